@@ -1,0 +1,1 @@
+"""Items, traces, requests, geometry and statistics. Pure: nothing here reads or writes."""

@@ -1,0 +1,62 @@
+"""Boxes and points. A box is `xyxy` in 0..1 of the picture as displayed."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from anchor_av.core.items import Xyxy
+
+Point = tuple[float, float]
+Size = tuple[int, int]
+BoxConvention = Literal["xyxy-1", "xyxy-1000", "yxyx-1000", "xyxy-pixels"]
+
+WHOLE_FRAME: Xyxy = (0.0, 0.0, 1.0, 1.0)
+# Models round, so a corner this far outside the picture is taken to lie on its edge.
+_EDGE_SLACK = 0.02
+
+
+def area(box: Xyxy) -> float:
+    return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])
+
+
+def box_iou(a: Xyxy, b: Xyxy) -> float:
+    """Intersection over union.
+
+    >>> box_iou((0, 0, 0.5, 1), (0.25, 0, 1, 1))
+    0.25
+    """
+    shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    return shared / (area(a) + area(b) - shared) if shared else 0.0
+
+
+def centre(box: Xyxy) -> Point:
+    return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
+
+
+def pixel_distance(point: Point, box: Xyxy, size: Size) -> float:
+    """How far a point is from a box in a picture of `size` (width, height); 0 inside it."""
+    dx = max(box[0] - point[0], 0.0, point[0] - box[2])
+    dy = max(box[1] - point[1], 0.0, point[1] - box[3])
+    return math.hypot(dx * size[0], dy * size[1])
+
+
+def from_convention(numbers: Sequence[float], convention: BoxConvention, size: Size) -> Xyxy | None:
+    """A model's box, or its point as a box of no size. None if it is impossible.
+
+    A box written on another scale is impossible too: guessing the scale would invent evidence.
+    """
+    corners = [*numbers, *numbers] if len(numbers) == 2 else list(numbers)
+    if len(corners) != 4:
+        return None
+    if convention != "xyxy-1" and max(corners) <= 1:
+        return None
+    if convention == "yxyx-1000":
+        corners = [corners[1], corners[0], corners[3], corners[2]]
+    scale = {"xyxy-1": (1, 1), "xyxy-pixels": size}.get(convention, (1000, 1000))
+    scaled = [value / scale[axis % 2] for axis, value in enumerate(corners)]
+    if not all(-_EDGE_SLACK <= value <= 1 + _EDGE_SLACK for value in scaled):
+        return None
+    x1, y1, x2, y2 = (min(1.0, max(0.0, value)) for value in scaled)
+    if len(numbers) == 4 and (x2 <= x1 or y2 <= y1):
+        return None
+    return x1, y1, x2, y2

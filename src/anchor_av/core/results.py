@@ -1,0 +1,153 @@
+"""The records that a run stores."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from anchor_av.core.geometry import BoxConvention, Size
+from anchor_av.core.items import Line, Record
+from anchor_av.core.requests import Reply, Status
+from anchor_av.core.settings import Delivery, Rules
+from anchor_av.core.spans import Span
+from anchor_av.core.views import Paint, Soundtrack
+
+Facet = Literal["correct", "answer", "hallucination", "divergence"]
+Citing = Literal["cited", "nothing", "unreadable"]
+# Why a score that applies to a reply has no value.
+Unscored = Literal["call failed", "verdict failed", "no text", "unreadable", "not in the pool"]
+
+
+class Shown(Record):
+    """What a model was really given. Times are seconds from the start of the media file."""
+
+    window: Span
+    # The media time that the model knew as zero.
+    clock_origin: float = 0.0
+    # In the order sent.
+    frame_seconds: tuple[float, ...] = ()
+    # What was done to each frame; empty if nothing was done to any.
+    paints: tuple[Paint, ...] = ()
+    frame_size: Size | None = None
+    # How many frames the frame rate called for, before any limit thinned them.
+    frames_wanted: int = 0
+    sound: Delivery = "none"
+    audible: tuple[Span, ...] = ()
+    muted: tuple[Span, ...] = ()
+    soundtrack: Soundtrack | None = None
+    # True if boxes or a mask were called for, and fell on nothing that was sent.
+    missed: bool = False
+    transcript: tuple[Line, ...] = ()
+    # The convention in which boxes were asked for, if they were.
+    boxes: BoxConvention | None = None
+    guided: bool = False
+    prompt: str = ""
+    # False for a reply made elsewhere: only its window, clock and box convention are known.
+    recorded: bool = True
+
+
+class Chunk(Record):
+    """One part of a long clip, and the model's notes on it."""
+
+    window: Span
+    prompt: str
+    reply: Reply
+
+
+class Response(Record):
+    """All that came of asking one question once. `shown` is None if nothing could be shown."""
+
+    reply: Reply
+    shown: Shown | None = None
+    chunks: tuple[Chunk, ...] = ()
+
+
+class Verdict(Record):
+    """One judge's finding on one facet. `value` is None if there was none; `reason` says why."""
+
+    judge: str
+    facet: Facet
+    value: float | None
+    reason: str = ""
+    raw: str = ""
+    probabilities: dict[str, float] | None = None
+
+
+class Scorecard(Record):
+    """The scores of one reply. A name in neither `scores` nor `unscored` does not apply."""
+
+    status: Status
+    failure: str = ""
+    # False if the item lacks the cue that the row's condition is about.
+    has_cue: bool = True
+    final_answer: str | None = None
+    choice: int | None = None
+    # A delivered reply that gives no answer.
+    unparsed: bool = False
+    citing: Citing | None = None
+    scores: dict[str, float] = Field(default_factory=dict)
+    unscored: dict[str, Unscored] = Field(default_factory=dict)
+    verdicts: tuple[Verdict, ...] = ()
+
+
+class Setup(Record):
+    """The settings as they work out for one model, given its protocol and its abilities."""
+
+    # The model's endpoint or revision, and its sampling parameters.
+    identity: dict[str, Any]
+    guided: bool
+    sound: Delivery
+    transcriber: dict[str, Any] | None
+    fps: float
+    max_frames: int
+    max_side: int
+    chunk_seconds: float
+    chunk_from: float | None
+    clock: Literal["media", "segment"]
+    boxes: BoxConvention | None
+
+
+class Arm(Record):
+    """One model under one condition: a row of the leaderboard."""
+
+    model: str
+    condition: str
+    repeats: int
+    seed: int = 0
+    # None for replies that were made elsewhere.
+    setup: Setup | None
+    # What it takes to open the models again: the command's overrides, the transcriber's name.
+    overrides: dict[str, Any] = Field(default_factory=dict)
+    transcriber: str | None = None
+
+
+class RunInfo(Record):
+    """What a run is made of."""
+
+    toolkit_version: str
+    data: str
+    protocol: str
+    # The key of the prompts in use, and the names of those that the user replaced.
+    prompts: str
+    replaced_prompts: tuple[str, ...] = ()
+    arms: tuple[Arm, ...]
+    # Records of the data file that could not be read, as messages.
+    set_aside: tuple[str, ...] = ()
+    judges: tuple[str, ...] = ()
+    # The key of the judges' identities and rubrics, and the rubrics that the user replaced.
+    panel: str = ""
+    replaced_rubrics: tuple[str, ...] = ()
+    # The family of each model and judge, by name.
+    families: dict[str, str] = Field(default_factory=dict)
+    rules: Rules = Rules()
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """The fields that scoring sets, which outlive a change to what is asked."""
+        return {
+            name: getattr(self, name) for name in ("judges", "panel", "replaced_rubrics", "rules")
+        }
+
+    @property
+    def imported(self) -> bool:
+        """Whether the replies were made elsewhere."""
+        return any(arm.setup is None for arm in self.arms)
