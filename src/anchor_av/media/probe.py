@@ -1,0 +1,71 @@
+"""What a media file holds, found by reading only its beginning and its end."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import av
+
+from anchor_av.core.errors import MediaError
+from anchor_av.core.geometry import Size
+from anchor_av.media.display import Display, first_frame
+from anchor_av.media.pictures import read_still
+from anchor_av.media.source import Source, open_source, require_file
+
+
+@dataclass(frozen=True)
+class MediaInfo:
+    """`duration` is when the last track ends. `size` is (width, height) as displayed."""
+
+    kind: Literal["video", "audio", "image"]
+    duration: float
+    size: Size | None
+    has_sound: bool
+
+
+def probe(path: Path) -> MediaInfo:
+    """Describe a local file. Raises `MediaError` if it is missing or cannot be decoded."""
+    require_file(path)
+    if (still := read_still(path)) is not None:
+        return MediaInfo("image", 0.0, (still.shape[1], still.shape[0]), has_sound=False)
+    with open_source(path) as source:
+        if source.audio is not None:
+            source.require_decoder(source.audio)
+        if source.video is None:
+            return MediaInfo("audio", true_end(source), None, has_sound=True)
+        first = first_frame(source, source.video)
+        size = Display.of(source.video, first).size(first)
+        return MediaInfo("video", true_end(source), size, has_sound=source.audio is not None)
+
+
+def content_digest(path: str | Path) -> str:
+    """The SHA-256 of a file's bytes, in hexadecimal."""
+    require_file(Path(path))
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def true_end(source: Source) -> float:
+    """When the last packet that is really in the file ends. The header only says where to look."""
+    claimed = (source.container.duration or 0) / av.time_base
+    back = 1.0
+    while back < claimed and source.seek(claimed - back):
+        if (end := _end_from_here(source)) is not None:
+            return end
+        back *= 4
+    source.rewind()
+    if (end := _end_from_here(source)) is None:
+        raise MediaError(f"{source.path} has a header and nothing to play. Download it again.")
+    return end
+
+
+def _end_from_here(source: Source) -> float | None:
+    ends = (
+        start + float((packet.duration or 0) * packet.time_base)
+        for packet in source.packets(*source.tracks)
+        if not packet.is_discard and (start := source.start_of(packet)) is not None
+    )
+    end = max(ends, default=None)
+    # Without rounding, a file of 4 s can come out a hair short of a span that ends at 4.
+    return None if end is None else round(end, 6)

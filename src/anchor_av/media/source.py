@@ -1,0 +1,180 @@
+"""Opening a local video or sound file: its two tracks, and the clock that they share."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, TypeVar
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.stream import Disposition, Stream
+
+from anchor_av.core.errors import MediaError
+
+_Track = TypeVar("_Track", bound=Stream)
+
+# A playlist's content lies in other files, where its digest would not see a change.
+_PLAYLISTS = {"concat", "dash", "hls", "imf"}
+# FFmpeg will play a text file as a film of a terminal.
+_TEXT = {"adf", "bin", "idf", "tty", "xbin"}
+_NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
+# Encoders put a run-in of up to this many seconds before zero. It is not part of the sound.
+_RUN_IN = Fraction(1, 4)
+
+
+def require_file(path: Path) -> None:
+    """Raise `MediaError` unless `path` is a local file with something in it that can be read."""
+    try:
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):
+            path.open("rb").close()
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        is_address = path.parts[0].endswith(":") and not path.drive
+        fix = "Only local files are read: download it first." if is_address else "Fix the path."
+        raise MediaError(f"{path} does not exist. {fix}") from error
+    except OSError as error:
+        raise MediaError(
+            f"{path} cannot be opened ({error.strerror}). Check the path and its permissions."
+        ) from error
+    if not stat.S_ISREG(status.st_mode):
+        what = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+        raise MediaError(f"{path} is {what}. Name a video, sound or image file.")
+    if not status.st_size:
+        raise MediaError(f"{path} is empty. Copy or download it again.")
+
+
+class Source:
+    """An open file, for one thread. `video` and `audio` are None where there is no such track.
+
+    Zero on the file's clock is when the earlier of the two tracks begins.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._open()
+        starts = [_start(track) for track in self.tracks]
+        self.origin = min((start for start in starts if start is not None), default=Fraction(0))
+
+    def _open(self) -> None:
+        self.container = _open_local(self.path)
+        streams = self.container.streams
+        self.video = _main([s for s in streams.video if not s.disposition & _NOT_FOOTAGE])
+        self.audio = _main(list(streams.audio))
+        # AVI stores only the order of decoding. FFmpeg's presentation times for it are guesses.
+        self.has_presentation_times = self.container.format.name != "avi"
+
+    @property
+    def tracks(self) -> list[Stream]:
+        return [track for track in (self.video, self.audio) if track is not None]
+
+    def rewind(self) -> None:
+        """Go back to the first packet, which no seek is sure to reach. Tracks are made anew."""
+        self.container.close()
+        self._open()
+
+    def seek(self, seconds: float) -> bool:
+        """Move to somewhere near a time, usually before it. False if the file cannot seek."""
+        try:
+            self.container.seek(round((self.origin + seconds) * av.time_base))
+        except av.FFmpegError:
+            return False
+        return True
+
+    def packets(self, *tracks: Stream) -> Iterator["av.Packet[Any]"]:
+        """The tracks' packets from here to the end of the file, or to where it is cut off."""
+        with suppress(av.InvalidDataError):
+            for packet in self.container.demux(*tracks):
+                if packet.size:
+                    yield packet
+
+    def seconds(self, ticks: int, track: Stream) -> float:
+        """A track's timestamp on the file's clock."""
+        return float(ticks * (track.time_base or 0) - self.origin)
+
+    def start_of(self, packet: "av.Packet[Any]") -> float | None:
+        """When a packet is presented, if the file says."""
+        ticks = packet.pts if self.has_presentation_times else packet.dts
+        ticks = packet.dts if ticks is None else ticks
+        return None if ticks is None else self.seconds(ticks, packet.stream)
+
+    def require_decoder(self, track: Stream) -> None:
+        if track.codec_context is None:
+            raise self.undecodable(track)
+
+    def undecodable(self, track: Stream) -> MediaError:
+        codec = f"codec {track.codec_context.name}" if track.codec_context else "unknown codec"
+        return MediaError(
+            f"{self.path}: its {track.type} track ({codec}) cannot be decoded. "
+            "Download the file again, or convert it to H.264 and AAC."
+        )
+
+    def damaged(self, track: Stream, seconds: float) -> MediaError:
+        return MediaError(
+            f"{self.path}: its {track.type} track is damaged near {seconds:.2f} s. "
+            "Download the file again, or leave that part out."
+        )
+
+
+@contextmanager
+def open_source(path: Path) -> Iterator[Source]:
+    """Open a file, and close it whatever happens. FFmpeg's errors leave as `MediaError`."""
+    require_file(path)
+    source = Source(path)
+    try:
+        _check_format(source)
+        yield source
+    except av.FFmpegError as error:
+        raise MediaError(
+            f"{path} cannot be decoded ({error.strerror}). "
+            "Download it again, or convert it to H.264 and AAC."
+        ) from error
+    finally:
+        source.container.close()
+
+
+def _open_local(path: Path) -> InputContainer:
+    try:
+        # The prefix stops a name from being read as a protocol, and the list stops a playlist
+        # from following its addresses, which it does as soon as it is opened.
+        return av.open(
+            f"file:{path.absolute()}",
+            container_options={"protocol_whitelist": "file"},
+            metadata_errors="replace",
+        )
+    except av.FFmpegError as error:
+        raise _not_media(path) from error
+
+
+def _check_format(source: Source) -> None:
+    form = source.container.format
+    if form.name in _PLAYLISTS:
+        raise MediaError(f"{source.path} is a playlist. Join its parts into one media file.")
+    if not source.tracks or form.name in _TEXT or form.name.endswith(("image2", "_pipe")):
+        raise _not_media(source.path)
+    if source.video is not None and Flags.no_timestamps in Flags(form.flags):
+        raise MediaError(
+            f"{source.path} is a bare video stream, whose frames have no times. "
+            "Put it in an MP4 or MKV file at its true frame rate."
+        )
+
+
+def _not_media(path: Path) -> MediaError:
+    return MediaError(
+        f"{path} is not a video, sound or image file that can be read. "
+        "Check that it is the right file and that all of it was copied."
+    )
+
+
+def _main(tracks: list[_Track]) -> _Track | None:
+    """The track that a player would choose: the first marked as default, else the first."""
+    return min(tracks, key=lambda t: not t.disposition & Disposition.default, default=None)
+
+
+def _start(track: Stream) -> Fraction | None:
+    if track.start_time is None or track.time_base is None:
+        return None
+    start = track.start_time * track.time_base
+    return Fraction(0) if track.type == "audio" and -_RUN_IN < start < 0 else start

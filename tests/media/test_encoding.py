@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from anchor_av.core.errors import MediaError
+from anchor_av.media.encoding import write_video
+from anchor_av.media.frames import sample_frames
+from anchor_av.media.probe import MediaInfo, probe
+from anchor_av.media.sound import read_sound
+from support.clips import numbered, tone, write_clip
+
+
+@pytest.mark.parametrize("size", [(64, 48), (65, 49)])
+def test_a_written_clip_reads_back(tmp_path, size):
+    picture = np.full((size[1], size[0], 3), (220, 30, 60), np.uint8)
+    sound = tone(2, [(0.5, 1.25)])
+    path = write_clip(tmp_path / "clip.mp4", seconds=2, draw=lambda _: picture, sound=sound)
+    assert probe(path) == MediaInfo("video", 2.0, size, has_sound=True)
+    assert np.abs(sample_frames(path, [1])[0].pixels.astype(int) - picture).max() <= 3
+    assert np.corrcoef(read_sound(path, 0, 2), sound)[0, 1] > 0.99
+
+
+def test_the_same_input_gives_the_same_bytes(tmp_path):
+    first, second = (write_clip(tmp_path / name, sound=tone(4)) for name in ("a.mp4", "b.mp4"))
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(MediaError, match=r"gone.clip\.mp4 cannot be written"):
+        write_video(tmp_path / "gone" / "clip.mp4", [numbered(0)], fps=10)
+
+
+def test_no_pictures_make_no_file(tmp_path):
+    with pytest.raises(ValueError, match="no pictures"):
+        write_video(tmp_path / "clip.mp4", [], fps=10)
+    assert not (tmp_path / "clip.mp4").exists()
+
+
+def test_sound_in_pieces_gives_the_same_bytes_as_sound_in_one(tmp_path):
+    sound = tone(4.5)
+    whole = write_clip(tmp_path / "whole.mp4", sound=sound)
+    pieces = write_clip(tmp_path / "pieces.mp4", sound=iter(np.split(sound, [7, 7, 30_000])))
+    assert pieces.read_bytes() == whole.read_bytes()
