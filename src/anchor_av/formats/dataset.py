@@ -1,0 +1,200 @@
+"""Reading a data file of any supported format, and checking it against its media."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from anchor_av.core.collector import collector_paused
+from anchor_av.core.errors import DataError, Problem, SetupError
+from anchor_av.core.items import Item
+from anchor_av.formats import anchor, native
+from anchor_av.formats.attach import Attacher
+from anchor_av.formats.fitting import doubts, inspect, late_start
+from anchor_av.formats.reader import Entry, Reader
+from anchor_av.formats.records import Source, read_records
+from anchor_av.formats.text import unusable
+from anchor_av.formats.values import shown
+
+READERS: dict[str, Reader] = {"native": native.READER, "anchor": anchor.READER}
+# A file is of no known format once this many records have gone unrecognised.
+_RECORDS_TO_DETECT = 1000
+_PROBLEMS_OF_UNKNOWN_FILE = 5
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The usable items of a data file, and everything that is wrong with it, in line order."""
+
+    items: tuple[Item, ...]
+    problems: tuple[Problem, ...]
+    format: str
+    # The protocol to run when none is named.
+    protocol: str
+    # Item id to the line on which its record starts.
+    lines: Mapping[str, int]
+    # The data file, as problems name it.
+    file: str = ""
+    # Item id to the reason why its media cannot be read. These items must not be asked.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+
+
+def read_dataset(path: Path, *, media: Path | None = None, format: str | None = None) -> Dataset:
+    """Read every usable item. A defective record becomes a problem, and the rest still load.
+
+    Args:
+        path: The data file.
+        media: A folder to search by file name when a stored path does not resolve.
+        format: A name in `READERS`. By default it is detected.
+
+    Raises:
+        DataError: The file is missing, empty, binary or of no known format, or `media` is not a
+            folder.
+        SetupError: `format` is unknown.
+    """
+    path, media = Path(path), None if media is None else Path(media)
+    if format is not None and format not in READERS:
+        raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(READERS)}.")
+    if media is not None and not media.is_dir():
+        raise unusable(media, "this is not a folder. Give --media the folder of the media files.")
+    problems: list[Problem] = []
+    with collector_paused():
+        format, entries = _read_entries(path, format, problems)
+        reader = READERS[format]
+        attacher = Attacher(path, problems, cut_segments=reader.overshoots)
+        attacher.attach(entries, media)
+    return Dataset(
+        items=tuple(entry.item for entry in entries),
+        problems=_in_line_order(problems),
+        format=format,
+        protocol=reader.protocol,
+        lines={entry.item.id: entry.line for entry in entries},
+        file=str(path),
+        unavailable=attacher.unavailable,
+    )
+
+
+def check_media(dataset: Dataset) -> Dataset:
+    """Open each media file once, and add what it contradicts to the problems.
+
+    An item whose segment starts past the end of its file is set aside. All others are kept.
+    """
+    present = [item for item in dataset.items if item.id not in dataset.unavailable]
+    facts = {path: inspect(path) for path in dict.fromkeys(item.media for item in present)}
+    lines, unavailable = dict(dataset.lines), dict(dataset.unavailable)
+    found = []
+    for item in present:
+        info, line = facts[item.media], lines[item.id]
+        if isinstance(info, str):
+            unavailable[item.id] = info
+            found.append(Problem(dataset.file, line, info, "media"))
+        elif reason := late_start(item, info):
+            del lines[item.id]
+            found.append(Problem(dataset.file, line, reason))
+        else:
+            found += [Problem(dataset.file, line, doubt, "warning") for doubt in doubts(item, info)]
+    known = set(dataset.problems)
+    return replace(
+        dataset,
+        items=tuple(item for item in dataset.items if item.id in lines),
+        problems=_in_line_order([*dataset.problems, *(new for new in found if new not in known)]),
+        lines=lines,
+        unavailable=unavailable,
+    )
+
+
+def load(path: str | Path, media: str | Path | None = None) -> list[Item]:
+    """The items of a data file in any supported format.
+
+    An item whose media is not found keeps its stored path; every other path is absolute.
+
+    Raises:
+        DataError: The file cannot be read, or any record in it is defective.
+    """
+    dataset = read_dataset(Path(path), media=None if media is None else Path(media))
+    if errors := [problem for problem in dataset.problems if problem.severity == "error"]:
+        raise DataError(errors)
+    return list(dataset.items)
+
+
+def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
+    return tuple(sorted(problems, key=lambda problem: problem.line or 0))
+
+
+def _read_entries(
+    path: Path, format: str | None, problems: list[Problem]
+) -> tuple[str, list[Entry]]:
+    sources = read_records(path, problems)
+    seen: list[Source] = []
+    format = format or _detect(path, sources, seen, problems)
+    reader = READERS[format]
+    entries: list[Entry] = []
+    stated: dict[str, int] = {}
+    for source in _resume(seen, sources):
+        if name := reader.stated_id(source):
+            if name in stated:
+                source.refuse(
+                    f"the id {shown(name)} is already used on line {stated[name]}. "
+                    "Give each item its own, or leave `id` out."
+                )
+            stated.setdefault(name, source.line)
+        entries += reader.read(source)
+        problems += source.problems
+    if not entries and not any(problem.severity == "error" for problem in problems):
+        raise DataError([_nothing_in(path), *problems])
+    _tell_apart(entries, set(stated))
+    return format, entries
+
+
+def _resume(seen: list[Source], rest: Iterator[Source]) -> Iterator[Source]:
+    """The records that detection used up, without holding on to them, and then the rest."""
+    while seen:
+        yield seen.pop(0)
+    yield from rest
+
+
+def _nothing_in(path: Path) -> Problem:
+    return Problem(
+        str(path),
+        None,
+        'the file is empty of questions. Write one a line: {"media": "a.mp4", "question": "..."}',
+    )
+
+
+def _detect(
+    path: Path, sources: Iterator[Source], seen: list[Source], problems: list[Problem]
+) -> str:
+    """The format of the first record that a reader knows. Records used up are put in `seen`."""
+    for source in sources:
+        seen.append(source)
+        for name, reader in READERS.items():
+            if reader.recognises(source.fields):
+                return name
+        if len(seen) == _RECORDS_TO_DETECT:
+            break
+    if not seen and not problems:
+        raise DataError([_nothing_in(path)])
+    keys = f" Its first record has the keys {shown(list(seen[0].fields))}." if seen else ""
+    message = (
+        f"no record is of a known format ({', '.join(READERS)}).{keys} Write one JSON object a "
+        "line, with `media` and `question`, or with ANCHOR's `annotation` or `videoID`."
+    )
+    raise DataError([Problem(str(path), None, message), *problems[:_PROBLEMS_OF_UNKNOWN_FILE]])
+
+
+def _tell_apart(entries: list[Entry], stated: set[str]) -> None:
+    """Give a numbered suffix to derived ids that repeat, or that another record states."""
+    sharing = defaultdict(list)
+    for index, entry in enumerate(entries):
+        if entry.derived:
+            sharing[entry.item.id].append(index)
+    for base, indices in sharing.items():
+        if len(indices) == 1 and base not in stated:
+            continue
+        names = (base if number == 1 else f"{base}-{number}" for number in count(1))
+        free = (name for name in names if name not in stated)
+        # By path before position, so that reordering the lines swaps no ids between files.
+        for index in sorted(indices, key=lambda index: entries[index].item.media):
+            item = entries[index].item.model_copy(update={"id": next(free)})
+            entries[index] = replace(entries[index], item=item)

@@ -1,0 +1,169 @@
+"""Where the media files that a data file names are on this machine."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from unicodedata import normalize
+
+# Unlike `Path.is_file`, it answers False for a name that is too long or cannot be reached.
+_is_file = os.path.isfile
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """An absolute path, or None. `note` says why there is none, or what is in doubt about it."""
+
+    path: str | None
+    note: str = ""
+    by_name: bool = False
+
+
+def file_name(stored: str) -> str:
+    """The last part of a POSIX or Windows path."""
+    return stored.replace("\\", "/").rpartition("/")[2]
+
+
+def locate(stored_paths: Iterable[str], folder: Path, media: Path | None) -> dict[str, Location]:
+    """Find each path: as stored, from `folder`; else by name under `media`; else in `folder`."""
+    finder = _Finder(folder, media)
+    found = {stored: finder.find(stored) for stored in dict.fromkeys(stored_paths)}
+    claims = defaultdict(list)
+    for stored, location in found.items():
+        if location.path:
+            claims[location.path].append(stored)
+    for path, claimants in claims.items():
+        if len(claimants) > 1:
+            found |= _settle(path, claimants, found)
+    return found
+
+
+def _parts(path: str) -> list[str]:
+    """In the form that Windows and macOS compare: without letter case, accents composed."""
+    plain = normalize("NFC", path).casefold().replace("\\", "/")
+    return [part for part in plain.split("/") if part not in ("", ".")]
+
+
+def _shared_tail(stored: str, path: str) -> int:
+    count = 0
+    for ours, theirs in zip(reversed(_parts(stored)), reversed(_parts(path)), strict=False):
+        if ours != theirs:
+            break
+        count += 1
+    return count
+
+
+def _settle(path: str, claimants: list[str], found: dict[str, Location]) -> dict[str, Location]:
+    """Keep `test/1.mp4` from being answered with `train/1.mp4` because only that one is here."""
+    tails = {stored: _shared_tail(stored, path) for stored in claimants}
+    spellings = {
+        tuple(_parts(stored)): stored for stored in sorted(claimants, key=tails.__getitem__)
+    }
+    best_two = list(spellings.values())[:-3:-1]
+    settled = {}
+    for stored in claimants:
+        rival = next((other for other in best_two if _parts(other) != _parts(stored)), None)
+        if rival is None or not found[stored].by_name or tails[stored] > tails[rival]:
+            continue
+        # A path that matches to its first part contradicts nothing.
+        if tails[stored] == len(_parts(stored)):
+            continue
+        if tails[stored] < tails[rival]:
+            settled[stored] = Location(
+                None,
+                f"the media file {stored} was not found: {path} has its name, but is the file for "
+                f"{rival}. Add the missing file, or fix the path.",
+            )
+        else:
+            settled[stored] = Location(
+                path,
+                f"{stored} and {rival} were both taken to be {path}. "
+                "If they are different files, keep each in a folder named as in its path.",
+            )
+    return settled
+
+
+class _Finder:
+    def __init__(self, folder: Path, media: Path | None) -> None:
+        self._folder = str(folder.resolve())
+        self._media = media
+
+    def find(self, stored: str) -> Location:
+        for spelling in dict.fromkeys((stored, stored.replace("\\", "/"))):
+            if path := self._existing(spelling):
+                return Location(path)
+        name = file_name(stored)
+        if candidates := self._best_by_name(stored, name):
+            if len(candidates) == 1:
+                return Location(candidates[0], by_name=True)
+            return Location(
+                None,
+                f"the media file {stored} could be any of {len(candidates)} files, such as "
+                f"{candidates[0]} and {candidates[1]}. Fix the path, or narrow --media.",
+            )
+        if name != stored and (path := self._existing(name)):
+            return Location(path, by_name=True)
+        if stored.startswith(("http://", "https://")):
+            fix = "Addresses are not fetched: download it, and name its folder with --media."
+        elif self._media is None:
+            fix = "Fix the path, or name the folder that holds it with --media."
+        else:
+            fix = f"Nothing under {self._media} has that name. Add the file, or fix the path."
+        return Location(None, f"the media file {stored} was not found. {fix}")
+
+    def _existing(self, stored: str) -> str | None:
+        # Strings, not `Path`: this runs for each of 100,000 files.
+        joined = os.path.join(self._folder, stored)  # noqa: PTH118
+        if stored.startswith("~/") and not _is_file(joined):
+            joined = str(Path(stored).expanduser())
+        if not _is_file(joined):
+            return None
+        # Links are kept, since a cache's links carry the only readable names. But `..` after a
+        # linked folder does not cancel it.
+        short = os.path.normpath(joined)
+        if ".." in stored and os.path.realpath(short) != os.path.realpath(joined):
+            return os.path.realpath(joined)
+        return short
+
+    def _best_by_name(self, stored: str, name: str) -> list[str]:
+        """The distinct files under the media folder that share the longest tail with the path."""
+        parts = _parts(stored)
+        for start in range(len(parts)):
+            if best := self._by_tail.get(tuple(parts[start:])):
+                if len(best) > 1:
+                    exact = [path for path in best if file_name(path) == name]
+                    return exact or best
+                return best
+        return []
+
+    @cached_property
+    def _by_tail(self) -> dict[tuple[str, ...], list[str]]:
+        """Files by every tail of their path, so that many files of one name stay cheap to tell."""
+        if self._media is None:
+            return {}
+        paths: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for path, real in _walk(self._media.resolve()):
+            parts = _parts(path)
+            for start in range(len(parts)):
+                paths[tuple(parts[start:])].setdefault(real, path)
+        return {tail: sorted(files.values()) for tail, files in paths.items()}
+
+
+def _walk(root: Path) -> Iterable[tuple[str, str]]:
+    """Each file and its real path. Linked folders are followed, each folder once."""
+    seen = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        real_folder = os.path.realpath(folder)
+        if real_folder in seen:
+            subfolders.clear()
+            continue
+        seen.add(real_folder)
+        subfolders.sort()
+        for name in sorted(names):
+            path = Path(folder, name)
+            if not os.path.islink(path):  # noqa: PTH114
+                yield str(path), f"{real_folder}{os.sep}{name}"
+            elif _is_file(path):
+                yield str(path), os.path.realpath(path)

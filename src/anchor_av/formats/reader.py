@@ -1,0 +1,48 @@
+"""What a reader of one format provides."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from anchor_av.core.geometry import Size
+from anchor_av.core.items import Item
+from anchor_av.formats.locate import file_name
+from anchor_av.formats.records import Source
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
+_NOT_IN_ID = re.compile(r"[^\w-]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An item as its file has it: `item.media` is still the stored path."""
+
+    item: Item
+    line: int
+    # The id was derived, so it may be given a suffix to tell identical records apart.
+    derived: bool
+    # The size of the picture that `item.pixel_boxes` were drawn on, where the record states it.
+    size: Size | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One format. `read` reports through the source, and gives no entry for what it refuses."""
+
+    protocol: str
+    recognises: Callable[[dict[str, Any]], bool]
+    read: Callable[[Source], Iterable[Entry]]
+    # The format's segments are known to run past the end of the file, and are cut to fit.
+    overshoots: bool = False
+    # The id that a record states, which stays taken even if the record is refused.
+    stated_id: Callable[[Source], str | None] = lambda _: None
+
+
+def derive_id(media: str, content: Any) -> str:
+    """A name made from the file's stem, for people, and a digest of the content."""
+    stem = _NOT_IN_ID.sub("-", file_name(media).rsplit(".", 1)[0])[:40].strip("-")
+    digest = hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
+    return f"{stem or 'item'}-{digest[:12]}"
