@@ -1,0 +1,1 @@
+"""One adapter per provider. An adapter only translates; the runner retries and stores."""

@@ -1,0 +1,169 @@
+"""`hf/` models: chat models run by transformers."""
+
+import threading
+from typing import Any
+
+from transformers import AutoConfig, AutoProcessor, GenerationConfig
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.forms import Form
+from anchor_av.core.requests import Reply, Request, Status, Usage
+from anchor_av.core.thinking import split_thinking
+from anchor_av.models.base import Model, ModelConfig, Profile
+from anchor_av.models.local import loading, runtime
+from anchor_av.models.local.context import Context, too_long
+from anchor_av.models.local.filling import Filler
+from anchor_av.models.local.hub import locate
+from anchor_av.models.local.prefixes import PrefixStore
+from anchor_av.models.local.prompts import Prompter
+from anchor_av.models.local.sampling import Sampler
+from anchor_av.models.local.spelling import Speller
+from anchor_av.models.local.template import ChatTemplate
+
+_SMALL_PARAMETERS = 3_000_000_000
+_SMALL_FRAMES = 8
+_SMALL_MAX_TOKENS = 1024
+_LARGE_MAX_TOKENS = 4096
+
+
+class LocalModel(Model):
+    """A text, vision or audio chat model, from the Hugging Face Hub or a folder."""
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        super().__init__(name, config)
+        runtime.hush()
+        self._device = runtime.choose_device(config.device)
+        self._checkpoint = locate(config.model_id, config.revision)
+        saved = loading.load_settings(AutoConfig, self._checkpoint)
+        self._class, self._settings = loading.find_chat_class(self._checkpoint, saved)
+        processor = loading.load_settings(AutoProcessor, self._checkpoint)
+        self._template = _chat_template(processor, config.model)
+        self._prompter = Prompter(processor, self._template, config)
+
+        size = loading.count_parameters(self._checkpoint, self._class, self._settings)
+        small = size < _SMALL_PARAMETERS
+        text_settings = self._settings.get_text_config()
+        self._limit: int | None = getattr(text_settings, "max_position_embeddings", None)
+        self._dtype = runtime.choose_dtype(
+            config.dtype, self._device, saved.dtype or self._settings.dtype or text_settings.dtype
+        )
+        self._sampler = Sampler(config.temperature or 0.0, config.top_p or 1.0)
+        self._max_tokens = config.max_tokens or (_SMALL_MAX_TOKENS if small else _LARGE_MAX_TOKENS)
+        self.profile = Profile(
+            inputs=self._prompter.inputs,
+            identity={
+                "model": config.model,
+                "version": self._checkpoint.version,
+                "dtype": self._dtype,
+                "processor": self._prompter.options,
+                "temperature": self._sampler.temperature,
+                "top_p": self._sampler.top_p,
+                "max_tokens": self._max_tokens,
+            },
+            local=True,
+            fills_forms=True,
+            deterministic=not self._sampler.temperature,
+            guided=small if config.guided is None else config.guided,
+            default_frames=_SMALL_FRAMES if small else None,
+            max_sound_seconds=self._prompter.max_sound_seconds,
+        )
+        self._lock = threading.Lock()
+        self._model: Any = None
+        self._end_ids = self._template.end_ids
+        self._prefixes = PrefixStore()
+
+    def generate(self, request: Request) -> Reply:
+        with self._lock, runtime.inference(self.name, self._device):
+            return self._answer(request)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._model is not None:
+                self._model = None
+                self._prefixes = PrefixStore()
+                runtime.release_memory(self._device)
+
+    def _answer(self, request: Request) -> Reply:
+        inputs = self._prompter.encode(request.parts)
+        length = inputs["input_ids"].shape[1]
+        if self._limit is not None and length >= self._limit:
+            raise too_long(length, self._limit)
+        if self._model is None:
+            self._load()
+        text_only = all(isinstance(part, str) for part in request.parts)
+        context = Context(self._model, inputs, self._prefixes if text_only else None, self._limit)
+        reply = self._fill(context, request.form) if request.form else self._write(context)
+        context.finish()
+        return reply
+
+    def _load(self) -> None:
+        model = loading.load_weights(
+            self._checkpoint, self._class, self._settings, self._dtype, self._device
+        )
+        ends = model.generation_config.eos_token_id
+        self._end_ids |= set(ends if isinstance(ends, list) else [ends]) - {None}
+        # A checkpoint's own sampling and cache defaults would be settings that no run records.
+        model.generation_config = GenerationConfig()
+        # Not every model takes `logits_to_keep`, and a long prompt's logits fill gigabytes.
+        if (head := model.get_output_embeddings()) is not None:
+            head.register_forward_pre_hook(lambda _, inputs: (inputs[0][..., -1:, :], *inputs[1:]))
+        self._model = model
+
+    def _fill(self, context: Context, form: Form) -> Reply:
+        speller = Speller(self._template, context.prompt)
+        filler = Filler(context.log_probabilities, speller, self._sampler, self._end_ids)
+        filler.fill(form)
+        return Reply(
+            status="answered",
+            text=filler.text,
+            reason="stop",
+            probabilities=filler.probabilities,
+            usage=_usage(context, output=len(speller.spell([filler.text])[0])),
+        )
+
+    def _write(self, context: Context) -> Reply:
+        budget = self._max_tokens
+        if self._limit is not None:
+            budget = min(budget, self._limit - len(context.prompt))
+        tokens: list[int] = []
+        while len(tokens) < budget:
+            token = self._sampler.choose(context.log_probabilities(tokens))
+            if token in self._end_ids:
+                break
+            tokens.append(token)
+        written = Speller(self._template, context.prompt).read(tokens)
+        text, thinking = split_thinking("<think>" * self._template.opens_thought + written)
+        thought = self._template.tokenizer.encode(thinking, add_special_tokens=False)
+        reasoning = min(len(thought), len(tokens))
+        cut = len(tokens) == budget
+        status: Status = "truncated" if cut else "answered" if text else "empty"
+        return Reply(
+            status=status,
+            text=text,
+            thinking=thinking,
+            reason="length" if cut else "stop",
+            usage=_usage(context, output=len(tokens) - reasoning, reasoning=reasoning),
+        )
+
+
+def _chat_template(processor: Any, model: str) -> ChatTemplate:
+    if not getattr(processor, "chat_template", None):
+        raise SetupError(
+            f"{model} has no chat template, so it cannot be asked questions. "
+            "Choose its instruction-tuned version."
+        )
+    try:
+        return ChatTemplate(processor)
+    except Exception as error:
+        raise SetupError(
+            f"The chat template of {model} does not work. {runtime.summarise(error)}"
+        ) from error
+
+
+def _usage(context: Context, output: int, reasoning: int = 0) -> Usage:
+    return Usage(
+        input=len(context.prompt) - context.reused,
+        cache_read=context.reused,
+        output=output,
+        reasoning=reasoning,
+    )

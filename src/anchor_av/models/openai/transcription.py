@@ -1,0 +1,71 @@
+"""Hosted transcription with segment times."""
+
+from typing import Any
+
+import openai
+from pydantic import ValidationError
+
+from anchor_av.core.items import Line
+from anchor_av.core.requests import Reply, Request, Sound
+from anchor_av.models.base import CallError, Model, ModelConfig, Profile
+from anchor_av.models.openai.endpoint import Endpoint
+
+# Ten minutes of 16 kHz WAV are 19 MB, and uploads may have 25.
+_MAX_SECONDS = 600
+# Whisper's own test for words that it made up in a stretch without speech.
+_NO_SPEECH, _LOW_LOGPROB = 0.6, -1.0
+
+
+class OpenAITranscriber(Model):
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        super().__init__(name, config)
+        self._endpoint = Endpoint(name, config)
+        self.profile = Profile(
+            inputs=frozenset({"audio"}),
+            identity={
+                "model": config.model,
+                "endpoint": self._endpoint.address,
+                "language": config.language,
+                "parameters": config.extra_body,
+            },
+            max_sound_seconds=_MAX_SECONDS,
+        )
+
+    def generate(self, request: Request) -> Reply:
+        (sound,) = (part for part in request.parts if isinstance(part, Sound))
+        body = self._endpoint.send(
+            lambda client: client.audio.transcriptions.with_raw_response.create(
+                model=self.config.model_id,
+                file=("sound.wav", sound.wav, "audio/wav"),
+                response_format="verbose_json",
+                timestamp_granularities=["segment"],
+                language=self.config.language or openai.omit,
+                extra_body=self.config.extra_body,
+            )
+        )
+        if "text" not in body:
+            raise self._endpoint.malformed(body)
+        if body["text"] and not body.get("segments"):
+            raise CallError(
+                f"{self.name} gives no times with its words. "
+                "Use a transcriber that does, such as openai/whisper-1.",
+                "fatal",
+            )
+        try:
+            lines = tuple(
+                Line(start=segment["start"], end=segment["end"], text=segment["text"].strip())
+                for segment in body.get("segments") or ()
+                if _is_speech(segment)
+            )
+        except (LookupError, TypeError, AttributeError, ValidationError):
+            raise self._endpoint.malformed(body) from None
+        return Reply(status="answered", lines=lines)
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+
+def _is_speech(segment: dict[str, Any]) -> bool:
+    doubtful = (segment.get("no_speech_prob") or 0) > _NO_SPEECH
+    unlikely = (segment.get("avg_logprob") or 0) < _LOW_LOGPROB
+    return bool(segment["text"].strip()) and not (doubtful and unlikely)

@@ -1,0 +1,46 @@
+"""From a model's name to its adapter."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, Literal
+
+from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.models.base import Model, ModelConfig
+
+Role = Literal["chat", "transcriber"]
+
+# Adapters are named, not imported, because their SDKs take seconds to load.
+_ADAPTERS: dict[str, dict[Role, str]] = {
+    "openai": {
+        "chat": "openai.chat:OpenAIModel",
+        "transcriber": "openai.transcription:OpenAITranscriber",
+    },
+    "hf": {"chat": "local.chat:LocalModel", "transcriber": "local.whisper:LocalTranscriber"},
+}
+_EXTRAS = {"hf": "local"}
+
+
+def open_model(
+    name: str, configured: Mapping[str, ModelConfig], role: Role = "chat", /, **overrides: Any
+) -> Model:
+    """The adapter for `PROVIDER/NAME`, or for a name from `anchor.toml`.
+
+    `overrides` take the place of the configured values.
+    """
+    config = configured.get(name) or ModelConfig(model=name)
+    config = config.model_copy(update=overrides)
+    if config.provider not in _ADAPTERS or not config.model_id:
+        choices = [f"{provider}/NAME" for provider in _ADAPTERS] + list(configured)
+        raise SetupError(
+            f"Unknown model {config.model!r}. Use one of {', '.join(choices)}, or define the name "
+            "in anchor.toml. Any OpenAI-compatible server works as openai/NAME with "
+            "OPENAI_BASE_URL set."
+        )
+    module, _, adapter = _ADAPTERS[config.provider][role].partition(":")
+    try:
+        kind: type[Model] = getattr(import_module(f"anchor_av.models.{module}"), adapter)
+    except ModuleNotFoundError as error:
+        if config.provider not in _EXTRAS:
+            raise
+        raise missing_extra(f"The model {name}", _EXTRAS[config.provider]) from error
+    return kind(name, config)
