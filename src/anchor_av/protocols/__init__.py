@@ -1,0 +1,1 @@
+"""One module per protocol: what is asked, and how the media is sampled."""

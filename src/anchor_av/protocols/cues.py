@@ -1,0 +1,96 @@
+"""The outline of visual and audio cues, as a form that a guided model fills in."""
+
+import math
+from collections.abc import Sequence
+
+from anchor_av.core.forms import Ask, Branch, Fixed, Form, Label, Lead, Pick, Prose
+from anchor_av.core.protocol import Outline
+
+_SENTENCE = Prose(32)
+_TIME_STEPS = (0.1, 0.5, 1, 2, 5, 10, 30, 60)
+_MOST_TIMES = 240
+_BOX_STEPS = 20
+
+
+def cue_form(outline: Outline, *, quotes: bool) -> tuple[str, Form]:
+    """One visual cue, one audio cue if the model says that it hears something, and the answer."""
+    form: Form = ()
+    if outline.frame_seconds:
+        form += (Ask(outline.questions["seen"]), Label("Visual Cue:\n- Description: "), _SENTENCE)
+        form += _timeframe(outline, "seen") + _box(outline) + (Label("\n"),)
+    if outline.window:
+        heard: Form = (Label("Audio Cue:"),)
+        if quotes:
+            quote = Prose(_SENTENCE.max_tokens, stop='"')
+            heard += (Ask(outline.questions["quote"]), Label("\n- Quote: "))
+            heard += (Fixed('"'), quote, Fixed('"'))
+        heard += (Ask(outline.questions["heard"]), Label("\n- Description: "), _SENTENCE)
+        heard += (*_timeframe(outline, "heard"), Label("\n"))
+        form += (Ask(outline.questions["any_sound"]), Branch(("Yes", "No"), (heard, ())))
+    return answer_form(outline, after=form)
+
+
+def answer_form(outline: Outline, after: Form = ()) -> tuple[str, Form]:
+    answer = Pick(outline.options) if outline.options else _SENTENCE
+    form: Form = (*after, Ask(outline.questions["answer"]), Label("Final Answer: "), answer)
+    assert isinstance(form[0], Ask)
+    return form[0].question, form[1:]
+
+
+def _timeframe(outline: Outline, name: str) -> Form:
+    if outline.window is None:
+        return ()
+    start, end = outline.window
+    step = next((s for s in _TIME_STEPS if (end - start) / s <= _MOST_TIMES), _TIME_STEPS[-1])
+    inner = (index * step for index in range(math.ceil(start / step), math.ceil(end / step)))
+    times = _written([start, *inner, max(end, start + 0.1)], digits=1)
+    return (
+        Ask(outline.questions[f"{name}_when"]),
+        Lead("From"),
+        Label("\n- Timeframe:"),
+        Pick(times[:-1], name=name),
+        Fixed(" to"),
+        Pick(times[1:], after=name),
+    )
+
+
+def _box(outline: Outline) -> Form:
+    if not outline.boxes:
+        return ()
+    extent = (1000, 1000)
+    if outline.boxes == "xyxy-pixels" and outline.frame_size:
+        extent = outline.frame_size
+    shares = [index / _BOX_STEPS for index in range(_BOX_STEPS + 1)]
+    first, second = (
+        [
+            f"{share:.2f}" if outline.boxes == "xyxy-1" else str(round(share * side))
+            for share in shares
+        ]
+        for side in extent
+    )
+    comma = Fixed(",")
+    corners: Form = (
+        Ask(outline.questions["box"]),
+        Fixed("["),
+        Pick(tuple(first[:-1]), name="first"),
+        comma,
+        Pick(_spaced(second[:-1]), name="second"),
+        comma,
+        Pick(_spaced(first[1:]), after="first"),
+        comma,
+        Pick(_spaced(second[1:]), after="second"),
+        Fixed("]"),
+    )
+    if outline.window is None:
+        return (Label("\n- Box: "), *corners)
+    frame = Pick(_written(outline.frame_seconds, digits=2))
+    asked = (Ask(outline.questions["frame"]), Lead("The frame at"))
+    return (*asked, Label("\n- Box: at"), frame, Label(", "), *corners)
+
+
+def _written(times: Sequence[float], digits: int) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f" {round(float(time), digits)}s" for time in times))
+
+
+def _spaced(options: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f" {option}" for option in options)

@@ -1,0 +1,1 @@
+"""Planning what is shown, calling models, and storing what they reply."""

@@ -1,0 +1,186 @@
+"""Conditions: each a pure change to what is shown."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from anchor_av.core.digests import seed_of
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.references import Reference, reference_of
+from anchor_av.core.settings import Rules
+from anchor_av.core.views import Mask, Region, Soundtrack, View
+from anchor_av.running.sources import Library, Source
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a condition has to work with."""
+
+    item: Item
+    source: Source
+    library: Library
+    run_seed: int
+    # Whether its subtitles stand for its sound, so that it needs no track.
+    subtitled: bool = False
+
+    @property
+    def seed(self) -> int:
+        """The same for every model, and whatever the item is called."""
+        return seed_of(self.run_seed, self.source.digest, self.source.window)
+
+    @cached_property
+    def reference(self) -> Reference:
+        # Not the run's rules: a change of scoring must not change what was shown.
+        return reference_of(self.item, self.source.window, Rules())
+
+    @property
+    def audible(self) -> bool:
+        return self.subtitled or self.library.is_audible(self.source)
+
+
+# None means that the item lacks the cue which the change is about.
+Change = Callable[[View, Scene], View | None]
+
+
+@dataclass(frozen=True)
+class Condition:
+    changes: tuple[Change, ...]
+    # The conditions that this one's effect is measured from.
+    against: tuple[str, ...] = ("full",)
+    # False where the evidence is drawn, marked or isolated, or time is rearranged.
+    groundable: bool = False
+    about_sound: bool = False
+    # Whether a model that could hear gets the transcript instead.
+    words_only: bool = False
+
+    @property
+    def shows_pictures(self) -> bool:
+        return _without_pictures not in self.changes
+
+    @property
+    def plays_sound(self) -> bool:
+        return _without_sound not in self.changes
+
+    def apply(self, scene: Scene) -> tuple[View, bool]:
+        """The view, and whether the item had every cue. A change that finds none does nothing."""
+        view, has_cue = scene.source.view, True
+        if scene.subtitled:
+            view = _edit(view, sound=True)
+        for change in self.changes:
+            changed = change(view, scene)
+            view, has_cue = changed or view, has_cue and changed is not None
+        altered = view.mask or view.soundtrack or not self.plays_sound
+        # A spoken question would go with the sound.
+        return view, has_cue and not (scene.item.question_in_media and altered)
+
+
+def _edit(view: View, **fields: object) -> View:
+    return view.model_copy(update=fields)
+
+
+def _needs_sound(view: View, scene: Scene) -> View | None:
+    return view if scene.audible else None
+
+
+def _without_sound(view: View, scene: Scene) -> View:
+    return _edit(view, sound=False)
+
+
+def _without_pictures(view: View, scene: Scene) -> View:
+    return _edit(view, pictures=False)
+
+
+def _needs_pictures(view: View, scene: Scene) -> View | None:
+    return view if view.pictures else None
+
+
+def _regions(reference: Reference, *, whole_frames: bool) -> tuple[Region, ...]:
+    reach = reference.rules.box_seconds
+    regions = [
+        Region(spans=step.spans, boxes=step.boxes, reach=reach)
+        for step in reference.steps
+        if step.boxes or (whole_frames and step.cue == "visual" and step.spans)
+    ]
+    if reference.loose_boxes:
+        regions.append(Region(boxes=reference.loose_boxes, reach=reach))
+    return tuple(regions)
+
+
+def _outline(view: View, scene: Scene) -> View | None:
+    regions = _regions(scene.reference, whole_frames=False)
+    return _edit(view, outlines=regions) if regions and view.pictures else None
+
+
+def _scatter(view: View, scene: Scene) -> View | None:
+    return _edit(view, scatter_seed=scene.seed) if view.outlines else None
+
+
+def _shuffle(view: View, scene: Scene) -> View | None:
+    return _edit(view, shuffle_seed=scene.seed) if scene.source.info.kind == "video" else None
+
+
+def _shift(view: View, scene: Scene) -> View | None:
+    """By half the clip, wrapping round: as far as every sound can be from its picture."""
+    start, end = view.window
+    own = Soundtrack(digest=scene.source.digest, window=view.window, offset=(end - start) / 2)
+    return _edit(view, soundtrack=own) if scene.audible else None
+
+
+def _swap(view: View, scene: Scene) -> View | None:
+    donor = scene.library.donor(scene.item, scene.seed) if scene.audible else None
+    if donor is None:
+        return None
+    return _edit(view, soundtrack=Soundtrack(digest=donor.digest, window=donor.window))
+
+
+def _mask(keep: bool) -> Change:
+    def change(view: View, scene: Scene) -> View | None:
+        regions = _regions(scene.reference, whole_frames=True) if view.pictures else ()
+        sound = tuple(scene.reference.spans("audio")) if view.sound else ()
+        mask = Mask(regions=regions, sound=sound, keep=keep)
+        return _edit(view, mask=mask) if regions or sound else None
+
+    return change
+
+
+_SILENCED = (_needs_sound, _without_sound)
+_UNSEEN = (_needs_sound, _needs_pictures, _without_pictures)
+CONDITIONS = {
+    "full": Condition((), against=(), groundable=True),
+    "boxes": Condition((_outline,), against=("full", "random-boxes")),
+    "boxes-no-audio": Condition((_outline, *_SILENCED), against=("boxes",), about_sound=True),
+    "no-audio": Condition(_SILENCED, groundable=True, about_sound=True),
+    "audio-only": Condition(_UNSEEN, groundable=True, about_sound=True),
+    "random-boxes": Condition((_outline, _scatter)),
+    "blind": Condition((_without_pictures, _without_sound)),
+    "transcript-only": Condition(
+        (_needs_sound, _without_pictures), groundable=True, about_sound=True, words_only=True
+    ),
+    "shuffled-frames": Condition((_shuffle,)),
+    "shifted-audio": Condition((_shift,), about_sound=True),
+    "swapped-audio": Condition((_swap,), about_sound=True),
+    "evidence-masked": Condition((_mask(keep=False),)),
+    "evidence-only": Condition((_mask(keep=True),)),
+}
+# ANCHOR's five, in the order and under the headings of its table.
+CUE_REMOVAL = {
+    "boxes": "Full cues",
+    "boxes-no-audio": "No audio",
+    "full": "No boxes",
+    "no-audio": "No audio, no boxes",
+    "audio-only": "Audio only",
+}
+_PRESET = "cue-removal"
+
+
+def expand(names: Iterable[str]) -> list[str]:
+    """Condition names, each once, with the preset spelt out. By default `full`."""
+    expanded = [one for name in names for one in (CUE_REMOVAL if name == _PRESET else [name])]
+    for name in expanded:
+        if name not in CONDITIONS:
+            raise SetupError(
+                f"Unknown condition {name!r}. Choose from {', '.join(CONDITIONS)}, "
+                f"or {_PRESET} for ANCHOR's five."
+            )
+    return list(dict.fromkeys(expanded)) or ["full"]

@@ -1,0 +1,111 @@
+"""Prompt templates: text files that a user can replace one by one."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import jinja2
+from jinja2 import meta
+from jinja2.sandbox import SandboxedEnvironment
+
+from anchor_av.core.digests import digest
+from anchor_av.core.errors import SetupError
+from anchor_av.core.protocol import Protocol
+from anchor_av.running.config import read_text
+
+BUILT_IN = Path(__file__).parents[1] / "prompts"
+_JUDGE_PREFIX = "judge-"
+_ASKING = ("media", "blind", "question", "chunk", "notes", "guided")
+_JUDGING = (
+    "judge-correct",
+    "judge-answer",
+    "judge-hallucination",
+    "judge-divergence",
+    "judge-local",
+)
+
+
+class Prompts:
+    """The built-in templates, except those that `folder` has a file of the same name for."""
+
+    def __init__(self, folder: str | Path | None = None) -> None:
+        self._paths = {path.stem: path for path in BUILT_IN.glob("*.txt")}
+        replacements = self._replacements(Path(folder)) if folder else {}
+        self.replaced_rubrics = tuple(
+            sorted(n for n in replacements if n.startswith(_JUDGE_PREFIX))
+        )
+        self.replaced = tuple(sorted(replacements.keys() - self.replaced_rubrics))
+        self._paths |= replacements
+        self._sources = {name: read_text(path) for name, path in self._paths.items()}
+        self._environment = SandboxedEnvironment(
+            loader=jinja2.DictLoader(self._sources),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._environment.filters["seconds"] = lambda value: f"{round(value, 2) + 0.0}s"
+        self._environment.filters["fenced"] = _fenced
+        self._environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
+        for name in replacements:
+            try:
+                template = self._environment.get_template(name)
+            except jinja2.TemplateSyntaxError as error:
+                place = f"{self._paths[name]} line {error.lineno}"
+                raise SetupError(f"{place}: {error.message} Fix the template.") from None
+            original = self._environment.from_string(read_text(BUILT_IN / f"{name}.txt"))
+            if lost := original.blocks.keys() - template.blocks.keys():
+                raise SetupError(f"{self._paths[name]} lacks the block `{min(lost)}`. Add it.")
+
+    def asking_key(self, protocol: Protocol) -> str:
+        """Rubrics stay out of this key: changing one must not buy the answers again."""
+        return self._key((*_ASKING, protocol.prompt))
+
+    def judging_key(self) -> str:
+        return self._key(_JUDGING)
+
+    def render(self, name: str, **values: object) -> str:
+        """Values are inserted as text, and never read as a template themselves."""
+        with self._explained(name, values):
+            return self._environment.get_template(name).render(values).strip()
+
+    def render_blocks(self, name: str, **values: object) -> dict[str, str]:
+        """The blocks of a template that holds several short texts, by name."""
+        template = self._environment.get_template(name)
+        with self._explained(name, values):
+            context = template.new_context(values)
+            return {key: "".join(block(context)).strip() for key, block in template.blocks.items()}
+
+    def _key(self, names: Iterable[str]) -> str:
+        """Of these templates and all that they include, so that a new one outdates no run."""
+        used: dict[str, str] = {}
+        waiting = list(names)
+        while waiting:
+            name = waiting.pop()
+            if name in self._sources and name not in used:
+                used[name] = self._sources[name]
+                parsed = self._environment.parse(used[name])
+                waiting += filter(None, meta.find_referenced_templates(parsed))
+        return digest(used)
+
+    @contextmanager
+    def _explained(self, name: str, values: Iterable[str]) -> Iterator[None]:
+        try:
+            yield
+        except (jinja2.TemplateError, TypeError) as error:
+            raise SetupError(
+                f"{self._paths[name]}: {error}. This prompt can use {', '.join(values)}."
+            ) from None
+
+    def _replacements(self, folder: Path) -> dict[str, Path]:
+        found = {path.stem: path for path in folder.glob("*.txt")}
+        unknown = sorted(found.keys() - self._paths.keys())
+        if unknown or not found:
+            fault = f"{unknown[0]}.txt replaces no prompt" if unknown else "no .txt file is there"
+            raise SetupError(f"{folder}: {fault}. Copy the ones to change from {BUILT_IN}.")
+        return found
+
+
+def _fenced(text: str) -> str:
+    """Graded text cannot close its own tag, or open another."""
+    return text.replace("<", "&lt;").replace(">", "&gt;")

@@ -1,0 +1,41 @@
+"""Which moments of a clip are shown, and in which parts."""
+
+import math
+from itertools import pairwise
+
+from anchor_av.core.results import Setup
+from anchor_av.core.spans import Span
+
+# One or two frames cannot show that anything happened, however short the clip.
+_FEWEST_FRAMES = 4
+_SHORTEST_CHUNK_SECONDS = 1.0
+# Keeps 0.1 + 0.2 seconds at 10 a second from asking for a fourth frame.
+_ROUNDING = 1e-6
+
+
+def frames_wanted(window: Span, fps: float) -> int:
+    start, end = window
+    return max(_FEWEST_FRAMES, math.ceil((end - start) * fps - _ROUNDING)) if end > start else 1
+
+
+def frame_moments(window: Span, setup: Setup) -> list[float]:
+    """The middles of equal parts of the window, so that none lies on its edge."""
+    start, end = window
+    count = min(frames_wanted(window, setup.fps), setup.max_frames)
+    return [start + (index + 0.5) * (end - start) / count for index in range(count)]
+
+
+def is_chunked(window: Span, setup: Setup) -> bool:
+    seconds = window[1] - window[0]
+    early = setup.chunk_from is not None and seconds > 0 and seconds >= setup.chunk_from
+    return early or seconds > setup.chunk_seconds + _ROUNDING
+
+
+def chunk_windows(window: Span, setup: Setup) -> list[Span]:
+    """Back-to-back parts from the start of the window; the last is shorter."""
+    start, end = window
+    count = max(1, math.ceil((end - start - _ROUNDING) / setup.chunk_seconds))
+    edges = [start + index * setup.chunk_seconds for index in range(count)] + [end]
+    if count > 1 and end - edges[-2] < _SHORTEST_CHUNK_SECONDS:
+        edges[-2] = (edges[-3] + end) / 2
+    return list(pairwise(edges))

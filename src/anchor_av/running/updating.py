@@ -1,0 +1,61 @@
+"""Bringing a run's table in line with a new command."""
+
+from collections.abc import Mapping, Sequence
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.requests import Reply
+from anchor_av.core.results import Response, RunInfo
+from anchor_av.running.planning import Task, Unplayable, plan
+from anchor_av.running.progress import log
+from anchor_av.running.sources import Library, Source
+from anchor_av.running.store import Planned, RowKey, Store
+
+
+def update_run(
+    store: Store,
+    info: RunInfo,
+    planned: Mapping[RowKey, Task | Unplayable],
+    items: Sequence[Item],
+    library: Library,
+) -> None:
+    """Make the run consist of the `planned` rows, and of what earlier commands left that holds.
+
+    An earlier row holds while it answers one of `items`, about the same media, by the same prompt.
+    The run's judges and rules stay too.
+    """
+    rows = dict(planned)
+    if before := store.find_info():
+        if before.imported:
+            raise SetupError(
+                f"{store.folder} holds replies that were made elsewhere. Run into another folder, "
+                "and compare the two with `anchor report`."
+            )
+        arms = {(arm.model, arm.condition): arm for arm in (*before.arms, *info.arms)}
+        earlier = store.rows()
+        tried = store.statuses().keys() | {row.recipe for row in earlier.values()}
+        rows = {
+            key: row
+            for key, row in plan(info, list(arms.values()), items, library)
+            if key in planned or (row.recipe in tried if isinstance(row, Task) else key in earlier)
+        }
+        if dropped := len(earlier.keys() - rows.keys()):
+            log.warning(
+                "%d earlier rows do not match this command's items or settings, and leave the "
+                "tables. Their replies stay stored: the earlier command brings them back for free.",
+                dropped,
+            )
+        present = {(key.model, key.condition) for key in rows}
+        kept = tuple(arm for name, arm in arms.items() if name in present)
+        families = before.families | info.families
+        info = info.model_copy(update={"arms": kept, "families": families, **before.scoring})
+    store.add_responses(
+        {
+            row.recipe: Response(reply=Reply(status="failed", reason=row.reason))
+            for row in rows.values()
+            if isinstance(row, Unplayable)
+        }
+    )
+    digests = {name: s.digest for name, s in library.sources.items() if isinstance(s, Source)}
+    planned_rows = {key: Planned(row.recipe, row.has_cue) for key, row in rows.items()}
+    store.set_plan(info, items, planned_rows, digests)
