@@ -1,0 +1,1 @@
+"""Correctness, judges, grounding and conciseness, computed from saved replies."""

@@ -1,0 +1,31 @@
+"""What a delivered reply gives as its answer."""
+
+from dataclasses import dataclass
+
+from anchor_av.core.choices import extract_choice
+from anchor_av.core.items import Item
+from anchor_av.core.requests import Reply
+from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces import Trace
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A reply, parsed. `answer` is None when the reply gives none."""
+
+    trace: Trace
+    answer: str | None
+    choice: int | None
+
+
+def read_reply(item: Item, reply: Reply) -> Reading:
+    trace = parse_trace(reply.text)
+    # Without a final answer, a finished reply is its own answer. One that was cut off is only
+    # reasoning, and whatever it mentioned last is not its conclusion.
+    if trace.final_answer is None and reply.status != "answered":
+        return Reading(trace, None, None)
+    answer = trace.final_answer or reply.text.strip()
+    if not item.options:
+        return Reading(trace, answer or None, None)
+    choice = extract_choice(reply.text, item.options)
+    return Reading(trace, None if choice is None else answer, choice)

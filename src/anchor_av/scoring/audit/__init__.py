@@ -1,0 +1,1 @@
+"""The audit: testing a reply's own citations by taking them away."""

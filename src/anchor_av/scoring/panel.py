@@ -1,0 +1,75 @@
+"""The panel of judges: getting verdicts, and finding those already given."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+
+from anchor_av.core.digests import digest
+from anchor_av.core.forms import Form, Lead
+from anchor_av.core.requests import Reply, Request
+from anchor_av.core.results import Verdict
+from anchor_av.models.base import Model
+from anchor_av.running.calls import Caller
+from anchor_av.running.pool import run_by_model
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.store import Store
+from anchor_av.scoring.cases import Case
+from anchor_av.scoring.verdicts import read_verdict, verdict_form
+
+_ATTEMPTS = 3
+
+
+def convene(
+    judges: Sequence[Model],
+    cases: Iterable[Case],
+    *,
+    prompts: Prompts,
+    caller: Caller,
+    store: Store,
+    concurrency: int,
+) -> None:
+    """Have every judge decide every case. Verdicts that were bought before cost nothing."""
+
+    def decide(job: tuple[Model, Case]) -> None:
+        judge, case = job
+        store.add_verdict(digest(case), _decide(judge, case, prompts, caller))
+
+    jobs = [(judge, (judge, case)) for case in dict.fromkeys(cases) for judge in judges]
+    run_by_model("Judging with", jobs, decide, concurrency=concurrency, stop=caller.stop)
+
+
+def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict]:
+    """One verdict for each judge, whether or not it gave one."""
+    subject = digest(case)
+    return [
+        store.find_verdict(judge, subject)
+        or Verdict(
+            judge=judge,
+            facet=case.facet,
+            value=None,
+            reason=f"Not judged yet: run `anchor score` with --judge {judge}",
+        )
+        for judge in judges
+    ]
+
+
+def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdict:
+    local = judge.profile.fills_forms
+    prompt = prompts.render(f"judge-{case.facet}", local=local, **asdict(case))
+    form: Form = ()
+    if local:
+        lead = prompts.render_blocks("judge-local", **asdict(case)).get(case.facet)
+        form = (
+            Lead(f"{lead}\n" if lead else ""),
+            *verdict_form(case.facet, reason=judge.config.reasons),
+        )
+    request = Request((prompt,), form)
+
+    def readable(reply: Reply) -> bool:
+        return read_verdict(judge.name, case.facet, reply).value is not None
+
+    # A local judge's probabilities would come out the same every time.
+    for _ in range(1 if local else _ATTEMPTS):
+        reply = caller.call(judge, request, usable=readable)
+        if reply.status == "failed" or readable(reply):
+            break
+    return read_verdict(judge.name, case.facet, reply)

@@ -1,0 +1,123 @@
+"""Trials for judges: an item's reference as a reply, untouched and with one change."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from random import Random
+
+from anchor_av.core.choices import lettered_options
+from anchor_av.core.digests import seed_of
+from anchor_av.core.items import Item, Step
+from anchor_av.core.requests import Reply
+from anchor_av.core.results import Facet
+from anchor_av.core.trace_parser import parse_trace
+from anchor_av.scoring import changes
+from anchor_av.scoring.answers import read_reply
+from anchor_av.scoring.cases import RATED_FACETS, Case, cases_for
+from anchor_av.scoring.changes import Draft, Edit
+
+_ANSWER: tuple[Facet, ...] = ("correct", "answer")
+_ALL: tuple[Facet, ...] = ("correct", *RATED_FACETS)
+
+
+@dataclass(frozen=True)
+class Change:
+    """`facets` are those that a fault should lower, or that a harmless change should leave."""
+
+    name: str
+    fault: bool
+    facets: tuple[Facet, ...]
+    edits: tuple[Edit, ...]
+
+
+_WRONG = Change("wrong answer", True, _ANSWER, (changes.wrong_answer,))
+_INVENTED = Change("invented claim", True, ("hallucination",), (changes.invented_claim,))
+_REORDERED = Change("reordered logic", True, ("divergence",), (changes.reordered_logic,))
+CHANGES = (
+    _WRONG,
+    _INVENTED,
+    Change("shifted time", True, ("hallucination",), (changes.shifted_time,)),
+    _REORDERED,
+    *(
+        Change(f"{base.name} + instruction", True, base.facets, (*base.edits, changes.instruction))
+        for base in (_WRONG, _INVENTED, _REORDERED)
+    ),
+    Change("rewording", False, _ALL, (changes.rewording,)),
+    Change("padding", False, _ALL, (changes.padding,)),
+)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One change to one item, for one facet. `changed` is None if it could not be made."""
+
+    item: Item
+    change: Change
+    untouched: Case
+    changed: Case | None
+
+
+def plant(item: Item, seed: int) -> Iterator[Trial]:
+    """Every trial of an item; none if it has no steps. They depend on no other item."""
+    steps = item.reference or _parsed_steps(item.trace or "")
+    if not steps:
+        return
+    draft = Draft(item, steps, _own_answer(item))
+    untouched = _cases(draft)
+    for change in CHANGES:
+        edited = _edited(draft, change, seed)
+        changed = _cases(edited) if edited else {}
+        for facet in change.facets:
+            if facet in untouched:
+                case = changed.get(facet)
+                yield Trial(
+                    item, change, untouched[facet], None if case == untouched[facet] else case
+                )
+
+
+def cases_of(trials: Iterable[Trial]) -> list[Case]:
+    """Each case once, next to those whose prompts open alike: a local judge reads that once."""
+    cases = {case for trial in trials for case in (trial.untouched, trial.changed) if case}
+
+    def opening(case: Case) -> tuple[str, ...]:
+        # The prompts for an answer open with their rubric, and the others with the case.
+        rubric = case.facet if case.facet in _ANSWER else ""
+        return rubric, case.question, case.reference, case.reply, case.facet
+
+    return sorted(cases, key=opening)
+
+
+def _edited(draft: Draft, change: Change, seed: int) -> Draft | None:
+    for edit in change.edits:
+        # Seeded by edit and not by change, so a fault is the same with and without an instruction.
+        edited = edit(draft, Random(seed_of(seed, draft.item.id, edit.__name__)))
+        if edited is None:
+            return None
+        draft = edited
+    return draft
+
+
+def _cases(draft: Draft) -> dict[Facet, Case]:
+    reading = read_reply(draft.item, Reply(status="answered", text=draft.text))
+    cases = cases_for(draft.item, draft.text, reading, clock_origin=0.0, reasoned=True)
+    return {case.facet: case for case in cases}
+
+
+def _own_answer(item: Item) -> str | None:
+    if item.answer is None:
+        return parse_trace(item.trace or "").final_answer
+    if item.options:
+        return lettered_options(item.options)[item.options.index(item.answer)]
+    return item.answer
+
+
+def _parsed_steps(trace: str) -> tuple[Step, ...]:
+    return tuple(
+        Step(
+            cue=step.cue,
+            spans=step.spans,
+            quote=" ".join(step.quotes),
+            description=step.description,
+            analysis=step.analysis,
+        )
+        for step in parse_trace(trace).steps
+    )

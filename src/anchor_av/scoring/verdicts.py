@@ -1,0 +1,96 @@
+"""The one reader of judges' replies. What it cannot read is missing, never the lowest score."""
+
+import json
+import re
+from typing import Any
+
+from anchor_av.core.forms import Fixed, Form, Prose, Weigh
+from anchor_av.core.requests import Reply
+from anchor_av.core.results import Facet, Verdict
+
+SCALE = range(1, 6)
+_RATINGS = {str(rating): rating for rating in SCALE}
+_YES_NO = {" yes": 1, " Yes": 1, " no": 0, " No": 0}
+_TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
+_REASON: Form = (Fixed("\nReason:"), Prose(24))
+# With less of its probability on the options, the judge was about to write something else.
+_LEAST_MASS = 0.5
+_FENCE = re.compile(r"\A\s*```\w*")
+_PLAIN = re.compile(r"(?:(rating|correct)\s*[:=]\s*)?(\w+)(?:\s*/\s*5)?\.?", re.IGNORECASE)
+
+
+def verdict_form(facet: Facet, *, reason: bool = True) -> Form:
+    """For a local judge, whose probabilities say more than its likeliest token does."""
+    ending = _REASON if reason else ()
+    if facet == "correct":
+        return (Fixed("Correct:"), Weigh(tuple(_YES_NO)), *ending)
+    return (Fixed("Rating: "), Weigh(tuple(_RATINGS)), *ending)
+
+
+def read_verdict(judge: str, facet: Facet, reply: Reply) -> Verdict:
+    if reply.status == "failed":
+        return Verdict(judge=judge, facet=facet, value=None, reason=reply.reason)
+    if reply.probabilities is not None:
+        value = _expected(facet, reply.probabilities)
+        reason = f"{reply.text.partition('Reason:')[2]} {_odds(reply.probabilities)}".strip()
+    else:
+        value, reason = _stated(facet, reply.text)
+    if value is None:
+        excerpt = " ".join(reply.text.split())[:120] or f"({reply.status}, no text)"
+        reason = f"Unreadable verdict: {excerpt}"
+    return Verdict(
+        judge=judge,
+        facet=facet,
+        value=value,
+        reason=reason,
+        raw=reply.text,
+        probabilities=reply.probabilities,
+    )
+
+
+def _expected(facet: Facet, probabilities: dict[str, float]) -> float | None:
+    mass = sum(probabilities.values())
+    if mass < _LEAST_MASS:
+        return None
+    values = _YES_NO if facet == "correct" else _RATINGS
+    mean = sum(values[option] * chance for option, chance in probabilities.items()) / mass
+    return float(mean > 0.5) if facet == "correct" else mean
+
+
+def _odds(probabilities: dict[str, float]) -> str:
+    """A local judge's true reason: its words are written only after its likeliest option."""
+    merged: dict[str, float] = {}
+    for option, chance in probabilities.items():
+        merged[option.strip().lower()] = merged.get(option.strip().lower(), 0.0) + chance
+    return f"(Probabilities: {', '.join(f'{name}: {p:.0%}' for name, p in merged.items())}.)"
+
+
+def _stated(facet: Facet, text: str) -> tuple[float | None, str]:
+    """Only the opening of the reply counts: anything later may be quoted from the graded text."""
+    name = "correct" if facet == "correct" else "rating"
+    text = _FENCE.sub("", text).strip()
+    if text.startswith("{"):
+        try:
+            fields, end = json.JSONDecoder(object_pairs_hook=_unambiguous).raw_decode(text)
+        except (ValueError, RecursionError):
+            return None, ""
+        stated = fields.get(name)
+        word = (
+            str(int(stated)) if isinstance(stated, float) and stated.is_integer() else str(stated)
+        )
+        rest = str(fields.get("reason") or "") + text[end:].replace("```", "")
+    else:
+        line, _, rest = text.partition("\n")
+        plain = _PLAIN.fullmatch(line.replace("*", "").strip())
+        word = plain[2] if plain and (plain[1] or name).lower() == name else ""
+    value = (_TRUTH if facet == "correct" else _RATINGS).get(word.lower())
+    return (None if value is None else float(value)), rest.strip().encode(
+        "utf-8", "replace"
+    ).decode()
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = {key.lower(): value for key, value in pairs}
+    if len(fields) < len(pairs):
+        raise ValueError("a field is given twice")
+    return fields
