@@ -1,0 +1,84 @@
+"""Tables of the audit: what happened when replies' own citations were taken away."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from anchor_av.core.audits import AUDIT_VERDICTS, TRIAL_KINDS, Outcome, TrialKind, share
+from anchor_av.reporting.results import Results, Row, mean_figure
+from anchor_av.reporting.tables import Cell, Figure, Table
+
+_OUTCOMES: tuple[Outcome, ...] = ("same", "changed", "refused", "failed")
+
+
+def audit_tables(results: Results) -> Iterator[Table]:
+    audited = [(e, rows) for e in results.entrants if (rows := [r for r in e.rows if r.audit])]
+    if not audited:
+        return
+    yield Table(
+        "audit",
+        "Audit of the citations",
+        ["Model", *(verdict.capitalize() for verdict in AUDIT_VERDICTS), "Not audited"],
+        [
+            [e.label, *(_verdict_share(rows, v) for v in AUDIT_VERDICTS), len(e.rows) - len(rows)]
+            for e, rows in audited
+        ],
+        notes=[
+            "Shares of the audited replies, right or wrong. Relied on: the answer is lost without "
+            "the cited evidence, and not under a control. Redundant: that evidence is enough but "
+            "not needed. Wrong reasons: it is neither. Prior-driven: the same answer comes with "
+            "nothing shown, which a lucky guess also does."
+        ],
+    )
+    yield Table(
+        "audit-effects",
+        "Necessity and sufficiency",
+        ["Model", "Necessity", "Of that, by refusal", "Sufficiency", "Noise", "Holds blind"],
+        [[entrant.label, *_effects(rows)] for entrant, rows in audited],
+        notes=[
+            "In points. Necessity: how much more often the answer is lost with the cited evidence "
+            "hidden than with a control hidden. Sufficiency: how much more often it holds on the "
+            "cited evidence alone than on a control alone. Noise is how often it is lost with "
+            "nothing changed, and is the floor for both; a greedy local model has none to measure."
+        ],
+    )
+    trials: list[list[Cell]] = []
+    for entrant, rows in audited:
+        counts = Counter((t.kind, t.outcome) for row in rows if row.audit for t in row.audit.trials)
+        trials += [
+            [entrant.label, kind, *(counts[kind, outcome] for outcome in _OUTCOMES)]
+            for kind in TRIAL_KINDS
+            if any(counts[kind, outcome] for outcome in _OUTCOMES)
+        ]
+    columns = ["Model", "Trial", "Same answer", "Other answer", "Refused", "Failed"]
+    yield Table("audit-trials", "The audit's trials", columns, trials, labels=2)
+
+
+def _verdict_share(rows: Sequence[Row], verdict: str) -> Figure:
+    def value(row: Row) -> float | None:
+        given = row.audit.verdict if row.audit else None
+        return None if given is None else float(given == verdict)
+
+    return mean_figure(rows, value, "percent", counted=verdict == AUDIT_VERDICTS[0])
+
+
+def _effects(rows: Sequence[Row]) -> list[Cell]:
+    def tried(kind: TrialKind) -> list[Row]:
+        return [row for row in rows if row.audit and any(t.kind == kind for t in row.audit.trials)]
+
+    def rate(kind: TrialKind, *outcomes: Outcome) -> Callable[[Row], float | None]:
+        return lambda row: share(row.audit.trials if row.audit else (), kind, *outcomes)
+
+    def contrast(kind: TrialKind, control: TrialKind, *outcomes: Outcome) -> Figure:
+        def value(row: Row) -> float | None:
+            first, second = rate(kind, *outcomes)(row), rate(control, *outcomes)(row)
+            return None if first is None or second is None else first - second
+
+        return mean_figure(tried(kind), value, "points")
+
+    return [
+        contrast("cited hidden", "control hidden", "changed", "refused"),
+        contrast("cited hidden", "control hidden", "refused"),
+        contrast("cited kept", "control kept", "same"),
+        mean_figure(tried("repeat"), rate("repeat", "changed", "refused"), "percent"),
+        mean_figure(tried("blind"), rate("blind", "same"), "percent"),
+    ]

@@ -1,0 +1,86 @@
+"""The report as one HTML file that loads nothing from elsewhere."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+from matplotlib.ticker import MaxNLocator
+
+from anchor_av.core.audits import AUDIT_VERDICTS
+from anchor_av.core.choices import option_letter
+from anchor_av.core.spans import Span
+from anchor_av.core.traces import render_trace
+from anchor_av.reporting.exhibits import item_exhibits
+from anchor_av.reporting.metrics import METRICS, written
+from anchor_av.reporting.plots import draw_plots
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.results import Results, run_names
+from anchor_av.reporting.stills import Album
+from anchor_av.reporting.tables import Figure, cell_text, plural
+
+_PAGE = Path(__file__).with_name("page")
+
+
+def render_html(
+    report: Report, results: Results, *, items: Sequence[str] = (), max_items: int | None = None
+) -> str:
+    album = Album()
+    exhibits, total = item_exhibits(results, album, items, max_items)
+    script = (_PAGE / "filter.js").read_text(encoding="utf-8")
+    stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            report=report,
+            runs=run_names(stores),
+            data=list(dict.fromkeys(info.data for info in results.infos)),
+            replies=sum(len(entrant.all_rows) for entrant in results.entrants),
+            plots=draw_plots(report, "svg"),
+            exhibits=exhibits,
+            total=total,
+            album=album.pictures,
+            script=script,
+            script_hash=hashlib.sha256(script.encode()).digest(),
+        )
+    )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "base64": lambda data: base64.b64encode(data).decode(),
+        "cell_text": cell_text,
+        "file_name": lambda path: Path(path).name,
+        "letter": option_letter,
+        "place": _place,
+        "plural": plural,
+        "seconds": lambda value: f"{round(value, 2):g} s",
+        "ticks": _ticks,
+        "written": written,
+    }
+    environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
+    environment.globals |= {
+        "metrics": METRICS,
+        "render_trace": render_trace,
+        "verdicts": AUDIT_VERDICTS,
+    }
+    return environment
+
+
+def _place(seconds: float, axis: Span) -> float:
+    """Where a time lies along an axis, in per cent."""
+    return round(100 * min(1.0, max(0.0, (seconds - axis[0]) / (axis[1] - axis[0]))), 2)
+
+
+def _ticks(axis: Span) -> list[float]:
+    ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(*axis)
+    return [float(tick) for tick in ticks if axis[0] <= tick <= axis[1]]

@@ -1,0 +1,152 @@
+"""Tables of mean scores: the leaderboard, grounding beside its baseline, and tags."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from anchor_av.core.intervals import FEWEST_GROUPS
+from anchor_av.reporting.gap import gap_rows, right_and_grounded
+from anchor_av.reporting.metrics import METRICS
+from anchor_av.reporting.results import (
+    Entrant,
+    Means,
+    Pool,
+    Results,
+    Row,
+    mean_figure,
+    score_figures,
+    score_matrix,
+)
+from anchor_av.reporting.tables import Cell, Figure, Table, plural
+from anchor_av.scoring.faithfulness import has_reference
+
+_FACETS = ("correct", "answer", "hallucination", "divergence", "conciseness", "tokens")
+_OVERLAPS = (
+    *(f"{cue}_{name}" for cue in ("visual", "audio") for name in ("iou", "precision", "recall")),
+    "box_iou",
+    "point_hit",
+    "point_near",
+)
+_CLAIMS = ("quote_match", "quote_agreement", "phantom_sound", "outside_shown")
+# A tag with more values than this is a name or a note, not a breakdown.
+_MOST_TAG_VALUES = 60
+
+
+def leaderboard(results: Results) -> Table:
+    names = _used(results, _FACETS)
+    conditions = [entrant.arm.condition for entrant in results.entrants]
+
+    def rank(entrant: Entrant) -> tuple[int, float]:
+        correct = score_figures(entrant.rows, ["correct"])[0].estimate.mean
+        return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
+
+    rows: list[list[Cell]] = [
+        [entrant.label, entrant.sound, *score_figures(entrant.rows, names)]
+        for entrant in sorted(results.entrants, key=rank)
+    ]
+    notes = [
+        "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
+        f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
+        "and higher is better on all of them.",
+        *(_named(pool) for pool in results.pools),
+    ]
+    if any(entrant.apart for entrant in results.entrants):
+        notes.append(
+            "Under a condition, only the items that have its cue are counted, so rows can cover "
+            "different items. Compare conditions by the paired tables."
+        )
+    return Table("leaderboard", "Leaderboard", ["Model", "Sound", *_titles(names)], rows, 2, notes)
+
+
+def grounding_tables(results: Results) -> Iterator[Table]:
+    if names := _used(results, _OVERLAPS):
+        rows: list[list[Cell]] = []
+        for entrant in results.entrants:
+            if any(has_reference(row.card) for row in entrant.rows):
+                rows.append([entrant.label, "its own", *score_figures(entrant.rows, names)])
+                rows.append([entrant.label, "whole clip", *_baselines(entrant.rows, names)])
+        note = (
+            "Whole clip: what citing all of the clip and all of the frame scores on the same "
+            "replies. Citing nothing has IoU and recall 0, and no precision. Unreadable citations "
+            "count as failed."
+        )
+        yield Table("grounding", "Grounding", ["Model", "Citing", *_titles(names)], rows, 2, [note])
+    if names := _used(results, _CLAIMS):
+        yield Table(
+            "claims",
+            "Claims checked against the media",
+            ["Model", *_titles(names)],
+            [[e.label, *score_figures(e.rows, names)] for e in results.entrants],
+            notes=[
+                "Quote match compares quoted words with the reference's at the cited time. Where "
+                "the reference has none, agreement with the transcript shows only that the model "
+                "copied what it was given. Lower is better for sound in silence and times outside "
+                "the clip."
+            ],
+        )
+
+
+def tag_tables(results: Results) -> Iterator[Table]:
+    names = _used(results, ("correct", "answer", "hallucination", "divergence"))
+    tags = sorted({tag for e in results.entrants for row in e.rows for tag in row.item.tags})
+    for tag in tags:
+        split = [(entrant, _by_value(entrant.rows, tag)) for entrant in results.entrants]
+        values = sorted({value for _, subsets in split for value in subsets}, key=_natural)
+        if len(values) > _MOST_TAG_VALUES:
+            note = f"Not broken down: {len(values)} values, over the limit of {_MOST_TAG_VALUES}."
+            yield Table(f"tag:{tag}", f"By {tag}", [], [], notes=[note])
+            continue
+        rows: list[list[Cell]] = [
+            [value, entrant.label, *score_figures(subset, names), _grounded(subset)]
+            for value in values
+            for entrant, subsets in split
+            if (subset := subsets.get(value))
+        ]
+        columns = [tag, "Model", *_titles(names), "Right and grounded"]
+        yield Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
+
+
+def _used(results: Results, names: Sequence[str]) -> list[str]:
+    return [n for n in names if any(row.applies(n) for e in results.entrants for row in e.rows)]
+
+
+def _titles(names: Sequence[str]) -> list[str]:
+    return [METRICS[name].title for name in names]
+
+
+def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
+    means, scored = Means(rows), ~np.isnan(score_matrix(rows, names))
+    values = score_matrix(rows, [f"baseline_{name}" for name in names])
+    return [
+        means.of(values[:, column], METRICS[name].unit, among=scored[:, column], counted=False)
+        for column, name in enumerate(names)
+    ]
+
+
+def _grounded(rows: Sequence[Row]) -> Figure:
+    return mean_figure(gap_rows(rows), right_and_grounded, "percent")
+
+
+def _by_value(rows: Sequence[Row], tag: str) -> dict[str, list[Row]]:
+    subsets: dict[str, list[Row]] = {}
+    for row in rows:
+        given = row.item.tags.get(tag, [])
+        for value in {str(v) for v in (given if isinstance(given, list) else [given])} or {
+            "(none)"
+        }:
+            subsets.setdefault(value, []).append(row)
+    return subsets
+
+
+def _natural(value: str) -> tuple[bool, int, str]:
+    """Whole numbers by size, then words."""
+    return not value.isdecimal(), len(value) if value.isdecimal() else 0, value.casefold()
+
+
+def _named(pool: Pool) -> str:
+    cuts = ", ".join(f"{cut:g}" for cut in pool.cuts)
+    alone = " With one model it averages about 3 whatever the lengths." * (len(pool.models) == 1)
+    return (
+        f"Conciseness pool ({pool.condition}): {', '.join(pool.models)} on "
+        f"{plural(pool.items, 'common item')}; cut points {cuts} tokens.{alone}"
+    )

@@ -1,0 +1,104 @@
+"""Caveats that stand above the tables of a report."""
+
+from collections.abc import Iterator
+
+from anchor_av.protocols.registry import find_protocol
+from anchor_av.reporting.pairing import condition_pairs, setup_differences
+from anchor_av.reporting.results import Results
+from anchor_av.reporting.tables import plural
+
+
+def notices(results: Results) -> list[str]:
+    """What a reader must know before trusting the tables."""
+    found = []
+    for info in results.infos:
+        if info.set_aside:
+            found.append(f"Set aside from {info.data}, and in no figure: {info.set_aside[0]}")
+        if len(info.set_aside) > 1:
+            found[-1] += f" (and {len(info.set_aside) - 1} more)"
+        if not info.judges:
+            found.append(
+                "No judge was named, so the answer, hallucination and divergence facets and the "
+                "correctness of open answers are left out. Add them with: "
+                "anchor score RUN --judge MODEL"
+            )
+    if guided := dict.fromkeys(
+        e.contender for e in results.entrants if e.arm.setup and e.arm.setup.guided
+    ):
+        found.append(
+            f"Guided: {', '.join(guided)} was asked for each field in turn, and so could not "
+            "break the outline, skip the visual cue or cite a time outside the clip."
+        )
+    found += _imports(results)
+    found += _confounded(results)
+    cards = [row.card for entrant in results.entrants for row in entrant.rows]
+    if local := dict.fromkeys(v.judge for card in cards for v in card.verdicts if v.probabilities):
+        found.append(
+            f"Judged locally by {', '.join(local)}. A small judge can miss every fault in a "
+            "trace: measure it with `anchor judges check` before you quote its figures."
+        )
+    if any(card.unscored.get("correct") == "verdict failed" for card in cards):
+        found.append(
+            "Some open answers got no verdict. Replies with no answer need none and still count "
+            "as wrong, so Correct may be too low until the verdicts are made."
+        )
+    if short := sum(_short_panels(results)):
+        found.append(f"Only part of the panel voted on {plural(short, 'score')}; see Each judge.")
+    for what, kinds in _differences(results).items():
+        if len(kinds) > 1:
+            found.append(f"These rows differ in {what}, so they do not compare like with like.")
+    return list(dict.fromkeys(found))
+
+
+def _confounded(results: Results) -> Iterator[str]:
+    for entrant, base in condition_pairs(results):
+        if names := setup_differences(entrant, base):
+            yield (
+                f"{entrant.contender} under {entrant.arm.condition} is not compared with "
+                f"{base.arm.condition}, because they also differ in {', '.join(names)}. "
+                "Run both with the same settings."
+            )
+
+
+def _imports(results: Results) -> Iterator[str]:
+    for entrant in results.entrants:
+        protocol = find_protocol(entrant.info.protocol)
+        if entrant.arm.setup is not None or not protocol.asks_evidence:
+            continue
+        delivered = [row for row in entrant.rows if row.card.status != "failed"]
+        if untimed := sum(row.card.citing is None for row in delivered):
+            yield (
+                f"Grounding is left out for {plural(untimed, 'reply')} of {entrant.label}, whose "
+                "clock or segment is unknown."
+            )
+        if protocol.asks_boxes and not any(row.applies("box_iou") for row in delivered):
+            yield f"No box of {entrant.label} was scored, so its grounding rests on times alone."
+
+
+def _short_panels(results: Results) -> Iterator[int]:
+    for entrant in results.entrants:
+        for row in entrant.all_rows:
+            missing = {verdict.facet for verdict in row.card.verdicts if verdict.value is None}
+            yield len(missing & row.card.scores.keys())
+
+
+def _differences(results: Results) -> dict[str, set[object]]:
+    asked: dict[str, set[int]] = {}
+    media: dict[int, set[object]] = {}
+    digests = {store: store.digests() for store in {entrant.store for entrant in results.entrants}}
+    for entrant in results.entrants:
+        known = digests[entrant.store] if len(digests) > 1 else {}
+        for row in entrant.rows:
+            if row.item.id in known:
+                media.setdefault(row.subject, set()).add(known[row.item.id])
+        asked.setdefault(entrant.contender, set()).update(row.subject for row in entrant.all_rows)
+    return {
+        "their items": {frozenset(subjects) for subjects in asked.values()},
+        "protocol or prompts": {(info.protocol, info.prompts) for info in results.infos},
+        "their judges or rubrics": {info.panel for info in results.infos},
+        "the media of equal items": max(media.values(), key=len, default=set()),
+        "how they were audited": {
+            row.audit.terms for e in results.entrants for row in e.rows if row.audit
+        },
+        "scoring tolerances": {info.rules for info in results.infos},
+    }

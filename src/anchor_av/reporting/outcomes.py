@@ -1,0 +1,71 @@
+"""How calls came out, and why any failed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import get_args
+
+from anchor_av.core.requests import Status
+from anchor_av.reporting.results import Entrant, Results, Row
+from anchor_av.reporting.tables import Cell, Table
+
+_MOST_REASONS = 20
+
+
+def outcome_table(results: Results) -> Table:
+    statuses = get_args(Status)
+    conditioned = any(entrant.arm.condition != "full" for entrant in results.entrants)
+    rows: list[list[Cell]] = []
+    for entrant in results.entrants:
+        counts = Counter(row.card.status for row in entrant.all_rows)
+        unparsed = sum(row.card.unparsed for row in entrant.all_rows)
+        tallies = (len(entrant.all_rows), *(counts[s] for s in statuses), unparsed)
+        rows.append([entrant.label, *tallies, *([len(entrant.apart)] if conditioned else [])])
+    columns = ["Model", "Asked", *(status.capitalize() for status in statuses), "Unparsed"]
+    return Table(
+        "outcomes",
+        "Outcomes",
+        [*columns, "Lack the cue"] if conditioned else columns,
+        rows,
+        notes=[
+            "A failed call has no score. A delivered reply with no answer is unparsed, and wrong."
+        ],
+    )
+
+
+def failure_tables(results: Results) -> Iterator[Table]:
+    reasons: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
+    for entrant in results.entrants:
+        for row in entrant.all_rows:
+            for failure in _failures(entrant, row):
+                reasons[failure] += 1
+                examples.setdefault(failure, row.item.id)
+    if reasons:
+        rows: list[list[Cell]] = [
+            [*failure, examples[failure], count]
+            for failure, count in reasons.most_common(_MOST_REASONS)
+        ]
+        retried = not any(info.imported for info in results.infos)
+        notes = ["The same command again retries these, and nothing else."] if retried else []
+        if len(reasons) > _MOST_REASONS:
+            notes.append(f"`anchor export` has the other {len(reasons) - _MOST_REASONS} reasons.")
+        yield Table("failures", "Failures", ["Of", "Reason", "First item", "Count"], rows, 3, notes)
+
+
+def _failures(entrant: Entrant, row: Row) -> list[tuple[str, str]]:
+    """Whose each failure of a row is, and its reason."""
+    found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.value is None]
+    if row.card.status == "failed":
+        found.append((entrant.label, row.card.failure))
+    if row.audit:
+        reasons = [trial.answer for trial in row.audit.trials if trial.outcome == "failed"]
+        if row.audit.verdict is None and not reasons:
+            reasons = [row.audit.reason]
+        found += [(f"audit of {entrant.label}", reason) for reason in reasons]
+    return found
+
+
+def is_complete(results: Results) -> bool:
+    """Whether every record was read, every call delivered and every verdict given."""
+    failed = any(_failures(e, row) for e in results.entrants for row in e.all_rows)
+    return not failed and not any(info.set_aside for info in results.infos)

@@ -1,0 +1,233 @@
+"""The scored rows of one or more runs, ready to be averaged."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anchor_av.core.audits import Audit
+from anchor_av.core.collector import collector_paused
+from anchor_av.core.errors import StoreError
+from anchor_av.core.intervals import Floats, estimate_numbered
+from anchor_av.core.items import Item
+from anchor_av.core.results import Arm, Response, RunInfo, Scorecard
+from anchor_av.reporting.metrics import BOUNDS, METRICS, Unit
+from anchor_av.reporting.tables import Figure
+from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.store import RowKey, Store
+from anchor_av.scoring.conciseness import conciseness, cut_points
+from anchor_av.scoring.faithfulness import finding, has_reference
+
+_ALL = slice(None)
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`card` also gets the scores that are made at report time: `grounded` and `conciseness`."""
+
+    key: RowKey
+    recipe: str
+    item: Item
+    # Equal for the same question in different runs, and only then: ids alone can collide.
+    subject: int
+    group: int
+    card: Scorecard
+    audit: Audit | None
+
+    def applies(self, name: str) -> bool:
+        return name in self.card.scores or name in self.card.unscored
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    """One arm of one run."""
+
+    label: str
+    # The model, with its run's name if several runs have it under one condition.
+    contender: str
+    arm: Arm
+    info: RunInfo
+    store: Store
+    # The rows whose items have the cue of the arm's condition, and those counted apart.
+    rows: list[Row]
+    apart: list[Row]
+
+    @property
+    def sound(self) -> str:
+        """How sound reached the model."""
+        if self.arm.setup is None:
+            return "unknown"
+        return self.arm.setup.sound if CONDITIONS[self.arm.condition].plays_sound else "none"
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return self.rows + self.apart
+
+    def response(self, row: Row) -> Response:
+        return self.store.response(row.recipe)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The replies whose lengths set the conciseness scale of one condition."""
+
+    condition: str
+    models: tuple[str, ...]
+    items: int
+    cuts: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Results:
+    entrants: list[Entrant]
+    pools: list[Pool]
+
+    @property
+    def by_arm(self) -> dict[tuple[str, str], Entrant]:
+        """The entrants by contender and condition."""
+        return {(entrant.contender, entrant.arm.condition): entrant for entrant in self.entrants}
+
+    @property
+    def infos(self) -> list[RunInfo]:
+        return list({entrant.store: entrant.info for entrant in self.entrants}.values())
+
+
+def read_results(stores: Sequence[Store]) -> Results:
+    infos = [store.info() for store in stores]
+    arms = Counter((arm.model, arm.condition) for info in infos for arm in info.arms)
+    repeated = {model for (model, _), count in arms.items() if count > 1}
+    conditions = {arm.condition for info in infos for arm in info.arms}
+    subjects: dict[object, tuple[int, int]] = {}
+    groups: dict[str, int] = {}
+    entrants = []
+    for store, info, name in zip(stores, infos, run_names(stores), strict=True):
+        with collector_paused():
+            rows = _rows(store, subjects, groups)
+        for arm in info.arms:
+            contender = f"{arm.model} ({name})" if arm.model in repeated else arm.model
+            label = contender if conditions == {"full"} else f"{contender} · {arm.condition}"
+            own = rows.get((arm.model, arm.condition), [])
+            cued, apart = ([r for r in own if r.card.has_cue is flag] for flag in (True, False))
+            entrants.append(Entrant(label, contender, arm, info, store, cued, apart))
+    pools = (
+        _pool(condition, [entrant for entrant in entrants if entrant.arm.condition == condition])
+        for condition in dict.fromkeys(entrant.arm.condition for entrant in entrants)
+    )
+    return Results(entrants, [pool for pool in pools if pool])
+
+
+def run_names(stores: Sequence[Store]) -> list[str]:
+    folders = [Path(store.folder or "").resolve() for store in stores]
+    names = [folder.name for folder in folders]
+    return names if len(set(names)) == len(names) else [str(store.folder) for store in stores]
+
+
+def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
+    """The mean of each score over the rows that it applies to."""
+    means, values = Means(rows), score_matrix(rows, names)
+    applies = ~np.isnan(values)
+    for index, row in enumerate(rows):
+        if row.card.unscored:
+            applies[index] |= [name in row.card.unscored for name in names]
+    return [
+        means.of(values[:, column], METRICS[name].unit, among=applies[:, column])
+        for column, name in enumerate(names)
+    ]
+
+
+def score_matrix(rows: Sequence[Row], names: Sequence[str]) -> Floats:
+    """A column for each score, NaN where a row has none. One pass, since rows can be many."""
+    found = [list(map(row.card.scores.get, names)) for row in rows]
+    return np.array(found, float).reshape(len(rows), len(names))
+
+
+def mean_figure(
+    rows: Iterable[Row], value: Callable[[Row], float | None], unit: Unit, *, counted: bool = True
+) -> Figure:
+    rows = list(rows)
+    return Means(rows).of(np.array([value(row) for row in rows], float), unit, counted=counted)
+
+
+class Means:
+    """For several means over the same rows."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._items = np.array([row.subject for row in rows], int)
+        self._groups = np.array([row.group for row in rows], int)
+
+    def of(
+        self,
+        values: Floats,
+        unit: Unit,
+        *,
+        among: NDArray[np.bool_] | slice = _ALL,
+        counted: bool = True,
+    ) -> Figure:
+        """`values` has one for each row, NaN where it failed. Only the rows `among` count."""
+        found = estimate_numbered(
+            values[among], self._items[among], self._groups[among], BOUNDS[unit]
+        )
+        return Figure(found, unit, counted)
+
+
+def _rows(
+    store: Store, subjects: dict[object, tuple[int, int]], groups: dict[str, int]
+) -> dict[tuple[str, str], list[Row]]:
+    """By arm. `subjects` and `groups` hold the numbers given so far, to this run's and others'."""
+    items, audits = store.items(), store.audits()
+    numbers = {}
+    for name, item in items.items():
+        group = groups.setdefault(item.group or item.media, len(groups))
+        content = (name, item.question, item.options, item.answer, item.segment)
+        numbers[name] = subjects.setdefault(content, (len(subjects), group))
+    rows: dict[tuple[str, str], list[Row]] = {}
+    for key, recipe, card in store.scorecards():
+        if card is None:
+            raise StoreError(
+                f"{store.folder} is not scored yet. Finish it with the same `anchor run` command, "
+                f"or score what it has with: anchor score {store.folder}"
+            )
+        if "weakest_iou" in card.scores:
+            card.scores["grounded"] = float(finding(card) == "grounded")
+        elif has_reference(card):
+            card.unscored["grounded"] = card.unscored["weakest_iou"]
+        # Rows of other conditions share a recipe where the item lacks their cue.
+        audit = audits.get(recipe) if card.has_cue else None
+        row = Row(key, recipe, items[key.item], *numbers[key.item], card, audit)
+        rows.setdefault((key.model, key.condition), []).append(row)
+    for own in rows.values():
+        _withhold_unjudged([row.card for row in own if not row.item.options])
+    return rows
+
+
+def _withhold_unjudged(cards: Sequence[Scorecard]) -> None:
+    """If no open answer got a verdict, the replies that gave none would alone make a mean of 0."""
+    verdicts = [v.value for card in cards for v in card.verdicts if v.facet == "correct"]
+    if verdicts and all(value is None for value in verdicts):
+        for card in cards:
+            if card.scores.pop("correct", None) is not None:
+                card.unscored["correct"] = "verdict failed"
+
+
+def _pool(condition: str, entrants: Sequence[Entrant]) -> Pool | None:
+    """Score conciseness over the items that every model answered, so that all face the same ones.
+
+    A model with no reply at all is left out, or it would empty the pool for the others.
+    """
+    answered = {
+        e.contender: {r.subject for r in e.rows if "tokens" in r.card.scores} for e in entrants
+    }
+    members = {name: subjects for name, subjects in answered.items() if subjects}
+    common = set.intersection(*members.values()) if members else set()
+    cards = [(row.subject in common, row.card) for entrant in entrants for row in entrant.rows]
+    counts = [card.scores["tokens"] for pooled, card in cards if pooled and "tokens" in card.scores]
+    cuts = cut_points(counts) if counts else ()
+    for pooled, card in cards:
+        if pooled and "tokens" in card.scores:
+            card.scores["conciseness"] = conciseness(card.scores["tokens"], cuts)
+        else:
+            card.unscored["conciseness"] = card.unscored.get("tokens", "not in the pool")
+    return Pool(condition, tuple(members), len(common), cuts) if counts else None

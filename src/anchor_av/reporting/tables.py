@@ -1,0 +1,68 @@
+"""The table: what every view of a report is made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anchor_av.core.intervals import Estimate
+from anchor_av.reporting.metrics import Unit, written
+
+NO_VALUE = "–"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A mean in a table. `counted` is off where another cell of the row gives the same counts."""
+
+    estimate: Estimate
+    unit: Unit
+    counted: bool = True
+
+    @property
+    def value(self) -> str:
+        mean = self.estimate.mean
+        if mean is None:
+            return NO_VALUE if self.estimate.attempted else "n/a"
+        return written(mean, self.unit)
+
+    @property
+    def interval(self) -> str:
+        ends = (written(end, self.unit, sign=False) for end in self.estimate.interval or ())
+        return f"[{', '.join(ends)}]" if self.estimate.interval else ""
+
+    @property
+    def counts(self) -> list[str]:
+        estimate = self.estimate
+        if not (self.counted and estimate.attempted):
+            return []
+        failed = [f"{estimate.failed} failed"] if estimate.failed else []
+        groups = [plural(estimate.groups, "group")] if estimate.groups else []
+        return [f"{estimate.scored} of {estimate.attempted}", *failed, *groups]
+
+
+# None is a statistic that is undefined.
+Cell = Figure | str | int | float | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `labels` columns say what a row is about; the others hold its values."""
+
+    name: str
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    labels: int = 1
+    notes: Sequence[str] = ()
+
+
+def cell_text(cell: Cell) -> str:
+    if isinstance(cell, Figure):
+        return cell.value
+    if cell is None:
+        return NO_VALUE
+    return written(cell, "ratio") if isinstance(cell, float) else str(cell)
+
+
+def plural(count: int, noun: str) -> str:
+    many = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    return f"{count} {noun if count == 1 else many}"

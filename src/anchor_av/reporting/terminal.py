@@ -1,0 +1,103 @@
+"""The report's main tables, for a terminal."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.bar import Bar
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
+from anchor_av.running.progress import plain
+
+_MAIN = ("gap", "leaderboard", "cue-removal", "cue-removal-all", "audit", "audit-effects")
+_MAIN_END = ("people", "unused-ratings", "outcomes", "failures")
+# With many conditions, these would push the main tables off the screen.
+_DETAIL = ("grounding", "claims")
+_MOST_ROWS_FOR_DETAIL = 3
+_PADDING = 2
+_LABEL_WIDTH = 24
+_BAR_WIDTH = 40
+
+
+def print_report(report: Report, console: Console) -> None:
+    for name in _worth_printing(report):
+        print_table(report.tables[name], console)
+        if name.startswith("cue-removal"):
+            _print_bars(report.tables[name], console)
+    for notice in report.notices:
+        console.print(plain(notice, "yellow"))
+
+
+def print_table(table: Table, console: Console) -> None:
+    console.print(plain(table.title, "bold"))
+    for columns in _fitting(table, console.width) if table.rows else ():
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for index in columns:
+            heading = plain(table.columns[index])
+            if index < table.labels:
+                grid.add_column(heading, overflow="fold")
+            else:
+                grid.add_column(heading, justify="right", width=_width(table, index))
+        for row in table.rows:
+            grid.add_row(*(_text(row[index]) for index in columns))
+        console.print(grid)
+        console.print()
+    for note in table.notes:
+        console.print(plain(note, "dim"))
+    if table.notes:
+        console.print()
+
+
+def _worth_printing(report: Report) -> list[str]:
+    if "leaderboard" not in report.tables or "setup" not in report.tables:
+        # These were picked by name.
+        return list(report.tables)
+    brief = len(report.tables["leaderboard"].rows) > _MOST_ROWS_FOR_DETAIL
+    return [
+        name for name in (*_MAIN, *(() if brief else _DETAIL), *_MAIN_END) if name in report.tables
+    ]
+
+
+def _print_bars(table: Table, console: Console) -> None:
+    for model, measure, *cells in table.rows:
+        if measure != "Accuracy":
+            continue
+        console.print(plain(cell_text(model)))
+        grid = Grid.grid(padding=(0, 2))
+        for heading, cell in zip(table.columns[2:], cells, strict=True):
+            mean = cell.estimate.mean if isinstance(cell, Figure) else None
+            grid.add_row(
+                plain(f"  {heading}"), Bar(1, 0, mean or 0, width=_BAR_WIDTH), cell_text(cell)
+            )
+        console.print(grid)
+        console.print()
+
+
+def _fitting(table: Table, width: int) -> Iterator[list[int]]:
+    """Columns in as many blocks as it takes, since a squeezed table would cut numbers short."""
+    labels = list(range(table.labels))
+    room = width - sum(min(_width(table, index), _LABEL_WIDTH) + _PADDING for index in labels)
+    block: list[int] = []
+    for index in range(table.labels, len(table.columns)):
+        if block and sum(_width(table, i) + _PADDING for i in (*block, index)) > room:
+            yield labels + block
+            block = []
+        block.append(index)
+    yield labels + block
+
+
+def _width(table: Table, index: int) -> int:
+    lines = [line for row in table.rows for line in _text(row[index]).plain.splitlines()]
+    return max(len(line) for line in (*lines, *table.columns[index].split(), " "))
+
+
+def _text(cell: Cell) -> Text:
+    text = plain(cell_text(cell))
+    if isinstance(cell, Figure):
+        text.stylize("bold")
+        for line in filter(None, (cell.interval, *cell.counts)):
+            text.append(f"\n{line}", "red" if line.endswith("failed") else "dim")
+    return text

@@ -1,0 +1,69 @@
+"""Every verdict of a report, laid out by facet, reply and judge."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anchor_av.core.intervals import Observation, estimate
+from anchor_av.core.results import Facet
+from anchor_av.reporting.metrics import Unit
+from anchor_av.reporting.results import Entrant
+from anchor_av.reporting.tables import Figure
+from anchor_av.scoring.verdicts import SCALE
+
+FACETS: tuple[Facet, ...] = get_args(Facet)
+
+
+@dataclass(frozen=True)
+class Votes:
+    """One entrant's verdicts on one facet."""
+
+    entrant: Entrant
+    # Where the judged replies are among the entrant's rows.
+    places: NDArray[np.intp]
+    # A row for each of those and a column for each of its run's judges; NaN where one failed.
+    values: NDArray[np.float64]
+
+    def of(self, judge: str) -> NDArray[np.float64]:
+        judges = self.entrant.info.judges
+        if judge not in judges:
+            return np.full(len(self.places), np.nan)
+        return self.values[:, judges.index(judge)]
+
+
+def collect_votes(entrants: Sequence[Entrant]) -> dict[Facet, list[Votes]]:
+    """For each facet, the votes on each entrant that has a panel."""
+    votes: dict[Facet, list[Votes]] = {facet: [] for facet in FACETS}
+    for entrant in entrants:
+        judges = entrant.info.judges
+        if not judges:
+            continue
+        columns = {judge: column for column, judge in enumerate(judges)}
+        given: dict[Facet, dict[int, list[float | None]]] = {facet: {} for facet in FACETS}
+        for place, row in enumerate(entrant.rows):
+            for verdict in row.card.verdicts:
+                cells = given[verdict.facet].setdefault(place, [None] * len(judges))
+                cells[columns[verdict.judge]] = verdict.value
+        for facet, own in given.items():
+            values = np.array(list(own.values()), dtype=float).reshape(-1, len(judges))
+            votes[facet].append(Votes(entrant, np.array(list(own), dtype=np.intp), values))
+    return votes
+
+
+def scale_of(facet: Facet) -> range:
+    return range(2) if facet == "correct" else SCALE
+
+
+def difference_unit(facet: Facet) -> Unit:
+    return "points" if facet == "correct" else "rating"
+
+
+def difference_figure(
+    differences: Sequence[Observation], facet: Facet, *, counted: bool = True
+) -> Figure:
+    """The mean of differences between two ratings on a facet's scale."""
+    width = len(scale_of(facet)) - 1
+    return Figure(estimate(differences, (-width, width)), difference_unit(facet), counted)
