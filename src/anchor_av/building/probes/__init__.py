@@ -1,0 +1,1 @@
+"""Probes: clips drawn and voiced by code, so that their answers and evidence are exact."""

@@ -1,0 +1,32 @@
+"""The four probes behind `anchor demo`. Run this module with a folder to write them there."""
+
+import argparse
+from pathlib import Path
+
+from anchor_av.building.probes.mixing import Mixer
+from anchor_av.building.probes.recipes import Recipe
+from anchor_av.building.probes.voice import piper_voice
+from anchor_av.building.probes.writing import write_probes
+from anchor_av.core.errors import AnchorError
+
+# Items that suit their names, and whose evidence is among five evenly spaced frames.
+RECIPES = (
+    Recipe("colour", 0, 49, seconds=6, name="passing-circle"),
+    Recipe("correction", 0, 5, seconds=6, name="changed-plan"),
+    Recipe("timing", 0, 5, seconds=6, name="this-one"),
+    Recipe("link", 0, 358, seconds=6, name="find-the-star", open_question=True, misleading=True),
+)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Draw and voice the demo's clips.")
+    parser.add_argument("folder", type=Path, help="where to write the clips and items.jsonl")
+    folder = parser.parse_args().folder
+    try:
+        write_probes(RECIPES, Mixer(piper_voice()), folder)
+    except AnchorError as error:
+        parser.exit(2, f"{error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Speech for probes. Piper is under the GPL, so it is optional and imported only on use."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.signal import resample_poly
+
+from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.media.sound import SAMPLE_RATE, Samples
+
+Voice = Callable[[str], Samples]
+
+_REPOSITORY = "rhasspy/piper-voices"
+_MODEL = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+# A little brisk, so that the longest sentence fits its slot with time to spare.
+_LENGTH_SCALE = 0.88
+
+
+def piper_voice() -> Voice:
+    """A voice that always says the same words the same way. Downloads about 60 MB once."""
+    try:
+        from huggingface_hub import hf_hub_download
+        from piper import PiperVoice, SynthesisConfig
+    except ImportError as error:
+        raise missing_extra("Speech in probes", "build") from error
+    try:
+        model, config = (hf_hub_download(_REPOSITORY, _MODEL + end) for end in ("", ".json"))
+    except OSError as error:
+        raise SetupError(
+            f"The voice could not be downloaded from {_REPOSITORY} on Hugging Face. "
+            "Check the connection and try again."
+        ) from error
+    piper = PiperVoice.load(model, config)
+    # The model draws its noise inside the graph, where no seed reaches, so it is scaled to nothing.
+    settings = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, length_scale=_LENGTH_SCALE)
+
+    def speak(text: str) -> Samples:
+        sentences = [chunk.audio_float_array for chunk in piper.synthesize(text, settings)]
+        samples = resample_poly(np.concatenate(sentences), SAMPLE_RATE, piper.config.sample_rate)
+        return np.asarray(samples, np.float32)
+
+    return speak
