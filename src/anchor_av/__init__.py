@@ -1,0 +1,91 @@
+"""Find out whether a multimodal model really saw and heard what it claims.
+
+The names in `__all__` are the public interface. Each is imported on first use, which keeps the
+command line quick to start.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from anchor_av.building.probes.generate import synth_probe
+    from anchor_av.core.choices import extract_choice
+    from anchor_av.core.errors import AnchorError, DataError, MediaError, SetupError, StoreError
+    from anchor_av.core.items import Item
+    from anchor_av.core.settings import Settings
+    from anchor_av.core.trace_parser import parse_trace
+    from anchor_av.formats.dataset import load
+    from anchor_av.media.frames import sample_frames
+    from anchor_av.reporting.documents import render_report
+    from anchor_av.reporting.report import Report
+    from anchor_av.workflows.auditing import audit
+    from anchor_av.workflows.data import check, import_items
+    from anchor_av.workflows.demonstration import demo
+    from anchor_av.workflows.evaluation import run, score
+    from anchor_av.workflows.judge_checks import check_judges
+    from anchor_av.workflows.question import Answer, ask
+    from anchor_av.workflows.replies import import_replies
+    from anchor_av.workflows.reports import export, export_anchor, export_lines, report
+
+__all__ = [
+    "AnchorError",
+    "Answer",
+    "DataError",
+    "Item",
+    "MediaError",
+    "Report",
+    "Settings",
+    "SetupError",
+    "StoreError",
+    "ask",
+    "audit",
+    "check",
+    "check_judges",
+    "demo",
+    "export",
+    "export_anchor",
+    "export_lines",
+    "extract_choice",
+    "import_items",
+    "import_replies",
+    "load",
+    "parse_trace",
+    "render_report",
+    "report",
+    "run",
+    "sample_frames",
+    "score",
+    "synth_probe",
+]
+
+_HOMES = {
+    "building.probes.generate": ["synth_probe"],
+    "core.choices": ["extract_choice"],
+    "core.errors": ["AnchorError", "DataError", "MediaError", "SetupError", "StoreError"],
+    "core.items": ["Item"],
+    "core.settings": ["Settings"],
+    "core.trace_parser": ["parse_trace"],
+    "formats.dataset": ["load"],
+    "media.frames": ["sample_frames"],
+    "reporting.documents": ["render_report"],
+    "reporting.report": ["Report"],
+    "workflows.auditing": ["audit"],
+    "workflows.data": ["check", "import_items"],
+    "workflows.demonstration": ["demo"],
+    "workflows.evaluation": ["run", "score"],
+    "workflows.question": ["Answer", "ask"],
+    "workflows.reports": ["export", "export_anchor", "export_lines", "report"],
+    "workflows.replies": ["import_replies"],
+    "workflows.judge_checks": ["check_judges"],
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,67 @@
+"""The command line: parse, call the library, print.
+
+Commands import the library only when they run, so that `--help` is instant.
+"""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from anchor_av.cli import data, evaluation, judges, reports, synth
+from anchor_av.core.errors import AnchorError
+
+app = typer.Typer(
+    name="anchor",
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables could print a key.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 done, 1 done but with failed or refused items, 2 could not start.",
+)
+app.command(short_help="Run the whole loop on bundled clips, with no key.")(evaluation.demo)
+app.command()(evaluation.ask)
+app.command(short_help="Validate items and media.")(data.check)
+app.command("import", short_help="Convert any supported format to native items.")(data.import_items)
+app.command("import-replies", short_help="Score replies that were made elsewhere.")(
+    data.import_replies
+)
+app.command()(evaluation.run)
+app.command()(evaluation.score)
+app.command()(evaluation.audit)
+app.add_typer(judges.app, name="judges")
+app.add_typer(synth.app, name="synth")
+app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
+app.command(short_help="Write one row for each reply.")(reports.export)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"anchor-av {version('anchor-av')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find out whether a multimodal model really saw and heard what it claims."""
+    from anchor_av.cli.printing import show_log
+
+    show_log()
+
+
+def main() -> None:
+    try:
+        app()
+    except AnchorError as error:
+        from anchor_av.cli.printing import print_error
+
+        print_error(str(error))
+        sys.exit(2)

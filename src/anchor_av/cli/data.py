@@ -1,0 +1,107 @@
+"""Commands on data files."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import anchor_av
+from anchor_av.cli import options
+
+
+def check(
+    data: options.Data, media: options.Media = None, format: options.DataFormat = None
+) -> None:
+    """Validate items and media; list every problem with its line."""
+    from anchor_av.cli.printing import describe, say
+
+    checked = anchor_av.check(data, media=media, format=format)
+    for line in describe(checked.problems):
+        say(line)
+    faults = sum(problem.severity != "warning" for problem in checked.problems)
+    warnings = len(checked.problems) - faults
+    say(
+        f"Format: {checked.format}. Items: {len(checked.items)}. "
+        f"Problems: {faults}. Warnings: {warnings}."
+    )
+    raise typer.Exit(1 if faults else 0)
+
+
+def import_items(
+    data: options.Data,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="ITEMS.jsonl", help="File to write.")],
+    media: options.Media = None,
+    format: options.DataFormat = None,
+) -> None:
+    """Convert any supported format to native items, media present or not."""
+    from anchor_av.cli.printing import describe
+    from anchor_av.running.progress import log
+
+    checked = anchor_av.import_items(data, out, media=media, format=format)
+    for line in describe(problem for problem in checked.problems if problem.severity != "media"):
+        log.warning("%s", line)
+    log.info("Items written to %s: %d.", out, len(checked.items))
+    if absent := sum(problem.severity == "media" for problem in checked.problems):
+        log.warning(
+            "Items whose media was not found: %d. Give --media DIR when you run them.", absent
+        )
+    raise typer.Exit(1 if any(problem.severity == "error" for problem in checked.problems) else 0)
+
+
+def import_replies(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="ANCHOR's inference output or MODEL_vs_gt.json, or JSONL or CSV of item and text.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="RUN", help="The run's folder.")],
+    data: Annotated[
+        Path | None, typer.Option("--data", metavar="DATA", help="The items that were asked.")
+    ] = None,
+    media: options.Media = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="NAME", help="For files that hold one model."),
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What the model was asked for.")
+    ] = None,
+    clock: Annotated[
+        Literal["media", "segment"] | None,
+        typer.Option(help="Whose start the replies count time from."),
+    ] = None,
+    boxes: Annotated[
+        Literal["xyxy-1", "xyxy-1000", "yxyx-1000", "xyxy-pixels"] | None,
+        typer.Option(
+            metavar="CONVENTION",
+            help="How the replies write boxes: xyxy-1, xyxy-1000, yxyx-1000, or xyxy-pixels of "
+            "the media at its own size.",
+        ),
+    ] = None,
+    judge: options.Judges = None,
+    concurrency: options.Concurrency = 8,
+    prompts: options.Prompts = None,
+    config: options.Config = None,
+) -> None:
+    """Score replies that were made elsewhere, and write their report."""
+    from anchor_av.cli.printing import finish
+    from anchor_av.workflows import replies
+
+    finish(
+        replies.import_replies(
+            files,
+            out,
+            data=data,
+            media=media,
+            model=model,
+            protocol=protocol,
+            clock=clock,
+            boxes=boxes,
+            judges=judge or (),
+            concurrency=concurrency,
+            prompts=prompts,
+            config=config,
+        )
+    )

@@ -1,0 +1,53 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="Items, in any supported format.")]
+Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `anchor run` made.")]
+Media = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Find media here by name when a stored path does not resolve."),
+]
+DataFormat = Annotated[
+    str | None, Option("--format", metavar="NAME", help="native or anchor. Detected by default.")
+]
+Judges = Annotated[
+    list[str] | None, Option("--judge", metavar="MODEL", help="A judge. Repeat for a panel.")
+]
+Concurrency = Annotated[int, Option(metavar="N", help="Requests in flight to hosted models.")]
+Prompts = Annotated[
+    Path | None, Option(metavar="DIR", help="Templates that replace those of the same name.")
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="In place of ./anchor.toml.")]
+
+Audio = Annotated[
+    str | None,
+    Option(
+        metavar="HOW",
+        help="auto (the default: native where a model takes it, else transcript), native, "
+        "transcript, subtitles or none.",
+    ),
+]
+Transcriber = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="hf/openai/whisper-base by default; openai/whisper-1 is hosted."),
+]
+Fps = Annotated[float | None, Option(metavar="N", help="Frames a second, up to --max-frames.")]
+MaxFrames = Annotated[int | None, Option(metavar="N", help="Frames in one request.")]
+MaxSide = Annotated[int | None, Option(metavar="PIXELS", help="A frame's longer side; 512.")]
+ChunkSeconds = Annotated[
+    float | None, Option(metavar="S", help="A longer clip is read in parts of this length; 120.")
+]
+Temperature = Annotated[float | None, Option(metavar="T", help="Not sent unless it is set.")]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="The longest reply, with thinking.")]
+Guided = Annotated[
+    bool | None,
+    Option(
+        "--guided/--no-guided",
+        help="Have an hf/ model fill in the outline field by field. On below 3B parameters.",
+        show_default=False,
+    ),
+]

@@ -1,0 +1,78 @@
+"""What the commands print: results on standard output, all else on standard error."""
+
+import logging
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NoReturn
+
+import typer
+from rich.console import Console
+
+from anchor_av.core.errors import Problem
+from anchor_av.running.progress import console, log, plain
+
+if TYPE_CHECKING:
+    from anchor_av.reporting.report import Report
+    from anchor_av.workflows.question import Answer
+
+_STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
+# Off a terminal there is no edge to fit, and wide tables are easier for programs to read.
+_PIPED_WIDTH = 200
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(plain(record.getMessage(), _STYLES.get(record.levelno, "")), soft_wrap=True)
+
+
+def show_log() -> None:
+    log.handlers = [_Handler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+def print_error(message: str) -> None:
+    console.print(plain(f"Error: {message}", "red"), soft_wrap=True)
+
+
+def say(text: str, style: str = "") -> None:
+    output().print(plain(text, style), soft_wrap=True)
+
+
+def output() -> Console:
+    screen = Console(highlight=False)
+    return screen if screen.is_terminal else Console(highlight=False, width=_PIPED_WIDTH)
+
+
+def describe(problems: Iterable[Problem]) -> Iterable[str]:
+    return (f"warning: {p}" if p.severity == "warning" else str(p) for p in problems)
+
+
+def finish(report: "Report") -> NoReturn:
+    from anchor_av.reporting.terminal import print_report
+
+    print_report(report, output())
+    log.info("Report: %s", report.path)
+    raise typer.Exit(0 if report.complete else 1)
+
+
+def print_answer(answer: "Answer") -> None:
+    say(answer.answer or f"No answer ({answer.status}). {answer.text}", "bold")
+    cited = [c for c in answer.citations if c.written or c.boxes or c.description]
+    for citation in cited:
+        when = ", ".join(f"{start:.1f}-{end:.1f} s" for start, end in citation.written)
+        say(f"  {citation.cue}, {when or 'no time'}: {citation.description}")
+        for quote in citation.quotes:
+            say(f'    quote: "{quote}"')
+        for box in citation.boxes:
+            if box.xyxy:
+                corners = ", ".join(f"{corner:.2f}" for corner in box.xyxy)
+                say(f"    box at {box.seconds:.2f} s: [{corners}]")
+            else:
+                say("    a box that cannot be read")
+    if not cited:
+        say("  It cites no evidence.")
+    for doubt in answer.doubts:
+        say(doubt, "yellow")
+    if shown := answer.shown:
+        guided = "; guided field by field" if shown.guided else ""
+        log.info("Frames shown: %d; sound: %s%s.", len(shown.frame_seconds), shown.sound, guided)

@@ -1,0 +1,97 @@
+"""Commands that read runs."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option
+
+import anchor_av
+from anchor_av.cli import options
+from anchor_av.core.errors import SetupError
+
+Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="File to write.")]
+
+
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="One or more run folders.")],
+    format: Annotated[
+        Literal["html", "md", "tex", "csv", "json"] | None,
+        Option(help="By default the suffix of -o, or html. Without -o, the others are printed."),
+    ] = None,
+    out: Out = None,
+    table: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep only this table. Repeat for more.")
+    ] = None,
+    plots: Annotated[
+        Path | None, Option(metavar="DIR", help="Write every plot here, as SVG and PDF.")
+    ] = None,
+    published: Annotated[
+        bool, Option("--published", help="Add the papers' published rows, in their own tables.")
+    ] = False,
+    ratings: Annotated[
+        Path | None, Option(metavar="FILE", help="People's ratings, to measure the judges against.")
+    ] = None,
+    item: Annotated[
+        list[str] | None, Option(metavar="ID", help="Show this item's evidence. Repeat for more.")
+    ] = None,
+    max_items: Annotated[
+        int | None, Option(metavar="N", min=0, help="Show the evidence of up to N items.")
+    ] = None,
+) -> None:
+    """Print the tables of one or more runs, and write their report."""
+    from anchor_av.cli.printing import finish
+    from anchor_av.reporting.documents import render_report
+
+    built = anchor_av.report(
+        runs,
+        out,
+        format=format,
+        tables=table or (),
+        plots=plots,
+        published=published,
+        ratings=ratings,
+        items=item or (),
+        max_items=max_items,
+    )
+    if out or format is None or format == "html":
+        finish(built)
+    _print([render_report(built, format)])
+    raise Exit(0 if built.complete else 1)
+
+
+def export(
+    run: options.Run,
+    format: Annotated[
+        Literal["jsonl", "csv", "anchor-scoring", "anchor-judge"] | None,
+        Option(help="By default csv if -o ends in .csv, else jsonl."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", metavar="PATH", help="File to write; a folder for ANCHOR's formats."),
+    ] = None,
+) -> None:
+    """Write one row for each reply, to standard output by default; or ANCHOR's own files."""
+    from anchor_av.running.progress import log
+    from anchor_av.workflows.reports import export_anchor, export_lines, write_output
+
+    format = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
+    if format == "jsonl" or format == "csv":
+        if out:
+            write_output(out, export_lines(run, format))
+        else:
+            _print(export_lines(run, format))
+    elif out is None:
+        raise SetupError(f"{format} is a set of files. Name their folder with -o.")
+    else:
+        exported = export_anchor(run, out, format)
+        for note in exported.notes:
+            log.warning("%s", note)
+        log.info("Files written to %s: %d.", out, len(exported.files))
+
+
+def _print(pieces: Iterable[str]) -> None:
+    """The same bytes as a file would get, whatever the terminal's encoding and line ends."""
+    sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+    sys.stdout.buffer.flush()

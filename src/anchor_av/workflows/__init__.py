@@ -1,0 +1,1 @@
+"""What the commands do, as functions: each joins the packages below into one job."""

@@ -1,0 +1,160 @@
+"""`anchor audit`."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from anchor_av.core.audits import AuditTerms
+from anchor_av.core.errors import SetupError
+from anchor_av.core.results import Arm, RunInfo
+from anchor_av.models.base import Model
+from anchor_av.protocols.registry import find_protocol
+from anchor_av.reporting.report import Report
+from anchor_av.running.asking import Asker
+from anchor_av.running.calls import Caller
+from anchor_av.running.conditions import CONDITIONS, expand
+from anchor_av.running.config import read_config
+from anchor_av.running.listening import Listener
+from anchor_av.running.planning import Task, plan
+from anchor_av.running.progress import log
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.sources import Library
+from anchor_av.running.store import Store, open_store
+from anchor_av.scoring.audit.auditor import Auditor
+from anchor_av.workflows.casting import Cast, listed
+from anchor_av.workflows.evaluation import require_positive
+from anchor_av.workflows.reports import report
+
+
+def audit(
+    run: str | Path,
+    *,
+    models: str | Iterable[str] = (),
+    conditions: str | Iterable[str] = (),
+    judges: str | Iterable[str] = (),
+    repeats: int = 3,
+    seed: int = 0,
+    limit: int | None = None,
+    concurrency: int = 8,
+    prompts: str | Path | None = None,
+    config: str | Path | None = None,
+) -> Report:
+    """Test each reply's own citations by asking again without them, and write the report.
+
+    A reply costs up to six times `repeats` further requests. The same call again resumes.
+
+    Args:
+        run: A run whose protocol asked for citations.
+        models: Audit only these; by default all.
+        conditions: Audit only these; by default all that leave the media unmarked.
+        judges: Who compares open answers by meaning; by default those of an earlier audit, or
+            else the run's panel.
+        limit: Audit only the first so many items.
+    """
+    require_positive(repeats=repeats, limit=limit, concurrency=concurrency)
+    configured, templates = read_config(config), Prompts(prompts)
+    with open_store(run, "write") as store, Cast(configured) as cast:
+        info = store.info()
+        arms = _auditable(info, listed(models), listed(conditions), run)
+        protocol = find_protocol(info.protocol)
+        if templates.asking_key(protocol) != info.prompts:
+            raise SetupError(
+                f"{run} was asked with other prompts than these, so a changed answer would prove "
+                "nothing. Give the same --prompts, or run it again with this version."
+            )
+        caller = Caller(store)
+        sessions, skipped = [], 0
+        for own in _by_model(arms):
+            tasks, lost = _tasks(store, info, own, limit)
+            sessions.append((*_reopen(cast, own), tasks))
+            skipped += lost
+        if skipped:
+            log.warning("Not audited, because their media is gone or has changed: %d.", skipped)
+        if not any(tasks for *_, tasks in sessions):
+            raise SetupError(f"{run} has no delivered reply whose media is in place. Run it again.")
+        needs_judge = any(not task.item.options for *_, tasks in sessions for task in tasks)
+        earlier = next((a.terms.judges for a in store.audits().values() if a.terms.judges), ())
+        names = tuple(listed(judges)) or earlier or info.judges
+        panel = cast.judges(names) if needs_judge else []
+        if needs_judge and not panel:
+            log.warning("Open answers that differ in wording need --judge, and will fail without.")
+        rules = configured.rules or info.rules
+        terms = AuditTerms(repeats=repeats, seed=seed, margin=rules.audit_margin, judges=names)
+        for model, transcriber, tasks in sessions:
+            listener = Listener(caller, transcriber)
+            asker = Asker({model.name: model}, protocol, templates, caller, listener)
+            Auditor(asker, panel, store, rules, terms, concurrency).audit(tasks)
+        caller.log_tally()
+    written = report(run)
+    return replace(written, complete=written.complete and not skipped)
+
+
+def _auditable(
+    info: RunInfo, models: list[str], conditions: list[str], run: str | Path
+) -> list[Arm]:
+    named = [
+        part for arm in info.arms[:1] for part in ("-m", "MODEL" if info.imported else arm.model)
+    ]
+    again = shlex.join(["anchor", "run", info.data, *named, "-o", f"{run}-grounded"])
+    if info.imported or not find_protocol(info.protocol).asks_evidence:
+        why = "holds replies made elsewhere" if info.imported else "asked for no citations"
+        raise SetupError(
+            f"{run} {why}, so it cannot be audited. Ask for them with:\n"
+            f"  {again} --protocol grounded"
+        )
+    if unknown := set(models) - {arm.model for arm in info.arms}:
+        present = ", ".join(dict.fromkeys(arm.model for arm in info.arms))
+        raise SetupError(f"{run} has no model {min(unknown)}. It has {present}.")
+    usable = [name for name, condition in CONDITIONS.items() if condition.groundable]
+    wanted = set(expand(conditions) if conditions else usable) & set(usable)
+    arms = [a for a in info.arms if a.condition in wanted and (not models or a.model in models)]
+    if not arms:
+        raise SetupError(
+            f"Only replies under {', '.join(usable)} can be audited, and none was chosen from "
+            f"{run}. Add them with `anchor run --condition full`."
+        )
+    return arms
+
+
+def _by_model(arms: Sequence[Arm]) -> Iterable[list[Arm]]:
+    """Arms that one opened model and one transcriber can serve."""
+    grouped: dict[object, list[Arm]] = {}
+    for arm in arms:
+        grouped.setdefault((arm.model, str(arm.overrides), arm.transcriber), []).append(arm)
+    return grouped.values()
+
+
+def _reopen(cast: Cast, arms: Sequence[Arm]) -> tuple[Model, Model | None]:
+    first = arms[0]
+    model = cast.candidates(first.model, first.overrides)[first.model]
+    transcriber = cast.named_transcriber(first.transcriber) if first.transcriber else None
+    for arm in arms:
+        assert arm.setup is not None
+        for opened, then in ((model, arm.setup.identity), (transcriber, arm.setup.transcriber)):
+            now = dict(opened.profile.identity) if opened else {}
+            if changed := [name for name, value in (then or {}).items() if now.get(name) != value]:
+                raise SetupError(
+                    f"{opened.name if opened else arm.model} is not set up as it was in the run: "
+                    f"its {changed[0]} was {(then or {})[changed[0]]}, and is now "
+                    f"{now.get(changed[0])}. Restore that, or run it again."
+                )
+    return model, transcriber
+
+
+def _tasks(
+    store: Store, info: RunInfo, arms: Sequence[Arm], limit: int | None
+) -> tuple[list[Task], int]:
+    """The tasks behind delivered replies, and how many cannot be shown again as they were."""
+    items = list(store.items().values())[:limit]
+    rows, statuses = store.rows(), store.statuses()
+    tasks, lost = {}, 0
+    for key, task in plan(info, arms, items, Library(items, {}, store)):
+        row = rows.get(key)
+        if row is None or not row.has_cue or statuses.get(row.recipe, "failed") == "failed":
+            continue
+        if isinstance(task, Task) and task.recipe == row.recipe:
+            tasks[task.recipe] = task
+        else:
+            lost += 1
+    return list(tasks.values()), lost

@@ -1,0 +1,110 @@
+"""`anchor ask`: one grounded answer about one file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from anchor_av.core.errors import MediaError, SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.references import reference_of
+from anchor_av.core.requests import Status
+from anchor_av.core.results import Response, Shown
+from anchor_av.core.settings import Rules, Settings
+from anchor_av.core.spans import Span
+from anchor_av.protocols.grounded import GROUNDED
+from anchor_av.running.asking import Asker
+from anchor_av.running.calls import Caller
+from anchor_av.running.config import read_config
+from anchor_av.running.listening import Listener
+from anchor_av.running.planning import Task
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.setups import delivery, work_out
+from anchor_av.running.sources import Library
+from anchor_av.running.store import open_store
+from anchor_av.scoring.answers import read_reply
+from anchor_av.scoring.claims import check_claims
+from anchor_av.scoring.evidence import Citation, cited_in
+from anchor_av.workflows.casting import Cast, refuse_unanswerable
+
+_DOUBTS = {
+    "phantom_sound": "It claims a sound where there was none to hear.",
+    "outside_shown": "It cites a time outside what it was shown.",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A reply, with its citations on the file's clock and its boxes in 0..1."""
+
+    status: Status
+    # Why the model stopped, or why the call failed.
+    reason: str
+    text: str = ""
+    answer: str | None = None
+    citations: tuple[Citation, ...] = ()
+    # What the media itself contradicts.
+    doubts: tuple[str, ...] = ()
+    shown: Shown | None = None
+
+
+def ask(
+    media: str | Path,
+    question: str,
+    model: str,
+    *,
+    options: Sequence[str] = (),
+    segment: Span | None = None,
+    settings: Settings | None = None,
+    prompts: str | Path | None = None,
+    config: str | Path | None = None,
+) -> Answer:
+    """Ask one question about one file, by the `grounded` protocol. Nothing is stored."""
+    settings = settings or Settings()
+    configured, templates = read_config(config), Prompts(prompts)
+    item = _item(media, question, options, segment)
+    with open_store(None, "create") as store, Cast(configured) as cast:
+        library = Library([item], {}, store)
+        source = library.sources[item.id]
+        if isinstance(source, MediaError):
+            raise source
+        models = cast.candidates(model, settings.overrides)
+        transcriber = None
+        if library.has_sound:
+            transcriber = cast.transcriber(models.values(), ["full"], settings)
+        sound = delivery(models[model], settings, "full")
+        setup = work_out(models[model], sound, settings, GROUNDED, transcriber)
+        task = Task(item, model, setup, "", source, source, source.view)
+        refuse_unanswerable([task], models)
+        caller = Caller(store)
+        asker = Asker(models, GROUNDED, templates, caller, Listener(caller, transcriber))
+        response = asker.ask(task)
+    return _answer(item, response, configured.rules or Rules())
+
+
+def _item(media: str | Path, question: str, options: Sequence[str], segment: Span | None) -> Item:
+    try:
+        return Item(
+            id="question",
+            media=str(media),
+            question=question,
+            options=tuple(options),
+            segment=segment,
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise SetupError(" ".join([*(f"{name}:" for name in fault["loc"][:1]), reason])) from None
+
+
+def _answer(item: Item, response: Response, rules: Rules) -> Answer:
+    reply, shown = response.reply, response.shown
+    if reply.status == "failed" or shown is None:
+        return Answer("failed", reply.reason)
+    reading = read_reply(item, reply)
+    cited = cited_in(reading.trace, shown, rules)
+    flags = check_claims(cited, reference_of(item, shown.window, rules), shown).scores
+    answer = reading.answer if reading.choice is None else item.options[reading.choice]
+    doubts = tuple(doubt for name, doubt in _DOUBTS.items() if flags.get(name))
+    return Answer(reply.status, reply.reason, reply.text, answer, cited.citations, doubts, shown)

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import pytest
+
+import anchor_av
+from support.runs import item, rows, write_items
+
+pytestmark = pytest.mark.real_model
+JUDGE = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor, clips):
+    lines = (clips / "items.jsonl").read_text().splitlines()
+    write_items().write_text(next(line for line in lines if '"dubbed-name"' in line))
+    done = anchor(
+        *("run", "items.jsonl", "--media", clips, "-o", "run", "--max-frames", "2"),
+        *("-m", "hf/HuggingFaceTB/SmolVLM2-500M-Video-Instruct"),
+        *("--judge", JUDGE),
+    )
+    assert done.status == 0, done.out + done.err
+    assert "anchor judges check" in done.out
+    (row,) = rows()
+    assert (row["status"], row["shown"]["guided"], row["unparsed"]) == ("answered", True, False)
+    assert row["citing"] == "cited"
+    (heard,) = row["shown"]["transcript"][-1:]
+    assert "operating system" in heard["text"].lower()
+    assert heard["end"] == pytest.approx(8.5, abs=0.6)
+    assert len(row["verdicts"]) == 3
+    assert all("Probabilities: 1:" in verdict["reason"] for verdict in row["verdicts"])
+    assert all(1 < verdict["value"] < 5 for verdict in row["verdicts"])
+
+
+def test_the_local_judge_tells_a_wrong_open_answer_from_a_right_one():
+    Path("anchor.toml").write_text(f'[models."{JUDGE}"]\nreasons = false')
+    write_items(*(item(name, options=[], answer="a hammer", reference=[]) for name in "ab"))
+    write_items(
+        {"item": "a", "text": "A hammer."}, {"item": "b", "text": "a cup of tea"}, path="said.jsonl"
+    )
+    anchor_av.import_replies("said.jsonl", "run", data="items.jsonl", model="m", judges=JUDGE)
+    right, wrong = (row["scores"] for row in rows())
+    assert (right["correct"], wrong["correct"]) == (1, 0)
+    assert right["answer"] > wrong["answer"] + 0.5

@@ -1,0 +1,79 @@
+import logging
+import os
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import settings
+
+from anchor_av.cli import main
+from support.clips import write_clip
+from support.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def unavailable():
+    """Skip for want of something that a contributor may lack. CI must have it, so fails."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def data(unavailable):
+    """Third-party clips and records, which are not ours to commit."""
+    if not DATA.is_dir():
+        unavailable(f"third-party test data is not at {DATA}")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def clips(data):
+    return data / "clips"
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the user's keys, endpoints or `anchor.toml`."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANCHOR_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server(isolated, monkeypatch):
+    """Where every `openai/` model lives for this test."""
+    with Server() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-0123456789")
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def clip(isolated):
+    """`clip.mp4` in the working folder: four seconds of numbered frames, with no sound track."""
+    return write_clip("clip.mp4")
+
+
+@pytest.fixture
+def anchor(monkeypatch, capsys):
+    """Runs a command line in this process. Anything but a clean exit fails the test."""
+    log = logging.getLogger("anchor_av")
+    for name in ("handlers", "propagate"):
+        monkeypatch.setattr(log, name, getattr(log, name))
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["anchor", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=stopped.value.code or 0, out=out, err=err)
+
+    return run

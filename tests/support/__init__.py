@@ -1,0 +1,1 @@
+"""Servers, clips and helpers that the tests share."""

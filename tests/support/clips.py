@@ -1,0 +1,47 @@
+"""Small clips made on the spot, whose every frame and sample is known."""
+
+from pathlib import Path
+
+import numpy as np
+
+from anchor_av.media.encoding import write_video
+from anchor_av.media.sound import SAMPLE_RATE
+
+_BITS = 10
+
+
+def write_clip(path, *, seconds=4.0, fps=10, size=(160, 120), draw=None, sound=None):
+    """Write an MP4 file and return its path.
+
+    `draw(t)` gives the RGB picture at a time, and so decides the size. Without it each frame
+    shows its own number, for `number_in` to read. `sound` is 16 kHz samples, or None for no track.
+    """
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    numbers = range(round(seconds * fps))
+    pictures = (numbered(n, size) if draw is None else draw(n / fps) for n in numbers)
+    write_video(path, pictures, fps=fps, sound=sound)
+    return path
+
+
+def numbered(number, size=(160, 120)):
+    """A picture of light and dark upright bars that spell a number below 1,024 in binary."""
+    width, height = size
+    bits = (number >> (np.arange(width) * _BITS // width)) & 1
+    return np.tile((40 + 175 * bits).astype(np.uint8)[:, np.newaxis], (height, 1, 3))
+
+
+def number_in(pixels):
+    """Read back what `numbered` drew, at any size."""
+    height, width = pixels.shape[:2]
+    middles = [int((bit + 0.5) * width / _BITS) for bit in range(_BITS)]
+    return sum(1 << bit for bit, x in enumerate(middles) if pixels[height // 2, x].mean() > 128)
+
+
+def tone(seconds, spans=None, hertz=440.0):
+    """Samples that hold a tone during `spans`, by default throughout, and silence elsewhere."""
+    times = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE
+    sounding = np.zeros(len(times), bool)
+    for start, end in [(0, seconds)] if spans is None else spans:
+        sounding |= (start <= times) & (times < end)
+    return (0.3 * np.sin(2 * np.pi * hertz * times) * sounding).astype(np.float32)
