@@ -22,7 +22,7 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e '.[local,build]' --group dev \
+	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e '.[local,bedrock,build,ray]' --group dev \
 		--compile-bytecode
 	touch $@
 

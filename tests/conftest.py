@@ -15,6 +15,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+_PROVIDERS = ("ANCHOR_", "ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OPENAI_", "XAI_")
 
 
 @pytest.fixture(scope="session")
@@ -37,12 +38,22 @@ def clips(data):
 
 
 @pytest.fixture(autouse=True)
-def isolated(monkeypatch, tmp_path):
-    """No test sees the user's keys, endpoints or `anchor.toml`."""
+def isolated(monkeypatch, tmp_path, tmp_path_factory):
+    """No test sees the user's keys, endpoints, cache or `anchor.toml`, or looks for a cloud."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANCHOR_")):
+        if name.startswith(_PROVIDERS):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("HF_HUB_DISABLE_TELEMETRY", "1")
+    home = tmp_path_factory.mktemp("home")
+    for name, value in {
+        "ANCHOR_CACHE": home / "cache",
+        "AWS_CONFIG_FILE": home / "aws-config",
+        "AWS_SHARED_CREDENTIALS_FILE": home / "aws-credentials",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }.items():
+        monkeypatch.setenv(name, str(value))
     monkeypatch.chdir(tmp_path)
 
 

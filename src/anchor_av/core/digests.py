@@ -34,7 +34,7 @@ def _plain(value: object) -> object:
         held = {
             field.name: getattr(value, field.name)
             for field in dataclasses.fields(value)
-            if getattr(value, field.name) != field.default
+            if field.compare and getattr(value, field.name) != field.default
         }
         return [type(value).__name__, held]
     raise TypeError(f"{type(value).__name__} has no content key")

@@ -165,6 +165,11 @@ class Item(Record):
     question_in_media: bool = Field(
         default=False, description="The question is spoken in the media; its text is not sent."
     )
+    clock: Literal["media", "segment"] = Field(
+        default="media",
+        description="Where the times in the question and options count from. With `segment`, the "
+        "model is given that clock too. Every other field stays on the file's.",
+    )
     reference: tuple[Step, ...] = Field(default=(), description="The steps to the answer.")
     boxes: tuple[Box, ...] = Field(
         default=(), description="Reference boxes that belong to no one step."

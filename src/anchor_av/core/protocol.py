@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from anchor_av.core.forms import Form
 from anchor_av.core.geometry import BoxConvention, Size
+from anchor_av.core.items import Item, TagValue
 from anchor_av.core.spans import Span
 
 
@@ -35,3 +37,14 @@ class Protocol:
     asks_boxes: bool
     # For reports: what this protocol is, and where it departs from a published one.
     note: str
+    # What holds where the user sets nothing else.
+    repeats: int = 1
+    shuffles_options: bool = False
+    clock: Literal["auto", "media", "segment"] = "auto"
+    # Whether a long clip is read in parts. If not, only a model's own limit divides it.
+    chunks: bool = True
+    # The tag from each value of which `--sample` draws.
+    strata: str | None = None
+    # Tags for an item that only its media can give. It is given the key of the file's content and
+    # the window that is shown, and raises `MediaError` if the file cannot tell.
+    tags_from_media: Callable[[Item, str, Span], Mapping[str, TagValue]] | None = None

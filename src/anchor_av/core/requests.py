@@ -1,9 +1,11 @@
 """What is sent to a model and what comes back, in terms that no provider owns."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from anchor_av.core.forms import Form
+from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line, Record
 
 Status = Literal["answered", "truncated", "blocked", "empty", "failed"]
@@ -24,7 +26,24 @@ class Sound:
     wav: bytes = field(repr=False)
 
 
-Part = str | Picture | Sound
+@dataclass(frozen=True)
+class Video:
+    """An MP4 file of H.264 that holds exactly the frames to be seen, evenly spaced from zero."""
+
+    # The key of its content, which is the same wherever the file lies.
+    key: str
+    path: Path = field(compare=False)
+    frames: int
+    seconds: float
+    size: Size
+    has_sound: bool
+
+    @property
+    def fps(self) -> float:
+        return self.frames / self.seconds
+
+
+Part = str | Picture | Sound | Video
 
 
 @dataclass(frozen=True)
@@ -33,16 +52,28 @@ class Request:
 
     parts: tuple[Part, ...]
     form: Form = ()
+    # Hints, which cannot change the reply: how many leading parts other requests have too, and
+    # the key of the media file that the request is about.
+    shared: int = field(default=0, compare=False)
+    topic: str = field(default="", compare=False)
 
 
 class Usage(Record):
-    """Tokens as the provider counted them. The five counts do not overlap."""
+    """Tokens as the provider counted them. The counts do not overlap."""
 
     input: int = 0
+    # Fresh input that was sound, where the provider counts it apart. It can have its own price.
+    sound: int = 0
     cache_read: int = 0
     cache_write: int = 0
     output: int = 0
     reasoning: int = 0
+    # The sound that a transcriber was sent.
+    seconds: float = 0.0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.sound + self.cache_read + self.cache_write
 
 
 class Reply(Record):
@@ -59,3 +90,5 @@ class Reply(Record):
     lines: tuple[Line, ...] = ()
     usage: Usage | None = None
     latency_seconds: float | None = None
+    # Whether it came through a batch API, which has its own prices and no latency to speak of.
+    batched: bool = False

@@ -9,7 +9,7 @@ from anchor_av.core.items import Line, Record
 from anchor_av.core.requests import Reply, Status
 from anchor_av.core.settings import Delivery, Rules
 from anchor_av.core.spans import Span
-from anchor_av.core.views import Paint, Soundtrack
+from anchor_av.core.views import Example, Paint, Soundtrack
 
 Facet = Literal["correct", "answer", "hallucination", "divergence"]
 Citing = Literal["cited", "nothing", "unreadable"]
@@ -30,6 +30,8 @@ class Shown(Record):
     frame_size: Size | None = None
     # How many frames the frame rate called for, before any limit thinned them.
     frames_wanted: int = 0
+    # Whether the frames went as one video file.
+    as_video: bool = False
     sound: Delivery = "none"
     audible: tuple[Span, ...] = ()
     muted: tuple[Span, ...] = ()
@@ -39,6 +41,10 @@ class Shown(Record):
     transcript: tuple[Line, ...] = ()
     # The convention in which boxes were asked for, if they were.
     boxes: BoxConvention | None = None
+    # The item's options as they were lettered, if that was not in its own order.
+    options: tuple[str, ...] = ()
+    # A solved item that went first.
+    example: Example | None = None
     guided: bool = False
     prompt: str = ""
     # False for a reply made elsewhere: only its window, clock and box convention are known.
@@ -80,7 +86,11 @@ class Scorecard(Record):
     # False if the item lacks the cue that the row's condition is about.
     has_cue: bool = True
     final_answer: str | None = None
+    # Among the item's own options.
     choice: int | None = None
+    # Where the chosen option and the right one stood, as they were lettered for the model.
+    chosen_place: int | None = None
+    right_place: int | None = None
     # A delivered reply that gives no answer.
     unparsed: bool = False
     citing: Citing | None = None
@@ -100,10 +110,16 @@ class Setup(Record):
     fps: float
     max_frames: int
     max_side: int
-    chunk_seconds: float
+    # None if no clip is too long for one request.
+    chunk_seconds: float | None
     chunk_from: float | None
     clock: Literal["media", "segment"]
     boxes: BoxConvention | None
+    # Whether frames go as one video file, and whether native sound goes inside it.
+    as_video: bool = False
+    sound_in_video: bool = False
+    # Whether each frame is the key frame nearest to its moment.
+    key_frames: bool = False
 
 
 class Arm(Record):
@@ -113,6 +129,10 @@ class Arm(Record):
     condition: str
     repeats: int
     seed: int = 0
+    shuffled: bool = False
+    # Each repeat is asked once for each rotation of the options: of n options, row `repeat` r is
+    # repeat r // n with the options moved r % n places on.
+    circular: bool = False
     # None for replies that were made elsewhere.
     setup: Setup | None
     # What it takes to open the models again: the command's overrides, the transcriber's name.

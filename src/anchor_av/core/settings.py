@@ -17,14 +17,18 @@ class Settings(Record):
     """How questions are put to models. What is unset is left to the protocol and the model."""
 
     audio: Literal["auto", "native", "transcript", "subtitles", "none"] = "auto"
+    video: Literal["auto", "native", "frames"] = "auto"
     transcriber: str = "hf/openai/whisper-base"
     fps: float | None = Field(None, gt=0, le=120)
-    max_frames: int | None = Field(None, ge=1, le=3600)
+    max_frames: int | None = Field(None, ge=1, le=20_000)
     max_side: int = Field(512, ge=16, le=8192)
-    chunk_seconds: float = Field(120, ge=2)
+    key_frames: bool = False
+    chunk_seconds: float | None = Field(None, ge=2)
     chunk_from: float | None = Field(None, ge=0)
     clock: Literal["auto", "media", "segment"] = "auto"
-    repeats: int = Field(1, ge=1, le=1000)
+    repeats: int | None = Field(None, ge=1, le=1000)
+    shuffle_options: bool | None = None
+    circular: bool = False
     seed: int = 0
     temperature: float | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)

@@ -51,6 +51,17 @@ class Soundtrack(Record):
     offset: float = 0.0
 
 
+class Example(Record):
+    """A solved item to present first: the `window` of the file with this digest."""
+
+    digest: str
+    window: Span
+    # None if it is spoken.
+    question: str | None
+    options: tuple[str, ...]
+    answer: str
+
+
 class View(Record):
     """A recipe that is complete before anything is decoded, so it can serve as a key."""
 
@@ -63,3 +74,4 @@ class View(Record):
     mask: Mask | None = None
     shuffle_seed: int | None = None
     soundtrack: Soundtrack | None = None
+    example: Example | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats import anchor, native
+from anchor_av.formats import anchor, art, jointavbench, native, sources
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.fitting import doubts, inspect, late_start
 from anchor_av.formats.reader import Entry, Reader
@@ -17,7 +17,13 @@ from anchor_av.formats.records import Source, read_records
 from anchor_av.formats.text import unusable
 from anchor_av.formats.values import shown
 
-READERS: dict[str, Reader] = {"native": native.READER, "anchor": anchor.READER}
+READERS: dict[str, Reader] = {
+    **jointavbench.READERS,
+    **art.READERS,
+    **sources.READERS,
+    "native": native.READER,
+    "anchor": anchor.READER,
+}
 # A file is of no known format once this many records have gone unrecognised.
 _RECORDS_TO_DETECT = 1000
 _PROBLEMS_OF_UNKNOWN_FILE = 5
@@ -40,7 +46,13 @@ class Dataset:
     unavailable: Mapping[str, str] = field(default_factory=dict)
 
 
-def read_dataset(path: Path, *, media: Path | None = None, format: str | None = None) -> Dataset:
+def read_dataset(
+    path: str | Path,
+    *,
+    media: Path | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Dataset:
     """Read every usable item. A defective record becomes a problem, and the rest still load.
 
     Args:
@@ -125,13 +137,14 @@ def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
 def _read_entries(
     path: Path, format: str | None, problems: list[Problem]
 ) -> tuple[str, list[Entry]]:
-    sources = read_records(path, problems)
+    format = format or next((name for name, one in READERS.items() if one.owns(path)), None)
+    records = (READERS[format].sources if format else read_records)(path, problems)
     seen: list[Source] = []
-    format = format or _detect(path, sources, seen, problems)
+    format = format or _detect(path, records, seen, problems)
     reader = READERS[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
-    for source in _resume(seen, sources):
+    for source in _resume(seen, records):
         if name := reader.stated_id(source):
             if name in stated:
                 source.refuse(

@@ -3,14 +3,16 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from anchor_av.core.errors import Problem
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Item
 from anchor_av.formats.locate import file_name
-from anchor_av.formats.records import Source
+from anchor_av.formats.records import Source, read_records
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 _NOT_IN_ID = re.compile(r"[^\w-]+")
@@ -39,6 +41,10 @@ class Reader:
     overshoots: bool = False
     # The id that a record states, which stays taken even if the record is refused.
     stated_id: Callable[[Source], str | None] = lambda _: None
+    # For a format that is not a file of records or rows: whether a file or folder is of it, by a
+    # quick look, and its records. They may name several files.
+    owns: Callable[[Path], bool] = lambda _: False
+    sources: Callable[[Path, list[Problem]], Iterator[Source]] = read_records
 
 
 def derive_id(media: str, content: Any) -> str:

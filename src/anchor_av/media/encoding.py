@@ -24,7 +24,7 @@ def write_video(
     path: Path,
     pictures: Iterable[Pixels],
     *,
-    fps: int,
+    fps: int | Fraction,
     sound: Samples | Iterable[Samples] | None = None,
 ) -> None:
     """Write an MP4 file of H.264 and AAC. Without `sound` it has no sound track.
@@ -48,7 +48,7 @@ def write_video(
                     dst_color_range=ColorRange.MPEG,
                     threads=1,
                 )
-                frame.pts, frame.time_base = number, Fraction(1, fps)
+                frame.pts, frame.time_base = number, 1 / Fraction(fps)
                 output.mux(video.encode(frame))
                 if track is not None:
                     track.write_until((number + 1) * SAMPLE_RATE // fps)
@@ -62,7 +62,7 @@ def write_video(
         ) from error
 
 
-def _add_video(output: OutputContainer, first: Pixels, fps: int) -> av.VideoStream:
+def _add_video(output: OutputContainer, first: Pixels, fps: int | Fraction) -> av.VideoStream:
     video = output.add_stream("libx264", fps, options={"crf": "18", "preset": "veryfast"})
     video.height, video.width = first.shape[:2]
     # Every browser plays half-resolution colour, but it only fits even sizes.

@@ -2,8 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -11,13 +13,30 @@ from pydantic import Field
 from anchor_av.core.errors import AnchorError
 from anchor_av.core.geometry import BoxConvention
 from anchor_av.core.items import Record
+from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Request
 
-Input = Literal["text", "image", "audio"]
+Input = Literal["text", "image", "audio", "video"]
+
+
+class TokenRates(Record):
+    """How media becomes tokens, for estimates. The defaults are a guess for an unknown model."""
+
+    # A picture is `picture` tokens, and `per_tile` more for each square of `tile` pixels a side
+    # that it takes to cover it.
+    picture: float = Field(0, ge=0)
+    tile: int = Field(28, ge=1)
+    per_tile: float = Field(1, ge=0)
+    # A frame of a video; if unset, as a picture.
+    video_frame: float | None = Field(None, ge=0)
+    sound_second: float = Field(25, ge=0)
 
 
 class ModelConfig(Record):
-    """A `[models.NAME]` table of `anchor.toml`. What is unset is left to the adapter."""
+    """A `[models.NAME]` table of `anchor.toml`, laid over the catalogue's entries for the model.
+
+    What is unset in both is left to the adapter.
+    """
 
     model: str
     family: str | None = None
@@ -27,6 +46,25 @@ class ModelConfig(Record):
     temperature: float | None = Field(None, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: int | None = Field(None, ge=1)
+    # Makes the model a cascade: sound always reaches it as this transcriber's transcript.
+    transcriber: str | None = None
+    # Limits of one request. Bytes are as sent, after base64.
+    max_image_side: int | None = Field(None, ge=16)
+    max_request_bytes: int | None = Field(None, ge=1)
+    max_sound_seconds: float | None = Field(None, ge=2)
+    max_video_seconds: float | None = Field(None, ge=2)
+    max_video_frames: int | None = Field(None, ge=1)
+    context_tokens: int | None = Field(None, ge=1)
+    # Models that take video: the rate that they are sent by default, and the highest they take.
+    video_fps: float = Field(1, gt=0)
+    max_video_fps: float | None = Field(None, gt=0)
+    # Whether it hears a video's own track. If not, sound goes beside the video.
+    video_sound: bool = False
+    # Money
+    prices: Prices | None = None
+    tokens: TokenRates = TokenRates()
+    # Whether a request is cheaper once an earlier one with the same opening has been answered.
+    prefix_cache: bool = False
     # Hosted models
     base_url: str | None = None
     api_key_env: str | None = None
@@ -34,7 +72,12 @@ class ModelConfig(Record):
     attempts: int = Field(6, ge=1)
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     extra_body: dict[str, Any] = Field(default_factory=dict)
+    # How an OpenAI-compatible server takes sound.
+    audio_part: Literal["input_audio", "audio_url"] = "input_audio"
+    # Bedrock
+    region: str | None = None
     # Local models
+    batch_size: int | None = Field(None, ge=1)
     guided: bool | None = None
     # Whether, as a judge, it writes a reason after its rating. That takes half of the time.
     reasons: bool = True
@@ -69,8 +112,12 @@ class Profile:
     inputs: frozenset[Input]
     # Everything besides the request that can change a reply, as JSON values. Never a key.
     identity: Mapping[str, Any]
-    # A local model takes one request at a time, and is unloaded before the next one is loaded.
+    # A local model is unloaded before the next one is loaded.
     local: bool = False
+    # How many requests a local model is given at once, from as many threads, to batch them.
+    batch_size: int = 1
+    # Whether a video travels apart from the request, and so does not count towards its size.
+    uploads_video: bool = False
     fills_forms: bool = False
     # Whether the same request always brings the same reply.
     deterministic: bool = False
@@ -85,14 +132,15 @@ class Profile:
 class CallError(AnchorError):
     """A call that brought no reply.
 
-    `kind` tells the runner what to do: `retry` after a wait; `unreachable` likewise, but give the
-    model up if it never answers; `request` fails this request alone; `fatal` stops the model.
+    `kind` tells the runner what to do: `retry` after a wait; `busy`, a rate limit or an overload,
+    likewise, and send fewer at once; `unreachable` likewise, but give the model up if it never
+    answers; `request` fails this request alone; `fatal` stops the model.
     """
 
     def __init__(
         self,
         message: str,
-        kind: Literal["retry", "unreachable", "request", "fatal"] = "request",
+        kind: Literal["retry", "busy", "unreachable", "request", "fatal"] = "request",
         retry_after_seconds: float | None = None,
     ) -> None:
         super().__init__(message)
@@ -124,3 +172,31 @@ class Model(ABC):
     @abstractmethod
     def close(self) -> None:
         """Free weights and connections. A later call takes them up again."""
+
+
+class BatchModel(Model):
+    """A model whose provider also takes requests in bulk. Each method makes one attempt."""
+
+    # What one batch can hold.
+    max_batch_requests: int
+    max_batch_bytes: int
+
+    @abstractmethod
+    def batch_line(self, key: str, request: Request) -> bytes:
+        """One line of a batch's file, with its line break. `key` is 32 hexadecimal digits."""
+
+    @abstractmethod
+    def submit(self, name: str, lines: Path) -> str:
+        """Start a batch under our `name`, where the provider keeps one, and return its id."""
+
+    @abstractmethod
+    def find_batches(self, name: str, count: int, since: datetime) -> list[str]:
+        """The ids of all batches that may be this one, whose submission was cut short."""
+
+    @abstractmethod
+    def collect(self, batch: str) -> Iterator[tuple[str, Reply | CallError]] | None:
+        """Each outcome by its key once the batch has ended in any way, and None until then.
+
+        Requests that were never run may be left out. A batch that was refused as a whole, or that
+        the provider no longer knows, raises a `CallError` of kind `request`.
+        """

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from anchor_av.core.errors import SetupError, missing_extra
 from anchor_av.models.base import Model, ModelConfig
+from anchor_av.models.catalogue import known_settings
 
 Role = Literal["chat", "transcriber"]
 
@@ -15,9 +16,13 @@ _ADAPTERS: dict[str, dict[Role, str]] = {
         "chat": "openai.chat:OpenAIModel",
         "transcriber": "openai.transcription:OpenAITranscriber",
     },
+    "anthropic": {"chat": "anthropic.chat:AnthropicModel"},
+    "gemini": {"chat": "gemini.chat:GeminiModel"},
+    "xai": {"chat": "openai.xai:XAIModel"},
+    "bedrock": {"chat": "bedrock.chat:BedrockModel"},
     "hf": {"chat": "local.chat:LocalModel", "transcriber": "local.whisper:LocalTranscriber"},
 }
-_EXTRAS = {"hf": "local"}
+_EXTRAS = {"hf": "local", "bedrock": "bedrock"}
 
 
 def open_model(
@@ -27,8 +32,9 @@ def open_model(
 
     `overrides` take the place of the configured values.
     """
-    config = configured.get(name) or ModelConfig(model=name)
-    config = config.model_copy(update=overrides)
+    own = configured.get(name) or ModelConfig(model=name)
+    stated = {field: getattr(own, field) for field in own.model_fields_set}
+    config = ModelConfig.model_validate(known_settings(own.model) | stated | overrides)
     if config.provider not in _ADAPTERS or not config.model_id:
         choices = [f"{provider}/NAME" for provider in _ADAPTERS] + list(configured)
         raise SetupError(
@@ -36,6 +42,9 @@ def open_model(
             "in anchor.toml. Any OpenAI-compatible server works as openai/NAME with "
             "OPENAI_BASE_URL set."
         )
+    if role not in _ADAPTERS[config.provider]:
+        able = [f"{provider}/NAME" for provider, roles in _ADAPTERS.items() if role in roles]
+        raise SetupError(f"{name} cannot be the {role}. Use {' or '.join(able)}.")
     module, _, adapter = _ADAPTERS[config.provider][role].partition(":")
     try:
         kind: type[Model] = getattr(import_module(f"anchor_av.models.{module}"), adapter)

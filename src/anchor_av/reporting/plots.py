@@ -1,19 +1,19 @@
 """Plots, drawn from the report's own tables so that the two cannot disagree."""
 
 import io
-import textwrap
 import warnings
 from collections.abc import Callable
 from typing import Literal
 
 import matplotlib
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import PercentFormatter
 
+from anchor_av.reporting.art import plots as art
+from anchor_av.reporting.bars import bar_axes, bar_length, stacked, whisker
 from anchor_av.reporting.heatmaps import kappa_heatmaps
+from anchor_av.reporting.jointavbench import plots as jointavbench
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Figure, Table
+from anchor_av.reporting.tables import Figure, Table
 
 PlotFormat = Literal["svg", "pdf"]
 
@@ -55,15 +55,15 @@ def draw_plots(report: Report, format: PlotFormat) -> dict[str, bytes]:
 
 
 def _gap(table: Table) -> Canvas:
-    canvas, axes = _stacked(table, _FINDING_COLOURS)
+    canvas, axes = stacked(table, _FINDING_COLOURS)
     for place, row in enumerate(table.rows):
-        _whisker(axes, place, row[table.columns.index("Right")])
+        whisker(axes, place, row[table.columns.index("Right")])
     axes.set_xlabel("Right answers, as a share of replies")
     return canvas
 
 
 def _audit(table: Table) -> Canvas:
-    canvas, axes = _stacked(table, _VERDICT_COLOURS)
+    canvas, axes = stacked(table, _VERDICT_COLOURS)
     axes.set_xlabel("Share of audited replies")
     return canvas
 
@@ -71,7 +71,7 @@ def _audit(table: Table) -> Canvas:
 def _cue_removal(table: Table) -> Canvas:
     """For each model, one bar a condition, labelled as in the paper: accuracy, then the drop."""
     conditions = table.columns[2:]
-    canvas, axes = _bars([str(row[0]) for row in table.rows[::2]], inches_each=1.5)
+    canvas, axes = bar_axes([str(row[0]) for row in table.rows[::2]], inches_each=1.5)
     height = 0.84 / len(conditions)
     for place, (accuracies, drops) in enumerate(
         zip(table.rows[::2], table.rows[1::2], strict=True)
@@ -80,55 +80,13 @@ def _cue_removal(table: Table) -> Canvas:
             at = place + (index - (len(conditions) - 1) / 2) * height
             label = None if place else conditions[index]
             axes.barh(
-                at, _mean(accuracy), height * 0.9, color=_CONDITION_COLOURS[index], label=label
+                at, bar_length(accuracy), height * 0.9, color=_CONDITION_COLOURS[index], label=label
             )
-            _whisker(axes, at, accuracy, f" ({drop.value})" if isinstance(drop, Figure) else "")
+            whisker(axes, at, accuracy, f" ({drop.value})" if isinstance(drop, Figure) else "")
     axes.set_xlim(0, 1.22)
     axes.set_xlabel("Accuracy (and its drop from full cues, in points)")
     canvas.legend(loc="outside upper right", ncols=len(conditions), frameon=False)
     return canvas
-
-
-def _stacked(table: Table, colours: dict[str, str]) -> tuple[Canvas, Axes]:
-    canvas, axes = _bars([str(row[0]) for row in table.rows])
-    left = [0.0 for _ in table.rows]
-    for name, colour in colours.items():
-        shares = [_mean(row[table.columns.index(name)]) for row in table.rows]
-        axes.barh(range(len(shares)), shares, 0.6, left, color=colour, label=name)
-        left = [edge + share for edge, share in zip(left, shares, strict=True)]
-    canvas.legend(loc="outside upper right", ncols=len(colours), frameon=False, columnspacing=1.2)
-    return canvas, axes
-
-
-def _bars(labels: list[str], inches_each: float = 0.4) -> tuple[Canvas, Axes]:
-    canvas = Canvas(figsize=(8, 1.0 + inches_each * len(labels)), layout="constrained")
-    axes = canvas.subplots()
-    axes.set_yticks(range(len(labels)), [textwrap.fill(label, 48) for label in labels])
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-    axes.set_xlim(0, 1.1)
-    axes.set_xticks([0, 0.2, 0.4, 0.6, 0.8, 1])
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    axes.spines["bottom"].set_bounds(0, 1)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="x", color="#e5e7eb")
-    axes.set_axisbelow(True)
-    return canvas, axes
-
-
-def _whisker(axes: Axes, place: float, figure: Cell, after: str = "") -> None:
-    """The value in words at the end of a bar, after its interval if it has one."""
-    assert isinstance(figure, Figure)
-    mean, interval = figure.estimate.mean, figure.estimate.interval
-    if interval:
-        axes.plot(interval, [place, place], color="#1f2937", linewidth=1, marker="|")
-    end = interval[1] if interval else mean or 0
-    axes.text(end + 0.012, place, "no score" if mean is None else figure.value + after, va="center")
-
-
-def _mean(cell: Cell) -> float:
-    """The length of a bar. A missing mean draws none, and is labelled as missing."""
-    return (cell.estimate.mean or 0.0) if isinstance(cell, Figure) else 0.0
 
 
 _PLOTS: dict[str, Callable[[Table], Canvas]] = {
@@ -137,4 +95,6 @@ _PLOTS: dict[str, Callable[[Table], Canvas]] = {
     "cue-removal-all": _cue_removal,
     "audit": _audit,
     "kappas": kappa_heatmaps,
+    **jointavbench.PLOTS,
+    **art.PLOTS,
 }

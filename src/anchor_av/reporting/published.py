@@ -12,7 +12,7 @@ _CAUTION = (
 
 
 def published_tables() -> list[Table]:
-    text = Path(__file__).with_name("published.toml").read_text(encoding="utf-8")
+    files = sorted(Path(__file__).with_name("papers").glob("*.toml"))
     return [
         Table(
             f"published:{table['name']}",
@@ -21,5 +21,6 @@ def published_tables() -> list[Table]:
             table["rows"],
             notes=[_CAUTION, *table["notes"], f"Source: {table['source']}"],
         )
-        for table in tomllib.loads(text)["tables"]
+        for file in files
+        for table in tomllib.loads(file.read_text(encoding="utf-8"))["tables"]
     ]

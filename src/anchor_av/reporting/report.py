@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anchor_av.formats.ratings import Rating
+from anchor_av.reporting.art.tables import art_tables
 from anchor_av.reporting.audits import audit_tables
 from anchor_av.reporting.comparisons import comparison_tables
 from anchor_av.reporting.cue_removal import cue_removal_tables
 from anchor_av.reporting.gap import gap_tables
+from anchor_av.reporting.jointavbench.tables import jointavbench_tables
 from anchor_av.reporting.judges import judge_tables
 from anchor_av.reporting.leaderboard import grounding_tables, leaderboard, tag_tables
 from anchor_av.reporting.notices import notices
@@ -37,6 +39,8 @@ class Report:
 def build_report(results: Results, ratings: Sequence[Rating] = ()) -> Report:
     gap = list(gap_tables(results))
     tables = [
+        *jointavbench_tables(results),
+        *art_tables(results),
         *gap[:1],
         leaderboard(results),
         *cue_removal_tables(results),

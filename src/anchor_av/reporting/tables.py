@@ -53,6 +53,8 @@ class Table:
     rows: Sequence[Sequence[Cell]]
     labels: int = 1
     notes: Sequence[str] = ()
+    # Whether a terminal shows it first, as it does a benchmark's own table.
+    headline: bool = False
 
 
 def cell_text(cell: Cell) -> str:

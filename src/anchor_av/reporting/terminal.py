@@ -56,9 +56,9 @@ def _worth_printing(report: Report) -> list[str]:
         # These were picked by name.
         return list(report.tables)
     brief = len(report.tables["leaderboard"].rows) > _MOST_ROWS_FOR_DETAIL
-    return [
-        name for name in (*_MAIN, *(() if brief else _DETAIL), *_MAIN_END) if name in report.tables
-    ]
+    headlines = (name for name, table in report.tables.items() if table.headline)
+    names = (*headlines, *_MAIN, *(() if brief else _DETAIL), *_MAIN_END)
+    return [name for name in names if name in report.tables]
 
 
 def _print_bars(table: Table, console: Console) -> None:

@@ -34,7 +34,7 @@ def make_arm(
     return Arm(
         model=model.name,
         condition=condition,
-        repeats=settings.repeats,
+        repeats=settings.repeats or protocol.repeats,
         seed=settings.seed,
         setup=work_out(model, sound, settings, protocol, transcriber),
         overrides=settings.overrides,
@@ -47,7 +47,7 @@ def work_out(
 ) -> Setup:
     profile = model.profile
     frames = settings.max_frames or profile.default_frames or protocol.max_frames
-    chunk_seconds, clock = settings.chunk_seconds, settings.clock
+    chunk_seconds, clock = settings.chunk_seconds or 120, settings.clock
     if sound == "native":
         chunk_seconds = min(chunk_seconds, profile.max_sound_seconds or chunk_seconds)
     if clock == "auto":

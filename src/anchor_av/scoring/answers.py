@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from anchor_av.core.choices import extract_choice
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
+from anchor_av.core.results import Response
 from anchor_av.core.trace_parser import parse_trace
 from anchor_av.core.traces import Trace
 
@@ -16,6 +17,12 @@ class Reading:
     trace: Trace
     answer: str | None
     choice: int | None
+
+
+def as_offered(item: Item, response: Response) -> Item:
+    """The item with its options in the order that the reply's letters refer to."""
+    options = response.shown.options if response.shown else ()
+    return item.model_copy(update={"options": options}) if options else item
 
 
 def read_reply(item: Item, reply: Reply) -> Reading:

@@ -9,7 +9,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.references import MODALITIES, Reference, reference_of
 from anchor_av.core.results import Citing, Response, Scorecard, Shown, Verdict
 from anchor_av.core.settings import Rules
-from anchor_av.scoring.answers import Reading, read_reply
+from anchor_av.scoring.answers import Reading, as_offered, read_reply
 from anchor_av.scoring.cases import Case, cases_for, judged_facets
 from anchor_av.scoring.claims import check_claims
 from anchor_av.scoring.conciseness import count_tokens
@@ -62,7 +62,8 @@ def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
     """What the judges have to decide about a response. A failed call never reaches them."""
     if response.reply.status == "failed":
         return []
-    return _cases(item, response, read_reply(item, response.reply), terms)
+    offered = as_offered(item, response)
+    return _cases(offered, response, read_reply(offered, response.reply), terms)
 
 
 def score_response(item: Item, response: Response, terms: Terms, has_cue: bool = True) -> Scorecard:
@@ -73,21 +74,26 @@ def score_response(item: Item, response: Response, terms: Terms, has_cue: bool =
         return Scorecard(
             status="failed", failure=reply.reason, has_cue=has_cue, unscored=marks.unscored
         )
-    reading = read_reply(item, reply)
+    offered = as_offered(item, response)
+    reading = read_reply(offered, reply)
+    chosen = None if reading.choice is None else offered.options[reading.choice]
+    right_place = None
     if item.options and item.answer is not None:
-        chosen = None if reading.choice is None else item.options[reading.choice]
         marks.scores["correct"] = float(chosen == item.answer)
+        right_place = offered.options.index(item.answer)
     if reply.text.strip():
         marks.scores["tokens"] = count_tokens(reply.text)
     else:
         marks.withhold(["tokens"], "no text")
-    verdicts = _judge(marks, item, response, reading, terms)
+    verdicts = _judge(marks, offered, response, reading, terms)
     citing = _ground(marks, item, reading, shown, terms) if shown and terms.evidence else None
     return Scorecard(
         status=reply.status,
         has_cue=has_cue and not (shown and shown.missed),
         final_answer=reading.trace.final_answer,
-        choice=reading.choice,
+        choice=None if chosen is None else item.options.index(chosen),
+        chosen_place=reading.choice,
+        right_place=right_place,
         unparsed=reading.answer is None,
         citing=citing,
         scores=marks.scores,

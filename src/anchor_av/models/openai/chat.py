@@ -9,6 +9,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Part, Picture, Reply, Request, Status, Usage
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import Model, ModelConfig, Profile
+from anchor_av.models.hosted import storable
 from anchor_av.models.openai.endpoint import Endpoint
 
 
@@ -82,7 +83,7 @@ def _reply(body: dict[str, Any]) -> Reply:
     content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text, thinking = split_thinking(_storable(content))
+    text, thinking = split_thinking(storable(content))
     finish = choice.get("finish_reason") or ""
     status: Status = "answered" if text.strip() else "empty"
     if finish == "length":
@@ -92,17 +93,10 @@ def _reply(body: dict[str, Any]) -> Reply:
     return Reply(
         status=status,
         text=text,
-        thinking=_storable(
-            message.get("reasoning_content") or message.get("reasoning") or thinking
-        ),
-        reason=_storable(message.get("refusal") or finish),
+        thinking=storable(message.get("reasoning_content") or message.get("reasoning") or thinking),
+        reason=storable(message.get("refusal") or finish),
         usage=_usage(body["usage"]) if body.get("usage") else None,
     )
-
-
-def _storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no UTF-8 file or database can hold."""
-    return text.encode("utf-8", "replace").decode()
 
 
 def _usage(usage: dict[str, Any]) -> Usage:

@@ -4,24 +4,18 @@ import json
 import os
 import re
 import threading
-import time
-from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
+from collections.abc import Callable
 from typing import Any, Protocol
-from urllib.parse import urlsplit
 
 import openai
 
 from anchor_av.core.errors import SetupError
 from anchor_av.models.base import CallError, ModelConfig
+from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key, retry_after
 
 _OPENAI = "https://api.openai.com/v1"
 # Servers that check no key still need the header.
 _NO_KEY = "none"
-_CONNECT_SECONDS = 10
-_MESSAGE_LENGTH = 400
-# Shorter keys are placeholders such as "EMPTY"; hiding those would garble ordinary words.
-_SHORTEST_SECRET = 8
 # llama.cpp refuses a part that it cannot take with a 500, which no retry will mend.
 _UNSUPPORTED = re.compile(r"not supported|unsupported", re.IGNORECASE)
 
@@ -37,19 +31,18 @@ class Endpoint:
     def __init__(self, name: str, config: ModelConfig) -> None:
         self._url = config.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI
         self._timeout = config.timeout_seconds
-        self.address = _public_address(name, self._url)
+        self.address = public_address(name, self._url)
         self.is_openai = self.address == _OPENAI
         # OpenAI's key must not travel to another server that anchor.toml happens to name.
         elsewhere = config.base_url is not None and not self.is_openai
         self._variable = config.api_key_env or (None if elsewhere else "OPENAI_API_KEY")
-        self._key = os.environ.get(self._variable, "").strip() if self._variable else ""
+        self._key = read_key(self._variable) if self._variable else ""
         if not self._key and (self.is_openai or config.api_key_env):
             raise SetupError(
                 f"{name} needs a key: set {self._variable}. For a server of your own, "
                 "set OPENAI_BASE_URL, or `base_url` in anchor.toml."
             )
-        if not re.fullmatch(r"[!-~]*", self._key):
-            raise SetupError(f"{self._variable} holds characters that no key has. Set it again.")
+        self._secrets = Secrets(self._url, self._key)
         self._client: openai.OpenAI | None = None
         self._lock = threading.Lock()
 
@@ -62,15 +55,13 @@ class Endpoint:
             raise CallError(message, "unreachable") from None
         except openai.APIConnectionError as error:
             raise CallError(
-                f"No connection to {self.address} ({self._hide_key(str(error.__cause__))}). "
+                f"No connection to {self.address} ({self._secrets.excerpt(error.__cause__)}). "
                 "Check that the server is running and that the address is right.",
                 "unreachable",
             ) from None
         except openai.APIStatusError as error:
             raise self._refusal(error) from None
-        # A placeholder such as "anything" is also a word that a model may use.
-        if not self._key.isalpha():
-            text = self._hide_key(text)
+        text = self._secrets.hide_in_reply(text)
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
@@ -80,7 +71,7 @@ class Endpoint:
         return body
 
     def malformed(self, body: object) -> CallError:
-        excerpt = " ".join(self._hide_key(str(body)).split())[:_MESSAGE_LENGTH]
+        excerpt = self._secrets.excerpt(body)
         return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
 
     def close(self) -> None:
@@ -95,14 +86,14 @@ class Endpoint:
                 base_url=self._url,
                 api_key=self._key or _NO_KEY,
                 max_retries=0,
-                timeout=openai.Timeout(self._timeout, connect=_CONNECT_SECONDS),
+                timeout=openai.Timeout(self._timeout, connect=CONNECT_SECONDS),
             )
             return self._client
 
     def _refusal(self, error: openai.APIStatusError) -> CallError:
         status = error.status_code
         said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        detail = " ".join(self._hide_key(str(said or "")).split())[:_MESSAGE_LENGTH]
+        detail = self._secrets.excerpt(said or "")
         message = f"{self.address} answered HTTP {status}: {detail}"
         if status in (401, 403):
             # A refusal of a key often quotes part of it.
@@ -114,40 +105,5 @@ class Endpoint:
             fix = "Check the model's name, and the address (most end in /v1)."
             return CallError(f"{message} {fix}", "fatal")
         if status in (408, 409, 429) or (status >= 500 and not _UNSUPPORTED.search(detail)):
-            return CallError(message, "retry", _retry_after(error.response.headers))
+            return CallError(message, "retry", retry_after(error.response.headers))
         return CallError(message)
-
-    def _hide_key(self, text: str) -> str:
-        for secret in (self._key, urlsplit(self._url).password or ""):
-            if len(secret) >= _SHORTEST_SECRET:
-                text = text.replace(secret, "[key]")
-        return text
-
-
-def _public_address(name: str, url: str) -> str:
-    """The address without the password or query that may hold a key."""
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise SetupError(
-            f"The server address of {name} is not a URL. Write it like http://localhost:8000/v1"
-        )
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The delay that the server asks for, given in milliseconds, in seconds or as a date."""
-    readers: list[tuple[str, Callable[[str], float]]] = [
-        ("retry-after-ms", lambda value: float(value) / 1000),
-        ("retry-after", float),
-        ("retry-after", lambda value: parsedate_to_datetime(value).timestamp() - time.time()),
-    ]
-    for header, read in readers:
-        try:
-            return max(0.0, read(headers[header]))
-        except (KeyError, ValueError):
-            continue
-    return None

@@ -1,0 +1,5 @@
+"""ART's files."""
+
+from anchor_av.formats.reader import Reader
+
+READERS: dict[str, Reader] = {}

@@ -1,0 +1,5 @@
+"""JointAVBench's files."""
+
+from anchor_av.formats.reader import Reader
+
+READERS: dict[str, Reader] = {}

@@ -1,0 +1,5 @@
+"""The source benchmarks' files."""
+
+from anchor_av.formats.reader import Reader
+
+READERS: dict[str, Reader] = {}

@@ -1,0 +1,29 @@
+"""What is known of providers' models: abilities, limits and prices, as dated data."""
+
+import tomllib
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+FOLDER = Path(__file__).with_name("known")
+
+
+def known_settings(model: str) -> dict[str, Any]:
+    """The settings of every entry that matches `PROVIDER/NAME`, later entries over earlier ones."""
+    provider, _, name = model.partition("/")
+    settings: dict[str, Any] = {}
+    for entry in _entries(provider):
+        if any(fnmatchcase(name, pattern) for pattern in entry["names"]):
+            settings |= entry
+    settings.pop("names", None)
+    return settings
+
+
+@cache
+def _entries(provider: str) -> list[dict[str, Any]]:
+    files = {path.stem: path for path in FOLDER.glob("*.toml")}
+    if provider not in files:
+        return []
+    entries: list[dict[str, Any]] = tomllib.loads(files[provider].read_text("utf-8"))["models"]
+    return entries

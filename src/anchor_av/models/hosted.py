@@ -1,0 +1,80 @@
+"""What every hosted provider needs: a key kept out of sight, and errors told alike."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from anchor_av.core.errors import SetupError
+
+CONNECT_SECONDS = 10
+_MESSAGE_LENGTH = 400
+# Shorter keys are placeholders such as "EMPTY"; hiding those would garble ordinary words.
+_SHORTEST_SECRET = 8
+
+
+def read_key(variable: str) -> str:
+    """The key in an environment variable, or "" if there is none."""
+    key = os.environ.get(variable, "").strip()
+    if not re.fullmatch(r"[!-~]*", key):
+        raise SetupError(f"{variable} holds characters that no key has. Set it again.")
+    return key
+
+
+class Secrets:
+    """Keys, and the password in an address, to be hidden wherever a server repeats them."""
+
+    def __init__(self, url: str, *keys: str) -> None:
+        secrets = (*keys, urlsplit(url).password or "")
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+
+    def hide(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "[key]")
+        return text
+
+    def hide_in_reply(self, text: str) -> str:
+        """A placeholder such as "anything" is also a word that a model may use, and stays."""
+        for secret in self._secrets:
+            text = text if secret.isalpha() else text.replace(secret, "[key]")
+        return text
+
+    def excerpt(self, said: object) -> str:
+        """What a server said, on one short line that can be stored."""
+        return storable(" ".join(self.hide(str(said)).split())[:_MESSAGE_LENGTH])
+
+
+def storable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which no UTF-8 file or database can hold."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def public_address(name: str, url: str) -> str:
+    """The address without the password or query that may hold a key."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise SetupError(
+            f"The server address of {name} is not a URL. Write it like http://localhost:8000/v1"
+        )
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The delay that the server asks for, given in milliseconds, in seconds or as a date."""
+    readers: list[tuple[str, Callable[[str], float]]] = [
+        ("retry-after-ms", lambda value: float(value) / 1000),
+        ("retry-after", float),
+        ("retry-after", lambda value: parsedate_to_datetime(value).timestamp() - time.time()),
+    ]
+    for header, read in readers:
+        try:
+            return max(0.0, read(headers[header]))
+        except (KeyError, ValueError):
+            continue
+    return None

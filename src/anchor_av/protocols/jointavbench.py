@@ -1,0 +1,5 @@
+"""JointAVBench's protocol."""
+
+from anchor_av.core.protocol import Protocol
+
+PROTOCOLS: tuple[Protocol, ...] = ()

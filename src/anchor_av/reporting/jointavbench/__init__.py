@@ -1,0 +1,1 @@
+"""JointAVBench's tables and plots."""
