@@ -80,3 +80,22 @@ def test_missing_media_is_one_problem_an_item_and_no_error(stored, save):
         (2, "media"),
     ]
     assert [item.media for item in load(path)] == [stored, stored]
+
+
+@pytest.mark.parametrize("media", [None, "videos"])
+def test_a_name_without_an_extension_finds_the_video_before_its_sound(media, read, touch):
+    folder = f"{media}/deep" if media else "."
+    wanted = touch(f"{folder}/-a.b_01.MKV")
+    for other in ("-a.b_01.wav", "-a.b_01.srt", "-a.b_01.jpg", "-a.b_012.mp4"):
+        touch(f"{folder}/{other}")
+    dataset = read(native(media="-a.b_01"), media=media)
+    assert (dataset.items[0].media, dataset.problems) == (wanted, ())
+
+
+def test_a_name_without_an_extension_keeps_its_folder_and_a_tie_is_no_guess(read, touch):
+    train = touch("videos/train/1.mp4")
+    touch("videos/2.mp4"), touch("videos/2.webm")
+    stored = ["train/1", "test/1", "2"]
+    dataset = read(*(native(media=name) for name in stored), media="videos")
+    assert [item.media for item in dataset.items] == [train, "test/1", "2"]
+    assert "any of 2 files" in said(dataset, "media")[1]

@@ -25,7 +25,11 @@ class Attacher:
 
     def attach(self, entries: list[Entry], media: Path | None) -> None:
         """Replace each entry in place, so that its pixel boxes are freed as they are scaled."""
-        found = locate((entry.item.media for entry in entries), self._path.parent, media)
+        # A benchmark's folder is searched whole, as nothing says where in it the videos lie.
+        whole = self._path.is_dir()
+        folder = self._path if whole else self._path.parent
+        media = media or (folder if whole else None)
+        found = locate((entry.item.media for entry in entries), folder, media)
         by_file = defaultdict(list)
         for index, entry in enumerate(entries):
             location = found[entry.item.media]

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,14 @@ from unicodedata import normalize
 
 # Unlike `Path.is_file`, it answers False for a name that is too long or cannot be reached.
 _is_file = os.path.isfile
+# What a name without an extension may stand for. A video comes before the sound or the still that
+# was taken from it.
+_SUFFIXES = (
+    ("mp4", "mkv", "webm", "avi", "mov", "m4v", "mpg", "mpeg", "flv", "wmv", "ogv", "3gp", "ts"),
+    ("wav", "flac", "mp3", "m4a", "aac", "ogg", "opus"),
+    ("jpg", "jpeg", "png", "webp"),
+)
+_RANKS = {suffix: rank for rank, suffixes in enumerate(_SUFFIXES) for suffix in suffixes}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +36,10 @@ def file_name(stored: str) -> str:
 
 
 def locate(stored_paths: Iterable[str], folder: Path, media: Path | None) -> dict[str, Location]:
-    """Find each path: as stored, from `folder`; else by name under `media`; else in `folder`."""
+    """Find each path: as stored, from `folder`; else by name under `media`; else in `folder`.
+
+    A path without an extension, such as a YouTube id, stands for the media file of that stem.
+    """
     finder = _Finder(folder, media)
     found = {stored: finder.find(stored) for stored in dict.fromkeys(stored_paths)}
     claims = defaultdict(list)
@@ -46,7 +58,23 @@ def _parts(path: str) -> list[str]:
     return [part for part in plain.split("/") if part not in ("", ".")]
 
 
+def _stem(path: str) -> str | None:
+    """The path without its extension, if that is one of a media file."""
+    stem, dot, suffix = path.rpartition(".")
+    return stem if dot and suffix.lower() in _RANKS else None
+
+
+def _preferred(paths: list[str], name: str) -> list[str]:
+    """Of files that answer to a name: those in its letter case, and of those the fullest kind."""
+    paths = [p for p in paths if name in (file_name(p), _stem(file_name(p)))] or paths
+    ranks = [_RANKS.get(path.rpartition(".")[2].lower(), len(_SUFFIXES)) for path in paths]
+    best = min(ranks)
+    return [path for path, rank in zip(paths, ranks, strict=True) if rank == best]
+
+
 def _shared_tail(stored: str, path: str) -> int:
+    if not _stem(stored):
+        path = _stem(path) or path
     count = 0
     for ours, theirs in zip(reversed(_parts(stored)), reversed(_parts(path)), strict=False):
         if ours != theirs:
@@ -85,26 +113,35 @@ def _settle(path: str, claimants: list[str], found: dict[str, Location]) -> dict
     return settled
 
 
+def _one_of(candidates: list[str], stored: str, *, by_name: bool) -> Location:
+    if len(candidates) == 1:
+        return Location(candidates[0], by_name=by_name)
+    return Location(
+        None,
+        f"the media file {stored} could be any of {len(candidates)} files, such as "
+        f"{candidates[0]} and {candidates[1]}. Fix the path, or narrow --media.",
+    )
+
+
 class _Finder:
     def __init__(self, folder: Path, media: Path | None) -> None:
         self._folder = str(folder.resolve())
         self._media = media
+        self._stems: dict[str, dict[str, list[str]]] = {}
 
     def find(self, stored: str) -> Location:
         for spelling in dict.fromkeys((stored, stored.replace("\\", "/"))):
             if path := self._existing(spelling):
                 return Location(path)
         name = file_name(stored)
+        if candidates := self._completed(stored):
+            return _one_of(candidates, stored, by_name=False)
         if candidates := self._best_by_name(stored, name):
-            if len(candidates) == 1:
-                return Location(candidates[0], by_name=True)
-            return Location(
-                None,
-                f"the media file {stored} could be any of {len(candidates)} files, such as "
-                f"{candidates[0]} and {candidates[1]}. Fix the path, or narrow --media.",
-            )
+            return _one_of(candidates, stored, by_name=True)
         if name != stored and (path := self._existing(name)):
             return Location(path, by_name=True)
+        if name != stored and (candidates := self._completed(name)):
+            return _one_of(candidates, stored, by_name=True)
         if stored.startswith(("http://", "https://")):
             fix = "Addresses are not fetched: download it, and name its folder with --media."
         elif self._media is None:
@@ -127,15 +164,24 @@ class _Finder:
             return os.path.realpath(joined)
         return short
 
+    def _completed(self, stored: str) -> list[str]:
+        """The files that the path names once an extension is added."""
+        if _stem(stored):
+            return []
+        name = file_name(stored)
+        folder = stored.replace("\\", "/").removesuffix(name)
+        if folder not in self._stems:
+            self._stems[folder] = _by_stem(Path(self._folder, folder))
+        names = self._stems[folder].get(name, [])
+        paths = [path for found in names if (path := self._existing(folder + found))]
+        return paths and _preferred(paths, name)
+
     def _best_by_name(self, stored: str, name: str) -> list[str]:
         """The distinct files under the media folder that share the longest tail with the path."""
         parts = _parts(stored)
         for start in range(len(parts)):
             if best := self._by_tail.get(tuple(parts[start:])):
-                if len(best) > 1:
-                    exact = [path for path in best if file_name(path) == name]
-                    return exact or best
-                return best
+                return _preferred(best, name) if len(best) > 1 else best
         return []
 
     @cached_property
@@ -145,10 +191,19 @@ class _Finder:
             return {}
         paths: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
         for path, real in _walk(self._media.resolve()):
-            parts = _parts(path)
-            for start in range(len(parts)):
-                paths[tuple(parts[start:])].setdefault(real, path)
+            for parts in map(_parts, filter(None, (path, _stem(path)))):
+                for start in range(len(parts)):
+                    paths[tuple(parts[start:])].setdefault(real, path)
         return {tail: sorted(files.values()) for tail, files in paths.items()}
+
+
+def _by_stem(folder: Path) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    with suppress(OSError, ValueError):
+        for name in sorted(path.name for path in folder.iterdir()):
+            if stem := _stem(name):
+                names[stem].append(name)
+    return names
 
 
 def _walk(root: Path) -> Iterable[tuple[str, str]]:
