@@ -9,6 +9,9 @@ from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Item, TagValue
 from anchor_av.core.spans import Span
 
+# How replies are scored: by the answer and the evidence in them, or by one of ART's two ways.
+Marking = Literal["outline", "yes-no", "descriptive"]
+
 
 @dataclass(frozen=True)
 class Outline:
@@ -43,6 +46,7 @@ class Protocol:
     clock: Literal["auto", "media", "segment"] = "auto"
     # Whether a long clip is read in parts. If not, only a model's own limit divides it.
     chunks: bool = True
+    marking: Marking = "outline"
     # The tag from each value of which `--sample` draws.
     strata: str | None = None
     # Tags for an item that only its media can give. It is given the key of the file's content and

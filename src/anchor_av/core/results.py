@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from anchor_av.core.art import Irrelevance
 from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Line, Record
 from anchor_av.core.requests import Reply, Status
@@ -12,6 +13,10 @@ from anchor_av.core.spans import Span
 from anchor_av.core.views import Example, Paint, Soundtrack
 
 Facet = Literal["correct", "answer", "hallucination", "divergence"]
+# ART's questions to a judge, in place of a facet's own: whether a reply is relevant and if so
+# right, or only the kind of one that is known to be irrelevant.
+Rubric = Literal["relevance", "kind"]
+Matter = Facet | Rubric
 Citing = Literal["cited", "nothing", "unreadable"]
 # Why a score that applies to a reply has no value.
 Unscored = Literal["call failed", "verdict failed", "no text", "unreadable", "not in the pool"]
@@ -71,11 +76,13 @@ class Verdict(Record):
     """One judge's finding on one facet. `value` is None if there was none; `reason` says why."""
 
     judge: str
-    facet: Facet
+    facet: Matter
     value: float | None
     reason: str = ""
     raw: str = ""
     probabilities: dict[str, float] | None = None
+    # Under ART's protocols, why the reply is no answer to the question. `value` is then 0.
+    irrelevance: Irrelevance | None = None
 
 
 class Scorecard(Record):

@@ -35,7 +35,7 @@ _ALL = "All"
 def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[Table]:
     """`ratings` are people's, to which the judges are compared."""
     votes = collect_votes(results.entrants)
-    if any(votes.values()):
+    if any(len(own.places) for everyone in votes.values() for own in everyone):
         yield _each_judge(votes)
         panels = _panels(votes)
         yield from _agreement_table(panels)

@@ -22,6 +22,9 @@ class Metric:
 
 METRICS = {
     "correct": Metric("Correct", "percent"),
+    "relevant": Metric("Relevant", "percent"),
+    "lenient_relevant": Metric("Relevant, lenient rule", "percent"),
+    "lenient_correct": Metric("Correct, lenient rule", "percent"),
     "answer": Metric("Answer", "rating"),
     "hallucination": Metric("Hallucination", "rating"),
     "divergence": Metric("Divergence", "rating"),

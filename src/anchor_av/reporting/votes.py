@@ -45,6 +45,8 @@ def collect_votes(entrants: Sequence[Entrant]) -> dict[Facet, list[Votes]]:
         given: dict[Facet, dict[int, list[float | None]]] = {facet: {} for facet in FACETS}
         for place, row in enumerate(entrant.rows):
             for verdict in row.card.verdicts:
+                if verdict.facet not in FACETS:
+                    continue
                 cells = given[verdict.facet].setdefault(place, [None] * len(judges))
                 cells[columns[verdict.judge]] = verdict.value
         for facet, own in given.items():

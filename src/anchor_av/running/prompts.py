@@ -23,6 +23,8 @@ _JUDGING = (
     "judge-hallucination",
     "judge-divergence",
     "judge-local",
+    "judge-relevance",
+    "judge-kind",
 )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from anchor_av.core.choices import lettered_options
 from anchor_av.core.items import Item
-from anchor_av.core.results import Facet
+from anchor_av.core.results import Facet, Matter, Rubric
 from anchor_av.core.trace_parser import parse_trace
 from anchor_av.core.traces import render_trace
 from anchor_av.scoring.answers import Reading
@@ -20,6 +20,11 @@ class Case:
     reply: str
     # Where the reply's clock starts on the reference's.
     clock_origin: float = 0.0
+    rubric: Rubric | None = None
+
+    @property
+    def matter(self) -> Matter:
+        return self.rubric or self.facet
 
 
 def judged_facets(item: Item, reasoned: bool) -> list[Facet]:

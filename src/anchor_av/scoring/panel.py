@@ -44,7 +44,7 @@ def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict
         store.find_verdict(judge, subject)
         or Verdict(
             judge=judge,
-            facet=case.facet,
+            facet=case.matter,
             value=None,
             reason=f"Not judged yet: run `anchor score` with --judge {judge}",
         )
@@ -54,22 +54,22 @@ def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict
 
 def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdict:
     local = judge.profile.fills_forms
-    prompt = prompts.render(f"judge-{case.facet}", local=local, **asdict(case))
+    prompt = prompts.render(f"judge-{case.matter}", local=local, **asdict(case))
     form: Form = ()
     if local:
-        lead = prompts.render_blocks("judge-local", **asdict(case)).get(case.facet)
+        lead = prompts.render_blocks("judge-local", **asdict(case)).get(case.matter)
         form = (
             Lead(f"{lead}\n" if lead else ""),
-            *verdict_form(case.facet, reason=judge.config.reasons),
+            *verdict_form(case.matter, reason=judge.config.reasons),
         )
     request = Request((prompt,), form)
 
     def readable(reply: Reply) -> bool:
-        return read_verdict(judge.name, case.facet, reply).value is not None
+        return read_verdict(judge.name, case.matter, reply).value is not None
 
     # A local judge's probabilities would come out the same every time.
     for _ in range(1 if local else _ATTEMPTS):
         reply = caller.call(judge, request, usable=readable)
         if reply.status == "failed" or readable(reply):
             break
-    return read_verdict(judge.name, case.facet, reply)
+    return read_verdict(judge.name, case.matter, reply)

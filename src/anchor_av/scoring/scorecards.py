@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from anchor_av.core.items import Item
+from anchor_av.core.protocol import Marking
 from anchor_av.core.references import MODALITIES, Reference, reference_of
 from anchor_av.core.results import Citing, Response, Scorecard, Shown, Verdict
 from anchor_av.core.settings import Rules
@@ -15,6 +16,7 @@ from anchor_av.scoring.claims import check_claims
 from anchor_av.scoring.conciseness import count_tokens
 from anchor_av.scoring.evidence import Cited, cited_in
 from anchor_av.scoring.grounding import BOX_SCORES, Marks, ground, whole_clip
+from anchor_av.scoring.relevance import relevance_cases, score_relevance
 
 Panel = Callable[[Case], Sequence[Verdict]]
 
@@ -48,6 +50,7 @@ class Terms:
 
     rules: Rules = field(default_factory=Rules)
     panel: Panel | None = None
+    marking: Marking = "outline"
     # Whether the protocol asked for evidence, and for boxes among it.
     evidence: bool = True
     boxes: bool = True
@@ -62,11 +65,15 @@ def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
     """What the judges have to decide about a response. A failed call never reaches them."""
     if response.reply.status == "failed":
         return []
+    if terms.marking != "outline":
+        return relevance_cases(item, response, terms.marking)
     offered = as_offered(item, response)
     return _cases(offered, response, read_reply(offered, response.reply), terms)
 
 
 def score_response(item: Item, response: Response, terms: Terms, has_cue: bool = True) -> Scorecard:
+    if terms.marking != "outline":
+        return score_relevance(item, response, terms.marking, terms.panel, has_cue)
     reply, shown = response.reply, response.shown
     marks = Marks()
     if reply.status == "failed":

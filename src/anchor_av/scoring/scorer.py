@@ -98,6 +98,7 @@ class _Marking:
             (arm.model, arm.condition): Terms(
                 rules=self.info.rules,
                 panel=partial(verdicts_on, judges=judges, store=store) if judges else None,
+                marking=self.protocol.marking,
                 evidence=self.protocol.asks_evidence,
                 boxes=self.protocol.asks_boxes and CONDITIONS[arm.condition].shows_pictures,
                 groundable=CONDITIONS[arm.condition].groundable,

@@ -6,7 +6,13 @@ from typing import Any
 
 from anchor_av.core.forms import Fixed, Form, Prose, Weigh
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Facet, Verdict
+from anchor_av.core.results import Facet, Matter, Rubric, Verdict
+from anchor_av.scoring.relevance_verdicts import (
+    Finding,
+    relevance_form,
+    stated_finding,
+    weighed_finding,
+)
 
 SCALE = range(1, 6)
 _RATINGS = {str(rating): rating for rating in SCALE}
@@ -19,22 +25,29 @@ _FENCE = re.compile(r"\A\s*```\w*")
 _PLAIN = re.compile(r"(?:(rating|correct)\s*[:=]\s*)?(\w+)(?:\s*/\s*5)?\.?", re.IGNORECASE)
 
 
-def verdict_form(facet: Facet, *, reason: bool = True) -> Form:
+def verdict_form(facet: Matter, *, reason: bool = True) -> Form:
     """For a local judge, whose probabilities say more than its likeliest token does."""
     ending = _REASON if reason else ()
+    if facet in ("relevance", "kind"):
+        return (*relevance_form(facet), *ending)
     if facet == "correct":
         return (Fixed("Correct:"), Weigh(tuple(_YES_NO)), *ending)
     return (Fixed("Rating: "), Weigh(tuple(_RATINGS)), *ending)
 
 
-def read_verdict(judge: str, facet: Facet, reply: Reply) -> Verdict:
+def read_verdict(judge: str, facet: Matter, reply: Reply) -> Verdict:
     if reply.status == "failed":
         return Verdict(judge=judge, facet=facet, value=None, reason=reply.reason)
-    if reply.probabilities is not None:
+    irrelevance, reason = None, ""
+    if facet in ("relevance", "kind"):
+        found, reason = _finding(facet, reply)
+        value, irrelevance = found or (None, None)
+    elif reply.probabilities is not None:
         value = _expected(facet, reply.probabilities)
-        reason = f"{reply.text.partition('Reason:')[2]} {_odds(reply.probabilities)}".strip()
     else:
         value, reason = _stated(facet, reply.text)
+    if reply.probabilities is not None:
+        reason = f"{reply.text.partition('Reason:')[2]} {_odds(reply.probabilities)}".strip()
     if value is None:
         excerpt = " ".join(reply.text.split())[:120] or f"({reply.status}, no text)"
         reason = f"Unreadable verdict: {excerpt}"
@@ -45,7 +58,17 @@ def read_verdict(judge: str, facet: Facet, reply: Reply) -> Verdict:
         reason=reason,
         raw=reply.text,
         probabilities=reply.probabilities,
+        irrelevance=irrelevance,
     )
+
+
+def _finding(rubric: Rubric, reply: Reply) -> tuple[Finding | None, str]:
+    if reply.probabilities is None:
+        fields, rest = _opening_object(_unfenced(reply.text))
+        return stated_finding(rubric, fields), _storable(rest)
+    if sum(reply.probabilities.values()) < _LEAST_MASS:
+        return None, ""
+    return weighed_finding(rubric, reply.probabilities, reply.text), ""
 
 
 def _expected(facet: Facet, probabilities: dict[str, float]) -> float | None:
@@ -68,25 +91,38 @@ def _odds(probabilities: dict[str, float]) -> str:
 def _stated(facet: Facet, text: str) -> tuple[float | None, str]:
     """Only the opening of the reply counts: anything later may be quoted from the graded text."""
     name = "correct" if facet == "correct" else "rating"
-    text = _FENCE.sub("", text).strip()
+    text = _unfenced(text)
     if text.startswith("{"):
-        try:
-            fields, end = json.JSONDecoder(object_pairs_hook=_unambiguous).raw_decode(text)
-        except (ValueError, RecursionError):
-            return None, ""
+        fields, rest = _opening_object(text)
         stated = fields.get(name)
         word = (
             str(int(stated)) if isinstance(stated, float) and stated.is_integer() else str(stated)
         )
-        rest = str(fields.get("reason") or "") + text[end:].replace("```", "")
     else:
         line, _, rest = text.partition("\n")
         plain = _PLAIN.fullmatch(line.replace("*", "").strip())
         word = plain[2] if plain and (plain[1] or name).lower() == name else ""
     value = (_TRUTH if facet == "correct" else _RATINGS).get(word.lower())
-    return (None if value is None else float(value)), rest.strip().encode(
-        "utf-8", "replace"
-    ).decode()
+    return (None if value is None else float(value)), _storable(rest)
+
+
+def _unfenced(text: str) -> str:
+    return _FENCE.sub("", text).strip()
+
+
+def _opening_object(text: str) -> tuple[dict[str, Any], str]:
+    """The fields of the JSON object that a text opens with, if any, and the reason given."""
+    try:
+        fields, end = json.JSONDecoder(object_pairs_hook=_unambiguous).raw_decode(text)
+    except (ValueError, RecursionError):
+        return {}, ""
+    if not isinstance(fields, dict):
+        return {}, ""
+    return fields, str(fields.get("reason") or "") + text[end:].replace("```", "")
+
+
+def _storable(reason: str) -> str:
+    return reason.strip().encode("utf-8", "replace").decode()
 
 
 def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
