@@ -21,7 +21,7 @@ def item(**fields):
         ({"segment": (True, 3)}, "valid number"),
         ({"segment": (0, float("inf"))}, "finite"),
         ({"options": ("a",)}, "at least two"),
-        ({"options": ("a", "b", "a ")}, '"a" twice'),
+        ({"options": ("a", "a ")}, 'nothing but "a"'),
         ({"options": tuple(map(str, range(27)))}, "at most 26"),
         ({"options": ("a", "b"), "answer": "c"}, "not one of the options"),
         ({"extra": {"deep": [{"score": float("nan")}]}}, "NaN"),

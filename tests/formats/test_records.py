@@ -144,7 +144,7 @@ def test_a_record_past_the_size_limit_is_refused(line, read, monkeypatch):
         (b"\xef\xbb\xbf \n\n", "empty"),
         (b"[]", "empty"),
         (gzip.compress(CLEAN.encode(), mtime=0), "binary"),
-        (b"media,question\na.mp4,Who?\n", "known format"),
+        (b"name,age\na,3\n", "known format"),
         (b'{"data": [{"media": "a.mp4"}]}', 'keys \\["data"\\]'),
     ],
 )

@@ -75,6 +75,6 @@ def test_what_cannot_be_read_is_named(content, message):
         read(content)
 
 
-def test_a_workbook_is_named_as_one():
-    with pytest.raises(DataError, match="Save its sheet as CSV"):
-        list(read_rows(Path("ratings.xlsx")))
+def test_a_workbook_of_the_old_kind_is_named_as_one():
+    with pytest.raises(DataError, match="Save it as xlsx or CSV"):
+        read(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")

@@ -34,7 +34,7 @@ def test_real_and_imported_items_follow_the_schema(data, tmp_path):
         {"media": "a.mp4"},
         native(anwser="x"),
         native(segment=[-1, 2]),
-        native(options=["a", "a"]),
+        native(options=["a", ""]),
         native(boxes=[{"seconds": 0, "xyxy": [0, 0, 640, 360]}]),
     ],
 )

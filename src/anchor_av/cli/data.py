@@ -10,12 +10,17 @@ from anchor_av.cli import options
 
 
 def check(
-    data: options.Data, media: options.Media = None, format: options.DataFormat = None
+    data: options.Data,
+    media: options.Media = None,
+    format: options.DataFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Validate items and media; list every problem with its line."""
     from anchor_av.cli.printing import describe, say
 
-    checked = anchor_av.check(data, media=media, format=format)
+    checked = anchor_av.check(
+        data, media=media, format=format, columns=options.parse_columns(columns)
+    )
     for line in describe(checked.problems):
         say(line)
     faults = sum(problem.severity != "warning" for problem in checked.problems)
@@ -32,12 +37,15 @@ def import_items(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="ITEMS.jsonl", help="File to write.")],
     media: options.Media = None,
     format: options.DataFormat = None,
+    columns: options.Columns = None,
 ) -> None:
     """Convert any supported format to native items, media present or not."""
     from anchor_av.cli.printing import describe
     from anchor_av.running.progress import log
 
-    checked = anchor_av.import_items(data, out, media=media, format=format)
+    checked = anchor_av.import_items(
+        data, out, media=media, format=format, columns=options.parse_columns(columns)
+    )
     for line in describe(problem for problem in checked.problems if problem.severity != "media"):
         log.warning("%s", line)
     log.info("Items written to %s: %d.", out, len(checked.items))
@@ -58,7 +66,7 @@ def import_replies(
     ],
     out: Annotated[Path, typer.Option("--out", "-o", metavar="RUN", help="The run's folder.")],
     data: Annotated[
-        Path | None, typer.Option("--data", metavar="DATA", help="The items that were asked.")
+        str | None, typer.Option("--data", metavar="DATA", help="The items that were asked.")
     ] = None,
     media: options.Media = None,
     model: Annotated[

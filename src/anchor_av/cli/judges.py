@@ -17,7 +17,7 @@ def check(
         list[str], Option("--judge", metavar="MODEL", help="A judge to check. Repeat for more.")
     ],
     data: Annotated[
-        Path | None,
+        str | None,
         Argument(metavar="[DATA]", help="Items with reference traces; bundled ones by default."),
     ] = None,
     out: Annotated[

@@ -3,16 +3,26 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
-Data = Annotated[Path, Argument(metavar="DATA", help="Items, in any supported format.")]
+# Text, because `Path` would take a slash out of "hf://".
+Data = Annotated[
+    str, Argument(metavar="DATA", help="Items, in any supported format, or hf://datasets/ORG/NAME.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `anchor run` made.")]
 Media = Annotated[
     Path | None,
     Option(metavar="DIR", help="Find media here by name when a stored path does not resolve."),
 ]
 DataFormat = Annotated[
-    str | None, Option("--format", metavar="NAME", help="native or anchor. Detected by default.")
+    str | None,
+    Option(
+        "--format", metavar="NAME", help="Such as native, anchor or table. Detected by default."
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    Option("--map", metavar="FIELD=COLUMN", help="Where DATA has a field. Repeat for more."),
 ]
 Judges = Annotated[
     list[str] | None, Option("--judge", metavar="MODEL", help="A judge. Repeat for a panel.")
@@ -51,3 +61,16 @@ Guided = Annotated[
         show_default=False,
     ),
 ]
+
+
+def parse_columns(pairs: list[str] | None) -> dict[str, str]:
+    """The values of `--map`, as the library's `columns`."""
+    columns: dict[str, str] = {}
+    for pair in pairs or ():
+        field, _, column = (part.strip() for part in pair.partition("="))
+        if not field or not column:
+            message = f"{pair!r} is not FIELD=COLUMN, such as question=Frage."
+            raise BadParameter(message, param_hint="--map")
+        if columns.setdefault(field, column) != column:
+            raise BadParameter(f"{field!r} is given two columns. Keep one.", param_hint="--map")
+    return columns

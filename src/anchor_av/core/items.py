@@ -156,8 +156,8 @@ class Item(Record):
     question: _Filled = Field(description="What is asked.")
     options: tuple[_Filled, ...] = Field(
         default=(),
-        description="The choices, without letters.",
-        json_schema_extra={"maxItems": MAX_OPTIONS, "uniqueItems": True},
+        description="The choices, without letters. Those with the same text are one answer.",
+        json_schema_extra={"maxItems": MAX_OPTIONS},
     )
     answer: _Filled | None = Field(
         default=None, description="The right answer: one of the options, if there are any."
@@ -203,9 +203,8 @@ class Item(Record):
             raise ValueError(
                 f"has {len(options)} entries. Give at most {MAX_OPTIONS}, one for each letter."
             )
-        if len(set(options)) < len(options):
-            twice = next(option for option in options if options.count(option) > 1)
-            raise ValueError(f'lists "{twice}" twice. Make every option different.')
+        if len(set(options)) == 1:
+            raise ValueError(f'lists nothing but "{options[0]}". Give at least two different ones.')
         return options
 
     # On the field and not the model, so that it is reported even when another field is wrong too.

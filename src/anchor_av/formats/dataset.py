@@ -9,8 +9,9 @@ from pathlib import Path
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats import anchor, art, jointavbench, native, sources
+from anchor_av.formats import anchor, art, hub, jointavbench, native, sources
 from anchor_av.formats.attach import Attacher
+from anchor_av.formats.columns import renamed
 from anchor_av.formats.fitting import doubts, inspect, late_start
 from anchor_av.formats.reader import Entry, Reader
 from anchor_av.formats.records import Source, read_records
@@ -26,6 +27,8 @@ READERS: dict[str, Reader] = {
 }
 # A file is of no known format once this many records have gone unrecognised.
 _RECORDS_TO_DETECT = 1000
+# Rows all have the same names, and each may hold a whole recording.
+_ROWS_TO_DETECT = 10
 _PROBLEMS_OF_UNKNOWN_FILE = 5
 
 
@@ -56,26 +59,51 @@ def read_dataset(
     """Read every usable item. A defective record becomes a problem, and the rest still load.
 
     Args:
-        path: The data file.
+        path: A data file, a folder of shards, a pattern, or an `hf://datasets/` address.
         media: A folder to search by file name when a stored path does not resolve.
         format: A name in `READERS`. By default it is detected.
+        columns: For a field, the column or key that holds it under another name.
 
     Raises:
         DataError: The file is missing, empty, binary or of no known format, or `media` is not a
             folder.
         SetupError: `format` is unknown.
     """
-    path, media = Path(path), None if media is None else Path(media)
+    media = None if media is None else Path(media)
     if format is not None and format not in READERS:
         raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(READERS)}.")
     if media is not None and not media.is_dir():
         raise unusable(media, "this is not a folder. Give --media the folder of the media files.")
+    if not str(path).startswith(hub.SCHEME):
+        return _read_local(Path(path), media, format, columns or {})
+    fetched = hub.fetch(str(path))
+    dataset = _read_local(fetched.path, media or fetched.root, format, columns or {})
+    return dataset if media else _advised(dataset, fetched.advice)
+
+
+def _advised(dataset: Dataset, advice: str) -> Dataset:
+    """The data set with another fix in the messages about media that was not found."""
+
+    def reworded(message: str) -> str:
+        cause, missing, _ = message.partition(" was not found. Nothing under ")
+        return f"{cause} was not found. {advice}" if missing else message
+
+    return replace(
+        dataset,
+        problems=tuple(replace(one, message=reworded(one.message)) for one in dataset.problems),
+        unavailable={name: reworded(reason) for name, reason in dataset.unavailable.items()},
+    )
+
+
+def _read_local(
+    path: Path, media: Path | None, format: str | None, columns: Mapping[str, str]
+) -> Dataset:
     problems: list[Problem] = []
     with collector_paused():
-        format, entries = _read_entries(path, format, problems)
+        format, entries = _read_entries(path, format, columns, problems)
         reader = READERS[format]
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
-        attacher.attach(entries, media)
+        attacher.attach(entries, media or (path if path.is_dir() else None))
     return Dataset(
         items=tuple(entry.item for entry in entries),
         problems=_in_line_order(problems),
@@ -116,7 +144,13 @@ def check_media(dataset: Dataset) -> Dataset:
     )
 
 
-def load(path: str | Path, media: str | Path | None = None) -> list[Item]:
+def load(
+    path: str | Path,
+    media: str | Path | None = None,
+    *,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> list[Item]:
     """The items of a data file in any supported format.
 
     An item whose media is not found keeps its stored path; every other path is absolute.
@@ -124,7 +158,8 @@ def load(path: str | Path, media: str | Path | None = None) -> list[Item]:
     Raises:
         DataError: The file cannot be read, or any record in it is defective.
     """
-    dataset = read_dataset(Path(path), media=None if media is None else Path(media))
+    folder = None if media is None else Path(media)
+    dataset = read_dataset(path, media=folder, format=format, columns=columns)
     if errors := [problem for problem in dataset.problems if problem.severity == "error"]:
         raise DataError(errors)
     return list(dataset.items)
@@ -135,10 +170,15 @@ def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
 
 
 def _read_entries(
-    path: Path, format: str | None, problems: list[Problem]
+    path: Path, format: str | None, columns: Mapping[str, str], problems: list[Problem]
 ) -> tuple[str, list[Entry]]:
     format = format or next((name for name, one in READERS.items() if one.owns(path)), None)
-    records = (READERS[format].sources if format else read_records)(path, problems)
+    if format and READERS[format].sources is not read_records:
+        records = READERS[format].sources(path, problems)
+    else:
+        records = read_records(path, problems, tuple(columns.values()))
+    if columns:
+        records = renamed(records, columns, path)
     seen: list[Source] = []
     format = format or _detect(path, records, seen, problems)
     reader = READERS[format]
@@ -184,7 +224,7 @@ def _detect(
         for name, reader in READERS.items():
             if reader.recognises(source.fields):
                 return name
-        if len(seen) == _RECORDS_TO_DETECT:
+        if len(seen) >= (_ROWS_TO_DETECT if source.is_row else _RECORDS_TO_DETECT):
             break
     if not seen and not problems:
         raise DataError([_nothing_in(path)])

@@ -1,30 +1,23 @@
 """The keys of an object, in any letter case and with slips of the hand."""
 
-import re
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
 from anchor_av.formats.records import Source
-from anchor_av.formats.values import shown
-
-_NOT_SPELLING = re.compile(r"[\s_\-\ufeff]+")
-
-
-def _plain(key: str) -> str:
-    return _NOT_SPELLING.sub("", key).casefold()
+from anchor_av.formats.values import plain_name, shown
 
 
 @lru_cache(maxsize=4096)
 def _respelled(keys: tuple[str, ...], known: tuple[str, ...]) -> tuple[str, ...]:
-    spellings = {_plain(name): name for name in known}
-    return tuple(spellings.get(_plain(key), key) for key in keys)
+    spellings = {plain_name(name): name for name in known}
+    return tuple(spellings.get(plain_name(key), key) for key in keys)
 
 
 @lru_cache(maxsize=4096)
 def spelling_of(name: str, keys: tuple[str, ...]) -> str:
     """The key that stands for this name, or the name itself if none does."""
-    return next((key for key in keys if _plain(key) == _plain(name)), name)
+    return next((key for key in keys if plain_name(key) == plain_name(name)), name)
 
 
 def has_any(fields: dict[str, Any], known: tuple[str, ...]) -> bool:
@@ -51,9 +44,9 @@ def probably_meant(key: str, known: tuple[str, ...]) -> str | None:
     Lengths must be close, so that `question_id` is not taken for `question`. A name of two letters
     is a slip away from too much (`qid`, `idx`) to count.
     """
-    written = _plain(key)
+    written = plain_name(key)
     for name in known:
-        proper = _plain(name)
+        proper = plain_name(name)
         if len(proper) <= 2 or abs(len(proper) - len(written)) > 1:
             continue
         if sorted(proper) == sorted(written) or SequenceMatcher(a=proper, b=written).ratio() >= 0.8:

@@ -106,6 +106,7 @@ def _split(question: str, marks: list[re.Match[str]], *, inline: bool) -> Choice
     stem = _HEADING.sub("", stem).strip()
     # A question in parts, one that follows a dialogue, or initials: "A. Smith and B. Jones".
     doubtful = any(part.rstrip().endswith(("?", " or", " and")) for part in [*options, *after])
-    if doubtful or not stem or not all(options) or len(set(options)) < len(options):
+    repeats = len(set(options)) < (len(options) if inline else 2)
+    if doubtful or repeats or not stem or not all(options):
         return None
     return Choice("\n".join([stem, *after]).strip(), tuple(options))

@@ -15,8 +15,7 @@ from anchor_av.core.spans import Span
 from anchor_av.formats.anchor_texts import SCORING_SUFFIX
 from anchor_av.formats.cells import unguarded
 from anchor_av.formats.keys import has_any, respell
-from anchor_av.formats.records import Source
-from anchor_av.formats.rows import scan_rows
+from anchor_av.formats.records import Source, read_records
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
 _INFERENCE = (
@@ -88,7 +87,7 @@ def read_replies(path: Path, problems: list[Problem], model: str | None = None) 
     found: list[Problem] = []
     replies: list[Outside] = []
     default = _SCORING_SUFFIX.sub("", path.stem).strip() or path.name
-    for source in scan_rows(path, found, (*_PLAIN, *_SCORING)):
+    for source in read_records(path, found, (*_PLAIN, *_SCORING)):
         given = list(_read(source, default))
         found += source.problems
         replies += [] if source.refused else given

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,14 @@ def unusable(path: Path, message: str, line: int | None = None) -> DataError:
     return DataError([Problem(str(path), line, message)])
 
 
+def unreadable(path: Path, error: OSError) -> DataError:
+    if isinstance(error, FileNotFoundError):
+        return unusable(path, "there is no such file. Check the path.")
+    if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` would raise the same error again)
+        return unusable(path, "this is a folder. Name the data file inside it.")
+    return unusable(path, f"cannot be read ({error.strerror}). Check the path and its permissions.")
+
+
 def too_long(path: Path, line: int) -> DataError:
     return unusable(
         path,
@@ -47,22 +56,17 @@ def read_blocks(path: Path, problems: list[Problem]) -> Iterator[str]:
             errors = "surrogateescape" if encoding == "utf-8" else "replace"
             with io.TextIOWrapper(binary, encoding, errors) as text:
                 yield from _blocks(text, path, problems)
-    except FileNotFoundError as error:
-        raise unusable(path, "there is no such file. Check the path.") from error
     except OSError as error:
-        if path.is_dir():
-            raise unusable(path, "this is a folder. Name the data file inside it.") from error
-        message = f"cannot be read ({error.strerror}). Check the path and its permissions."
-        raise unusable(path, message) from error
+        raise unreadable(path, error) from error
 
 
 def _encoding(head: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if head.startswith(mark):
             return encoding
-    if re.match(rb"[\[{\s]\0[^\0]\0", head):
+    if re.match(rb"[\s -~]\0[^\0]\0", head):
         return "utf-16-le"
-    return "utf-16-be" if re.match(rb"\0[\[{\s]\0[^\0]", head) else "utf-8"
+    return "utf-16-be" if re.match(rb"\0[\s -~]\0[^\0]", head) else "utf-8"
 
 
 def _blocks(text: io.TextIOWrapper, path: Path, problems: list[Problem]) -> Iterator[str]:
@@ -72,7 +76,7 @@ def _blocks(text: io.TextIOWrapper, path: Path, problems: list[Problem]) -> Iter
         if line == 1 and _is_binary(block):
             raise unusable(
                 path,
-                "this is a binary file, not text. Name the JSON Lines file that lists the "
+                "this is a binary file, not text. Name the file that lists the "
                 "questions, and unpack it first if it is compressed.",
             )
         rest = text.readline(MAX_RECORD_CHARACTERS)

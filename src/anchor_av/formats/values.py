@@ -3,12 +3,15 @@
 import json
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
 _UNIT = re.compile(r"\s*(?:s|secs?|seconds?)$", re.IGNORECASE)
+_NOT_SPELLING = re.compile(r"[\s_\-\ufeff]+")
 _SHOWN_CHARACTERS = 60
+_NAMES_LISTED = 40
 
 
 def shown(value: Any) -> str:
@@ -17,8 +20,19 @@ def shown(value: Any) -> str:
         return "an object"
     if isinstance(value, list) and any(isinstance(member, dict | list) for member in value):
         return "a nested list"
-    written = json.dumps(value, ensure_ascii=False).encode("utf-8", "replace").decode()
+    written = json.dumps(value, ensure_ascii=False, default=str).encode("utf-8", "replace").decode()
     return written if len(written) <= _SHOWN_CHARACTERS else f"{written[:_SHOWN_CHARACTERS]}..."
+
+
+def listing(names: Iterable[str]) -> str:
+    """The names of columns, as a message lists them."""
+    quoted = [shown(name) for name in names]
+    return ", ".join(quoted[:_NAMES_LISTED]) + (", ..." if quoted[_NAMES_LISTED:] else "")
+
+
+def plain_name(name: str) -> str:
+    """A key or a column's name without its letter case, spaces, hyphens and underscores."""
+    return _NOT_SPELLING.sub("", name).casefold()
 
 
 def is_blank(value: Any) -> bool:

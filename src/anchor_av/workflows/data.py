@@ -1,5 +1,6 @@
 """`anchor check` and `anchor import`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
 from anchor_av.formats.dataset import check_media, read_dataset
 from anchor_av.formats.native import write_items
+from anchor_av.formats.shards import data_files
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,14 @@ class Checked:
 
 
 def check(
-    data: str | Path, *, media: str | Path | None = None, format: str | None = None
+    data: str | Path,
+    *,
+    media: str | Path | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Checked:
     """Validate a data file and open each of its media files."""
-    dataset = check_media(read_dataset(Path(data), media=as_path(media), format=format))
+    dataset = check_media(read_dataset(data, media=as_path(media), format=format, columns=columns))
     return Checked(dataset.format, dataset.items, dataset.problems)
 
 
@@ -32,11 +38,12 @@ def import_items(
     *,
     media: str | Path | None = None,
     format: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> Checked:
     """Write the usable items of any supported format as native items, media present or not."""
-    data, out = Path(data), Path(out)
-    dataset = read_dataset(data, media=as_path(media), format=format)
-    if out.exists() and out.samefile(data):
+    out = Path(out)
+    dataset = read_dataset(data, media=as_path(media), format=format, columns=columns)
+    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
         raise SetupError(f"{out} is the file being read. Give -o another name.")
     if not dataset.items:
         raise DataError(dataset.problems)

@@ -52,7 +52,7 @@ def check_judges(
     if not 0 < margin <= 4:
         raise SetupError(f"`margin` must be above 0 and at most 4, not {margin:g}.")
     configured, templates = read_config(config), Prompts(prompts)
-    dataset = read_dataset(Path(data or BUNDLED))
+    dataset = read_dataset(data or BUNDLED)
     trials, notices = _trials(dataset, limit, seed)
     cases = cases_of(trials)
     with Cast(configured) as cast:

@@ -70,7 +70,7 @@ def import_replies(
         raise SetupError("Name at least one file of replies.")
     problems: list[Problem] = []
     replies = [r for path in dict.fromkeys(paths) for r in read_replies(path, problems, model)]
-    dataset = None if data is None else read_dataset(Path(data), media=as_path(media))
+    dataset = None if data is None else read_dataset(data, media=as_path(media))
     windows = Windows(clock, boxes)
     with open_store(out, "create") as store:
         before = store.find_info()
@@ -90,7 +90,7 @@ def import_replies(
             refused = [problem for problem in problems if problem.severity == "error"]
             raise DataError([Problem(str(paths[0]), None, "no reply has an item."), *refused[:5]])
         rows = _store_replies(store, chosen, items, earlier, windows)
-        sources = [*paths, *([] if data is None else [Path(data)])]
+        sources = [*paths, *([] if dataset is None else [Path(dataset.file)])]
         info = _info(protocol, rows, problems, before, sources, data)
         store.set_plan(info, with_extras(items, earlier, chosen), rows)
     _tell(problems)
