@@ -65,6 +65,8 @@ class ModelConfig(Record):
     tokens: TokenRates = TokenRates()
     # Whether a request is cheaper once an earlier one with the same opening has been answered.
     prefix_cache: bool = False
+    # Whether OpenAI must be told where that opening ends, as from gpt-5.6.
+    cache_breakpoints: bool = False
     # Hosted models
     base_url: str | None = None
     api_key_env: str | None = None
