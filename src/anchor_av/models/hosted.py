@@ -8,6 +8,8 @@ from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
 from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Picture, Request, Sound, Video
+from anchor_av.models.base import CallError, Input
 
 CONNECT_SECONDS = 10
 _MESSAGE_LENGTH = 400
@@ -78,3 +80,11 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         except (KeyError, ValueError):
             continue
     return None
+
+
+def check_parts(name: str, inputs: frozenset[Input], request: Request) -> None:
+    """Refuse what the model is not declared to take: a server might drop it and still answer."""
+    kinds: dict[type, Input] = {str: "text", Picture: "image", Sound: "audio", Video: "video"}
+    for part_type, kind in kinds.items():
+        if kind not in inputs and any(isinstance(part, part_type) for part in request.parts):
+            raise CallError(f"{name} takes {', '.join(sorted(inputs))}, not {kind}.")

@@ -1,28 +1,35 @@
 """Chat completions."""
 
-import base64
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from anchor_av.core.errors import SetupError
-from anchor_av.core.requests import Part, Picture, Reply, Request, Status, Usage
-from anchor_av.core.thinking import split_thinking
-from anchor_av.models.base import Model, ModelConfig, Profile
-from anchor_av.models.hosted import storable
+from anchor_av.core.requests import Reply, Request, Video
+from anchor_av.models.base import BatchModel, CallError, Model, ModelConfig, Profile
+from anchor_av.models.batching import Outcome
+from anchor_av.models.hosted import check_parts
+from anchor_av.models.openai import batches
 from anchor_av.models.openai.endpoint import Endpoint
+from anchor_av.models.openai.messages import content_part, read_reply, with_video_options
+from anchor_av.models.service import FilteredError, Json
+
+_LONGEST_CACHE_KEY = 64
 
 
-class OpenAIModel(Model):
+class ChatModel(Model):
     """Taken to accept text and images unless `inputs` says otherwise."""
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
         if config.guided:
             raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
+        _check_video_tables(name, config.extra_body)
         self._endpoint = Endpoint(name, config)
+        self._at_openai = self._endpoint.at_home and config.provider == "openai"
         limit = config.max_tokens_field or (
-            "max_completion_tokens" if self._endpoint.is_openai else "max_tokens"
+            "max_completion_tokens" if self._at_openai else "max_tokens"
         )
         # Reasoning models refuse sampling parameters, so none is sent that the user did not set.
         chosen = {
@@ -38,75 +45,78 @@ class OpenAIModel(Model):
                 "endpoint": self._endpoint.address,
                 "parameters": self._parameters,
             },
+            max_sound_seconds=config.max_sound_seconds,
         )
 
     def generate(self, request: Request) -> Reply:
-        texts = [part for part in request.parts if isinstance(part, str)]
-        # Some text-only servers take nothing but a plain string.
-        content: Any = (
-            "\n".join(texts)
-            if len(texts) == len(request.parts)
-            else [_content(part) for part in request.parts]
-        )
-        body = self._endpoint.send(
-            lambda client: client.chat.completions.with_raw_response.create(
-                model=self.config.model_id,
-                messages=[{"role": "user", "content": content}],
-                extra_body=self._parameters,
-            )
-        )
+        body = self._body(request)
         try:
-            reply = _reply(body)
-        except (LookupError, TypeError, AttributeError, ValidationError):
-            raise self._endpoint.malformed(body) from None
-        if reply.reason in ("error", "abort"):
-            raise self._endpoint.malformed(body)
-        return reply
+            completion = self._endpoint.send(
+                lambda client: (
+                    client.chat.completions.with_raw_response.create(
+                        model=body.pop("model"),
+                        messages=body.pop("messages"),
+                        extra_body=body,
+                        extra_headers=self._headers(request),
+                    ).http_response
+                )
+            )
+        except FilteredError as error:
+            return error.as_reply()
+        return read_reply(self._endpoint, completion)
 
     def close(self) -> None:
         self._endpoint.close()
 
+    def _headers(self, request: Request) -> dict[str, str]:
+        return {}
 
-def _content(part: Part) -> dict[str, Any]:
-    if isinstance(part, str):
-        return {"type": "text", "text": part}
-    if isinstance(part, Picture):
-        url = "data:image/jpeg;base64," + base64.b64encode(part.jpeg).decode()
-        return {"type": "image_url", "image_url": {"url": url}}
-    sound = {"data": base64.b64encode(part.wav).decode(), "format": "wav"}
-    return {"type": "input_audio", "input_audio": sound}
-
-
-def _reply(body: dict[str, Any]) -> Reply:
-    choice = body["choices"][0]
-    message = choice["message"]
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text, thinking = split_thinking(storable(content))
-    finish = choice.get("finish_reason") or ""
-    status: Status = "answered" if text.strip() else "empty"
-    if finish == "length":
-        status = "truncated"
-    if finish == "content_filter" or message.get("refusal"):
-        status = "blocked"
-    return Reply(
-        status=status,
-        text=text,
-        thinking=storable(message.get("reasoning_content") or message.get("reasoning") or thinking),
-        reason=storable(message.get("refusal") or finish),
-        usage=_usage(body["usage"]) if body.get("usage") else None,
-    )
+    def _body(self, request: Request) -> Json:
+        check_parts(self.name, self.profile.inputs, request)
+        videos = [part for part in request.parts if isinstance(part, Video)]
+        if not self.config.video_sound and any(video.has_sound for video in videos):
+            raise CallError(f"{self.name} is not declared to hear a video's own sound.")
+        parts = [content_part(part, self.config) for part in request.parts]
+        hints: Json = {}
+        # Other servers may refuse a field that they do not know.
+        if self._at_openai and request.topic:
+            hints["prompt_cache_key"] = request.topic[:_LONGEST_CACHE_KEY]
+        content: Any = parts
+        if self._at_openai and self.config.cache_breakpoints:
+            # By default the whole prompt is written, at a surcharge, and no other would match it.
+            hints["prompt_cache_options"] = {"mode": "explicit"}
+            for last in parts[: request.shared][-1:]:
+                last["prompt_cache_breakpoint"] = {"mode": "explicit"}
+        elif all(part["type"] == "text" for part in parts):
+            # Some text-only servers take nothing but a plain string.
+            content = "\n".join(part["text"] for part in parts)
+        body = {"model": self.config.model_id, "messages": [{"role": "user", "content": content}]}
+        return body | hints | with_video_options(self._parameters, videos)
 
 
-def _usage(usage: dict[str, Any]) -> Usage:
-    prompt = usage.get("prompt_tokens_details") or {}
-    read, written = prompt.get("cached_tokens") or 0, prompt.get("cache_write_tokens") or 0
-    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
-    return Usage(
-        input=max(0, (usage.get("prompt_tokens") or 0) - read - written),
-        cache_read=read,
-        cache_write=written,
-        output=max(0, (usage.get("completion_tokens") or 0) - reasoning),
-        reasoning=reasoning,
-    )
+class OpenAIModel(ChatModel, BatchModel):
+    max_batch_requests = 50_000
+    max_batch_bytes = 200_000_000
+
+    def batch_line(self, key: str, request: Request) -> bytes:
+        return batches.line(key, self._body(request))
+
+    def submit(self, name: str, lines: Path) -> str:
+        return batches.submit(self._endpoint, name, lines)
+
+    def find_batches(self, name: str, count: int, since: datetime) -> list[str]:
+        return batches.find(self._endpoint, name, since)
+
+    def collect(self, batch: str) -> Iterator[Outcome] | None:
+        return batches.collect(self._endpoint, batch)
+
+
+def _check_video_tables(name: str, extra_body: Json) -> None:
+    """Our options for a video are merged into these."""
+    loaders = extra_body.get("media_io_kwargs", {})
+    video = loaders.get("video", {}) if isinstance(loaders, dict) else loaders
+    if not all(isinstance(t, dict) for t in (video, extra_body.get("mm_processor_kwargs", {}))):
+        raise SetupError(
+            f"In the `extra_body` of {name}, mm_processor_kwargs, media_io_kwargs and its `video` "
+            "must be tables, like mm_processor_kwargs = { max_pixels = 200704 }."
+        )

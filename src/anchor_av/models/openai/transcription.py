@@ -1,13 +1,15 @@
 """Hosted transcription with segment times."""
 
+import io
+import wave
 from typing import Any
 
 import openai
-from pydantic import ValidationError
 
 from anchor_av.core.items import Line
-from anchor_av.core.requests import Reply, Request, Sound
+from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
+from anchor_av.models.hosted import check_parts
 from anchor_av.models.openai.endpoint import Endpoint
 
 # Ten minutes of 16 kHz WAV are 19 MB, and uploads may have 25.
@@ -28,19 +30,22 @@ class OpenAITranscriber(Model):
                 "language": config.language,
                 "parameters": config.extra_body,
             },
-            max_sound_seconds=_MAX_SECONDS,
+            max_sound_seconds=config.max_sound_seconds or _MAX_SECONDS,
         )
 
     def generate(self, request: Request) -> Reply:
+        check_parts(self.name, self.profile.inputs, request)
         (sound,) = (part for part in request.parts if isinstance(part, Sound))
         body = self._endpoint.send(
-            lambda client: client.audio.transcriptions.with_raw_response.create(
-                model=self.config.model_id,
-                file=("sound.wav", sound.wav, "audio/wav"),
-                response_format="verbose_json",
-                timestamp_granularities=["segment"],
-                language=self.config.language or openai.omit,
-                extra_body=self.config.extra_body,
+            lambda client: (
+                client.audio.transcriptions.with_raw_response.create(
+                    model=self.config.model_id,
+                    file=("sound.wav", sound.wav, "audio/wav"),
+                    response_format="verbose_json",
+                    timestamp_granularities=["segment"],
+                    language=self.config.language or openai.omit,
+                    extra_body=self.config.extra_body,
+                ).http_response
             )
         )
         if "text" not in body:
@@ -51,18 +56,21 @@ class OpenAITranscriber(Model):
                 "Use a transcriber that does, such as openai/whisper-1.",
                 "fatal",
             )
-        try:
+        with self._endpoint.reading(body):
             lines = tuple(
                 Line(start=segment["start"], end=segment["end"], text=segment["text"].strip())
                 for segment in body.get("segments") or ()
                 if _is_speech(segment)
             )
-        except (LookupError, TypeError, AttributeError, ValidationError):
-            raise self._endpoint.malformed(body) from None
-        return Reply(status="answered", lines=lines)
+        return Reply(status="answered", lines=lines, usage=Usage(seconds=_seconds(sound)))
 
     def close(self) -> None:
         self._endpoint.close()
+
+
+def _seconds(sound: Sound) -> float:
+    with wave.open(io.BytesIO(sound.wav)) as file:
+        return file.getnframes() / file.getframerate()
 
 
 def _is_speech(segment: dict[str, Any]) -> bool:

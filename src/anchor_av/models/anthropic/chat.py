@@ -1,0 +1,108 @@
+"""Claude, asked one request at a time or in batches."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import httpx2
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Reply, Request
+from anchor_av.models.anthropic import batches
+from anchor_av.models.anthropic.endpoint import Endpoint
+from anchor_av.models.anthropic.messages import assemble, content_blocks, read_reply
+from anchor_av.models.base import BatchModel, CallError, ModelConfig, Profile
+from anchor_av.models.batching import Outcome, json_line
+from anchor_av.models.hosted import check_parts
+from anchor_av.models.service import FilteredError, Json
+
+# The service requires a limit, and thinking counts towards it. Every Claude from 4 on allows this.
+_MAX_TOKENS = 32_000
+
+
+class AnthropicModel(BatchModel):
+    max_batch_requests = 100_000
+    # The service takes 256 MB, which must also hold what is wrapped around the lines.
+    max_batch_bytes = 255_000_000
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        super().__init__(name, config)
+        if config.guided:
+            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
+        inputs = frozenset(config.inputs or ("text", "image"))
+        if beyond := inputs - {"text", "image"}:
+            raise SetupError(
+                f"Anthropic takes no {' or '.join(sorted(beyond))}. "
+                f"Remove that from the `inputs` of {name}."
+            )
+        self._endpoint = Endpoint(name, config)
+        # Thinking models refuse sampling parameters, so none is sent that the user did not set.
+        chosen = {
+            "max_tokens": config.max_tokens or _MAX_TOKENS,
+            "temperature": config.temperature,
+            "top_p": config.top_p,
+        }
+        self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
+        self.profile = Profile(
+            inputs=inputs,
+            identity={
+                "model": config.model,
+                "endpoint": self._endpoint.address,
+                "parameters": self._parameters,
+            },
+        )
+
+    def generate(self, request: Request) -> Reply:
+        # Always a stream: a long reply that is not streamed can time out after it was paid for.
+        events = self._events(self._body(request) | {"stream": True})
+        try:
+            with self._endpoint.reading("a stream of events that make no message"):
+                message = assemble(events)
+        except FilteredError as error:
+            return error.as_reply()
+        if message is None:
+            raise CallError(f"The reply from {self._endpoint.address} broke off.", "retry")
+        with self._endpoint.reading(message):
+            return read_reply(message, self._endpoint.secrets)
+
+    def batch_line(self, key: str, request: Request) -> bytes:
+        return json_line({"custom_id": key, "params": self._body(request)})
+
+    def submit(self, name: str, lines: Path) -> str:
+        return batches.submit(self._endpoint, lines)
+
+    def find_batches(self, name: str, count: int, since: datetime) -> list[str]:
+        return batches.find(self._endpoint, count, since)
+
+    def collect(self, batch: str) -> Iterator[Outcome] | None:
+        return batches.collect(self._endpoint, batch)
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+    def _body(self, request: Request) -> Json:
+        check_parts(self.name, self.profile.inputs, request)
+        messages = [{"role": "user", "content": content_blocks(request)}]
+        return {"model": self.config.model_id, "messages": messages} | self._parameters
+
+    def _events(self, body: Json) -> Iterator[Json]:
+        """The SDK's own stream hides pings, which would keep a stalled reply open for ever."""
+        endpoint = self._endpoint
+        heard, began = time.monotonic(), False
+        for line in endpoint.lines(
+            lambda client: client.post(
+                "/v1/messages", body=body, cast_to=httpx2.Response, stream=True
+            )
+        ):
+            if not began and not line.startswith((b"event:", b"data:", b":")):
+                raise endpoint.malformed(line.decode(errors="replace"))
+            began = True
+            event = endpoint.parse(line[5:]) if line.startswith(b"data:") else {"type": "ping"}
+            if event["type"] == "error":
+                raise endpoint.inner_error(event)
+            if event["type"] != "ping":
+                yield event
+                heard = time.monotonic()
+            elif time.monotonic() - heard > endpoint.timeout_seconds:
+                raise endpoint.timed_out()

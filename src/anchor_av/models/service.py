@@ -1,0 +1,217 @@
+"""A connection through the `openai` or the `anthropic` SDK, which are built alike."""
+
+import json
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from types import ModuleType
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import httpx2
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Reply
+from anchor_av.models.base import CallError, ModelConfig
+from anchor_av.models.homes import HOMES
+from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key, retry_after
+from anchor_av.models.refusals import cause_of, read_error
+
+Json = dict[str, Any]
+
+# Servers that check no key still need the header.
+_NO_KEY = "none"
+# Providers round the time of a batch, and their machines' clocks differ a little.
+_SLACK_SECONDS = 120
+_RUBBISH = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
+
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
+Client = TypeVar("Client", bound=_Closable)
+
+
+class FilteredError(CallError):
+    """A content filter's verdict that came as an error. Like any other, it is an outcome."""
+
+    def as_reply(self, *, batched: bool = False) -> Reply:
+        return Reply(status="blocked", reason=str(self), batched=batched)
+
+
+class MissingError(CallError):
+    """The server knows no such model, batch or path."""
+
+
+class Service(ABC, Generic[Client]):
+    """A server and its key. The SDK's retries are off: the runner owns them."""
+
+    sdk: ClassVar[ModuleType]
+    # The provider that made the SDK, whose variables the SDK reads by itself.
+    maker: ClassVar[str]
+    address_advice: ClassVar[str]
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        home = HOMES[config.provider]
+        self._url = home.chosen_url(config.base_url)
+        self.timeout_seconds = config.timeout_seconds
+        self.address = public_address(name, self._url)
+        self.at_home = home.is_at(self._url)
+        # A provider's key must not travel to another server that anchor.toml happens to name.
+        elsewhere = bool(config.base_url) and not self.at_home
+        self._foreign = elsewhere or config.provider != self.maker
+        self._variable = config.api_key_env or (None if elsewhere else home.key_variable())
+        self._key = read_key(self._variable) if self._variable else ""
+        if not self._key and (self.at_home or config.api_key_env):
+            raise SetupError(
+                f"{name} needs a key: set {self._variable}. For a server of your own, "
+                f"set {home.url_variable}, or `base_url` in anchor.toml."
+            )
+        self.secrets = Secrets(self._url, self._key)
+        self._client: Client | None = None
+        self._lock = threading.Lock()
+
+    @abstractmethod
+    def _make_client(self, **options: Any) -> Client: ...
+
+    def send(self, call: Callable[[Client], httpx2.Response]) -> Json:
+        """Make one call and return the JSON object that came back."""
+        with self._errors():
+            return self.parse(call(self._connect()).read())
+
+    def lines(self, call: Callable[[Client], httpx2.Response]) -> Iterator[bytes]:
+        """Make one call and give the lines that come back as they arrive, less empty ones."""
+        with self._errors(), closing(call(self._connect())) as response:
+            yield from filter(bytes.strip, _split_lines(response.iter_bytes()))
+
+    def listed_since(
+        self,
+        since: datetime,
+        page_after: Callable[[Client, str | None], httpx2.Response],
+        created: Callable[[Json], float],
+    ) -> Iterator[Json]:
+        """From a list that comes in pages, newest first: what may have been made after `since`."""
+        cursors: list[str | None] = [None]
+        while True:
+            with self._errors():
+                response = page_after(self._connect(), cursors[-1])
+            earliest = since.timestamp() - _seconds_ahead(response.headers) - _SLACK_SECONDS
+            page = self.parse(response.content)
+            with self.reading(page):
+                recent = [entry for entry in page["data"] if created(entry) >= earliest]
+                yield from recent
+                if not page["has_more"] or len(recent) < len(page["data"]):
+                    return
+                if recent[-1]["id"] in cursors:
+                    raise self.malformed(page)
+                cursors.append(recent[-1]["id"])
+
+    def parse(self, raw: bytes) -> Json:
+        text = self.secrets.hide_in_reply(raw.decode("utf-8-sig", "replace"))
+        with self.reading(text):
+            body = json.loads(text)
+        if not isinstance(body, dict):
+            raise self.malformed(text)
+        return body
+
+    @contextmanager
+    def reading(self, body: object) -> Iterator[None]:
+        """Whatever goes wrong in picking `body` apart is the server's fault."""
+        try:
+            yield
+        except _RUBBISH:
+            raise self.malformed(body) from None
+
+    def malformed(self, body: object) -> CallError:
+        excerpt = self.secrets.excerpt(body)
+        return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
+
+    def timed_out(self) -> CallError:
+        message = f"{self.address} did not answer within {self.timeout_seconds:g} s."
+        return CallError(message, "unreachable")
+
+    def refusal(
+        self, status: int, body: object, headers: Mapping[str, str] | None = None
+    ) -> CallError:
+        words, codes = read_error(body)
+        message = f"{self.address} answered HTTP {status}: {self.secrets.excerpt(words)}"
+        cause = cause_of(status, words, codes)
+        if cause == "key":
+            # A refusal of a key often quotes part of it.
+            fix = f"Check {self._variable}." if self._variable else "Set `api_key_env`."
+            return CallError(f"{self.address} refused access (HTTP {status}). {fix}", "fatal")
+        if cause == "credit":
+            return CallError(f"{message} Add credit to the account, or raise its limit.", "fatal")
+        if cause == "missing":
+            fix = f"Check the model's name, and the address ({self.address_advice})."
+            return MissingError(f"{message} {fix}", "fatal")
+        if cause == "blocked":
+            return FilteredError(message)
+        return CallError(message, cause, retry_after(headers or {}))
+
+    def close(self) -> None:
+        with self._lock:
+            if self._client:
+                self._client.close()
+            self._client = None
+
+    def _connect(self) -> Client:
+        with self._lock:
+            self._client = self._client or self._make_client(
+                base_url=self._url,
+                api_key=self._key or _NO_KEY,
+                max_retries=0,
+                timeout=httpx2.Timeout(self.timeout_seconds, connect=CONNECT_SECONDS),
+                default_headers=self._without_makers_headers() if self._foreign else None,
+            )
+            return self._client
+
+    def _without_makers_headers(self) -> Json:
+        """The SDK would add its maker's account and custom headers, which can hold keys."""
+        custom = os.environ.get(f"{self.maker.upper()}_CUSTOM_HEADERS", "").split("\n")
+        names = [line.partition(":")[0].strip() for line in custom if ":" in line]
+        key = f"Bearer {self._key or _NO_KEY}"
+        return {
+            name: key if name.lower() == "authorization" else self.sdk.omit
+            for name in (*names, "OpenAI-Organization", "OpenAI-Project")
+        }
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        # Once a body is being streamed, the HTTP library's errors come through untranslated.
+        try:
+            yield
+        except (self.sdk.APITimeoutError, httpx2.TimeoutException):
+            raise self.timed_out() from None
+        except self.sdk.APIConnectionError as error:
+            raise CallError(
+                f"No connection to {self.address} ({self.secrets.excerpt(error.__cause__)}). "
+                "Check that the server is running and that the address is right.",
+                "unreachable",
+            ) from None
+        except httpx2.HTTPError as error:
+            message = f"The reply from {self.address} broke off ({self.secrets.excerpt(error)})."
+            raise CallError(message, "retry") from None
+        except self.sdk.APIStatusError as error:
+            raise self.refusal(error.status_code, error.body, error.response.headers) from None
+
+
+def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The HTTP library's own splitter also breaks at U+2028, which a JSON string may hold."""
+    rest = b""
+    for chunk in chunks:
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from whole
+    yield rest
+
+
+def _seconds_ahead(headers: Mapping[str, str]) -> float:
+    """How far this machine's clock is ahead of the server's."""
+    with suppress(KeyError, ValueError):
+        return max(0.0, time.time() - parsedate_to_datetime(headers["date"]).timestamp())
+    return 0.0
