@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from anchor_av.reporting.documents import render_report
     from anchor_av.reporting.report import Report
     from anchor_av.workflows.auditing import audit
+    from anchor_av.workflows.caching import cache_usage, clear_cache
     from anchor_av.workflows.data import check, import_items
     from anchor_av.workflows.demonstration import demo
     from anchor_av.workflows.evaluation import run, score
@@ -39,8 +40,10 @@ __all__ = [
     "StoreError",
     "ask",
     "audit",
+    "cache_usage",
     "check",
     "check_judges",
+    "clear_cache",
     "demo",
     "export",
     "export_anchor",
@@ -70,6 +73,7 @@ _HOMES = {
     "reporting.documents": ["render_report"],
     "reporting.report": ["Report"],
     "workflows.auditing": ["audit"],
+    "workflows.caching": ["cache_usage", "clear_cache"],
     "workflows.data": ["check", "import_items"],
     "workflows.demonstration": ["demo"],
     "workflows.evaluation": ["run", "score"],

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from anchor_av.cli import data, evaluation, judges, reports, synth
+from anchor_av.cli import cache, data, evaluation, judges, reports, synth
 from anchor_av.core.errors import AnchorError
 
 app = typer.Typer(
@@ -35,6 +35,7 @@ app.add_typer(judges.app, name="judges")
 app.add_typer(synth.app, name="synth")
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
 app.command(short_help="Write one row for each reply.")(reports.export)
+app.command(short_help="Show or clear the cache.")(cache.cache)
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,15 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, dropwhile
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from anchor_av.core.geometry import Size
 from anchor_av.media.pictures import Pixels, fit
 from anchor_av.media.source import Source
+
+if TYPE_CHECKING:
+    from anchor_av.core.geometry import Size
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Display:
         across, down = (c, b) if transpose else (a, d)
         return cls(track.sample_aspect_ratio or Fraction(1), transpose, across < 0, down < 0)
 
-    def size(self, frame: av.VideoFrame) -> Size:
+    def size(self, frame: av.VideoFrame) -> "Size":
         width = max(1, round(frame.width * self.pixel_aspect))
         return (frame.height, width) if self.transpose else (width, frame.height)
 

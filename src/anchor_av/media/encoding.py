@@ -30,8 +30,8 @@ def write_video(
     """Write an MP4 file of H.264 and AAC. Without `sound` it has no sound track.
 
     Pictures are taken one at a time, and so is sound that is given in pieces, so memory does not
-    grow with the length. The same input gives the same bytes. Raises `MediaError` if the file
-    cannot be written.
+    grow with the length. A side of odd length is stretched by a pixel. The same input gives the
+    same bytes. Raises `MediaError` if the file cannot be written.
     """
     remaining = iter(pictures)
     if (first := next(remaining, None)) is None:
@@ -43,7 +43,9 @@ def write_video(
             track = None if sound is None else _SoundTrack(output, sound)
             for number, pixels in enumerate(chain([first], remaining)):
                 frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-                    format=video.pix_fmt,
+                    video.width,
+                    video.height,
+                    video.pix_fmt,
                     dst_colorspace="ITU709",
                     dst_color_range=ColorRange.MPEG,
                     threads=1,
@@ -64,9 +66,9 @@ def write_video(
 
 def _add_video(output: OutputContainer, first: Pixels, fps: int | Fraction) -> av.VideoStream:
     video = output.add_stream("libx264", fps, options={"crf": "18", "preset": "veryfast"})
-    video.height, video.width = first.shape[:2]
-    # Every browser plays half-resolution colour, but it only fits even sizes.
-    video.pix_fmt = "yuv444p" if video.width % 2 or video.height % 2 else "yuv420p"
+    # Every browser and service takes half-resolution colour, but it only fits even sizes.
+    video.height, video.width = (side + side % 2 for side in first.shape[:2])
+    video.pix_fmt = "yuv420p"
     codec = video.codec_context
     codec.colorspace, codec.color_range = _BT709, ColorRange.MPEG
     codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709

@@ -1,14 +1,34 @@
 """What a run takes from its media files: each piece decoded once, apart, and cached."""
 
+import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Protocol
 
-from anchor_av.core.geometry import Size
-from anchor_av.media.frames import sample_frames
-from anchor_av.media.pictures import encode_jpeg
-from anchor_av.media.sound import Samples, read_sound
+import numpy as np
+
+from anchor_av.core.errors import MediaError
+from anchor_av.media.decoding import Decoding, Film
+from anchor_av.media.frames import check_request, refuse_past_end
+from anchor_av.media.index import Index
+from anchor_av.media.probe import content_digest, probe
+from anchor_av.media.shelf import Shelf
+from anchor_av.media.sound import SAMPLE_RATE, Samples, check_span, read_sound
+from anchor_av.media.source import stamp_of
+from anchor_av.media.stills import Still, index_bytes
+from anchor_av.media.workers import guarded, guarded_at_once
+
+__all__ = ["Footage", "LocalFootage", "Reel", "Still", "Stretch"]
+
+_SCANS_AT_ONCE = 2
+_INDEXES_KEPT = 8
+_INDEX_MEMORY_BYTES = 8 * 2**20
+_SOUND_MEMORY_BYTES = 48 * 2**20
+# Longer sound is decoded in pieces, so that only the caller ever holds the whole of it.
+_PIECE_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -20,15 +40,6 @@ class Reel:
     max_side: int
     # Whether each moment gets the nearest key frame, not the frame on screen then.
     key_frames: bool = False
-
-
-@dataclass(frozen=True)
-class Still:
-    """A frame, and when it really appears."""
-
-    seconds: float
-    size: Size
-    jpeg: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -56,19 +67,97 @@ class Footage(Protocol):
 
 
 class LocalFootage:
-    """Footage from this machine's workers and cache."""
+    """Footage from this machine's workers and cache.
+
+    What fails is not tried again by this object, and is never stored.
+    """
+
+    def __init__(self) -> None:
+        self._decoding = Decoding()
+        self._indexes = Shelf("indexes", _INDEX_MEMORY_BYTES)
+        self._sounds = Shelf("sound", _SOUND_MEMORY_BYTES)
+        self._film = lru_cache(_INDEXES_KEPT)(self._load_film)
+        self._scans = threading.Semaphore(_SCANS_AT_ONCE)
+        self._digests: dict[str, str] = {}
+        # By digest: what is expected, but has yet to be looked up in the file's index.
+        self._unplanned: dict[str, list[tuple[Reel, Stretch]]] = {}
+        self._planning = threading.Lock()
 
     def expect(self, reel: Reel, stretches: Iterable[Stretch]) -> None:
-        pass
+        expected = [(reel, stretch) for stretch in dict.fromkeys(stretches)]
+        if expected:
+            with self._planning:
+                self._unplanned.setdefault(reel.digest, []).extend(expected)
+            self._decoding.plan_later(partial(self._plan, reel))
 
     def stills(self, reel: Reel, stretch: Stretch) -> Sequence[Still]:
-        return [
-            Still(f.seconds, (f.pixels.shape[1], f.pixels.shape[0]), encode_jpeg(f.pixels))
-            for f in sample_frames(reel.path, stretch.moments, reel.max_side)
-        ]
+        check_request(reel.path, stretch.moments, reel.max_side)
+        # First, so that a group of pictures is decoded for all who will want it in one go.
+        film = self._plan(reel)
+        if film.index is not None:
+            refuse_past_end(reel.path, film.index, stretch.moments, lambda p: probe(p).duration)
+        numbers = _frame_numbers(film, reel, stretch)
+        found = self._decoding.fetch(film, numbers, reel.max_side)
+        stills = {number: Still.from_bytes(data) for number, data in found.items()}
+        return [stills[number] for number in numbers]
 
     def sound(self, path: Path, digest: str, start: float, end: float) -> Samples:
-        return read_sound(path, start, end)
+        check_span(path, start, end)
+        samples = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
+        # Even no samples take one piece, so that a missing track is always an error.
+        for first in range(0, max(1, len(samples)), _PIECE_SECONDS * SAMPLE_RATE):
+            begins = start + first / SAMPLE_RATE
+            span = float(begins), float(min(end, begins + _PIECE_SECONDS))
+            decode = partial(self._decode_sound, path, digest, *span)
+            piece = np.frombuffer(self._sounds.fetch(f"{digest} {span}", decode), "<f4")
+            samples[first : first + len(piece)] = piece[: len(samples) - first]
+        return samples
 
     def close(self) -> None:
-        pass
+        with self._planning:
+            self._unplanned.clear()
+            self._decoding.drop_expected()
+
+    def _plan(self, reel: Reel) -> Film:
+        film = self._film(reel.path, reel.digest)
+        with self._planning:
+            frames: list[tuple[int, int]] = []
+            for each, stretch in self._unplanned.pop(reel.digest, []):
+                # A stretch that is at fault is refused when it is fetched.
+                with suppress(MediaError, ValueError):
+                    check_request(each.path, stretch.moments, each.max_side)
+                    frames += ((n, each.max_side) for n in _frame_numbers(film, each, stretch))
+            self._decoding.expect(film, frames)
+        return film
+
+    def _load_film(self, path: Path, digest: str) -> Film:
+        check = partial(self._check, path, digest)
+
+        def scan() -> bytes:
+            # A scan reads the whole file, so it stays out of the way of short jobs.
+            with self._scans:
+                data = guarded_at_once(index_bytes, path)
+            check()
+            return data
+
+        data = self._indexes.fetch(digest, scan)
+        return Film(path, digest, Index.from_bytes(data) if data else None, check)
+
+    def _decode_sound(self, path: Path, digest: str, start: float, end: float) -> bytes:
+        samples = guarded(read_sound, path, start, end)
+        self._check(path, digest)
+        return samples.astype("<f4", copy=False).tobytes()
+
+    def _check(self, path: Path, digest: str) -> None:
+        if (stamp := stamp_of(path)) not in self._digests:
+            self._digests[stamp] = content_digest(path)
+        if self._digests[stamp] != digest:
+            raise MediaError(f"{path} has changed since the run began. Run the command again.")
+
+
+def _frame_numbers(film: Film, reel: Reel, stretch: Stretch) -> list[int]:
+    if film.index is None:
+        return [0] * len(stretch.moments)
+    if reel.key_frames:
+        return film.index.nearest_keys(stretch.moments, stretch.window)
+    return [film.index.on_screen(moment) for moment in stretch.moments]

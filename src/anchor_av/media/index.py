@@ -3,13 +3,15 @@
 Packets are known by their number in the file, which unlike a timestamp is always unique.
 """
 
-import threading
+import io
 from array import array
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import Self
 
 import av
 import numpy as np
@@ -17,8 +19,9 @@ from av.video.frame import PictureType
 from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
+from anchor_av.core.spans import Span
 from anchor_av.media.display import Display, first_frame
-from anchor_av.media.source import Source, open_source
+from anchor_av.media.source import Source, open_source, stamp_of
 
 # An index takes about 30 bytes a frame: 6 MB for two hours.
 _INDEXES_KEPT = 16
@@ -32,15 +35,51 @@ class Index:
 
     seconds: NDArray[np.float64]
     sizes: NDArray[np.int32]
-    # The packets that give a frame, in the order shown, and the time of each.
+    # The packets that give a frame, in the order shown.
     shown: NDArray[np.int64]
-    shown_seconds: NDArray[np.float64]
     keys: NDArray[np.int64]
-    # Key frames by their place in the file, to tell where a seek has landed.
-    key_at_byte: dict[int, int]
+    # Where each key frame lies in the file, or -1, to tell where a seek has landed.
+    key_bytes: NDArray[np.int64]
     display: Display
     # Whether `shown` and `keys` were seen in a full decode, rather than inferred from the packets.
     verified: bool = False
+
+    def to_bytes(self) -> bytes:
+        buffer, shape = io.BytesIO(), self.display
+        turns = (shape.transpose, shape.flip_x, shape.flip_y)
+        facts = np.array([*shape.pixel_aspect.as_integer_ratio(), *turns, self.verified])
+        for column in (facts, self.seconds, self.sizes, self.shown, self.keys, self.key_bytes):
+            np.save(buffer, column)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        buffer = io.BytesIO(data)
+        facts, seconds, sizes, shown, keys, key_bytes = (np.load(buffer) for _ in range(6))
+        *turns, verified = map(bool, facts[2:])
+        display = Display(Fraction(*facts[:2].tolist()), *turns)
+        return cls(seconds, sizes, shown, keys, key_bytes, display, verified)
+
+    @cached_property
+    def shown_seconds(self) -> NDArray[np.float64]:
+        return self.seconds[self.shown]
+
+    @cached_property
+    def _shown_keys(self) -> NDArray[np.int64]:
+        return self.shown[np.isin(self.shown, self.keys)]
+
+    def nearest_keys(self, moments: Iterable[float], window: Span) -> list[int]:
+        """The key frame nearest to each moment among those that appear within a window.
+
+        If none does, the frames on screen.
+        """
+        times = self.seconds[self._shown_keys]
+        first, end = np.searchsorted(times, np.subtract(window, _ROUNDING_SECONDS))
+        if first >= end:
+            return [self.on_screen(moment) for moment in moments]
+        keys, times = self._shown_keys[first:end], times[first:end]
+        halfway = (times[:-1] + times[1:]) / 2
+        return [int(keys[np.searchsorted(halfway, moment)]) for moment in moments]
 
     def on_screen(self, seconds: float) -> int:
         """The last frame to appear by a time, or the first frame if none has."""
@@ -56,28 +95,18 @@ class Index:
         return int(self.keys[place])
 
 
-_recent: OrderedDict[tuple[Path, int, int], Index] = OrderedDict()
-_lock = threading.Lock()
-
-
 def load_index(path: Path, *, verified: bool = False) -> Index:
     """A file's index, from memory if the file is unchanged. Verifying decodes all of it, once."""
-    status = path.stat()
-    key = (path.resolve(), status.st_size, status.st_mtime_ns)
-    with _lock:
-        index = _recent.get(key)
-    # Built outside the lock, so that a long video does not hold up the others.
-    if index is None:
-        index, in_order = _scan(path)
-        verified = verified or not in_order
-    if verified and not index.verified:
-        index = _verify(path, index)
-    with _lock:
-        _recent[key] = index
-        _recent.move_to_end(key)
-        if len(_recent) > _INDEXES_KEPT:
-            _recent.popitem(last=False)
-    return index
+    return _load(path, stamp_of(path), verified)
+
+
+@lru_cache(_INDEXES_KEPT)
+def _load(path: Path, stamp: str, verified: bool) -> Index:
+    if verified:
+        index = _load(path, stamp, False)
+        return index if index.verified else _verify(path, index)
+    index, in_order = _scan(path)
+    return index if in_order else _verify(path, index)
 
 
 def video_of(source: Source) -> av.VideoStream:
@@ -92,26 +121,26 @@ def _scan(path: Path) -> tuple[Index, bool]:
         display = Display.of(video_of(source), first_frame(source, video_of(source)))
         source.rewind()
         track = video_of(source)
-        times, sizes, shown, keys = array("d"), array("i"), array("q"), array("q")
-        key_at_byte: dict[int, int] = {}
-        cut_short = False
-        for number, packet in enumerate(source.packets(track)):
-            start = source.start_of(packet)
-            times.append(np.nan if start is None else start)
+        ticks, sizes, keys, key_bytes = array("d"), array("i"), array("q"), array("q")
+        hidden = []
+        packet = None
+        for number, packet in enumerate(source.packets_alone(track)):
+            start = source.ticks_of(packet)
+            ticks.append(np.nan if start is None else start)
             sizes.append(packet.size)
             if packet.is_keyframe and start is not None:
                 keys.append(number)
-                if packet.pos is not None:
-                    key_at_byte.setdefault(packet.pos, number)
-            if keys and start is not None and not packet.is_discard:
-                shown.append(number)
-            cut_short = packet.is_corrupt
-        if cut_short and shown and shown[-1] == len(times) - 1:
-            shown.pop()
-        if not shown:
+                key_bytes.append(-1 if packet.pos is None else packet.pos)
+            if not keys or start is None or packet.is_discard:
+                hidden.append(number)
+        if packet is not None and packet.is_corrupt:
+            # The file was cut off in its last packet.
+            hidden.append(len(sizes) - 1)
+        numbers = np.delete(np.arange(len(sizes)), hidden)
+        if not len(numbers):
             raise source.undecodable(track)
+        seconds = source.all_seconds(np.array(ticks), track)
         may_reorder = track.codec_context.has_b_frames
-    seconds, numbers = np.array(times), np.array(shown)
     if (np.diff(seconds[keys]) < 0).any():
         raise MediaError(
             f"{path}: its clock jumps backwards, as when recordings are joined end to end. "
@@ -120,9 +149,7 @@ def _scan(path: Path) -> tuple[Index, bool]:
     # Times that only ever rise, in a codec that reorders frames, may be those of decoding.
     in_order = not may_reorder or bool((np.diff(seconds[numbers]) < 0).any())
     numbers = numbers[np.argsort(seconds[numbers], kind="stable")]
-    index = Index(
-        seconds, np.array(sizes), numbers, seconds[numbers], np.array(keys), key_at_byte, display
-    )
+    index = Index(seconds, np.array(sizes), numbers, np.array(keys), np.array(key_bytes), display)
     return index, in_order
 
 
@@ -136,10 +163,10 @@ def _verify(path: Path, index: Index) -> Index:
     shown = np.array(list(is_whole))
     seconds = index.seconds.copy()
     seconds[shown] = np.sort(seconds[shown])
-    first, *others = index.keys.tolist()
-    keys = np.array([first, *(key for key in others if is_whole.get(key))])
+    true = np.array([True, *(is_whole.get(key, False) for key in index.keys[1:].tolist())])
+    keys, key_bytes = index.keys[true], index.key_bytes[true]
     return replace(
-        index, seconds=seconds, shown=shown, shown_seconds=seconds[shown], keys=keys, verified=True
+        index, seconds=seconds, shown=shown, keys=keys, key_bytes=key_bytes, verified=True
     )
 
 
@@ -150,7 +177,7 @@ def _decode_all(source: Source, index: Index) -> Iterator[tuple[int, bool]]:
     """
     decoder = video_of(source).codec_context
     last = len(index.sizes) - 1
-    for number, packet in enumerate(chain(source.packets(video_of(source)), [None])):
+    for number, packet in enumerate(chain(source.packets_alone(video_of(source)), [None])):
         if number < index.keys[0]:
             continue
         frames = decode_numbered(decoder, packet, number)

@@ -2,13 +2,17 @@
 
 import io
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from anchor_av.core.errors import MediaError
-from anchor_av.core.geometry import Size
+
+if TYPE_CHECKING:
+    # Not at run time: it brings in pydantic, which would slow the start of every worker.
+    from anchor_av.core.geometry import Size
 
 # RGB, of shape (height, width, 3).
 Pixels = NDArray[np.uint8]
@@ -52,7 +56,7 @@ def read_still(path: Path, max_side: int | None = None) -> Pixels | None:
     return np.array(picture)
 
 
-def fit(size: Size, max_side: int) -> Size:
+def fit(size: "Size", max_side: int) -> "Size":
     """`size` shrunk, if it has to be, so that neither side is longer than `max_side`."""
     scale = min(1.0, max_side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))

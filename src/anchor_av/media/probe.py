@@ -1,17 +1,26 @@
 """What a media file holds, found by reading only its beginning and its end."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import av
 
 from anchor_av.core.errors import MediaError
-from anchor_av.core.geometry import Size
+from anchor_av.media.cache import Cache
 from anchor_av.media.display import Display, first_frame
 from anchor_av.media.pictures import read_still
-from anchor_av.media.source import Source, open_source, require_file
+from anchor_av.media.source import Source, open_source, stamp_of
+from anchor_av.media.workers import guarded
+
+if TYPE_CHECKING:
+    from anchor_av.core.geometry import Size
+
+# Raise this when the same file would be described differently.
+_FORMAT = 1
 
 
 @dataclass(frozen=True)
@@ -20,13 +29,47 @@ class MediaInfo:
 
     kind: Literal["video", "audio", "image"]
     duration: float
-    size: Size | None
+    size: "Size | None"
     has_sound: bool
 
 
 def probe(path: Path) -> MediaInfo:
-    """Describe a local file. Raises `MediaError` if it is missing or cannot be decoded."""
-    require_file(path)
+    """Describe a local file. Raises `MediaError` if it is missing or cannot be decoded.
+
+    The work is done in a worker, and remembered in the cache until the file changes.
+    """
+    kind, duration, size, has_sound = json.loads(_recall("probes", path, _probe_apart))
+    return MediaInfo(kind, duration, size and (size[0], size[1]), has_sound)
+
+
+def content_digest(path: str | Path) -> str:
+    """The SHA-256 of a file's bytes, in hexadecimal. Remembered until the file changes."""
+    return _recall("digests", Path(path), _hash)
+
+
+def _recall(kind: str, path: Path, find: Callable[[Path], str]) -> str:
+    stamp, cache = stamp_of(path), Cache(kind)
+    if (known := cache.get(f"{_FORMAT} {stamp}")) is not None:
+        return known.decode()
+    found = find(path)
+    # A file that changed meanwhile has a new stamp, so this entry would never be read.
+    cache.put(f"{_FORMAT} {stamp}", found.encode())
+    return found
+
+
+def _hash(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise MediaError(f"{path} cannot be read ({error.strerror}). Copy it again.") from error
+
+
+def _probe_apart(path: Path) -> str:
+    return json.dumps(astuple(guarded(_describe, path)))
+
+
+def _describe(path: Path) -> MediaInfo:
     if (still := read_still(path)) is not None:
         return MediaInfo("image", 0.0, (still.shape[1], still.shape[0]), has_sound=False)
     with open_source(path) as source:
@@ -37,13 +80,6 @@ def probe(path: Path) -> MediaInfo:
         first = first_frame(source, source.video)
         size = Display.of(source.video, first).size(first)
         return MediaInfo("video", true_end(source), size, has_sound=source.audio is not None)
-
-
-def content_digest(path: str | Path) -> str:
-    """The SHA-256 of a file's bytes, in hexadecimal."""
-    require_file(Path(path))
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def true_end(source: Source) -> float:

@@ -1,17 +1,20 @@
 """Decoding chosen frames, and as little else as their codec allows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
+from typing import Generic, TypeVar
 
 import av
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
+from anchor_av.core.errors import MediaError
 from anchor_av.media.display import first_frame
 from anchor_av.media.index import Index, decode_numbered, video_of
-from anchor_av.media.pictures import Pixels
 from anchor_av.media.source import Source
+
+Kept = TypeVar("Kept")
 
 # In these a non-reference frame is needed by no other. In HEVC a higher layer may need it.
 _CAN_SKIP = {"h264", "mpeg1video", "mpeg2video"}
@@ -26,47 +29,58 @@ class Run:
 
 
 def plan_runs(index: Index, numbers: Iterable[int]) -> list[Run]:
-    """Group wanted packets into runs that do not overlap, in the order of the file."""
-    groups: list[tuple[int, set[int]]] = []
-    reach = -1
-    for entry, number in sorted((index.entry(number), number) for number in numbers):
-        if entry > reach:
-            groups.append((entry, set()))
-        groups[-1][1].add(number)
-        reach = max(reach, number)
-    return [Run(entry, frozenset(wanted)) for entry, wanted in groups]
+    """A run for each group of pictures. The longest come first, so that threads end together."""
+    groups: dict[int, set[int]] = {}
+    for number in numbers:
+        groups.setdefault(index.entry(number), set()).add(number)
+    runs = [Run(entry, frozenset(wanted)) for entry, wanted in groups.items()]
+    return sorted(runs, key=lambda run: (run.entry - max(run.wanted), run.entry))
 
 
-class RunReader:
-    """Decodes runs from a newly opened file."""
+class RunReader(Generic[Kept]):
+    """Decodes runs from a newly opened file. `keep(number, frame, scaler)` shrinks each frame."""
 
-    def __init__(self, source: Source, index: Index, max_side: int) -> None:
+    def __init__(
+        self,
+        source: Source,
+        index: Index,
+        keep: Callable[[int, av.VideoFrame, VideoReformatter], Kept],
+    ) -> None:
         self._source = source
         self._index = index
-        self._max_side = max_side
+        self._keep = keep
         self._scaler = VideoReformatter()
+        # Backwards, so that the first of several key frames in one place is the one that stays.
+        places = zip(index.key_bytes[::-1].tolist(), index.keys[::-1].tolist(), strict=True)
+        self._key_at_byte: dict[int | None, int] = dict(places)
         # Only the first packet names the encoder, and the decoder needs that name to undo the
         # quirks of old ones. So it is decoded first, and this decoder is kept across rewinds.
         first_frame(source, video_of(source))
         self._decoder = video_of(source).codec_context
 
-    def read(self, run: Run, *, skip: bool) -> dict[int, Pixels]:
-        """The run's wanted frames, less any that did not come out. Damage raises `MediaError`."""
-        found: dict[int, Pixels] = {}
+    def read(self, run: Run, *, skip: bool) -> dict[int, Kept | MediaError]:
+        """Each wanted frame or the damage that spoils it, less any that did not come out."""
+        found: dict[int, Kept | MediaError] = {}
         damaged: set[int] = set()
+        skip = skip and self._decoder.name in _CAN_SKIP
         # Files mark false key frames, and some decoders build on those with grey in place of what
         # they lack. Nothing is believed until the entry has come out as a whole picture.
         true_key = run.entry == self._index.keys[0]
-        for number, frame in self._decode(run, skip and self._decoder.name in _CAN_SKIP):
+        for number, frame in self._decode(run, skip):
+            if number == run.entry:
+                true_key |= frame is not None and frame.pict_type == PictureType.I
             if frame is None or frame.is_corrupt:
                 damaged.add(number)
-                continue
-            true_key |= number == run.entry and frame.pict_type == PictureType.I
-            if number in run.wanted:
-                found[number] = self._index.display.pixels(frame, self._max_side, self._scaler)
+            elif number in run.wanted:
+                found[number] = self._keep(number, frame, self._scaler)
         if not true_key:
             return {}
-        self._refuse_damage(run, damaged)
+        # A broken last packet only means that the file was cut off there.
+        damaged.discard(len(self._index.sizes) - 1)
+        found |= self._spoilt(run.wanted, damaged)
+        # A broken frame that no other needs must not fail those that happen to be asked with it.
+        if skip and damaged & run.wanted and (others := run.wanted - damaged):
+            found |= self.read(Run(run.entry, others), skip=True)
         return found
 
     def _decode(self, run: Run, skip: bool) -> Iterator[tuple[int, av.VideoFrame | None]]:
@@ -83,16 +97,15 @@ class RunReader:
                 if frame.pts is not None:
                     yield frame.pts, frame
 
-    def _refuse_damage(self, run: Run, damaged: set[int]) -> None:
+    def _spoilt(self, numbers: Iterable[int], damaged: set[int]) -> dict[int, MediaError]:
         """Decoders paint over damage, and it spreads to every frame up to the next key frame."""
-        index = self._index
-        # A broken last packet only means that the file was cut off there.
-        for broken in sorted(damaged - {len(index.sizes) - 1}):
-            for number in run.wanted:
-                entry = index.entry(number)
-                leads = broken != number and index.seconds[broken] < index.seconds[entry]
-                if entry <= broken <= number and not leads:
-                    raise self._source.damaged(video_of(self._source), index.seconds[broken])
+        index, track, errors = self._index, video_of(self._source), {}
+        for broken, number in product(sorted(damaged), numbers):
+            entry = index.entry(number)
+            leads = broken != number and index.seconds[broken] < index.seconds[entry]
+            if entry <= broken <= number and not leads and number not in errors:
+                errors[number] = self._source.damaged(track, index.seconds[broken])
+        return errors
 
     def _packets(self, first: int, last: int) -> Iterator[tuple[int, "av.Packet[av.VideoStream]"]]:
         for number, packet in self._from_before(first):
@@ -111,13 +124,13 @@ class RunReader:
         for back in (0.0, 1.0, 8.0):
             if not source.seek(float(index.seconds[entry]) - back):
                 break
-            packets = source.packets(video_of(source))
+            packets = source.packets_alone(video_of(source))
             for packet in packets:
-                landed = None if packet.pos is None else index.key_at_byte.get(packet.pos)
+                landed = self._key_at_byte.get(packet.pos)
                 if landed is None or packet.size != index.sizes[landed]:
                     continue
                 if landed <= entry:
                     return enumerate(chain([packet], packets), landed)
                 break
         source.rewind()
-        return enumerate(source.packets(video_of(source)))
+        return enumerate(source.packets_alone(video_of(source)))

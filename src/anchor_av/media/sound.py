@@ -44,10 +44,7 @@ def read_sound(path: str | Path, start: float, end: float) -> Samples:
     if it is damaged between those times, or if the times are impossible.
     """
     path = Path(path)
-    if not 0 <= start <= end < math.inf:
-        raise MediaError(
-            f"{path} has no sound from {start} to {end} s. Times run forwards, from 0 up."
-        )
+    check_span(path, start, end)
     require_file(path)
     if read_still(path) is not None:
         raise _no_track(path)
@@ -63,6 +60,13 @@ def read_sound(path: str | Path, start: float, end: float) -> Samples:
         if stretch is not None:
             stretch.add(None)
     return np.clip(samples, -1, 1, out=samples)
+
+
+def check_span(path: Path, start: float, end: float) -> None:
+    if not 0 <= start <= end < math.inf:
+        raise MediaError(
+            f"{path} has no sound from {start} to {end} s. Times run forwards, from 0 up."
+        )
 
 
 def encode_wav(samples: Samples) -> bytes:

@@ -1,6 +1,8 @@
 """Opening a local video or sound file: its two tracks, and the clock that they share."""
 
+import math
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -8,11 +10,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.format import Flags
-from av.stream import Disposition, Stream
+from av.stream import Discard, Disposition, Stream
+from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
+from anchor_av.media.worker_loop import report_progress
 
 _Track = TypeVar("_Track", bound=Stream)
 
@@ -23,6 +28,7 @@ _TEXT = {"adf", "bin", "idf", "tty", "xbin"}
 _NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 # Encoders put a run-in of up to this many seconds before zero. It is not part of the sound.
 _RUN_IN = Fraction(1, 4)
+_CLOCK_STEP_NS = 20_000_000
 
 
 def require_file(path: Path) -> None:
@@ -46,6 +52,18 @@ def require_file(path: Path) -> None:
         raise MediaError(f"{path} is empty. Copy or download it again.")
 
 
+def stamp_of(path: Path) -> str:
+    """A key that changes whenever the file does. Raises `MediaError` as `require_file` does."""
+    require_file(path)
+    status = path.stat()
+    # File times move in steps, so a second change within the step of the first would not show.
+    if 0 <= (age_ns := time.time_ns() - status.st_ctime_ns) < _CLOCK_STEP_NS:
+        time.sleep((_CLOCK_STEP_NS - age_ns) / 1e9)
+        status = path.stat()
+    marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    return f"{path.absolute()} {marks}"
+
+
 class Source:
     """An open file, for one thread. `video` and `audio` are None where there is no such track.
 
@@ -63,6 +81,10 @@ class Source:
         streams = self.container.streams
         self.video = _main([s for s in streams.video if not s.disposition & _NOT_FOOTAGE])
         self.audio = _main(list(streams.audio))
+        if self.video is not None and self.video.codec_context is not None:
+            # Work is shared out by group of pictures. Threads inside a decoder would add nothing,
+            # and would make what it does about damage depend on the number of cores.
+            self.video.codec_context.thread_count = 1
         # AVI stores only the order of decoding. FFmpeg's presentation times for it are guesses.
         self.has_presentation_times = self.container.format.name != "avi"
 
@@ -88,17 +110,34 @@ class Source:
         with suppress(av.InvalidDataError):
             for packet in self.container.demux(*tracks):
                 if packet.size:
+                    report_progress()
                     yield packet
+
+    def packets_alone(self, track: Stream) -> Iterator["av.Packet[Any]"]:
+        """As `packets`, but quicker: until a rewind, the other tracks are not even read."""
+        for other in self.container.streams:
+            if other.index != track.index:
+                other.discard = Discard.all
+        return self.packets(track)
 
     def seconds(self, ticks: int, track: Stream) -> float:
         """A track's timestamp on the file's clock."""
         return float(ticks * (track.time_base or 0) - self.origin)
 
+    def all_seconds(self, ticks: NDArray[np.float64], track: Stream) -> NDArray[np.float64]:
+        """`seconds` for many timestamps. All is whole numbers up to the one division."""
+        tick = track.time_base or Fraction(0)
+        scale = math.lcm(tick.denominator, self.origin.denominator)
+        return (ticks * float(tick * scale) - float(self.origin * scale)) / scale
+
     def start_of(self, packet: "av.Packet[Any]") -> float | None:
         """When a packet is presented, if the file says."""
-        ticks = packet.pts if self.has_presentation_times else packet.dts
-        ticks = packet.dts if ticks is None else ticks
+        ticks = self.ticks_of(packet)
         return None if ticks is None else self.seconds(ticks, packet.stream)
+
+    def ticks_of(self, packet: "av.Packet[Any]") -> int | None:
+        ticks = packet.pts if self.has_presentation_times else None
+        return packet.dts if ticks is None else ticks
 
     def require_decoder(self, track: Stream) -> None:
         if track.codec_context is None:

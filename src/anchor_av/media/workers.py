@@ -1,15 +1,214 @@
-"""Decoding in processes that can be killed."""
+"""Decoding in processes that can be killed.
 
+They are plain child interpreters. `multiprocessing` would either fork a process that has threads,
+or import the user's script a second time.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar, cast
+
+from anchor_av.core.errors import MediaError, SetupError
+from anchor_av.media.worker_loop import PROGRESS, Job, in_worker, receive, send
 
 Value = TypeVar("Value")
 
+DEADLINE_SECONDS = 120.0
+_START_SECONDS = 120.0
+_TICK_SECONDS = 0.1
+# A worker holds about 80 MB, so more than this are used only on request.
+_MOST_DECODERS = 6
+_SHORT_JOBS_AT_ONCE = 3
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; import anchor_av.media.worker_loop as w; w.serve()"
 
-def guarded(function: Callable[..., Value], path: Path, *arguments: object) -> Value:
+
+class WorkerLostError(MediaError):
+    """The decoder hung or crashed, so nothing says which part of its job was to blame."""
+
+
+def guarded(
+    function: Callable[..., Value],
+    path: Path,
+    *arguments: object,
+    seconds: float = DEADLINE_SECONDS,
+) -> Value:
     """`function(path, *arguments)` in a worker. A hang or a crash is a `MediaError` naming `path`.
 
-    The function has to be importable, and its arguments and result have to survive pickling.
+    A hang is `seconds` without progress: a packet read from a `Source`, or a call of
+    `report_progress`. Waiting for a free worker does not count. The function has to be importable,
+    and its arguments and result have to survive pickling. What it raises is raised here.
     """
-    return function(path, *arguments)
+    with _pool.turns:
+        return guarded_at_once(function, path, *arguments, seconds=seconds)
+
+
+def guarded_at_once(
+    function: Callable[..., Value],
+    path: Path,
+    *arguments: object,
+    seconds: float = DEADLINE_SECONDS,
+) -> Value:
+    """`guarded` for callers that limit their own number: it takes no turn from short jobs."""
+    if in_worker():
+        return function(path, *arguments)
+    job = Job(pickle.dumps((function, (path, *arguments))), _import_path(), _folder(), seconds)
+    worker = _pool.take()
+    try:
+        result, error = worker.run(job, path)
+    except BaseException:
+        _pool.discard(worker)
+        raise
+    _pool.give_back(worker)
+    if error is not None:
+        raise error
+    return cast(Value, result)
+
+
+def decoder_count() -> int:
+    """How many groups of pictures to decode side by side."""
+    if text := os.environ.get("ANCHOR_DECODERS", "").strip():
+        if not text.isdecimal() or int(text) < 1:
+            raise SetupError(f"ANCHOR_DECODERS is {text!r}. Set it to a whole number from 1 up.")
+        return int(text)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    return min(cores or 1, _MOST_DECODERS)
+
+
+class _Worker:
+    def __init__(self) -> None:
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, *_import_path()],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                # Out of reach of Ctrl-C, which is for the parent to act on.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            raise SetupError(
+                f"A decoding process cannot be started ({error.strerror}). "
+                "Free some memory, or raise the limits on processes and open files."
+            ) from error
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
+        self._requests, self._replies = self.process.stdin, self.process.stdout
+
+    def run(self, job: Job, path: Path) -> tuple[Any, Exception | None]:
+        messages: SimpleQueue[bytearray | None] = SimpleQueue()
+        threading.Thread(target=self._exchange, args=(job, messages), daemon=True).start()
+        try:
+            message = _next(messages, max(job.seconds, _START_SECONDS))
+            while message == PROGRESS:
+                message = _next(messages, job.seconds)
+        except Empty:
+            raise _lost(path, f"made no progress for {job.seconds:g} s and was stopped") from None
+        if message is None:
+            raise _lost(path, f"crashed ({_ending(self.process.wait())})")
+        return cast(tuple[Any, Exception | None], pickle.loads(message))
+
+    def _exchange(self, job: Job, messages: SimpleQueue[bytearray | None]) -> None:
+        """In a thread, because a pipe to a stuck process blocks both reading and writing."""
+        try:
+            send(self._requests, pickle.dumps(job))
+            while (message := receive(self._replies)) == PROGRESS:
+                messages.put(message)
+            messages.put(message)
+        except (EOFError, OSError, ValueError):
+            messages.put(None)
+
+    def stop(self) -> None:
+        self.process.kill()
+        # A process that waits on a dead disk cannot even be killed.
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(5)
+        self.hang_up()
+
+    def hang_up(self) -> None:
+        self._requests.close()
+        self._replies.close()
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.turns = threading.Semaphore(_SHORT_JOBS_AT_ONCE)
+        self.workers: set[_Worker] = set()
+        self._idle: list[_Worker] = []
+
+    def take(self) -> _Worker:
+        with suppress(IndexError):
+            while (worker := self._idle.pop()).process.poll() is not None:
+                self.discard(worker)
+            return worker
+        worker = _Worker()
+        self.workers.add(worker)
+        return worker
+
+    def give_back(self, worker: _Worker) -> None:
+        self._idle.append(worker)
+
+    def discard(self, worker: _Worker) -> None:
+        self.workers.discard(worker)
+        worker.stop()
+
+
+_pool = _Pool()
+
+
+@atexit.register
+def _stop_workers() -> None:
+    for worker in list(_pool.workers):
+        _pool.discard(worker)
+
+
+def _disown_workers() -> None:
+    """A forked child must neither talk to its parent's workers nor keep them alive."""
+    global _pool
+    for worker in _pool.workers:
+        worker.hang_up()
+    _pool = _Pool()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_workers)
+
+
+def _next(messages: SimpleQueue[bytearray | None], seconds: float) -> bytearray | None:
+    """Counts ticks rather than reading a clock, so that time spent suspended is not a hang."""
+    for _ in range(int(seconds / _TICK_SECONDS)):
+        with suppress(Empty):
+            return messages.get(timeout=_TICK_SECONDS)
+    return messages.get(timeout=_TICK_SECONDS)
+
+
+def _import_path() -> list[str]:
+    return [entry for entry in sys.path if isinstance(entry, str)]
+
+
+def _folder() -> str | None:
+    """Where relative paths start, unless that folder has been deleted."""
+    try:
+        return str(Path.cwd())
+    except OSError:
+        return None
+
+
+def _ending(status: int) -> str:
+    return (signal.strsignal(-status) if status < 0 else None) or f"exit status {status}"
+
+
+def _lost(path: Path, what: str) -> WorkerLostError:
+    return WorkerLostError(
+        f"{path}: its decoder {what}. Download the file again, or convert it to H.264 and AAC."
+    )

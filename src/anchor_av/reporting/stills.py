@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from anchor_av.core import spans
@@ -13,6 +14,7 @@ from anchor_av.core.views import Paint
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.painting import painted
 from anchor_av.media.pictures import encode_jpeg
+from anchor_av.media.workers import guarded
 from anchor_av.scoring.evidence import Cited
 
 T = TypeVar("T")
@@ -43,7 +45,7 @@ class Album:
         paints = dict(zip(shown.frame_seconds, shown.paints, strict=False))
         keys = [(media, seconds, paints.get(seconds, Paint())) for seconds in moments]
         if new := [key for key in keys if key not in self._known]:
-            frames = sample_frames(media, [seconds for _, seconds, _ in new], _SIDE)
+            frames = guarded(sample_frames, Path(media), [seconds for _, seconds, _ in new], _SIDE)
             for key, frame in zip(new, frames, strict=True):
                 height, width = frame.pixels.shape[:2]
                 self._known[key] = len(self.pictures)

@@ -10,6 +10,7 @@ from anchor_av.core.references import Modality
 from anchor_av.core.results import Shown
 from anchor_av.core.views import Mask, Region, View
 from anchor_av.media.frames import sample_frames
+from anchor_av.media.workers import guarded
 from anchor_av.running.planning import Task
 from anchor_av.scoring.audit.controls import motion_of, sound_controls, visual_controls
 from anchor_av.scoring.audit.footprints import Footprint
@@ -79,7 +80,7 @@ def _controls(
     chance = random.Random(seed_of(seed, task.source.digest, shown.window, task.item.question))
     visual, sound = [], []
     if cited.patches:
-        frames = sample_frames(task.source.path, shown.frame_seconds, _MOTION_SIDE)
+        frames = guarded(sample_frames, task.source.path, shown.frame_seconds, _MOTION_SIDE)
         motion = motion_of([frame.pixels for frame in frames])
         visual = visual_controls(cited.patches, motion, count, chance)
     if cited.sound:
