@@ -138,7 +138,7 @@ def test_a_stopped_run_keeps_every_reply_that_had_arrived(run, server, stop, ask
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
 
         def stop_at_second(request):
-            if "(b)" in request.text:
+            if len(server.requests) == 2:
                 process.send_signal(stop)
                 next((line for line in process.stderr if "Stopping" in line), None)
             return reply()

@@ -37,10 +37,12 @@ def ask(
         Option(metavar="START END", help="The part to show, in seconds."),
     ] = None,
     audio: options.Audio = None,
+    video: options.Video = None,
     transcriber: options.Transcriber = None,
     fps: options.Fps = None,
     max_frames: options.MaxFrames = None,
     max_side: options.MaxSide = None,
+    key_frames: options.KeyFrames = False,
     chunk_seconds: options.ChunkSeconds = None,
     temperature: options.Temperature = None,
     max_tokens: options.MaxTokens = None,
@@ -85,23 +87,54 @@ def run(
             help="What is shown; repeat for more. full (the default), boxes, boxes-no-audio, "
             "no-audio, audio-only, or cue-removal for these five; random-boxes, blind, "
             "transcript-only, shuffled-frames, shifted-audio, swapped-audio, evidence-masked, "
-            "evidence-only.",
+            "evidence-only, frames-subtitles, one-shot, one-shot-other; JointAVBench's av, v, a "
+            "and vt, or modalities for the first three.",
         ),
     ] = None,
     protocol: Annotated[
         str | None,
-        Option(metavar="NAME", help="grounded, anchor (the default for its own files) or answer."),
+        Option(
+            metavar="NAME",
+            help="grounded, answer, anchor, jointavbench, art or art-descriptive. A benchmark's "
+            "files default to its own, and all else to grounded.",
+        ),
     ] = None,
     media: options.Media = None,
+    format: options.DataFormat = None,
+    columns: options.Columns = None,
     limit: Annotated[int | None, Option(metavar="N", help="Ask only the first N items.")] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="A seeded subset of N items, or of N a task.")
+    ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Ask part I of N, from 1, for `anchor merge`.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate requests, tokens and cost, without a call.")
+    ] = False,
     concurrency: options.Concurrency = 8,
+    batch: options.Batch = False,
+    max_cost: options.MaxCost = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Ask each item N times.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For conditions that use chance.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="For all that uses chance.")] = None,
+    shuffle_options: Annotated[
+        bool | None,
+        Option(
+            "--shuffle-options/--no-shuffle-options",
+            help="Offer options in a seeded order. On for JointAVBench.",
+            show_default=False,
+        ),
+    ] = None,
+    circular: Annotated[
+        bool, Option("--circular", help="Ask once for each rotation of the options.")
+    ] = False,
     audio: options.Audio = None,
+    video: options.Video = None,
     transcriber: options.Transcriber = None,
     fps: options.Fps = None,
     max_frames: options.MaxFrames = None,
     max_side: options.MaxSide = None,
+    key_frames: options.KeyFrames = False,
     chunk_seconds: options.ChunkSeconds = None,
     chunk_from: Annotated[
         float | None,
@@ -130,8 +163,15 @@ def run(
             protocol=protocol,
             settings=_settings(context),
             media=media,
+            format=format,
+            columns=options.parse_columns(columns),
             limit=limit,
+            sample=sample,
+            shard=_shard(shard),
+            dry_run=dry_run,
             concurrency=concurrency,
+            batch=batch,
+            max_cost=max_cost,
             prompts=prompts,
             config=config,
         )
@@ -142,6 +182,8 @@ def score(
     run: options.Run,
     judge: options.Judges = None,
     concurrency: options.Concurrency = 8,
+    batch: options.Batch = False,
+    max_cost: options.MaxCost = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
@@ -150,7 +192,13 @@ def score(
 
     finish(
         anchor_av.score(
-            run, judges=judge or (), concurrency=concurrency, prompts=prompts, config=config
+            run,
+            judges=judge or (),
+            concurrency=concurrency,
+            batch=batch,
+            max_cost=max_cost,
+            prompts=prompts,
+            config=config,
         )
     )
 
@@ -173,6 +221,8 @@ def audit(
     seed: Annotated[int, Option(metavar="N", help="Places the control masks.")] = 0,
     limit: Annotated[int | None, Option(metavar="N", help="Audit only the first N items.")] = None,
     concurrency: options.Concurrency = 8,
+    batch: options.Batch = False,
+    max_cost: options.MaxCost = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
@@ -189,10 +239,21 @@ def audit(
             seed=seed,
             limit=limit,
             concurrency=concurrency,
+            batch=batch,
+            max_cost=max_cost,
             prompts=prompts,
             config=config,
         )
     )
+
+
+def _shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    number, _, count = text.partition("/")
+    if not (number.strip().isdecimal() and count.strip().isdecimal()):
+        raise typer.BadParameter(f"{text!r} is not I/N, such as 1/4.", param_hint="--shard")
+    return int(number), int(count)
 
 
 def _settings(context: typer.Context) -> "Settings":

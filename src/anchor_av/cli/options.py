@@ -28,6 +28,13 @@ Judges = Annotated[
     list[str] | None, Option("--judge", metavar="MODEL", help="A judge. Repeat for a panel.")
 ]
 Concurrency = Annotated[int, Option(metavar="N", help="Requests in flight to hosted models.")]
+Batch = Annotated[
+    bool,
+    Option("--batch", help="Use OpenAI's and Anthropic's batch APIs: half the price, up to a day."),
+]
+MaxCost = Annotated[
+    float | None, Option(metavar="DOLLARS", help="The most that the run folder may have spent.")
+]
 Prompts = Annotated[
     Path | None, Option(metavar="DIR", help="Templates that replace those of the same name.")
 ]
@@ -40,6 +47,17 @@ Audio = Annotated[
         help="auto (the default: native where a model takes it, else transcript), native, "
         "transcript, subtitles or none.",
     ),
+]
+Video = Annotated[
+    str | None,
+    Option(
+        metavar="HOW",
+        help="auto (the default: a video file where a model takes it, else frames), native or "
+        "frames.",
+    ),
+]
+KeyFrames = Annotated[
+    bool, Option("--key-frames", help="Take the nearest key frames, which is far quicker.")
 ]
 Transcriber = Annotated[
     str | None,

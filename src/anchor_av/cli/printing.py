@@ -51,7 +51,8 @@ def finish(report: "Report") -> NoReturn:
     from anchor_av.reporting.terminal import print_report
 
     print_report(report, output())
-    log.info("Report: %s", report.path)
+    if report.path:
+        log.info("Report: %s", report.path)
     raise typer.Exit(0 if report.complete else 1)
 
 

@@ -46,7 +46,7 @@ class Shown(Record):
     transcript: tuple[Line, ...] = ()
     # The convention in which boxes were asked for, if they were.
     boxes: BoxConvention | None = None
-    # The item's options as they were lettered, if that was not in its own order.
+    # The item's options, in the order in which they were lettered.
     options: tuple[str, ...] = ()
     # A solved item that went first.
     example: Example | None = None
@@ -125,6 +125,8 @@ class Setup(Record):
     # Whether frames go as one video file, and whether native sound goes inside it.
     as_video: bool = False
     sound_in_video: bool = False
+    # The rate above which the model would skip frames of a video.
+    max_fps: float | None = None
     # Whether each frame is the key frame nearest to its moment.
     key_frames: bool = False
 
@@ -159,6 +161,8 @@ class RunInfo(Record):
     arms: tuple[Arm, ...]
     # Records of the data file that could not be read, as messages.
     set_aside: tuple[str, ...] = ()
+    # Which part of a run this is, and of how many, until the parts are merged.
+    shard: tuple[int, int] | None = None
     judges: tuple[str, ...] = ()
     # The key of the judges' identities and rubrics, and the rubrics that the user replaced.
     panel: str = ""

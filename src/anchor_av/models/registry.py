@@ -34,7 +34,8 @@ def open_model(
     """
     own = configured.get(name) or ModelConfig(model=name)
     stated = {field: getattr(own, field) for field in own.model_fields_set}
-    config = ModelConfig.model_validate(known_settings(own.model) | stated | overrides)
+    known = known_settings(own.model, (stated | overrides).get("base_url"))
+    config = ModelConfig.model_validate(known | stated | overrides)
     if config.provider not in _ADAPTERS or not config.model_id:
         choices = [f"{provider}/NAME" for provider in _ADAPTERS] + list(configured)
         raise SetupError(
@@ -53,3 +54,7 @@ def open_model(
             raise
         raise missing_extra(f"The model {name}", _EXTRAS[config.provider]) from error
     return kind(name, config)
+
+
+def names_a_model(name: str, configured: Mapping[str, ModelConfig]) -> bool:
+    return name in configured or ("/" in name and name.partition("/")[0] in _ADAPTERS)

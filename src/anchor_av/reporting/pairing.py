@@ -63,6 +63,6 @@ def setup_differences(first: Entrant, second: Entrant) -> list[str]:
         return differences
     own, other = dict(first.arm.setup), dict(second.arm.setup)
     ignored = set() if own["transcriber"] and other["transcriber"] else {"transcriber"}
-    if any(CONDITIONS[entrant.arm.condition].words_only for entrant in (first, second)):
-        ignored |= {"sound", "clock", "chunk_seconds"}
+    if any(CONDITIONS[entrant.arm.condition].words for entrant in (first, second)):
+        ignored |= {"sound", "sound_in_video", "clock", "chunk_seconds"}
     return differences + [name for name in own if name not in ignored and own[name] != other[name]]

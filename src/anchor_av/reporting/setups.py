@@ -4,14 +4,14 @@ import json
 
 from anchor_av.core.results import Setup
 from anchor_av.protocols.registry import find_protocol
-from anchor_av.reporting.results import Results
+from anchor_av.reporting.results import Entrant, Results
 from anchor_av.reporting.tables import Cell, Table
 
 
 def setup_table(results: Results) -> Table:
     """One row for each way in which a model was asked, however many conditions share it."""
     ways = dict.fromkeys(
-        (e.contender, e.info.protocol, *_described(e.arm.setup), e.arm.repeats)
+        (e.contender, _protocol(e), *_described(e.arm.setup), e.arm.repeats)
         for e in results.entrants
     )
     rows: list[list[Cell]] = [list(way) for way in ways]
@@ -26,6 +26,12 @@ def setup_table(results: Results) -> Table:
     return Table("setup", "How the models were asked", columns, rows, 5, list(dict.fromkeys(notes)))
 
 
+def _protocol(entrant: Entrant) -> str:
+    arm = entrant.arm
+    shuffled = [f"options shuffled by seed {arm.seed}"] if arm.shuffled else []
+    return ", ".join([entrant.info.protocol, *shuffled, *(["circular"] if arm.circular else [])])
+
+
 def _described(setup: Setup | None) -> tuple[str, str, str]:
     if setup is None:
         return "unknown", "unknown", "replies made elsewhere"
@@ -34,9 +40,11 @@ def _described(setup: Setup | None) -> tuple[str, str, str]:
 
 def _frames(setup: Setup) -> str:
     early = "" if setup.chunk_from is None else f", from {setup.chunk_from:g} s"
+    form = ", as a video" if setup.as_video else ", key frames" if setup.key_frames else ""
+    chunks = "whole" if setup.chunk_seconds is None else f"chunks of {setup.chunk_seconds:g} s"
     return (
-        f"{setup.fps:g} a second, at most {setup.max_frames} a request, {setup.max_side} px; "
-        f"chunks of {setup.chunk_seconds:g} s{early}; {setup.clock} clock"
+        f"{setup.fps:g} a second, at most {setup.max_frames} a request, {setup.max_side} px{form}; "
+        f"{chunks}{early}; {setup.clock} clock"
     )
 
 

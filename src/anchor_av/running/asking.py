@@ -1,242 +1,128 @@
-"""Asking one question: in one request or, for a long clip, part by part."""
+"""Asking a run's tasks: video by video, with decoding a little ahead of the requests."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from anchor_av.core import spans
-from anchor_av.core.choices import lettered_options
 from anchor_av.core.errors import MediaError
-from anchor_av.core.forms import Form, Prose
-from anchor_av.core.geometry import Size
-from anchor_av.core.items import Line
-from anchor_av.core.protocol import Outline, Protocol
-from anchor_av.core.requests import Part, Picture, Reply, Request, Sound
-from anchor_av.core.results import Chunk, Response, Shown
-from anchor_av.core.spans import Span
-from anchor_av.core.views import Paint, View
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.requests import Reply, Request
+from anchor_av.core.results import Response
+from anchor_av.media.footage import Footage, Reel, Stretch
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
-from anchor_av.running.listening import Hearing, Listener
+from anchor_av.running.exchange import Exchange, Means
+from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
-from anchor_av.running.pool import run_by_model
+from anchor_av.running.presenting import Presenter
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.sampling import chunk_windows, frames_wanted, is_chunked
-from anchor_av.running.seeing import Glimpse, Viewer
-from anchor_av.running.store import Store
+from anchor_av.running.sampling import chunk_windows
+from anchor_av.running.seeing import reel_of, stretch_of
 
-# Left to run on, a model that needs guiding loops until its tokens are spent.
-_GUIDED_NOTES: Form = (Prose(96),)
+_VIDEOS_AHEAD = 4
 
 
-@dataclass(frozen=True)
 class Asker:
-    """Puts tasks to models by one protocol."""
+    """Puts tasks to models by one protocol. `transcribers` go by the model that each serves."""
 
-    models: Mapping[str, Model]
-    protocol: Protocol
-    prompts: Prompts
-    caller: Caller
-    listener: Listener
-    viewer: Viewer = field(default_factory=Viewer)
+    def __init__(
+        self,
+        models: Mapping[str, Model],
+        transcribers: Mapping[str, Model],
+        protocol: Protocol,
+        prompts: Prompts,
+        caller: Caller,
+        footage: Footage,
+    ) -> None:
+        self.models = models
+        self.prompts = prompts
+        self.caller = caller
+        self._protocol = protocol
+        self._footage = footage
+        self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
 
-    def ask_all(self, tasks: Iterable[Task], store: Store, concurrency: int) -> None:
+    def ask_all(self, tasks: Sequence[Task]) -> None:
         """Ask what has no delivered response yet, and store each response as it arrives."""
-        statuses = store.statuses()
-        distinct = {task.recipe: task for task in tasks}
-        wanted = {k: task for k, task in distinct.items() if statuses.get(k, "failed") == "failed"}
-        if stored := len(distinct) - len(wanted):
-            log.info("Replies already stored: %d of %d.", stored, len(distinct))
-        run_by_model(
-            "Asking",
-            [(self.models[task.model], task) for task in wanted.values()],
-            lambda task: store.add_responses({task.recipe: self.ask(task)}),
-            concurrency=concurrency,
-            stop=self.caller.stop,
-        )
+        store = self.caller.store
+        wanted = unanswered(tasks, store.statuses())
+        if stored := len({task.recipe for task in tasks}) - len(wanted):
+            log.info("Replies already stored: %d of %d.", stored, stored + len(wanted))
+        videos = _by_video(wanted)
+        ahead = _Lookahead(videos, self._footage)
+        askers = Counter((task.asking, task.showing) for task in wanted)
 
-    def ask(self, task: Task) -> Response:
-        if reason := self.caller.given_up(self.models[task.model]):
+        def work(task: Task) -> None:
+            if not self.caller.given_up(self.models[task.model]):
+                ahead.reach(task.source.digest)
+            shared = askers[task.asking, task.showing] > 1
+            store.add_responses({task.recipe: self.ask(task, shared=shared)})
+
+        jobs = [(self.models[task.model], task) for own in videos.values() for task in own]
+        self.caller.run("Asking", jobs, work)
+
+    def ask(self, task: Task, *, shared: bool = False) -> Response:
+        """`shared` says that the model is asked something else about the same media."""
+        model = self.models[task.model]
+        if reason := self.caller.given_up(model):
             return Response(reply=Reply(status="failed", reason=reason))
-        exchange = _Exchange(self, task)
+
+        def send(request: Request) -> Reply:
+            # Marking an opening for a provider's cache costs extra, and pays only if it is reused.
+            request = request if shared else replace(request, shared=0)
+            return self.caller.call(model, request, repeat=task.repeat)
+
         try:
-            if not task.view.pictures and (not task.view.sound or task.setup.sound == "none"):
-                return exchange.blind()
-            if is_chunked(task.view.window, task.setup):
-                return exchange.in_chunks()
-            return exchange.at_once()
+            return Exchange(task, Means(self._protocol, self.prompts, self._presenter, send)).hold()
         except MediaError as error:
             return Response(reply=Reply(status="failed", reason=str(error)))
 
 
-class _Exchange:
-    """The requests of one task. Only here are media times turned into the model's times."""
-
-    def __init__(self, asker: Asker, task: Task) -> None:
-        self._asker = asker
-        self._task = task
-        self._origin = task.view.window[0] if task.setup.clock == "segment" else 0.0
-        self._still = task.source.info.kind == "image"
-        self._boxes = task.setup.boxes if task.view.pictures else None
-        self._options = lettered_options(task.item.options)
-        # Without their pictures and recordings, which a long clip has too many of to keep.
-        self._seen: list[Glimpse] = []
-        self._frames_wanted = 0
-        self._heard: list[Hearing] = []
-        self._chunks: list[Chunk] = []
-
-    def blind(self) -> Response:
-        """Not even the clip's length is told."""
-        return self._conclude([], self._asker.prompts.render("blind"))
-
-    def at_once(self) -> Response:
-        return self._conclude(*self._present(self._task.view.window))
-
-    def in_chunks(self) -> Response:
-        """Notes on each part, written with the previous part's notes, then an answer from all."""
-        windows = chunk_windows(self._task.view.window, self._task.setup)
-        for number, window in enumerate(windows, start=1):
-            media, lead = self._present(window)
-            previous = self._chunks[-1].reply.text if self._chunks else ""
-            demand = self._demand("chunk", number=number, total=len(windows), previous=previous)
-            prompt, reply = self._send(media, f"{lead}\n\n{demand}", _GUIDED_NOTES)
-            self._chunks.append(Chunk(window=window, prompt=prompt, reply=reply))
-            # A part may hold nothing worth noting. Notes that were lost are another matter.
-            if reply.status in ("failed", "blocked") or (
-                reply.status == "truncated" and not reply.text
-            ):
-                reason = f"Part {number} of {len(windows)}: {reply.reason}"
-                return self._response(Reply(status=reply.status, reason=reason), prompt="")
-        lead = self._asker.prompts.render(
-            "notes",
-            **self._timed(self._task.view.window),
-            parts=[
-                self._timed(c.window) | {"notes": c.reply.text or "(none)"} for c in self._chunks
-            ],
-            transcript=self._lines(line for heard in self._heard for line in heard.transcript),
-        )
-        return self._conclude([], lead)
-
-    def _present(self, window: Span) -> tuple[list[Part], str]:
-        """The media of one stretch, and the words that introduce it."""
-        sight = self._asker.viewer.see(self._task, window)
-        hearing = self._asker.listener.hear(self._task, window)
-        self._record(window, sight, hearing)
-        media: list[Part] = []
-        for glimpse in sight:
-            seconds = round(glimpse.label_seconds - self._origin, 2)
-            if not self._still:
-                media.append(f"Frame at {seconds}s:")
-            media.append(Picture(glimpse.jpeg, seconds))
-        if hearing.recording:
-            media.append(hearing.recording)
-        lead = self._asker.prompts.render(
-            "media",
-            **self._timed(window),
-            still=self._still and bool(sight),
-            frames=len(sight),
-            sound=hearing.delivery,
-            transcript=self._lines(hearing.transcript),
-        )
-        return media, lead
-
-    def _record(self, window: Span, sight: list[Glimpse], hearing: Hearing) -> None:
-        self._seen += [replace(glimpse, jpeg=b"") for glimpse in sight]
-        self._frames_wanted += frames_wanted(window, self._task.setup.fps) if sight else 0
-        self._heard.append(replace(hearing, recording=None))
-
-    def _conclude(self, media: list[Part], lead: str) -> Response:
-        protocol = self._asker.protocol
-        if self._task.setup.guided:
-            # A small model that is shown the outline copies its placeholders.
-            opening, form = protocol.form(self._outline())
-            demand = f"{self._demand('question')}\n\n{opening}"
-        else:
-            demand, form = self._demand(protocol.prompt), ()
-        prompt, reply = self._send(media, f"{lead}\n\n{demand}", form)
-        return self._response(reply, prompt)
-
-    def _outline(self) -> Outline:
-        start, end = self._task.view.window
-        return Outline(
-            window=None
-            if self._still or not self._heard
-            else (start - self._origin, end - self._origin),
-            frame_seconds=tuple(glimpse.label_seconds - self._origin for glimpse in self._seen),
-            frame_size=self._size,
-            boxes=self._boxes,
-            options=self._options,
-            questions=self._asker.prompts.render_blocks("guided", **self._values()),
-        )
-
-    def _demand(self, template: str, **values: object) -> str:
-        return self._asker.prompts.render(template, **self._values(), **values)
-
-    def _values(self) -> dict[str, Any]:
-        item = self._task.item
-        return {
-            "question": None if item.question_in_media else item.question,
-            "options": self._options,
-            "still": self._still,
-            "boxes": self._boxes,
-            "size": self._size,
-        }
-
-    def _send(self, media: list[Part], text: str, form: Form) -> tuple[str, Reply]:
-        # Media first and the question last, so that a provider's prefix cache can hit.
-        request = Request((*media, text), form if self._task.setup.guided else ())
-        model = self._asker.models[self._task.model]
-        reply = self._asker.caller.call(model, request, repeat=self._task.repeat)
-        return _readable(request), reply
-
-    def _response(self, reply: Reply, prompt: str) -> Response:
-        view = self._task.view
-        paints = tuple(glimpse.paint for glimpse in self._seen)
-        painted = any(paint != Paint() for paint in paints)
-        muted = tuple(spans.merge(span for heard in self._heard for span in heard.muted))
-        shown = Shown(
-            window=view.window,
-            clock_origin=self._origin,
-            frame_seconds=tuple(glimpse.seconds for glimpse in self._seen),
-            paints=paints if painted else (),
-            frame_size=self._size,
-            frames_wanted=self._frames_wanted,
-            sound=self._heard[0].delivery if self._heard else "none",
-            muted=muted,
-            soundtrack=view.soundtrack,
-            missed=bool(view.outlines or view.mask) and not _touches(view, paints, muted),
-            audible=tuple(spans.merge(span for heard in self._heard for span in heard.audible)),
-            transcript=tuple(line for heard in self._heard for line in heard.transcript),
-            boxes=self._boxes,
-            guided=self._task.setup.guided,
-            prompt=prompt,
-        )
-        return Response(reply=reply, shown=shown, chunks=tuple(self._chunks))
-
-    @property
-    def _size(self) -> Size | None:
-        return self._seen[0].size if self._seen else None
-
-    def _timed(self, window: Span) -> dict[str, Any]:
-        return {"start": window[0] - self._origin, "end": window[1] - self._origin}
-
-    def _lines(self, lines: Iterable[Line]) -> list[dict[str, Any]]:
-        return [self._timed((line.start, line.end)) | {"text": line.text} for line in lines]
+def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:
+    """One task for each recipe that has no delivered response."""
+    distinct = {task.recipe: task for task in tasks}
+    return [task for key, task in distinct.items() if statuses.get(key, "failed") == "failed"]
 
 
-def _touches(view: View, paints: Iterable[Paint], muted: Iterable[Span]) -> bool:
-    """Whether any outline or masked region lies on a frame or a sound that was sent."""
-    if any(paint.outlined or paint.hidden or paint.kept for paint in paints):
-        return True
-    if view.mask is None or (view.mask.keep and view.mask.regions):
-        return False
-    return bool(view.mask.sound and muted)
+def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
+    """Within a video, requests that open alike stand together, so that prefix caches hit."""
+    videos: dict[str, dict[str, list[Task]]] = {}
+    for task in tasks:
+        videos.setdefault(task.source.digest, {}).setdefault(task.showing, []).append(task)
+    return {
+        video: [task for alike in showings.values() for task in alike]
+        for video, showings in videos.items()
+    }
 
 
-def _readable(request: Request) -> str:
-    """The request's text, with a marker where each picture or recording stood."""
-    markers = {Picture: "[picture]", Sound: "[sound]"}
-    return "\n".join(
-        part if isinstance(part, str) else markers[type(part)] for part in request.parts
-    )
+class _Lookahead:
+    """Announces all the frames of a video at once, shortly before its turn."""
+
+    def __init__(self, videos: Mapping[str, Sequence[Task]], footage: Footage) -> None:
+        self._videos = list(videos.values())
+        self._places = {video: place for place, video in enumerate(videos)}
+        self._footage = footage
+        self._announced = 0
+        self._lock = threading.Lock()
+
+    def reach(self, video: str) -> None:
+        with self._lock:
+            until = self._places[video] + 1 + _VIDEOS_AHEAD
+            for tasks in self._videos[self._announced : until]:
+                for reel, stretches in _needs(tasks).items():
+                    self._footage.expect(reel, stretches)
+            self._announced = max(self._announced, until)
+
+
+def _needs(tasks: Iterable[Task]) -> dict[Reel, dict[Stretch, None]]:
+    needs: dict[Reel, dict[Stretch, None]] = {}
+    distinct = {
+        (task.asking, task.view.window, task.view.shuffle_seed): task
+        for task in tasks
+        if task.view.pictures
+    }
+    for task in distinct.values():
+        for window in chunk_windows(task.view.window, task.setup):
+            needs.setdefault(reel_of(task), {})[stretch_of(task, window)] = None
+    return needs

@@ -1,38 +1,109 @@
-"""The one way to call a model: stored replies first, then the only retry loop."""
+"""The one way to call a model: stored replies first, then limits, money, and a call or a batch."""
 
-import random
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from anchor_av.core.digests import digest
-from anchor_av.core.requests import Reply, Request
-from anchor_av.models.base import CallError, Model
+from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Reply, Request, Usage
+from anchor_av.media.cache import Cache
+from anchor_av.models.base import BatchModel, CallError, Model
+from anchor_av.running.batches import Batches
+from anchor_av.running.budget import Budget, UnaffordableError
+from anchor_av.running.ledger import Tariff, billed
+from anchor_av.running.loads import load_of
 from anchor_av.running.memo import Memo
+from anchor_av.running.pool import run_by_model
 from anchor_av.running.progress import log
+from anchor_av.running.retrying import Retrier
 from anchor_av.running.store import Store
+from anchor_av.running.throttle import Throttle
 
-_LONGEST_BACKOFF_SECONDS = 60
-# A server that asks for more has run out of quota; waiting would look like hanging.
-_LONGEST_RETRY_AFTER_SECONDS = 300
-# An address that has never answered is more likely wrong than busy.
-_FIRST_CONTACT_ATTEMPTS = 3
-_QUIET_SECONDS = 5
+Job = TypeVar("Job")
+
+_TRIES_FOR_A_USABLE_REPLY = 3
+_OPENINGS_REMEMBERED = 1000
+# In place of a key, for a job that waits to see what the batches that are out will cost.
+_NO_MONEY = ""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How calls are made. None of it can change a reply."""
+
+    concurrency: int = 8
+    batch: bool = False
+    max_cost: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.concurrency <= 2048:
+            raise SetupError(
+                f"`concurrency` must be at least 1 and at most 2048, not {self.concurrency}."
+            )
+        if self.max_cost is not None and not self.max_cost >= 0:
+            raise SetupError(f"`max_cost` must be 0 or more dollars, not {self.max_cost}.")
+
+
+class _DeferredError(Exception):
+    """The job has to be run again once the batch that holds `key` has ended."""
+
+    def __init__(self, key: str) -> None:
+        self.key = key
 
 
 class Caller:
-    """Calls models for one command. A failure comes back as a failed `Reply`, never an error."""
+    """Calls `models` for one command. A failure comes back as a failed `Reply`, never an error."""
 
-    def __init__(self, store: Store) -> None:
-        self.stop = threading.Event()
-        self._tally: Counter[str] = Counter()
-        self._store = store
+    def __init__(self, store: Store, models: Iterable[Model], pace: Pace) -> None:
+        self.store = store
+        self._pace = pace
+        self._ledger = store.ledger
+        self._stop = threading.Event()
+        self._throttle = Throttle(pace.concurrency, self._stop)
+        self._retrier = Retrier(self._throttle, self._stop)
+        self._budget = Budget(self._ledger, pace.max_cost)
+        self._batches = Batches(
+            self._ledger, store.scratch, self._retrier, self._budget, self._stop
+        )
         self._in_flight: Memo[Reply] = Memo()
-        self._given_up: dict[str, str] = {}
-        self._reached: set[str] = set()
-        self._last_notice: dict[str, float] = {}
+        self._openings: Memo[Reply] = Memo(_OPENINGS_REMEMBERED)
+        self._rejections: Counter[str] = Counter()
+        self._tally: Counter[str] = Counter()
         self._lock = threading.Lock()
+        models = list(models)
+        self._ledger.set_tariffs(
+            [(m.name, Tariff(local=m.profile.local, prices=m.config.prices)) for m in models]
+        )
+        self._budget.open(models)
+        self._batches.adopt(models)
+
+    def run(
+        self, verb: str, jobs: Sequence[tuple[Model, Job]], work: Callable[[Job], None]
+    ) -> None:
+        """Do jobs side by side. One whose call goes into a batch starts again when that ends."""
+        waiting: list[tuple[str, tuple[Model, Job]]] = []
+
+        def attempt(job: tuple[Model, Job]) -> None:
+            try:
+                work(job[1])
+            except _DeferredError as deferred:
+                waiting.append((deferred.key, job))
+
+        while True:
+            run_by_model(verb, jobs, attempt, self._throttle, self._stop)
+            if not waiting:
+                return
+            if not any(self._can_go_on(key) for key, _ in waiting):
+                self._batches.wait()
+            # What is paid for goes first, in case the others find that the money has run out.
+            keys = {key for key, _ in waiting if self._can_go_on(key)}
+            keys = keys - {_NO_MONEY} or keys
+            jobs = [job for key, job in waiting if key in keys]
+            waiting[:] = [entry for entry in waiting if entry[0] not in keys]
 
     def call(
         self,
@@ -41,80 +112,118 @@ class Caller:
         *,
         repeat: int = 0,
         usable: Callable[[Reply], bool] = lambda reply: True,
+        cache: Cache | None = None,
     ) -> Reply:
-        """Identical requests are bought once; `repeat` makes a request distinct.
+        """Identical requests are bought once; `repeat` makes one distinct, if replies can differ.
 
-        A reply that is not `usable` is stored, but never handed out again.
+        A reply that is not `usable` is asked for again, a few times. With a `cache`, other runs
+        on this machine get the reply too.
         """
-        key = digest(model.profile.identity, request, repeat)
+        certain = model.profile.deterministic
+        key = digest(model.profile.identity, request, 0 if certain else repeat)
 
         def obtain() -> Reply:
-            if stored := self._store.find_call(key):
-                self._count("reused")
-                return stored
-            reply = self._with_retries(model, request)
-            delivered = reply.status != "failed"
-            self._store.add_call(key, model.name, reply, usable=delivered and usable(reply))
-            if delivered:
-                self._count("made")
-            return reply
+            while True:
+                reply = self._stored(key, model, cache) or self._buy(key, model, request, cache)
+                if reply.status != "failed":
+                    if usable(reply):
+                        return reply
+                    self._ledger.reject_call(key)
+                    self._rejections[key] += 1
+                    if (
+                        not model.profile.local
+                        and self._rejections[key] < _TRIES_FOR_A_USABLE_REPLY
+                    ):
+                        continue
+                self._count("failed")
+                return reply
 
         return self._in_flight.get(key, obtain)
 
     def given_up(self, model: Model) -> str | None:
         """Why no more calls go to this model, if that is so."""
-        return self._given_up.get(model.name)
+        return self._retrier.obstacle(model)
+
+    @property
+    def flawless(self) -> bool:
+        """Whether every call so far brought a usable reply."""
+        return not self._tally["failed"]
 
     def log_tally(self) -> None:
-        log.info(
-            "Calls made: %d. Taken from the store: %d.", self._tally["made"], self._tally["reused"]
-        )
+        collected = self._batches.collected
+        made, reused = self._tally["made"] + collected, max(0, self._tally["reused"] - collected)
+        log.info("Calls made: %d. Taken from the store: %d.", made, reused)
 
-    def _with_retries(self, model: Model, request: Request) -> Reply:
-        attempt = 0
-        while not (reason := "Interrupted." if self.stop.is_set() else self.given_up(model)):
-            attempt += 1
+    def _can_go_on(self, key: str) -> bool:
+        return not (self._batches.any_out if key == _NO_MONEY else self._batches.is_pending(key))
+
+    def _stored(self, key: str, model: Model, cache: Cache | None) -> Reply | None:
+        reply = self._ledger.find_call(key)
+        if reply is None and cache and (record := cache.get(key)):
+            reply = Reply.model_validate_json(record)
+            self._ledger.add_calls(model.name, [(key, reply, None)])
+        if reply:
+            self._count("reused")
+        return reply
+
+    def _buy(self, key: str, model: Model, request: Request, cache: Cache | None) -> Reply:
+        if self._batches.is_pending(key):
+            raise _DeferredError(key)
+        load = load_of(request)
+        if reason := self._batches.failure(key) or self.given_up(model) or load.excess(model):
+            return Reply(status="failed", reason=reason)
+        estimate = load.usage(model.config.tokens)
+        try:
+            if self._pace.batch and isinstance(model, BatchModel):
+                self._batches.add(model, key, request, estimate)
+                raise _DeferredError(key)
+            reply = self._in_turn(model, request, lambda: self._send(key, model, request, estimate))
+        except UnaffordableError as refusal:
+            if self._batches.any_out:
+                raise _DeferredError(_NO_MONEY) from None
+            self._retrier.give_up(model, str(refusal))
+            return Reply(status="failed", reason=str(refusal))
+        except CallError as error:
+            return Reply(status="failed", reason=str(error))
+        if cache:
+            cache.put(key, reply.model_dump_json().encode())
+        return reply
+
+    def _in_turn(self, model: Model, request: Request, send: Callable[[], Reply]) -> Reply:
+        """Of requests that open alike, the first goes alone: only then is the opening cached."""
+        if not (request.shared and model.config.prefix_cache):
+            return send()
+        own: list[Reply] = []
+
+        def lead() -> Reply:
+            own.append(Reply(status="failed"))
+            return send()
+
+        try:
+            reply = self._openings.get(digest(model.name, request.parts[: request.shared]), lead)
+        except (CallError, UnaffordableError):
+            if own:
+                raise
+            return send()
+        return reply if own else send()
+
+    def _send(self, key: str, model: Model, request: Request, estimate: Usage) -> Reply:
+        def generate() -> Reply:
             started = time.monotonic()
-            try:
-                reply = model.generate(request)
-            except CallError as error:
-                if not self._wait_to_retry(model, error, attempt):
-                    return Reply(status="failed", reason=str(error))
-            else:
-                self._reached.add(model.name)
-                return reply.model_copy(update={"latency_seconds": time.monotonic() - started})
-        return Reply(status="failed", reason=reason)
+            reply = model.generate(request)
+            reply = reply.model_copy(update={"latency_seconds": time.monotonic() - started})
+            # Before the next call can start, so that a kill loses only what is in flight.
+            self._ledger.add_calls(model.name, [(key, reply, billed(reply, estimate))])
+            return reply
 
-    def _wait_to_retry(self, model: Model, error: CallError, attempt: int) -> bool:
-        attempts = model.config.attempts
-        if error.kind != "unreachable":
-            self._reached.add(model.name)
-        elif model.name not in self._reached:
-            attempts = min(attempts, _FIRST_CONTACT_ATTEMPTS)
-        spent = attempt >= attempts
-        asked = error.retry_after_seconds
-        if (asked or 0) > _LONGEST_RETRY_AFTER_SECONDS:
-            return self._give_up(model, f"{error} It asks for a wait of {asked:.0f} s.")
-        if error.kind == "fatal" or (error.kind == "unreachable" and spent):
-            return self._give_up(model, str(error))
-        if error.kind == "request" or spent:
-            return False
-        delay = min(2 ** (attempt - 1), _LONGEST_BACKOFF_SECONDS) if asked is None else asked
-        delay *= random.uniform(1, 1.3)
-        with self._lock:
-            now = time.monotonic()
-            if now >= self._last_notice.get(model.name, now - _QUIET_SECONDS) + _QUIET_SECONDS:
-                self._last_notice[model.name] = now
-                log.info("%s: trying again in %.0f s. %s", model.name, delay, error)
-        self.stop.wait(delay)
-        return True
-
-    def _give_up(self, model: Model, reason: str) -> bool:
-        with self._lock:
-            if model.name not in self._given_up:
-                self._given_up[model.name] = reason
-                log.error("Stopped calling %s. %s", model.name, reason)
-        return False
+        held, usage = self._budget.hold(model, estimate), None
+        try:
+            reply = self._retrier.attempt(model, generate)
+            usage = billed(reply, estimate)
+        finally:
+            self._budget.release(model, held, estimate, usage)
+        self._count("made")
+        return reply
 
     def _count(self, what: str) -> None:
         with self._lock:

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.references import Reference, reference_of
 from anchor_av.core.settings import Rules
-from anchor_av.core.views import Mask, Region, Soundtrack, View
+from anchor_av.core.views import Example, Mask, Region, Soundtrack, View
 from anchor_av.running.sources import Library, Source
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scene:
     """What a condition has to work with."""
 
@@ -23,6 +24,9 @@ class Scene:
     run_seed: int
     # Whether its subtitles stand for its sound, so that it needs no track.
     subtitled: bool = False
+    # Other items' media, where a change brings that in.
+    donor: Source | None = None
+    example: tuple[Item, Source] | None = None
 
     @property
     def seed(self) -> int:
@@ -51,8 +55,8 @@ class Condition:
     # False where the evidence is drawn, marked or isolated, or time is rearranged.
     groundable: bool = False
     about_sound: bool = False
-    # Whether a model that could hear gets the transcript instead.
-    words_only: bool = False
+    # What a model gets in place of the sound, even if it could hear.
+    words: Literal["transcript", "subtitles"] | None = None
 
     @property
     def shows_pictures(self) -> bool:
@@ -81,6 +85,11 @@ def _edit(view: View, **fields: object) -> View:
 
 def _needs_sound(view: View, scene: Scene) -> View | None:
     return view if scene.audible else None
+
+
+def _needs_subtitles(view: View, scene: Scene) -> View | None:
+    start, end = view.window
+    return view if any(s.start < end and s.end > start for s in scene.source.subtitles) else None
 
 
 def _without_sound(view: View, scene: Scene) -> View:
@@ -128,10 +137,31 @@ def _shift(view: View, scene: Scene) -> View | None:
 
 
 def _swap(view: View, scene: Scene) -> View | None:
-    donor = scene.library.donor(scene.item, scene.seed) if scene.audible else None
-    if donor is None:
+    if scene.audible:
+        scene.donor = scene.library.donor(scene.item, scene.source, scene.seed)
+    if scene.donor is None:
         return None
-    return _edit(view, soundtrack=Soundtrack(digest=donor.digest, window=donor.window))
+    return _edit(view, soundtrack=Soundtrack(digest=scene.donor.digest, window=scene.donor.window))
+
+
+def _one_shot(same_template: bool) -> Change:
+    def change(view: View, scene: Scene) -> View | None:
+        scene.example = scene.library.example(
+            scene.item, scene.source, scene.seed, same_template=same_template
+        )
+        if scene.example is None:
+            return None
+        item, source = scene.example
+        example = Example(
+            digest=source.digest,
+            window=source.window,
+            question=None if item.question_in_media else item.question,
+            options=item.options,
+            answer=item.answer or "",
+        )
+        return _edit(view, example=example)
+
+    return change
 
 
 def _mask(keep: bool) -> Change:
@@ -155,13 +185,18 @@ CONDITIONS = {
     "random-boxes": Condition((_outline, _scatter)),
     "blind": Condition((_without_pictures, _without_sound)),
     "transcript-only": Condition(
-        (_needs_sound, _without_pictures), groundable=True, about_sound=True, words_only=True
+        (_needs_sound, _without_pictures), groundable=True, about_sound=True, words="transcript"
+    ),
+    "frames-subtitles": Condition(
+        (_needs_subtitles,), against=("no-audio",), groundable=True, words="subtitles"
     ),
     "shuffled-frames": Condition((_shuffle,)),
     "shifted-audio": Condition((_shift,), about_sound=True),
     "swapped-audio": Condition((_swap,), about_sound=True),
     "evidence-masked": Condition((_mask(keep=False),)),
     "evidence-only": Condition((_mask(keep=True),)),
+    "one-shot": Condition((_one_shot(same_template=True),)),
+    "one-shot-other": Condition((_one_shot(same_template=False),)),
 }
 # ANCHOR's five, in the order and under the headings of its table.
 CUE_REMOVAL = {
@@ -171,16 +206,24 @@ CUE_REMOVAL = {
     "no-audio": "No audio, no boxes",
     "audio-only": "Audio only",
 }
-_PRESET = "cue-removal"
+# JointAVBench's names for its settings, and presets.
+_SHORTHAND = {
+    "av": ["full"],
+    "v": ["no-audio"],
+    "a": ["audio-only"],
+    "vt": ["frames-subtitles"],
+    "modalities": ["full", "no-audio", "audio-only"],
+    "cue-removal": list(CUE_REMOVAL),
+}
 
 
 def expand(names: Iterable[str]) -> list[str]:
-    """Condition names, each once, with the preset spelt out. By default `full`."""
-    expanded = [one for name in names for one in (CUE_REMOVAL if name == _PRESET else [name])]
+    """Condition names, each once, with shorthand spelt out. By default `full`."""
+    expanded = [one for name in names for one in _SHORTHAND.get(name, [name])]
     for name in expanded:
         if name not in CONDITIONS:
             raise SetupError(
                 f"Unknown condition {name!r}. Choose from {', '.join(CONDITIONS)}, "
-                f"or {_PRESET} for ANCHOR's five."
+                f"or the shorthand {', '.join(_SHORTHAND)}."
             )
     return list(dict.fromkeys(expanded)) or ["full"]

@@ -1,10 +1,11 @@
 """The SQLite file of a run: opening, locking and migrations."""
 
 import sqlite3
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -32,18 +33,38 @@ _MIGRATIONS = (
         PRIMARY KEY (judge, subject)
     );
     CREATE TABLE calls (
-        id INTEGER PRIMARY KEY, key TEXT NOT NULL, model TEXT NOT NULL, usable INTEGER NOT NULL,
-        record TEXT NOT NULL, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL, model TEXT NOT NULL,
+        usable INTEGER NOT NULL DEFAULT 1, usage TEXT, reported INTEGER NOT NULL, latency REAL,
+        batched INTEGER NOT NULL, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, record TEXT NOT NULL
     );
     CREATE INDEX calls_by_key ON calls (key);
     CREATE TABLE audits (recipe TEXT PRIMARY KEY, record TEXT NOT NULL);
-    CREATE TABLE media (stamp TEXT PRIMARY KEY, digest TEXT NOT NULL);
+    CREATE TABLE batches (name TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE tariffs (model TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE finished (command TEXT NOT NULL);
     """,
 )
 
 
+class Database:
+    """Safe to use from many threads. Every write is committed before it returns."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+
+    def read(self, query: str, *values: object) -> Sequence[Any]:
+        with self._lock:
+            return self._connection.execute(query, values).fetchall()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            yield self._connection
+
+
 @contextmanager
-def connect(folder: Path | None, access: Access) -> Iterator[sqlite3.Connection]:
+def connect(folder: Path | None, access: Access) -> Iterator[Database]:
     """The run in `folder`, or a scratch database. One command may write; any number may read."""
     try:
         with ExitStack() as stack:
@@ -51,7 +72,10 @@ def connect(folder: Path | None, access: Access) -> Iterator[sqlite3.Connection]
             connection = sqlite3.connect(target, uri=True, timeout=30, check_same_thread=False)
             stack.enter_context(closing(connection))
             _migrate(connection, folder, access)
-            yield connection
+            if access == "read":
+                # One snapshot throughout, though another command may be writing.
+                connection.execute("BEGIN")
+            yield Database(connection)
     except sqlite3.Error as error:
         raise StoreError(
             f"Cannot use {folder}/{FILE_NAME}: {error}. Check that it is a run's file, that the "

@@ -4,8 +4,9 @@ Transcripts are made from the altered sound, so what a view removes is gone from
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,13 +17,16 @@ from anchor_av.core.requests import Request, Sound
 from anchor_av.core.settings import Delivery
 from anchor_av.core.spans import Span
 from anchor_av.core.views import View
-from anchor_av.media.sound import SAMPLE_RATE, Samples, audible_spans, encode_wav, read_sound
+from anchor_av.media.cache import Cache
+from anchor_av.media.footage import Footage
+from anchor_av.media.sound import SAMPLE_RATE, Samples, audible_spans, encode_wav
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.planning import Task
 
 # Lossy codecs smear a sound a little beyond its span.
 _SMEAR_SECONDS = 0.03
+_BLOCK_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -36,49 +40,67 @@ class Hearing:
     recording: Sound | None = None
 
 
+@dataclass(frozen=True)
 class Listener:
     """What cannot be decoded or transcribed is an error, never passed off as silence."""
 
-    def __init__(self, caller: Caller, transcriber: Model | None) -> None:
-        self._caller = caller
-        self._transcriber = transcriber
+    caller: Caller
+    # By the name of the model that each one serves.
+    transcribers: Mapping[str, Model]
+    footage: Footage
 
     def hear(self, task: Task, window: Span) -> Hearing:
-        delivery, start = task.setup.sound, window[0]
+        delivery = task.setup.sound
         if not task.view.sound or delivery == "none":
             return Hearing()
-        pieces, muted = _pieces(task.view, window), _muted(task.view, window)
+        muted = _muted(task.view, window)
+        lines = _subtitles(task, window, muted)
         if not task.sound_source.info.has_sound:
-            said = _placed(_subtitles(task, pieces, start, muted), window, start)
-            spoken = spans.merge((line.start, line.end) for line in said)
-            return Hearing(delivery, tuple(spoken), muted, tuple(said))
-        samples = np.concatenate([read_sound(task.sound_source.path, *piece) for piece in pieces])
-        for span in muted:
-            first, last = (round((time - start) * SAMPLE_RATE) for time in span)
-            samples[first:last] = 0
-        audible = tuple(
-            (round(start + a, 3), round(start + b, 3)) for a, b in audible_spans(samples)
-        )
-        if delivery == "native":
-            return Hearing(delivery, audible, muted, recording=Sound(encode_wav(samples)))
-        if delivery == "subtitles":
-            lines = _subtitles(task, pieces, start, muted)
-        else:
-            lines = self._transcribe(samples, start) if audible else []
-        return Hearing(delivery, audible, muted, tuple(_placed(lines, window, start)))
+            spoken = spans.merge((line.start, line.end) for line in lines)
+            return Hearing(delivery, tuple(spoken), muted, tuple(lines))
+        audible: list[Span] = []
+        recorded = []
+        for block in _blocks(window):
+            samples, start = self._samples(task, block, muted), block[0]
+            found = [(round(start + a, 3), round(start + b, 3)) for a, b in audible_spans(samples)]
+            audible += found
+            if delivery == "native":
+                recorded.append(samples)
+            elif delivery == "transcript" and found:
+                lines += _placed(self._transcribe(task, samples, start), block, start)
+        recording = Sound(encode_wav(np.concatenate(recorded))) if recorded else None
+        return Hearing(delivery, tuple(spans.merge(audible)), muted, tuple(lines), recording)
 
-    def _transcribe(self, samples: Samples, start: float) -> list[Line]:
-        assert self._transcriber is not None
-        longest = self._transcriber.profile.max_sound_seconds
+    def _samples(self, task: Task, block: Span, muted: tuple[Span, ...]) -> Samples:
+        path, content = task.sound_source.path, task.sound_source.digest
+        pieces = _pieces(task.view, block)
+        samples = np.concatenate([self.footage.sound(path, content, *piece) for piece in pieces])
+        for span in spans.intersect(muted, [block]):
+            first, last = (round((time - block[0]) * SAMPLE_RATE) for time in span)
+            samples[first:last] = 0
+        return samples
+
+    def _transcribe(self, task: Task, samples: Samples, start: float) -> list[Line]:
+        transcriber = self.transcribers[task.model]
+        longest = transcriber.profile.max_sound_seconds
         step = math.floor(longest * SAMPLE_RATE) if longest else len(samples)
         lines = []
         for first in range(0, len(samples), step):
-            request = Request((Sound(encode_wav(samples[first : first + step])),))
-            reply = self._caller.call(self._transcriber, request)
+            sound = Sound(encode_wav(samples[first : first + step]))
+            request = Request((sound,), topic=task.sound_source.digest)
+            reply = self.caller.call(transcriber, request, cache=Cache("transcripts"))
             if reply.status == "failed":
-                raise MediaError(f"{self._transcriber.name} gave no transcript. {reply.reason}")
+                raise MediaError(f"{transcriber.name} gave no transcript. {reply.reason}")
             lines += _placed(reply.lines, (0, math.inf), start + first / SAMPLE_RATE)
         return lines
+
+
+def _blocks(window: Span) -> list[Span]:
+    """Equal parts of the window, so that hours of sound are never in memory at once."""
+    start, end = window
+    count = max(1, math.ceil((end - start) / _BLOCK_SECONDS))
+    length = round((end - start) / count, 3)
+    return list(pairwise([*(start + index * length for index in range(count)), end]))
 
 
 def _pieces(view: View, window: Span) -> list[Span]:
@@ -104,11 +126,12 @@ def _muted(view: View, window: Span) -> tuple[Span, ...]:
     )
 
 
-def _subtitles(task: Task, pieces: list[Span], start: float, muted: tuple[Span, ...]) -> list[Line]:
+def _subtitles(task: Task, window: Span, muted: tuple[Span, ...]) -> list[Line]:
     """A line cannot be cut, so it goes if any of it is hidden, or less than half of it is kept."""
     lines: list[Line] = []
-    for piece in pieces:
-        lines += _placed(task.sound_source.subtitles, piece, start)
+    start = window[0]
+    for piece in _pieces(task.view, window):
+        lines += _placed(task.subtitles, piece, start)
         start += piece[1] - piece[0]
     keeping = task.view.mask is not None and task.view.mask.keep
 
@@ -116,7 +139,7 @@ def _subtitles(task: Task, pieces: list[Span], start: float, muted: tuple[Span, 
         lost = spans.length(spans.intersect([(line.start, line.end)], muted))
         return lost <= ((line.end - line.start) / 2 if keeping else _SMEAR_SECONDS + 1e-6)
 
-    return [line for line in lines if survives(line)]
+    return _placed(filter(survives, lines), window, window[0])
 
 
 def _placed(lines: Iterable[Line], stretch: Span, start: float) -> list[Line]:

@@ -6,17 +6,18 @@ from functools import cached_property
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import MediaError
-from anchor_av.core.items import Item
+from anchor_av.core.items import Item, Line
 from anchor_av.core.results import Arm, RunInfo, Setup
 from anchor_av.core.views import View
 from anchor_av.running.conditions import CONDITIONS, Scene
+from anchor_av.running.ordering import offerings
 from anchor_av.running.sources import Library, Source
 from anchor_av.running.store import RowKey
 
 
 @dataclass(frozen=True)
 class Task:
-    """One question, put to one model, once."""
+    """One question, put to one model, once. The item's options are in the order offered."""
 
     item: Item
     model: str
@@ -29,14 +30,30 @@ class Task:
     view: View
     repeat: int = 0
     has_cue: bool = True
+    # The solved item of `view.example`, as it is presented.
+    example: "Task | None" = None
+
+    @property
+    def origin(self) -> float:
+        """The media time that the model knows as zero."""
+        return self.view.window[0] if "segment" in (self.setup.clock, self.item.clock) else 0.0
+
+    @property
+    def subtitles(self) -> tuple[Line, ...]:
+        """Those that stand for the sound."""
+        return self.sound_source.subtitles if self.setup.sound == "subtitles" else ()
+
+    @cached_property
+    def showing(self) -> str:
+        """The key of the media as it is altered, and as it is labelled."""
+        example = self.example.showing if self.example else None
+        return digest(self.source.digest, self.view, self.subtitles, self.origin, example)
 
     @cached_property
     def recipe(self) -> str:
         """The key of the response. It needs no decoding, so resuming is quick."""
         question = None if self.item.question_in_media else self.item.question
-        subtitles = self.sound_source.subtitles if self.setup.sound == "subtitles" else ()
-        content = (self.source.digest, self.view, subtitles, question, self.item.options)
-        return digest(self.asking, content, self.repeat)
+        return digest(self.asking, self.showing, question, self.item.options, self.repeat)
 
 
 @dataclass(frozen=True)
@@ -54,24 +71,29 @@ class Unplayable:
 def plan(
     info: RunInfo, arms: Sequence[Arm], items: Iterable[Item], library: Library
 ) -> Iterator[tuple[RowKey, Task | Unplayable]]:
-    """Every row, one item's rows together so that they share its decoded frames."""
+    """Every row, item by item."""
     askings = [digest(info.protocol, info.prompts, arm.setup) for arm in arms]
     for item in items:
         for arm, asking in zip(arms, askings, strict=True):
-            first = _row(item, arm, asking, library)
-            for repeat in range(arm.repeats):
-                row = replace(first, repeat=repeat) if isinstance(first, Task) else first
-                yield RowKey(item.id, arm.model, arm.condition, repeat), row
+            row, offered = _row(item, arm, asking, library), offerings(item, arm)
+            for number in range(arm.repeats * len(offered)):
+                repeat, turn = divmod(number, len(offered))
+                if isinstance(row, Task):
+                    row = replace(row, item=offered[turn], repeat=repeat)
+                yield RowKey(item.id, arm.model, arm.condition, number), row
 
 
 def _row(item: Item, arm: Arm, asking: str, library: Library) -> Task | Unplayable:
-    source = library.sources[item.id]
+    source = library.source(item)
     if isinstance(source, MediaError):
         return Unplayable(str(source))
     assert arm.setup is not None
     subtitled = arm.setup.sound == "subtitles" and bool(source.subtitles)
     scene = Scene(item, source, library, arm.seed, subtitled)
     view, has_cue = CONDITIONS[arm.condition].apply(scene)
-    swapped = view.soundtrack and view.soundtrack.digest != source.digest
-    sound = library.source_of(view.soundtrack) if view.soundtrack and swapped else source
-    return Task(item, arm.model, arm.setup, asking, source, sound, view, has_cue=has_cue)
+    example = None
+    if scene.example:
+        solved, its = scene.example
+        example = Task(solved, arm.model, arm.setup, asking, its, its, its.view)
+    sound = scene.donor or source
+    return Task(item, arm.model, arm.setup, asking, source, sound, view, 0, has_cue, example)

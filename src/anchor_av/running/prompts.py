@@ -16,7 +16,7 @@ from anchor_av.running.config import read_text
 
 BUILT_IN = Path(__file__).parents[1] / "prompts"
 _JUDGE_PREFIX = "judge-"
-_ASKING = ("media", "blind", "question", "chunk", "notes", "guided")
+_ASKING = ("media", "blind", "question", "chunk", "notes", "guided", "example")
 _JUDGING = (
     "judge-correct",
     "judge-answer",

@@ -18,22 +18,34 @@ def frames_wanted(window: Span, fps: float) -> int:
     return max(_FEWEST_FRAMES, math.ceil((end - start) * fps - _ROUNDING)) if end > start else 1
 
 
-def frame_moments(window: Span, setup: Setup) -> list[float]:
-    """The middles of equal parts of the window, so that none lies on its edge."""
-    start, end = window
+def frame_count(window: Span, setup: Setup) -> int:
     count = min(frames_wanted(window, setup.fps), setup.max_frames)
-    return [start + (index + 0.5) * (end - start) / count for index in range(count)]
+    if setup.max_fps:
+        count = min(count, max(1, math.floor((window[1] - window[0]) * setup.max_fps + _ROUNDING)))
+    return count
+
+
+def frame_moments(window: Span, setup: Setup) -> list[float]:
+    """The middles of equal parts of the window, so that none lies on its edge.
+
+    For a video they are the starts, since that is when a model takes each of its frames to be.
+    """
+    start, end = window
+    count, into = frame_count(window, setup), 0 if setup.as_video else 0.5
+    return [start + (index + into) * (end - start) / count for index in range(count)]
 
 
 def is_chunked(window: Span, setup: Setup) -> bool:
     seconds = window[1] - window[0]
     early = setup.chunk_from is not None and seconds > 0 and seconds >= setup.chunk_from
-    return early or seconds > setup.chunk_seconds + _ROUNDING
+    return early or seconds > (setup.chunk_seconds or math.inf) + _ROUNDING
 
 
 def chunk_windows(window: Span, setup: Setup) -> list[Span]:
     """Back-to-back parts from the start of the window; the last is shorter."""
     start, end = window
+    if setup.chunk_seconds is None:
+        return [window]
     count = max(1, math.ceil((end - start - _ROUNDING) / setup.chunk_seconds))
     edges = [start + index * setup.chunk_seconds for index in range(count)] + [end]
     if count > 1 and end - edges[-2] < _SHORTEST_CHUNK_SECONDS:

@@ -7,14 +7,11 @@ from anchor_av.core.geometry import Size
 from anchor_av.core.items import Xyxy
 from anchor_av.core.spans import Span
 from anchor_av.core.views import Paint, View
-from anchor_av.media.frames import Frame, sample_frames
+from anchor_av.media.footage import Footage, Reel, Still, Stretch
 from anchor_av.media.painting import painted
-from anchor_av.media.pictures import encode_jpeg
-from anchor_av.running.memo import Memo
+from anchor_av.media.pictures import decode_picture, encode_jpeg
 from anchor_av.running.planning import Task
 from anchor_av.running.sampling import chunk_windows, frame_moments
-
-_REMEMBERED = 8
 
 
 @dataclass(frozen=True)
@@ -28,34 +25,37 @@ class Glimpse:
     jpeg: bytes = field(repr=False)
 
 
-class Viewer:
-    """Decodes frames once for all the models and conditions that are asked side by side."""
+def reel_of(task: Task) -> Reel:
+    source, setup = task.source, task.setup
+    return Reel(source.path, source.digest, setup.max_side, setup.key_frames)
 
-    def __init__(self) -> None:
-        self._decoded: Memo[list[Frame]] = Memo(_REMEMBERED)
 
-    def see(self, task: Task, window: Span) -> list[Glimpse]:
-        if not task.view.pictures:
-            return []
-        slots = frame_moments(window, task.setup)
-        if task.view.shuffle_seed is None:
-            # A frame that came on screen before the window opens is timed from its opening.
-            frames = {max(frame.seconds, window[0]): frame for frame in self._decode(task, slots)}
-        else:
-            frames = dict(zip(slots, self._decode(task, _shuffled(task, slots)), strict=True))
-        glimpses = []
-        for label, frame in frames.items():
-            seconds = label if task.view.shuffle_seed is None else frame.seconds
-            paint = paint_at(task.view, seconds)
-            height, width = frame.pixels.shape[:2]
-            jpeg = encode_jpeg(painted(frame.pixels, paint))
-            glimpses.append(Glimpse(seconds, label, paint, (width, height), jpeg))
-        return glimpses
+def stretch_of(task: Task, window: Span) -> Stretch:
+    """The frames that fill one window of a task, in the order in which they are sent."""
+    slots = frame_moments(window, task.setup)
+    if task.view.shuffle_seed is None:
+        return Stretch(window, tuple(slots))
+    return Stretch(task.view.window, tuple(_shuffled(task, slots)))
 
-    def _decode(self, task: Task, moments: list[float]) -> list[Frame]:
-        side = task.setup.max_side
-        key = (task.source.digest, tuple(moments), side)
-        return self._decoded.get(key, lambda: sample_frames(task.source.path, moments, side))
+
+def see(task: Task, window: Span, footage: Footage) -> list[Glimpse]:
+    if not task.view.pictures:
+        return []
+    stills = footage.stills(reel_of(task), stretch_of(task, window))
+    shuffled = task.view.shuffle_seed is not None
+    # A frame that came on screen before the window opens is timed from its opening.
+    times = [still.seconds if shuffled else max(still.seconds, window[0]) for still in stills]
+    # Frames that are spaced evenly for the model keep their slots, even where two are the same.
+    labels = frame_moments(window, task.setup) if shuffled or task.setup.as_video else times
+    frames = dict(zip(labels, zip(times, stills, strict=True), strict=True))
+    return [_glimpse(task.view, label, *frame) for label, frame in frames.items()]
+
+
+def _glimpse(view: View, label: float, seconds: float, still: Still) -> Glimpse:
+    paint, jpeg = paint_at(view, seconds), still.jpeg
+    if paint != Paint():
+        jpeg = encode_jpeg(painted(decode_picture(jpeg), paint))
+    return Glimpse(seconds, label, paint, still.size, jpeg)
 
 
 def paint_at(view: View, seconds: float) -> Paint:

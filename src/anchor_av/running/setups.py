@@ -7,14 +7,20 @@ from anchor_av.core.settings import Delivery, Settings
 from anchor_av.models.base import Model
 from anchor_av.running.conditions import CONDITIONS
 
+_CHUNK_SECONDS = 120
+# For a model that is known to take long videos whole.
+_VIDEO_CHUNK_SECONDS = 1800
+
 
 def delivery(model: Model, settings: Settings, condition: str) -> Delivery:
     """How sound reaches this model."""
-    hears = "audio" in model.profile.inputs
+    hears, words = "audio" in model.profile.inputs, CONDITIONS[condition].words
     if settings.audio == "none" and CONDITIONS[condition].about_sound:
         raise SetupError(f"The condition {condition} is about sound. Leave out --audio none.")
-    if CONDITIONS[condition].words_only:
-        return "subtitles" if settings.audio == "subtitles" else "transcript"
+    if model.config.transcriber and words != "subtitles" and settings.audio != "none":
+        return "transcript"
+    if words:
+        return "subtitles" if settings.audio == "subtitles" else words
     if settings.audio == "auto":
         return "native" if hears else "transcript"
     if settings.audio == "native" and not hears:
@@ -29,42 +35,72 @@ def make_arm(
     model: Model, condition: str, settings: Settings, protocol: Protocol, transcriber: Model | None
 ) -> Arm:
     sound = delivery(model, settings, condition)
-    if not CONDITIONS[condition].plays_sound:
+    if sound != "transcript" or not CONDITIONS[condition].plays_sound:
         transcriber = None
+    shuffled = settings.shuffle_options
     return Arm(
         model=model.name,
         condition=condition,
         repeats=settings.repeats or protocol.repeats,
         seed=settings.seed,
-        setup=work_out(model, sound, settings, protocol, transcriber),
+        shuffled=protocol.shuffles_options if shuffled is None else shuffled,
+        circular=settings.circular,
+        setup=_work_out(model, sound, settings, protocol, transcriber),
         overrides=settings.overrides,
-        transcriber=transcriber.name if transcriber and sound == "transcript" else None,
+        transcriber=transcriber.name if transcriber else None,
     )
 
 
-def work_out(
+def _work_out(
     model: Model, sound: Delivery, settings: Settings, protocol: Protocol, transcriber: Model | None
 ) -> Setup:
-    profile = model.profile
-    frames = settings.max_frames or profile.default_frames or protocol.max_frames
-    chunk_seconds, clock = settings.chunk_seconds or 120, settings.clock
-    if sound == "native":
-        chunk_seconds = min(chunk_seconds, profile.max_sound_seconds or chunk_seconds)
+    profile, config, as_video = model.profile, model.config, _takes_video(model, settings)
+    if as_video:
+        fps, usual, most = config.video_fps, config.max_video_frames, config.max_video_frames
+    else:
+        fps, usual, most = protocol.fps, profile.default_frames, config.max_images
+    frames = settings.max_frames or usual or protocol.max_frames
+    clock = protocol.clock if settings.clock == "auto" else settings.clock
     if clock == "auto":
         # A recording has its own clock, which starts at zero whatever the prompt says.
-        clock = "segment" if sound == "native" else "media"
+        clock = "segment" if sound == "native" or as_video else "media"
     return Setup(
         identity=dict(profile.identity),
         guided=profile.guided,
         sound=sound,
-        transcriber=(
-            dict(transcriber.profile.identity) if transcriber and sound == "transcript" else None
-        ),
-        fps=settings.fps or protocol.fps,
-        max_frames=min(frames, model.config.max_images or frames),
-        max_side=settings.max_side,
-        chunk_seconds=chunk_seconds,
+        transcriber=dict(transcriber.profile.identity) if transcriber else None,
+        fps=settings.fps or fps,
+        max_frames=min(frames, most or frames),
+        max_side=min(settings.max_side, config.max_image_side or settings.max_side),
+        chunk_seconds=_chunk_seconds(model, sound, as_video, settings, protocol),
         chunk_from=settings.chunk_from,
         clock=clock,
-        boxes=model.config.boxes if protocol.asks_boxes else None,
+        boxes=config.boxes if protocol.asks_boxes else None,
+        as_video=as_video,
+        sound_in_video=as_video and sound == "native" and config.video_sound,
+        max_fps=config.max_video_fps if as_video else None,
+        # A video has no labels to give a frame's true time, so its frames are always exact.
+        key_frames=settings.key_frames and not as_video,
     )
+
+
+def _takes_video(model: Model, settings: Settings) -> bool:
+    able = "video" in model.profile.inputs
+    if settings.video == "native" and not able:
+        raise SetupError(
+            f"{model.name} does not take video files. Use --video frames, or, if it does, "
+            'add "video" to its `inputs` in anchor.toml.'
+        )
+    return able and settings.video != "frames"
+
+
+def _chunk_seconds(
+    model: Model, sound: Delivery, as_video: bool, settings: Settings, protocol: Protocol
+) -> float | None:
+    usual = _VIDEO_CHUNK_SECONDS if as_video and model.config.max_video_frames else _CHUNK_SECONDS
+    limits = [
+        settings.chunk_seconds or (usual if protocol.chunks else None),
+        model.config.max_video_seconds if as_video else None,
+        model.profile.max_sound_seconds if sound == "native" else None,
+    ]
+    return min(filter(None, limits), default=None)

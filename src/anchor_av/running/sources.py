@@ -1,18 +1,18 @@
 """The media behind each item: found, probed and keyed on its content before anything is bought."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from anchor_av.core.digests import digest, seed_of
+from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item, Line
 from anchor_av.core.spans import Span
-from anchor_av.core.views import Soundtrack, View
+from anchor_av.core.views import View
+from anchor_av.media.footage import Footage
 from anchor_av.media.probe import MediaInfo, content_digest, probe
-from anchor_av.media.sound import audible_spans, read_sound
-from anchor_av.running.store import Store
+from anchor_av.media.sound import audible_spans
 
 _LISTEN_SECONDS = 30
 
@@ -36,64 +36,79 @@ class Source:
 
 
 class Library:
-    """The sources of a run's items. `unavailable` holds the reasons already known for none."""
+    """The sources of a data set's items, each opened when it is first needed.
 
-    def __init__(self, items: Iterable[Item], unavailable: Mapping[str, str], store: Store) -> None:
-        self._store = store
+    `unavailable` holds the reasons already known for an item to have none.
+    """
+
+    def __init__(
+        self, items: Sequence[Item], unavailable: Mapping[str, str], footage: Footage
+    ) -> None:
+        self._items = items
+        self._footage = footage
         self._files: dict[str, tuple[MediaInfo, str] | MediaError] = {}
+        self._sources: dict[str, Source | MediaError] = {
+            name: MediaError(reason) for name, reason in unavailable.items()
+        }
         self._audible: dict[tuple[str, Span], bool] = {}
-        self._groups: dict[str, set[str]] = {}
-        self.sources: dict[str, Source | MediaError] = {}
-        for item in items:
-            known = unavailable.get(item.id)
-            source = self.sources[item.id] = MediaError(known) if known else self._find(item)
-            if isinstance(source, Source):
-                self._groups.setdefault(source.digest, set()).add(item.group or item.media)
+        self._rings: dict[object, list[tuple[int, Item]]] = {}
 
-    @property
-    def has_sound(self) -> bool:
-        return bool(self._sounding)
+    def source(self, item: Item) -> Source | MediaError:
+        if item.id not in self._sources:
+            self._sources[item.id] = self._find(item)
+        return self._sources[item.id]
+
+    def playable(self, items: Iterable[Item]) -> Iterator[tuple[Item, Source]]:
+        return ((item, s) for item in items if isinstance(s := self.source(item), Source))
 
     def is_audible(self, source: Source) -> bool:
         """Whether there is anything to hear: a track of silence is no cue."""
         key = (source.digest, source.window)
         if key not in self._audible:
-            self._audible[key] = source.info.has_sound and _holds_sound(source)
+            self._audible[key] = source.info.has_sound and self._holds_sound(source)
         return self._audible[key]
 
-    def donor(self, item: Item, seed: int) -> Source | None:
-        """A seeded choice among the audible clips of other groups.
+    def donor(self, item: Item, own: Source, seed: int) -> Source | None:
+        """A seeded choice among the audible clips of other groups."""
+        group = item.group or item.media
+        others = (other for other in self._ring(seed, ()) if (other.group or other.media) != group)
+        sources = (source for _, source in self.playable(others) if source.digest != own.digest)
+        return next(filter(self.is_audible, sources), None)
 
-        Each clip keeps its own place in the order, so adding items changes few choices.
-        """
-        own = self.sources[item.id]
-        assert isinstance(own, Source)
-        ring = self._sounding
-        first = next((index for index, (place, _) in enumerate(ring) if place >= seed), 0)
+    def example(
+        self, item: Item, own: Source, seed: int, *, same_template: bool
+    ) -> tuple[Item, Source] | None:
+        """A seeded choice among the solved items of the same task, on other media."""
+        template = item.tags.get("template")
+        if template is None:
+            return None
         others = (
-            source
-            for _, source in (*ring[first:], *ring[:first])
-            if not self._groups[source.digest] & self._groups[own.digest]
+            other
+            for other in self._ring(seed, (item.tags.get("task"),))
+            if other.answer is not None
+            and (other.tags.get("template") == template) == same_template
         )
-        return next((source for source in others if self.is_audible(source)), None)
+        return next((pair for pair in self.playable(others) if pair[1].digest != own.digest), None)
 
-    def source_of(self, soundtrack: Soundtrack) -> Source:
-        return self._by_content[soundtrack.digest, soundtrack.window]
+    def _ring(self, seed: int, task: tuple[object, ...]) -> Iterator[Item]:
+        """All items, or those of one task, from a seeded place in a fixed circular order.
 
-    @cached_property
-    def _by_content(self) -> dict[tuple[str, Span], Source]:
-        return {(s.digest, s.window): s for s in self.sources.values() if isinstance(s, Source)}
-
-    @cached_property
-    def _sounding(self) -> list[tuple[int, Source]]:
-        placed = ((seed_of(key), s) for key, s in self._by_content.items() if s.info.has_sound)
-        return sorted(placed, key=lambda entry: entry[0])
+        Each keeps its own place, so adding items changes few choices.
+        """
+        key = repr(task)
+        if key not in self._rings:
+            members = (i for i in self._items if not task or i.tags.get("task") == task[0])
+            placed = ((seed_of(Path(i.media).name, i.segment, i.question), i) for i in members)
+            self._rings[key] = sorted(placed, key=lambda entry: entry[0])
+        ring = self._rings[key]
+        first = bisect_left(ring, seed, key=lambda entry: entry[0])
+        return (ring[(first + step) % len(ring)][1] for step in range(len(ring)))
 
     def _find(self, item: Item) -> Source | MediaError:
         path = Path(item.media)
         if item.media not in self._files:
             try:
-                self._files[item.media] = probe(path), self._digest(path)
+                self._files[item.media] = probe(path), content_digest(path)
             except MediaError as error:
                 self._files[item.media] = error
         found = self._files[item.media]
@@ -110,24 +125,15 @@ class Library:
             )
         return Source(path, content, info, (start, min(end, info.duration)), item.subtitles)
 
-    def _digest(self, path: Path) -> str:
-        """Hashing hours of video takes minutes, so a file that was not touched is hashed once."""
-        stat = path.stat()
-        stamp = digest(str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino)
-        if not (content := self._store.find_digest(stamp)):
-            content = content_digest(path)
-            self._store.add_digest(stamp, content)
-        return content
-
-
-def _holds_sound(source: Source) -> bool:
-    start, end = source.window
-    try:
-        while start < end:
-            if audible_spans(read_sound(source.path, start, min(end, start + _LISTEN_SECONDS))):
-                return True
-            start += _LISTEN_SECONDS
-    except MediaError:
-        # Damaged is not silent. Whatever needs this sound will fail by name when it is asked.
-        return True
-    return False
+    def _holds_sound(self, source: Source) -> bool:
+        start, end = source.window
+        try:
+            while start < end:
+                until = min(end, start + _LISTEN_SECONDS)
+                if audible_spans(self._footage.sound(source.path, source.digest, start, until)):
+                    return True
+                start = until
+        except MediaError:
+            # Damaged is not silent. Whatever needs this sound will fail by name when it is asked.
+            return True
+        return False

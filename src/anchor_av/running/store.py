@@ -4,19 +4,21 @@ Calls, responses and verdicts are keyed on content and never deleted. A command 
 of them the rows point to, so no change of data or settings can lose a reply.
 """
 
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from tempfile import gettempdir
+from typing import NamedTuple
+from uuid import uuid4
 
 from anchor_av.core.audits import Audit
 from anchor_av.core.errors import StoreError
 from anchor_av.core.items import Item, Record
 from anchor_av.core.requests import Reply, Status
 from anchor_av.core.results import Response, RunInfo, Scorecard, Verdict
-from anchor_av.running.database import Access, connect
+from anchor_av.running.database import Access, Database, connect
+from anchor_av.running.ledger import Ledger
 
 _ROW = "item = ? AND model = ? AND condition = ? AND repeat = ?"
 _NOT_ASKED = Response(
@@ -42,39 +44,42 @@ class Planned(NamedTuple):
 def open_store(folder: str | Path | None, access: Access = "read") -> Iterator["Store"]:
     """The run in `folder`; with None, a store that is forgotten afterwards."""
     path = None if folder is None else Path(folder)
-    with connect(path, access) as connection:
+    with connect(path, access) as database:
+        store = Store(database, path)
         if access == "read":
-            # One snapshot throughout, though another command may be writing.
-            connection.execute("BEGIN")
-        yield Store(connection, path)
+            yield store
+            return
+        if access == "write":
+            store.set_finished(None)
+        # What a killed command left.
+        shutil.rmtree(store.scratch, ignore_errors=True)
+        try:
+            store.scratch.mkdir()
+            yield store
+        finally:
+            shutil.rmtree(store.scratch, ignore_errors=True)
 
 
 class Store:
-    """Safe to use from many threads. Every write is committed before it returns."""
-
-    def __init__(self, connection: sqlite3.Connection, folder: Path | None) -> None:
+    def __init__(self, database: Database, folder: Path | None) -> None:
         self.folder = folder
-        self._connection = connection
-        self._lock = threading.Lock()
+        self.ledger = Ledger(database)
+        # For the files that a writing command needs while it lasts.
+        self.scratch = (
+            folder.resolve() / ".scratch" if folder else Path(gettempdir(), f"anchor-{uuid4().hex}")
+        )
+        self._read, self._writing = database.read, database.writing
 
-    def find_call(self, key: str) -> Reply | None:
-        found = self._read("SELECT record FROM calls WHERE key = ? AND usable LIMIT 1", key)
-        return Reply.model_validate_json(found[0][0]) if found else None
-
-    def add_call(self, key: str, model: str, reply: Reply, *, usable: bool) -> None:
-        with self._writing() as db:
-            db.execute(
-                "INSERT INTO calls (key, model, usable, record) VALUES (?, ?, ?, ?)",
-                (key, model, usable, _json(reply)),
-            )
-
-    def find_digest(self, stamp: str) -> str | None:
-        found = self._read("SELECT digest FROM media WHERE stamp = ?", stamp)
+    def finished(self) -> str | None:
+        """The key of the `run` command that left nothing to do, if none has written since."""
+        found = self._read("SELECT command FROM finished")
         return found[0][0] if found else None
 
-    def add_digest(self, stamp: str, digest: str) -> None:
+    def set_finished(self, command: str | None) -> None:
         with self._writing() as db:
-            db.execute("REPLACE INTO media VALUES (?, ?)", (stamp, digest))
+            db.execute("DELETE FROM finished")
+            if command:
+                db.execute("INSERT INTO finished VALUES (?)", (command,))
 
     def find_info(self) -> RunInfo | None:
         found = self._read("SELECT record FROM info")
@@ -103,14 +108,19 @@ class Store:
         items: Iterable[Item],
         rows: Mapping[RowKey, Planned],
         digests: Mapping[str, str] | None = None,
+        positions: Mapping[str, int] | None = None,
     ) -> None:
-        """Replace what the run consists of. Its rows then need scoring."""
+        """Replace what the run consists of. Its rows then need scoring.
+
+        `positions` are the items' places in their data set, by which shards are put together.
+        """
+        digests, positions = digests or {}, positions or {}
         with self._writing() as db:
             db.execute("REPLACE INTO info VALUES (1, ?)", (_json(info),))
             db.execute("DELETE FROM items")
             db.executemany(
-                "INSERT INTO items (id, record, digest) VALUES (?, ?, ?)",
-                ((item.id, _json(item), (digests or {}).get(item.id)) for item in items),
+                "INSERT INTO items VALUES (?, ?, ?, ?)",
+                ((positions.get(i.id), i.id, _json(i), digests.get(i.id)) for i in items),
             )
             db.execute("DELETE FROM rows")
             db.executemany(
@@ -169,15 +179,6 @@ class Store:
         query += " ORDER BY model, condition, rowid"
         for *key, recipe, record in self._read(query):
             yield RowKey(*key), recipe, Scorecard.model_validate_json(record) if record else None
-
-    def _read(self, query: str, *values: object) -> Sequence[Any]:
-        with self._lock:
-            return self._connection.execute(query, values).fetchall()
-
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._connection:
-            yield self._connection
 
 
 def _json(record: Record) -> str:

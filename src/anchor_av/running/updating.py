@@ -8,7 +8,7 @@ from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response, RunInfo
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
-from anchor_av.running.sources import Library, Source
+from anchor_av.running.sources import Library
 from anchor_av.running.store import Planned, RowKey, Store
 
 
@@ -18,6 +18,7 @@ def update_run(
     planned: Mapping[RowKey, Task | Unplayable],
     items: Sequence[Item],
     library: Library,
+    positions: Mapping[str, int],
 ) -> None:
     """Make the run consist of the `planned` rows, and of what earlier commands left that holds.
 
@@ -56,6 +57,6 @@ def update_run(
             if isinstance(row, Unplayable)
         }
     )
-    digests = {name: s.digest for name, s in library.sources.items() if isinstance(s, Source)}
+    digests = {item.id: source.digest for item, source in library.playable(items)}
     planned_rows = {key: Planned(row.recipe, row.has_cue) for key, row in rows.items()}
-    store.set_plan(info, items, planned_rows, digests)
+    store.set_plan(info, items, planned_rows, digests, positions)

@@ -9,32 +9,23 @@ from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Verdict
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
-from anchor_av.running.pool import run_by_model
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import Store
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.verdicts import read_verdict, verdict_form
 
-_ATTEMPTS = 3
-
 
 def convene(
-    judges: Sequence[Model],
-    cases: Iterable[Case],
-    *,
-    prompts: Prompts,
-    caller: Caller,
-    store: Store,
-    concurrency: int,
+    judges: Sequence[Model], cases: Iterable[Case], prompts: Prompts, caller: Caller
 ) -> None:
     """Have every judge decide every case. Verdicts that were bought before cost nothing."""
 
     def decide(job: tuple[Model, Case]) -> None:
         judge, case = job
-        store.add_verdict(digest(case), _decide(judge, case, prompts, caller))
+        caller.store.add_verdict(digest(case), _decide(judge, case, prompts, caller))
 
     jobs = [(judge, (judge, case)) for case in dict.fromkeys(cases) for judge in judges]
-    run_by_model("Judging with", jobs, decide, concurrency=concurrency, stop=caller.stop)
+    caller.run("Judging with", jobs, decide)
 
 
 def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict]:
@@ -67,9 +58,5 @@ def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdi
     def readable(reply: Reply) -> bool:
         return read_verdict(judge.name, case.matter, reply).value is not None
 
-    # A local judge's probabilities would come out the same every time.
-    for _ in range(1 if local else _ATTEMPTS):
-        reply = caller.call(judge, request, usable=readable)
-        if reply.status == "failed" or readable(reply):
-            break
+    reply = caller.call(judge, request, usable=readable)
     return read_verdict(judge.name, case.matter, reply)

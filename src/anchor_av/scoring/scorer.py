@@ -30,21 +30,20 @@ Rows = Sequence[tuple[RowKey, Planned]]
 
 
 def score_run(
-    store: Store,
     protocol: Protocol,
     judges: Sequence[Model],
     *,
     rules: Rules | None,
     prompts: Prompts,
     caller: Caller,
-    concurrency: int,
 ) -> None:
     """`judges` become the run's panel. With none, no judge is called and saved verdicts stand."""
+    store = caller.store
     marking = _Marking(_with_panel(store.info(), judges, rules, prompts), protocol)
     rows = list(store.rows().items())
     if judges:
         cases = (case for reply in marking.replies(store, rows) for case in cases_in(*reply))
-        convene(judges, cases, prompts=prompts, caller=caller, store=store, concurrency=concurrency)
+        convene(judges, cases, prompts, caller)
     # Workers outlive a call, and may have been started in another working folder.
     folder = Path(store.folder or "").resolve()
     processes = max(1, min(joblib.cpu_count(), len(rows) // ROWS_PER_PROCESS))

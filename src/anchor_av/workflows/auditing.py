@@ -12,15 +12,14 @@ from anchor_av.models.base import Model
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.report import Report
 from anchor_av.running.asking import Asker
-from anchor_av.running.calls import Caller
+from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.conditions import CONDITIONS, expand
 from anchor_av.running.config import read_config
-from anchor_av.running.listening import Listener
-from anchor_av.running.planning import Task, plan
+from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.sources import Library
-from anchor_av.running.store import Store, open_store
+from anchor_av.running.store import RowKey, Store, open_store
 from anchor_av.scoring.audit.auditor import Auditor
 from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.evaluation import require_positive
@@ -37,6 +36,8 @@ def audit(
     seed: int = 0,
     limit: int | None = None,
     concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -52,7 +53,8 @@ def audit(
             else the run's panel.
         limit: Audit only the first so many items.
     """
-    require_positive(repeats=repeats, limit=limit, concurrency=concurrency)
+    require_positive(repeats=repeats, limit=limit)
+    pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
     with open_store(run, "write") as store, Cast(configured) as cast:
         info = store.info()
@@ -63,10 +65,11 @@ def audit(
                 f"{run} was asked with other prompts than these, so a changed answer would prove "
                 "nothing. Give the same --prompts, or run it again with this version."
             )
-        caller = Caller(store)
+        items = list(store.items().values())[:limit]
+        library = Library(items, {}, cast.footage)
         sessions, skipped = [], 0
         for own in _by_model(arms):
-            tasks, lost = _tasks(store, info, own, limit)
+            tasks, lost = _tasks(store, plan(info, own, items, library))
             sessions.append((*_reopen(cast, own), tasks))
             skipped += lost
         if skipped:
@@ -81,10 +84,11 @@ def audit(
             log.warning("Open answers that differ in wording need --judge, and will fail without.")
         rules = configured.rules or info.rules
         terms = AuditTerms(repeats=repeats, seed=seed, margin=rules.audit_margin, judges=names)
+        caller = Caller(store, cast.models, pace)
         for model, transcriber, tasks in sessions:
-            listener = Listener(caller, transcriber)
-            asker = Asker({model.name: model}, protocol, templates, caller, listener)
-            Auditor(asker, panel, store, rules, terms, concurrency).audit(tasks)
+            hearing = {model.name: transcriber} if transcriber else {}
+            asker = Asker({model.name: model}, hearing, protocol, templates, caller, cast.footage)
+            Auditor(asker, panel, store, rules, terms).audit(tasks)
         caller.log_tally()
     written = report(run)
     return replace(written, complete=written.complete and not skipped)
@@ -128,7 +132,7 @@ def _by_model(arms: Sequence[Arm]) -> Iterable[list[Arm]]:
 def _reopen(cast: Cast, arms: Sequence[Arm]) -> tuple[Model, Model | None]:
     first = arms[0]
     model = cast.candidates(first.model, first.overrides)[first.model]
-    transcriber = cast.named_transcriber(first.transcriber) if first.transcriber else None
+    transcriber = cast.transcriber(first.transcriber) if first.transcriber else None
     for arm in arms:
         assert arm.setup is not None
         for opened, then in ((model, arm.setup.identity), (transcriber, arm.setup.transcriber)):
@@ -143,13 +147,12 @@ def _reopen(cast: Cast, arms: Sequence[Arm]) -> tuple[Model, Model | None]:
 
 
 def _tasks(
-    store: Store, info: RunInfo, arms: Sequence[Arm], limit: int | None
+    store: Store, planned: Iterable[tuple[RowKey, Task | Unplayable]]
 ) -> tuple[list[Task], int]:
     """The tasks behind delivered replies, and how many cannot be shown again as they were."""
-    items = list(store.items().values())[:limit]
     rows, statuses = store.rows(), store.statuses()
     tasks, lost = {}, 0
-    for key, task in plan(info, arms, items, Library(items, {}, store)):
+    for key, task in planned:
         row = rows.get(key)
         if row is None or not row.has_cue or statuses.get(row.recipe, "failed") == "failed":
             continue

@@ -6,11 +6,13 @@ from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
-from anchor_av.models.base import Model
-from anchor_av.models.registry import Role, open_model
+from anchor_av.media.footage import Footage, LocalFootage
+from anchor_av.models.base import Model, ModelConfig
+from anchor_av.models.registry import Role, names_a_model, open_model
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.config import Config
 from anchor_av.running.planning import Task
+from anchor_av.running.presenting import goes_as_video
 from anchor_av.running.setups import delivery
 
 
@@ -20,11 +22,15 @@ def listed(names: str | Iterable[str]) -> list[str]:
 
 
 class Cast(ExitStack):
-    """The models of one command. Leaving the block closes them."""
+    """The models and the footage of one command. Leaving the block closes them."""
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self._config = config
+        self._configured = config.models
+        self._transcribers: dict[str, Model] = {}
+        self.models: list[Model] = []
+        self.footage: Footage = LocalFootage()
+        self.callback(self.footage.close)
 
     def candidates(
         self, names: str | Iterable[str], overrides: Mapping[str, Any]
@@ -34,35 +40,46 @@ class Cast(ExitStack):
     def judges(self, names: str | Iterable[str], **overrides: object) -> list[Model]:
         return [self._open(name, "chat", **overrides) for name in listed(names)]
 
-    def transcriber(
+    def transcribers(
         self, models: Iterable[Model], conditions: Sequence[str], settings: Settings
-    ) -> Model | None:
-        """The transcriber, if one of the models would need it for media that has sound."""
-        deaf = [
-            model.name
-            for model in models
-            for condition in conditions
-            if delivery(model, settings, condition) == "transcript"
-            and CONDITIONS[condition].plays_sound
-        ]
-        if not deaf:
-            return None
-        try:
-            return self.named_transcriber(settings.transcriber)
-        except SetupError as error:
-            raise SetupError(
-                f"Sound reaches {deaf[0]} as a transcript, and no transcriber is available. "
-                f"{error}\nOr name a hosted one with --transcriber openai/whisper-1, or leave the "
-                "sound out with --audio none."
-            ) from error
+    ) -> dict[str, Model]:
+        """The transcriber of each model that needs one for media that has sound."""
+        found = {}
+        for model in models:
+            if any(
+                delivery(model, settings, name) == "transcript" and CONDITIONS[name].plays_sound
+                for name in conditions
+            ):
+                try:
+                    name = model.config.transcriber or settings.transcriber
+                    found[model.name] = self.transcriber(name)
+                except SetupError as error:
+                    raise SetupError(
+                        f"Sound reaches {model.name} as a transcript, and no transcriber is "
+                        f"available. {error}\nOr name a hosted one with --transcriber "
+                        "openai/whisper-1, or leave the sound out with --audio none."
+                    ) from error
+        return found
 
-    def named_transcriber(self, name: str) -> Model:
-        return self._open(name, "transcriber")
+    def transcriber(self, name: str) -> Model:
+        if name not in self._transcribers:
+            self._transcribers[name] = self._open(name, "transcriber")
+        return self._transcribers[name]
 
     def _open(self, name: str, role: Role, **overrides: object) -> Model:
-        model = open_model(name, self._config.models, role, **overrides)
+        model = open_model(name, self._configured | self._cascade(name), role, **overrides)
         self.callback(model.close)
+        self.models.append(model)
         return model
+
+    def _cascade(self, name: str) -> dict[str, ModelConfig]:
+        """The entry that a name of the form TRANSCRIBER+MODEL stands for."""
+        first, _, second = name.partition("+")
+        known = self._configured
+        if name in known or not (names_a_model(first, known) and names_a_model(second, known)):
+            return {}
+        config = known.get(second) or ModelConfig(model=second)
+        return {name: config.model_copy(update={"transcriber": first})}
 
 
 def refuse_unanswerable(tasks: Sequence[Task], models: dict[str, Model]) -> None:
@@ -72,7 +89,8 @@ def refuse_unanswerable(tasks: Sequence[Task], models: dict[str, Model]) -> None
             raise SetupError(
                 f"The question of item {task.item.id} is spoken. Leave out --audio none."
             )
-        if task.view.pictures and "image" not in models[task.model].profile.inputs:
+        sees = goes_as_video(task) or "image" in models[task.model].profile.inputs
+        if task.view.pictures and not sees:
             raise SetupError(
                 f"{task.model} does not take pictures, and item {task.item.id} has them. "
                 "Choose a model that does, or a condition without them, such as audio-only."

@@ -1,34 +1,30 @@
 """`anchor run` and `anchor score`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from importlib.metadata import version
 from pathlib import Path
 
-from anchor_av.core.errors import DataError, Problem, SetupError
-from anchor_av.core.results import RunInfo
+from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
-from anchor_av.formats.dataset import Dataset, check_media, read_dataset
+from anchor_av.formats.dataset import read_dataset
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.report import Report
-from anchor_av.running.asking import Asker
-from anchor_av.running.calls import Caller
+from anchor_av.running.asking import Asker, unanswered
+from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.conditions import expand
 from anchor_av.running.config import read_config
-from anchor_av.running.listening import Listener
-from anchor_av.running.planning import Task, plan
+from anchor_av.running.planning import Task
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.setups import make_arm
-from anchor_av.running.sources import Library
-from anchor_av.running.store import open_store
+from anchor_av.running.store import Store, open_store
 from anchor_av.running.updating import update_run
 from anchor_av.scoring.scorer import score_run
-from anchor_av.workflows.casting import Cast, listed, refuse_unanswerable
+from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.data import as_path
+from anchor_av.workflows.estimating import estimate
+from anchor_av.workflows.jobs import Job
 from anchor_av.workflows.reports import report
-
-_PROBLEMS_SHOWN = 10
+from anchor_av.workflows.selecting import checked, in_shard, sampled, with_media_tags
 
 
 def run(
@@ -41,8 +37,15 @@ def run(
     protocol: str | None = None,
     settings: Settings | None = None,
     media: str | Path | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
     limit: int | None = None,
+    sample: int | None = None,
+    shard: tuple[int, int] | None = None,
     concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -51,63 +54,60 @@ def run(
     The same call again resumes: it buys nothing twice, and retries only what failed. A failed call
     or verdict raises nothing; it is counted in the report, whose `complete` is then false.
 
+    Args:
+        limit: Ask only the first so many items. Those that the run already has stay in it.
+        sample: Make the run a seeded subset of so many items; for a benchmark, so many a task.
+        shard: `(i, n)`, from 1: ask only that part of the media files, for `merge` to join.
+        batch: Use the batch API of each model that has one, and wait for it.
+        max_cost: The most dollars that the run folder may have spent, earlier commands included.
+        dry_run: Call and write nothing, and give an estimate of what is left to do as the report.
+
     Raises:
         AnchorError: The run could not start.
     """
-    require_positive(limit=limit, concurrency=concurrency)
-    settings, names = settings or Settings(), expand(listed(conditions))
+    require_positive(limit=limit, sample=sample)
+    if shard and not 1 <= shard[0] <= shard[1]:
+        raise SetupError(f"There is no shard {shard[0]}/{shard[1]}. Count from 1, as in 1/4.")
+    pace, settings = Pace(concurrency, batch, max_cost), settings or Settings()
+    names = expand(listed(conditions))
     configured, templates = read_config(config), Prompts(prompts)
-    whole = read_dataset(Path(data), media=as_path(media))
+    whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
     chosen = find_protocol(protocol or whole.protocol)
-    dataset = _checked(whole, limit)
+    scope = sampled(whole.items, sample, chosen.strata, settings.seed) if sample else whole.items
+    asked = in_shard(scope[:limit], shard) if shard else scope[:limit]
     with Cast(configured) as cast:
-        candidates, panel = cast.candidates(models, settings.overrides), cast.judges(judges)
-        if not candidates:
-            raise SetupError("Name at least one model.")
-        store = cast.enter_context(open_store(out, "create"))
-        # A smaller limit asks fewer items; it does not take the others out of the run.
-        asked = {item.id for item in dataset.items}
-        kept = asked | (
-            store.items().keys() & {item.id for item in whole.items[limit:]} if limit else set()
-        )
-        items = [item for item in whole.items if item.id in kept]
-        library = Library(items, dataset.unavailable, store)
-        transcriber = None
-        if library.has_sound:
-            transcriber = cast.transcriber(candidates.values(), names, settings)
-        arms = tuple(
-            make_arm(model, condition, settings, chosen, transcriber)
-            for model in candidates.values()
-            for condition in names
-        )
-        info = RunInfo(
-            toolkit_version=version("anchor-av"),
+        job = Job.of(
+            cast,
             data=str(data),
-            protocol=chosen.name,
-            prompts=templates.asking_key(chosen),
-            replaced_prompts=templates.replaced,
-            arms=arms,
-            families={name: model.family for name, model in candidates.items()},
-            set_aside=tuple(str(p) for p in dataset.problems if p.severity == "error"),
-        )
-        rows = dict(plan(info, arms, dataset.items, library))
-        tasks = [row for row in rows.values() if isinstance(row, Task)]
-        refuse_unanswerable(tasks, candidates)
-        update_run(store, info, rows, items, library)
-        caller = Caller(store)
-        asker = Asker(candidates, chosen, templates, caller, Listener(caller, transcriber))
-        asker.ask_all(tasks, store, concurrency)
-        score_run(
-            store,
-            chosen,
-            panel,
-            rules=configured.rules,
+            whole=whole,
+            asked=checked(whole, asked),
+            models=cast.candidates(models, settings.overrides),
+            judges=cast.judges(judges),
+            conditions=names,
+            protocol=chosen,
+            settings=settings,
             prompts=templates,
-            caller=caller,
-            concurrency=concurrency,
         )
+        if dry_run:
+            return estimate(job, Path(out), pace)
+        job = replace(job, info=job.info.model_copy(update={"shard": shard}))
+        store = cast.enter_context(open_store(out, "create"))
+        command = job.key(configured.rules, limit, [item.id for item in scope])
+        page = Path(out, "report.html")
+        if store.finished() == command and page.is_file():
+            log.info("The run is finished: there is nothing to ask or to score.")
+            return replace(report(out, format="json"), path=page)
+        store.set_finished(None)
+        caller = Caller(store, cast.models, pace)
+        # A smaller limit asks fewer items; it does not take the others out of the run.
+        beyond = store.items().keys() & {item.id for item in scope[limit:]} if limit else set()
+        done = _ask(job, beyond, store, caller, cast)
+        score_run(chosen, job.judges, rules=configured.rules, prompts=templates, caller=caller)
         caller.log_tally()
-    return report(out)
+        written = report(out)
+        if done and caller.flawless:
+            store.set_finished(command)
+    return written
 
 
 def score(
@@ -115,6 +115,8 @@ def score(
     *,
     judges: str | Iterable[str] = (),
     concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -122,19 +124,12 @@ def score(
 
     `judges` become the run's panel. With none, the saved verdicts stand and no call is made.
     """
-    require_positive(concurrency=concurrency)
+    pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
     with open_store(run, "write") as store, Cast(configured) as cast:
-        caller = Caller(store)
-        score_run(
-            store,
-            find_protocol(store.info().protocol),
-            cast.judges(judges),
-            rules=configured.rules,
-            prompts=templates,
-            caller=caller,
-            concurrency=concurrency,
-        )
+        protocol, panel = find_protocol(store.info().protocol), cast.judges(judges)
+        caller = Caller(store, panel, pace)
+        score_run(protocol, panel, rules=configured.rules, prompts=templates, caller=caller)
         caller.log_tally()
     return report(run)
 
@@ -145,24 +140,15 @@ def require_positive(**values: int | None) -> None:
             raise SetupError(f"`{name}` must be at least 1, not {value}.")
 
 
-def _checked(dataset: Dataset, limit: int | None) -> Dataset:
-    """The items to ask, with their problems told before any money is spent."""
-    items = dataset.items[:limit]
-    lines = {dataset.lines[item.id] for item in items}
-    problems = tuple(p for p in dataset.problems if p.severity == "error" or p.line in lines)
-    dataset = check_media(replace(dataset, items=items, problems=problems))
-    faults = [problem for problem in dataset.problems if problem.severity != "warning"]
-    if all(item.id in dataset.unavailable for item in dataset.items):
-        raise DataError(faults)
-    _tell(faults, "problems")
-    _tell([problem for problem in dataset.problems if problem.severity == "warning"], "warnings")
-    return dataset
-
-
-def _tell(problems: Sequence[Problem], kind: str) -> None:
-    for problem in problems[:_PROBLEMS_SHOWN]:
-        log.warning("%s", problem)
-    if len(problems) > _PROBLEMS_SHOWN:
-        log.warning(
-            "... and %d more %s: see `anchor check`.", len(problems) - _PROBLEMS_SHOWN, kind
-        )
+def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: Cast) -> bool:
+    """Whether nothing is left to try again. `beyond` names items that stay without being asked."""
+    rows = job.rows()
+    tasks = [row for row in rows.values() if isinstance(row, Task)]
+    kept = beyond | {item.id for item in job.items}
+    positions = {item.id: place for place, item in enumerate(job.all_items) if item.id in kept}
+    items = [job.all_items[place] for place in positions.values()]
+    items, measured = with_media_tags(items, job.protocol, job.library)
+    update_run(store, job.info, rows, items, job.library, positions)
+    asker = Asker(job.models, job.transcribers, job.protocol, job.prompts, caller, cast.footage)
+    asker.ask_all(tasks)
+    return measured and not unanswered(tasks, store.statuses())

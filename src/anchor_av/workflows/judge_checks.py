@@ -8,7 +8,7 @@ from anchor_av.core.errors import DataError, SetupError
 from anchor_av.formats.dataset import Dataset, read_dataset
 from anchor_av.reporting.judge_checks import check_tables, trial_rows
 from anchor_av.reporting.report import Report
-from anchor_av.running.calls import Caller
+from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
@@ -48,7 +48,8 @@ def check_judges(
     Raises:
         AnchorError: The check could not start.
     """
-    require_positive(limit=limit, concurrency=concurrency)
+    require_positive(limit=limit)
+    pace = Pace(concurrency)
     if not 0 < margin <= 4:
         raise SetupError(f"`margin` must be above 0 and at most 4, not {margin:g}.")
     configured, templates = read_config(config), Prompts(prompts)
@@ -62,15 +63,8 @@ def check_judges(
         store = cast.enter_context(open_store(out, "create"))
         if store.find_info():
             raise SetupError(f"{out} holds a run. Give the check a folder of its own.")
-        caller = Caller(store)
-        convene(
-            panel,
-            cases,
-            prompts=templates,
-            caller=caller,
-            store=store,
-            concurrency=concurrency,
-        )
+        caller = Caller(store, panel, pace)
+        convene(panel, cases, templates, caller)
         caller.log_tally()
         verdicts = {
             judge.name: {case: verdicts_on(case, [judge.name], store)[0] for case in cases}

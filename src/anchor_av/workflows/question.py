@@ -15,12 +15,11 @@ from anchor_av.core.settings import Rules, Settings
 from anchor_av.core.spans import Span
 from anchor_av.protocols.grounded import GROUNDED
 from anchor_av.running.asking import Asker
-from anchor_av.running.calls import Caller
+from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config
-from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.setups import delivery, work_out
+from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library
 from anchor_av.running.store import open_store
 from anchor_av.scoring.answers import read_reply
@@ -65,21 +64,18 @@ def ask(
     configured, templates = read_config(config), Prompts(prompts)
     item = _item(media, question, options, segment)
     with open_store(None, "create") as store, Cast(configured) as cast:
-        library = Library([item], {}, store)
-        source = library.sources[item.id]
+        source = Library([item], {}, cast.footage).source(item)
         if isinstance(source, MediaError):
             raise source
         models = cast.candidates(model, settings.overrides)
-        transcriber = None
-        if library.has_sound:
-            transcriber = cast.transcriber(models.values(), ["full"], settings)
-        sound = delivery(models[model], settings, "full")
-        setup = work_out(models[model], sound, settings, GROUNDED, transcriber)
-        task = Task(item, model, setup, "", source, source, source.view)
+        heard = ["full"] if source.info.has_sound else []
+        transcribers = cast.transcribers(models.values(), heard, settings)
+        arm = make_arm(models[model], "full", settings, GROUNDED, transcribers.get(model))
+        assert arm.setup is not None
+        task = Task(item, model, arm.setup, "", source, source, source.view)
         refuse_unanswerable([task], models)
-        caller = Caller(store)
-        asker = Asker(models, GROUNDED, templates, caller, Listener(caller, transcriber))
-        response = asker.ask(task)
+        caller = Caller(store, cast.models, Pace())
+        response = Asker(models, transcribers, GROUNDED, templates, caller, cast.footage).ask(task)
     return _answer(item, response, configured.rules or Rules())
 
 

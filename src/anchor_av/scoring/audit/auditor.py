@@ -35,7 +35,6 @@ class Auditor:
     store: Store
     rules: Rules
     terms: AuditTerms
-    concurrency: int
 
     def audit(self, tasks: Sequence[Task]) -> None:
         """Audit the delivered reply of each task. Trials that were bought before cost nothing."""
@@ -49,16 +48,8 @@ class Auditor:
                 else:
                     subjects.append(prepared)
                 advance()
-        trials = (trial for subject in subjects for _, trial in subject.design.trials)
-        self.asker.ask_all(trials, self.store, self.concurrency)
-        convene(
-            self.judges,
-            self._cases(subjects),
-            prompts=self.asker.prompts,
-            caller=self.asker.caller,
-            store=self.store,
-            concurrency=self.concurrency,
-        )
+        self.asker.ask_all([trial for subject in subjects for _, trial in subject.design.trials])
+        convene(self.judges, self._cases(subjects), self.asker.prompts, self.asker.caller)
         self.store.add_audits(audits | {s.task.recipe: self._conclude(s) for s in subjects})
 
     def _prepare(self, task: Task) -> _Subject | Audit:

@@ -1,0 +1,205 @@
+"""Batch APIs: requests gather in files, are submitted once, and are collected when they end."""
+
+import threading
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from anchor_av.core.digests import digest
+from anchor_av.core.requests import Reply, Request, Usage
+from anchor_av.models.base import BatchModel, CallError, Model
+from anchor_av.running.budget import Budget
+from anchor_av.running.ledger import Batch, Ledger, billed
+from anchor_av.running.progress import log
+from anchor_av.running.retrying import Retrier
+
+_FIRST_POLL_SECONDS = 0.2
+_LONGEST_POLL_SECONDS = 60
+_TELL_EVERY_SECONDS = 600
+# Each can take a day.
+_ATTEMPTS = 3
+_LOST = "The batch ended without a reply to this request."
+
+
+@dataclass
+class _Spool:
+    model: BatchModel
+    path: Path
+    estimates: dict[str, Usage] = field(default_factory=dict)
+    size: int = 0
+    dollars: float = 0.0
+
+
+class Batches:
+    """Those that earlier commands left out are waited for too, with or without `--batch`."""
+
+    def __init__(
+        self, ledger: Ledger, scratch: Path, retrier: Retrier, budget: Budget, stop: threading.Event
+    ) -> None:
+        self._ledger = ledger
+        self._scratch = scratch
+        self._retrier = retrier
+        self._budget = budget
+        self._stop = stop
+        self._spools: dict[str, _Spool] = {}
+        self._out: dict[str, tuple[BatchModel, Batch]] = {}
+        self._pending: set[str] = set()
+        self._failures: dict[str, str] = {}
+        self._attempts: Counter[str] = Counter()
+        self._lock = threading.RLock()
+        self.collected = 0
+
+    def adopt(self, models: Iterable[Model]) -> None:
+        able = {digest(m.profile.identity): m for m in models if isinstance(m, BatchModel)}
+        for batch in self._ledger.batches():
+            if batch.identity in able:
+                self._out[batch.name] = able[batch.identity], batch
+                self._pending |= batch.estimates.keys()
+
+    @property
+    def any_out(self) -> bool:
+        return bool(self._pending)
+
+    def is_pending(self, key: str) -> bool:
+        return key in self._pending
+
+    def failure(self, key: str) -> str | None:
+        return self._failures.get(key)
+
+    def add(self, model: BatchModel, key: str, request: Request, estimate: Usage) -> None:
+        """Raises `UnaffordableError`, or a `CallError` for a request that cannot be written."""
+        line = model.batch_line(key, request)
+        dollars = self._budget.most_for(model, estimate, batched=True)
+        self._budget.hold_for_batch(dollars)
+        with self._lock:
+            spool = self._spools.get(model.name)
+            if spool and (
+                len(spool.estimates) >= model.max_batch_requests
+                or spool.size + len(line) > model.max_batch_bytes
+            ):
+                self._submit(self._spools.pop(model.name))
+            path = self._scratch / f"anchor-{uuid.uuid4().hex}"
+            spool = self._spools.setdefault(model.name, _Spool(model, path))
+            with spool.path.open("ab") as file:
+                file.write(line)
+            spool.estimates[key] = estimate
+            spool.size += len(line)
+            spool.dollars += dollars
+            self._pending.add(key)
+
+    def wait(self) -> None:
+        """Submit what has gathered, and return once a batch has ended or none is out."""
+        while self._spools:
+            self._submit(self._spools.popitem()[1])
+        pause, told, count = _FIRST_POLL_SECONDS, None, len(self._out)
+        while self._out and not self._stop.is_set():
+            for model, batch in list(self._out.values()):
+                self._poll(model, batch)
+            if len(self._out) < count:
+                return
+            if told is None or time.monotonic() - told > _TELL_EVERY_SECONDS:
+                told = time.monotonic()
+                log.info(
+                    "Waiting for %d requests in batches, which can take a day. It is safe to stop: "
+                    "the same command picks them up.",
+                    len(self._pending),
+                )
+            self._stop.wait(pause)
+            pause = min(pause * 1.5, _LONGEST_POLL_SECONDS)
+
+    def _submit(self, spool: _Spool) -> None:
+        model = spool.model
+        batch = Batch(
+            name=spool.path.name,
+            identity=digest(model.profile.identity),
+            created=datetime.now(UTC),
+            estimates=spool.estimates,
+            dollars=spool.dollars,
+        )
+        self._keep(model, batch)
+        tried = False
+
+        def submit() -> list[str]:
+            # An attempt that seemed to fail may have arrived.
+            nonlocal tried
+            if tried and (found := self._find(model, batch)):
+                return found
+            tried = True
+            return [model.submit(batch.name, spool.path)]
+
+        try:
+            ids = tuple(self._retrier.attempt(model, submit))
+        except CallError as error:
+            self._abandon(model, batch, error)
+        else:
+            self._keep(model, batch.model_copy(update={"ids": ids}))
+            log.info("Sent %s a batch of %d: %s", model.name, len(batch.estimates), ids[0])
+        spool.path.unlink()
+
+    def _find(self, model: BatchModel, batch: Batch) -> list[str]:
+        taken = {name for other in self._ledger.batches() for name in other.ids}
+        found = model.find_batches(batch.name, len(batch.estimates), batch.created)
+        return [name for name in found if name not in taken]
+
+    def _poll(self, model: BatchModel, batch: Batch) -> None:
+        outcomes: dict[str, Reply | CallError] = {}
+        try:
+            if not batch.ids:
+                found = self._retrier.attempt(model, partial(self._find, model, batch))
+                batch = batch.model_copy(update={"ids": tuple(found)})
+                self._keep(model, batch)
+            ended = [self._retrier.attempt(model, partial(_collect, model, i)) for i in batch.ids]
+        except CallError as error:
+            self._abandon(model, batch, error)
+            return
+        for found_outcomes in ended:
+            outcomes |= {k: v for k, v in (found_outcomes or {}).items() if k in batch.estimates}
+        if outcomes or None not in ended:
+            self._end(model, batch, outcomes)
+
+    def _end(self, model: Model, batch: Batch, outcomes: dict[str, Reply | CallError]) -> None:
+        calls = [
+            (key, reply, billed(reply, batch.estimates[key]))
+            for key, reply in outcomes.items()
+            if isinstance(reply, Reply)
+        ]
+        self._ledger.add_calls(model.name, calls, ending=batch.name)
+        self.collected += len(calls)
+        for *_, usage in calls:
+            self._budget.spend(model, usage, batched=True)
+        self._budget.release_batch(batch.dollars)
+        for key in batch.estimates:
+            error = outcomes.get(key) or CallError(_LOST, "retry")
+            if isinstance(error, CallError):
+                self._attempts[key] += 1
+                if error.kind == "fatal":
+                    self._retrier.give_up(model, str(error))
+                if error.kind in ("request", "fatal") or self._attempts[key] >= _ATTEMPTS:
+                    self._failures[key] = str(error)
+        self._forget(batch)
+
+    def _abandon(self, model: Model, batch: Batch, error: CallError) -> None:
+        """Unless it was refused outright it may be running, so it stays for a later command."""
+        if error.kind == "request":
+            self._end(model, batch, dict.fromkeys(batch.estimates, error))
+        else:
+            self._failures |= dict.fromkeys(batch.estimates, str(error))
+            self._forget(batch)
+
+    def _keep(self, model: BatchModel, batch: Batch) -> None:
+        self._ledger.set_batch(batch)
+        self._out[batch.name] = model, batch
+
+    def _forget(self, batch: Batch) -> None:
+        self._pending -= batch.estimates.keys()
+        del self._out[batch.name]
+
+
+def _collect(model: BatchModel, batch: str) -> dict[str, Reply | CallError] | None:
+    outcomes = model.collect(batch)
+    return None if outcomes is None else dict(outcomes)

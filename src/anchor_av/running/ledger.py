@@ -1,0 +1,133 @@
+"""The store's account of calls: what was bought, at what price, and which batches are out."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from anchor_av.core.items import Record
+from anchor_av.core.money import Prices
+from anchor_av.core.requests import Reply, Usage
+from anchor_av.running.database import Database
+
+
+class Tariff(Record):
+    local: bool
+    prices: Prices | None
+
+
+class Batch(Record):
+    """It is stored before it is submitted, so no `ids` means that its fate is unknown."""
+
+    name: str
+    # The key of the model's identity.
+    identity: str
+    created: datetime
+    # The estimate of each request's input, by its key.
+    estimates: dict[str, Usage]
+    # What is held for it under --max-cost.
+    dollars: float
+    # Several, if a submission was cut short and the provider cannot tell which batch is ours.
+    ids: tuple[str, ...] = ()
+
+
+@dataclass
+class Bill:
+    """One model's delivered calls. `dollars` is None if its price is unknown."""
+
+    model: str
+    local: bool
+    dollars: float | None
+    usages: list[Usage] = field(default_factory=list)
+    latencies: list[float] = field(default_factory=list)
+    # Calls whose usage the server did not report, and what they cost by our estimate.
+    unreported: int = 0
+    guessed_dollars: float = 0.0
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def find_call(self, key: str) -> Reply | None:
+        found = self._db.read("SELECT record FROM calls WHERE key = ? AND usable LIMIT 1", key)
+        return Reply.model_validate_json(found[0][0]) if found else None
+
+    def add_calls(
+        self, model: str, calls: Iterable[tuple[str, Reply, Usage | None]], ending: str = ""
+    ) -> None:
+        """Delivered replies by key, each with the usage to count for it, or None if it was free.
+
+        They are stored in one step with the end of the batch named `ending`.
+        """
+        with self._db.writing() as db:
+            db.executemany(
+                "INSERT INTO calls (key, model, usage, reported, latency, batched, record) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (
+                    (
+                        key,
+                        model,
+                        usage and usage.model_dump_json(exclude_defaults=True),
+                        reply.usage is not None,
+                        reply.latency_seconds,
+                        reply.batched,
+                        reply.model_dump_json(),
+                    )
+                    for key, reply, usage in calls
+                ),
+            )
+            if ending:
+                db.execute("DELETE FROM batches WHERE name = ?", (ending,))
+
+    def reject_call(self, key: str) -> None:
+        """It stays on the bill, but is never handed out again."""
+        with self._db.writing() as db:
+            db.execute("UPDATE calls SET usable = 0 WHERE key = ?", (key,))
+
+    def batches(self) -> list[Batch]:
+        found = self._db.read("SELECT record FROM batches ORDER BY rowid")
+        return [Batch.model_validate_json(record) for (record,) in found]
+
+    def set_batch(self, batch: Batch) -> None:
+        with self._db.writing() as db:
+            record = batch.model_dump_json(exclude_defaults=True)
+            db.execute("REPLACE INTO batches VALUES (?, ?)", (batch.name, record))
+
+    def tariffs(self) -> dict[str, Tariff]:
+        found = self._db.read("SELECT model, record FROM tariffs")
+        return {model: Tariff.model_validate_json(record) for model, record in found}
+
+    def set_tariffs(self, tariffs: Sequence[tuple[str, Tariff]]) -> None:
+        """The latest known price holds for all of a model's calls, so a wrong one can be mended."""
+        with self._db.writing() as db:
+            for model, tariff in tariffs:
+                verb = "REPLACE" if tariff.prices else "INSERT OR IGNORE"
+                db.execute(f"{verb} INTO tariffs VALUES (?, ?)", (model, tariff.model_dump_json()))
+
+    def bills(self) -> list[Bill]:
+        tariffs, bills = self.tariffs(), dict[str, Bill]()
+        query = "SELECT model, usage, reported, latency, batched FROM calls WHERE usage IS NOT NULL"
+        for model, counts, reported, latency, batched in self._db.read(query):
+            tariff, usage = tariffs[model], Usage(**json.loads(counts))
+            if model not in bills:
+                known = tariff.local or tariff.prices
+                bills[model] = Bill(model, tariff.local, 0.0 if known else None)
+            bill = bills[model]
+            dollars = tariff.prices.cost(usage, batched=batched) if tariff.prices else 0.0
+            if latency is not None:
+                bill.latencies.append(latency)
+            if not reported:
+                bill.unreported += 1
+                bill.guessed_dollars += dollars
+                continue
+            bill.usages.append(usage)
+            if bill.dollars is not None:
+                bill.dollars += dollars
+        return sorted(bills.values(), key=lambda bill: bill.model)
+
+
+def billed(reply: Reply, estimate: Usage) -> Usage:
+    """The provider's count, or else ours: a call that reports no usage was not free."""
+    written = len(reply.text + reply.thinking) // 3
+    return reply.usage or estimate.model_copy(update={"output": written})

@@ -1,0 +1,106 @@
+"""The only retry loop, and the decision to stop calling a model."""
+
+import random
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TypeVar
+
+from anchor_av.models.base import CallError, Model
+from anchor_av.running.progress import log
+from anchor_av.running.throttle import Throttle
+
+Value = TypeVar("Value")
+
+_LONGEST_BACKOFF_SECONDS = 60
+# A server that asks for more has run out of quota; waiting would look like hanging.
+_LONGEST_RETRY_AFTER_SECONDS = 300
+# An address that has never answered is more likely wrong than busy.
+_FIRST_CONTACT_ATTEMPTS = 3
+# After so many requests in a row have used up their attempts, the service is down.
+_MOST_EXHAUSTED = 20
+_QUIET_SECONDS = 5
+
+
+class Retrier:
+    def __init__(self, throttle: Throttle, stop: threading.Event) -> None:
+        self._throttle = throttle
+        self._stop = stop
+        self._given_up: dict[str, str] = {}
+        self._reached: set[str] = set()
+        self._answers: Counter[str] = Counter()
+        self._exhausted: Counter[str] = Counter()
+        self._last_notice: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def obstacle(self, model: Model) -> str | None:
+        """Why no more calls go to this model, if that is so."""
+        return "Interrupted." if self._stop.is_set() else self._given_up.get(model.name)
+
+    def give_up(self, model: Model, reason: str) -> None:
+        with self._lock:
+            if model.name not in self._given_up:
+                self._given_up[model.name] = reason
+                log.error("Stopped calling %s. %s", model.name, reason)
+
+    def attempt(self, model: Model, act: Callable[[], Value]) -> Value:
+        """What `act` gives once it succeeds. Raises the `CallError` that ends the attempts."""
+        failures, answers = 0, self._answers[model.name]
+        while True:
+            with nullcontext() if model.profile.local else self._throttle.slot(model.name):
+                if reason := self.obstacle(model):
+                    raise CallError(reason, "fatal")
+                started = time.monotonic()
+                try:
+                    value = act()
+                except CallError as error:
+                    # Losing the race for a rate limit to our other requests is no failure.
+                    outrun = error.kind == "busy" and self._answers[model.name] > answers
+                    failures, answers = 1 if outrun else failures + 1, self._answers[model.name]
+                    delay = self._delay(model, error, failures, started)
+                else:
+                    self._note_answer(model)
+                    return value
+            self._stop.wait(delay)
+
+    def _note_answer(self, model: Model) -> None:
+        self._throttle.answered(model.name)
+        with self._lock:
+            self._reached.add(model.name)
+            self._answers[model.name] += 1
+            self._exhausted[model.name] = 0
+
+    def _delay(self, model: Model, error: CallError, failures: int, started: float) -> float:
+        """How long to wait for the next attempt. Raises if there is to be none."""
+        attempts, asked = model.config.attempts, error.retry_after_seconds
+        if error.kind != "unreachable":
+            self._reached.add(model.name)
+        elif model.name not in self._reached:
+            attempts = min(attempts, _FIRST_CONTACT_ATTEMPTS)
+        if (asked or 0) > _LONGEST_RETRY_AFTER_SECONDS:
+            error = CallError(f"{error} It asks for a wait of {asked:.0f} s.", "fatal")
+        if error.kind == "request":
+            raise error
+        if error.kind == "fatal" or failures >= attempts:
+            self._exhausted[model.name] += 1
+            down = self._exhausted[model.name] >= _MOST_EXHAUSTED
+            if down or error.kind in ("fatal", "unreachable"):
+                self.give_up(model, str(error))
+            raise error
+        if error.kind == "busy":
+            self._throttle.busy(model.name, started, asked or 0)
+        delay = min(2 ** (failures - 1), _LONGEST_BACKOFF_SECONDS) if asked is None else asked
+        delay *= random.uniform(1, 1.3)
+        self._tell(model, error, delay)
+        return delay
+
+    def _tell(self, model: Model, error: CallError, delay: float) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if now >= self._last_notice.get(model.name, now - _QUIET_SECONDS) + _QUIET_SECONDS:
+                self._last_notice[model.name] = now
+                limit = self._throttle.limit(model.name)
+                pace = f", {limit} at a time" if error.kind == "busy" else ""
+                log.info("%s: trying again in %.0f s%s. %s", model.name, delay, pace, error)

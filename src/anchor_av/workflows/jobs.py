@@ -1,0 +1,91 @@
+"""What a `run` command comes to: its items, its models and how each is asked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Self
+
+from anchor_av.core.digests import digest
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.results import RunInfo
+from anchor_av.core.settings import Settings
+from anchor_av.formats.dataset import Dataset
+from anchor_av.models.base import Model
+from anchor_av.running.planning import Task, Unplayable, plan
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.setups import make_arm
+from anchor_av.running.sources import Library, Source
+from anchor_av.running.store import RowKey
+from anchor_av.workflows.casting import Cast, refuse_unanswerable
+
+
+@dataclass(frozen=True)
+class Job:
+    info: RunInfo
+    # Those to ask, and all of the data set: swapped sound and examples can come from any.
+    items: Sequence[Item]
+    all_items: Sequence[Item]
+    library: Library
+    models: dict[str, Model]
+    transcribers: dict[str, Model]
+    judges: Sequence[Model]
+    protocol: Protocol
+    prompts: Prompts
+
+    @classmethod
+    def of(
+        cls,
+        cast: Cast,
+        *,
+        data: str,
+        whole: Dataset,
+        asked: Dataset,
+        models: dict[str, Model],
+        judges: Sequence[Model],
+        conditions: Sequence[str],
+        protocol: Protocol,
+        settings: Settings,
+        prompts: Prompts,
+    ) -> Self:
+        if not models:
+            raise SetupError("Name at least one model.")
+        library = Library(whole.items, asked.unavailable, cast.footage)
+        sounding = any(source.info.has_sound for _, source in library.playable(asked.items))
+        transcribers = cast.transcribers(models.values(), conditions if sounding else (), settings)
+        info = RunInfo(
+            toolkit_version=version("anchor-av"),
+            data=data,
+            protocol=protocol.name,
+            prompts=prompts.asking_key(protocol),
+            replaced_prompts=prompts.replaced,
+            arms=tuple(
+                make_arm(model, condition, settings, protocol, transcribers.get(name))
+                for name, model in models.items()
+                for condition in conditions
+            ),
+            families={name: model.family for name, model in models.items()},
+            set_aside=tuple(str(p) for p in asked.problems if p.severity == "error"),
+        )
+        return cls(
+            info, asked.items, whole.items, library, models, transcribers, judges, protocol, prompts
+        )
+
+    def rows(self) -> dict[RowKey, Task | Unplayable]:
+        rows = dict(plan(self.info, self.info.arms, self.items, self.library))
+        refuse_unanswerable([row for row in rows.values() if isinstance(row, Task)], self.models)
+        return rows
+
+    def key(self, *others: object) -> str:
+        """Of all that the run's report depends on, short of the replies."""
+        sources = (self.library.source(item) for item in self.items)
+        everyone = (*self.models.values(), *self.transcribers.values(), *self.judges)
+        return digest(
+            self.info,
+            [item.model_dump_json() for item in self.all_items],
+            [source.digest if isinstance(source, Source) else str(source) for source in sources],
+            [(m.name, m.family, m.profile.identity, m.config.prices) for m in everyone],
+            self.prompts.judging_key(),
+            others,
+        )

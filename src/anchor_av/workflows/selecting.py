@@ -1,0 +1,90 @@
+"""Which items a command asks, and what has to be known of them before any money is spent."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from anchor_av.core.digests import seed_of
+from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.protocol import Protocol
+from anchor_av.formats.dataset import Dataset, check_media
+from anchor_av.running.progress import log, progress
+from anchor_av.running.sources import Library, Source
+
+_PROBLEMS_SHOWN = 10
+
+
+def sampled(items: Sequence[Item], count: int, strata: str | None, seed: int) -> list[Item]:
+    """`count` items for each value of the tag `strata`. Two answers, as Yes and No, stay even."""
+    pools: dict[str, list[Item]] = {}
+    for item in sorted(items, key=lambda item: seed_of(seed, "sample", item.id)):
+        pools.setdefault(repr(item.tags.get(strata or "")), []).append(item)
+    chosen = {item.id for pool in pools.values() for item in _alternating(pool)[:count]}
+    return [item for item in items if item.id in chosen]
+
+
+def _alternating(items: list[Item]) -> list[Item]:
+    answers = dict.fromkeys(item.answer for item in items)
+    if len(answers) != 2:
+        return items
+    sides = ([item for item in items if item.answer == answer] for answer in answers)
+    return [item for item in chain.from_iterable(zip_longest(*sides)) if item]
+
+
+def in_shard(items: Sequence[Item], shard: tuple[int, int]) -> list[Item]:
+    """Media files are dealt out in turn, so that each is decoded by one shard only."""
+    number, count = shard
+    places = {media: place for place, media in enumerate(dict.fromkeys(i.media for i in items))}
+    if len(places) < count:
+        raise SetupError(f"There are {len(places)} media files for {count} shards. Use fewer.")
+    return [item for item in items if places[item.media] % count == number - 1]
+
+
+def checked(dataset: Dataset, items: Sequence[Item]) -> Dataset:
+    """The items to ask, with their problems told."""
+    lines = {dataset.lines[item.id] for item in items}
+    problems = tuple(p for p in dataset.problems if p.severity == "error" or p.line in lines)
+    dataset = check_media(replace(dataset, items=tuple(items), problems=problems))
+    faults = [problem for problem in dataset.problems if problem.severity != "warning"]
+    if all(item.id in dataset.unavailable for item in dataset.items):
+        raise DataError(faults)
+    tell(faults, "problems: see `anchor check`")
+    warnings = [problem for problem in dataset.problems if problem.severity == "warning"]
+    tell(warnings, "warnings: see `anchor check`")
+    return dataset
+
+
+def tell(problems: Sequence[Problem | str], kind: str) -> None:
+    for problem in problems[:_PROBLEMS_SHOWN]:
+        log.warning("%s", problem)
+    if len(problems) > _PROBLEMS_SHOWN:
+        log.warning("... and %d more %s.", len(problems) - _PROBLEMS_SHOWN, kind)
+
+
+def with_media_tags(
+    items: Sequence[Item], protocol: Protocol, library: Library
+) -> tuple[list[Item], bool]:
+    """The items with the tags that the protocol takes from media, and whether all got them."""
+    if (find := protocol.tags_from_media) is None:
+        return list(items), True
+    playable, troubles = list(library.playable(items)), dict[str, None]()
+
+    def tagged(pair: tuple[Item, Source]) -> Item:
+        item, source = pair
+        try:
+            tags = find(item, source.digest, source.window)
+        except (MediaError, SetupError) as error:
+            troubles[str(error)], tags = None, {}
+        advance()
+        return item.model_copy(update={"tags": {**item.tags, **tags}})
+
+    with (
+        progress("Measuring the media", len(playable)) as advance,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        found = {item.id: item for item in pool.map(tagged, playable)}
+    tell(list(troubles), "files that could not be measured")
+    return [found.get(item.id, item) for item in items], not troubles
