@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from anchor_av.core.errors import Problem
 from anchor_av.core.geometry import Size
+from anchor_av.formats.completing import Completer
 from anchor_av.formats.fitting import TIME_SLACK_SECONDS, inspect, scale_boxes, stray_box
-from anchor_av.formats.locate import file_name, locate
+from anchor_av.formats.locate import Finder, file_name
+from anchor_av.formats.pending import pending_of
 from anchor_av.formats.reader import Entry
 
 
@@ -25,14 +27,18 @@ class Attacher:
 
     def attach(self, entries: list[Entry], media: Path | None) -> None:
         """Replace each entry in place, so that its pixel boxes are freed as they are scaled."""
-        # A benchmark's folder is searched whole, as nothing says where in it the videos lie.
-        whole = self._path.is_dir()
-        folder = self._path if whole else self._path.parent
-        media = media or (folder if whole else None)
-        found = locate((entry.item.media for entry in entries), folder, media)
+        folder = self._path if self._path.is_dir() else self._path.parent
+        finder = Finder(folder, media)
+        found = finder.locate(entry.item.media for entry in entries)
+        completer = Completer(finder)
         by_file = defaultdict(list)
         for index, entry in enumerate(entries):
             location = found[entry.item.media]
+            if pending := pending_of(entry.item):
+                item, location, doubts = completer.complete(entry.item, pending, location)
+                entries[index] = entry = replace(entry, item=item)
+                for doubt in doubts:
+                    self._report(entry, doubt, "warning")
             if location.note:
                 self._report(entry, location.note, "warning" if location.path else "media")
             by_file[location.path, location.path or entry.item.media].append(index)

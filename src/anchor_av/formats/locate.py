@@ -40,16 +40,7 @@ def locate(stored_paths: Iterable[str], folder: Path, media: Path | None) -> dic
 
     A path without an extension, such as a YouTube id, stands for the media file of that stem.
     """
-    finder = _Finder(folder, media)
-    found = {stored: finder.find(stored) for stored in dict.fromkeys(stored_paths)}
-    claims = defaultdict(list)
-    for stored, location in found.items():
-        if location.path:
-            claims[location.path].append(stored)
-    for path, claimants in claims.items():
-        if len(claimants) > 1:
-            found |= _settle(path, claimants, found)
-    return found
+    return Finder(folder, media).locate(stored_paths)
 
 
 def _parts(path: str) -> list[str]:
@@ -123,11 +114,24 @@ def _one_of(candidates: list[str], stored: str, *, by_name: bool) -> Location:
     )
 
 
-class _Finder:
+class Finder:
+    """For several searches, with one walk of the media folder."""
+
     def __init__(self, folder: Path, media: Path | None) -> None:
         self._folder = str(folder.resolve())
         self._media = media
         self._stems: dict[str, dict[str, list[str]]] = {}
+
+    def locate(self, stored_paths: Iterable[str]) -> dict[str, Location]:
+        found = {stored: self.find(stored) for stored in dict.fromkeys(stored_paths)}
+        claims = defaultdict(list)
+        for stored, location in found.items():
+            if location.path:
+                claims[location.path].append(stored)
+        for path, claimants in claims.items():
+            if len(claimants) > 1:
+                found |= _settle(path, claimants, found)
+        return found
 
     def find(self, stored: str) -> Location:
         for spelling in dict.fromkeys((stored, stored.replace("\\", "/"))):

@@ -11,5 +11,10 @@ ANSWER = Protocol(
     max_frames=32,
     asks_evidence=False,
     asks_boxes=False,
-    note="The answer alone, with no evidence asked for.",
+    # As video benchmarks do: one request, whatever the length.
+    chunks=False,
+    note=(
+        "The answer alone, with no evidence asked for. Frames are spread evenly over the whole "
+        "clip, however long it is."
+    ),
 )

@@ -1,0 +1,74 @@
+"""What a reader cannot settle without the media, and leaves in `extra["pending"]`.
+
+It is kept in the item, as `pixel_boxes` are, so that items imported without their media are
+completed when they are read with it.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from anchor_av.core.items import Item, Record
+from anchor_av.core.spans import Span
+
+_KEY = "pending"
+_Time = Annotated[float, Field(ge=0)]
+
+
+class Uncut(Record):
+    """The longer file that the item's clip was cut from, with the item's times on its clock."""
+
+    media: str
+    segment: tuple[_Time, _Time]
+    # Those of the item's one reference step.
+    spans: tuple[tuple[_Time, _Time], ...] = ()
+
+
+class LeadUp(Record):
+    """A segment that ends with a numbered frame."""
+
+    frame: _Time
+    seconds: float = Field(gt=0)
+
+    def segment(self, fps: float) -> Span:
+        end = (self.frame + 1) / fps
+        return round(max(0.0, end - self.seconds), 6), round(end, 6)
+
+
+class Pending(Record):
+    # The stem of a subtitle file, which need not exist.
+    subtitles: str | None = None
+    # Shown if the clip itself is not found.
+    uncut: Uncut | None = None
+    lead_up: LeadUp | None = None
+
+    def added_to(self, extra: dict[str, Any]) -> dict[str, Any]:
+        rest = {key: value for key, value in extra.items() if key != _KEY}
+        waiting = self.model_dump(mode="json", exclude_defaults=True)
+        return rest | {_KEY: waiting} if waiting else rest
+
+
+def pending_of(item: Item) -> Pending | None:
+    """None too where `pending` is a field of someone else's data."""
+    if not isinstance(item.extra.get(_KEY), dict):
+        return None
+    try:
+        return Pending.model_validate(item.extra[_KEY])
+    except ValidationError:
+        return None
+
+
+def settled(item: Item, part: str, **changes: Any) -> Item:
+    """The item with these changes, and no longer waiting for this part."""
+    pending = pending_of(item)
+    assert pending is not None
+    extra = pending.model_copy(update={part: None}).added_to(item.extra)
+    return item.model_copy(update=changes | {"extra": extra})
+
+
+def in_uncut(item: Item, uncut: Uncut) -> Item:
+    """The model's clock starts with the segment, so that it reads the same in either file."""
+    steps = tuple(step.model_copy(update={"spans": uncut.spans}) for step in item.reference)
+    return settled(
+        item, "uncut", media=uncut.media, segment=uncut.segment, clock="segment", reference=steps
+    )

@@ -1,0 +1,148 @@
+"""The members of one list or object within a JSON file that is too large to parse at once."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from anchor_av.core.errors import Problem
+from anchor_av.formats.records import Source
+from anchor_av.formats.text import MAX_RECORD_CHARACTERS, UNDECODED, too_long, unusable
+
+_BLOCK_CHARACTERS = 1 << 20
+_HEAD_BYTES = 1 << 16
+_SPACE = re.compile(r"\s*")
+# No number, escape or word of JSON that a block's end can cut is longer than this.
+_TOKEN_CHARACTERS = 64
+_DECODER = json.JSONDecoder()
+
+
+def head_keys(path: Path) -> set[str]:
+    """The keys at any depth near the start of a file that opens an object, in lower case."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError:
+        return set()
+    text = head.decode(json.detect_encoding(head), "replace").lower()
+    return set(re.findall(r'"(\w+)"\s*:', text)) if text.lstrip().startswith("{") else set()
+
+
+def members(path: Path, problems: list[Problem], key: str | None) -> Iterator[Source]:
+    """Each member of what the file's object has under `key`, or of that object itself.
+
+    A source's fields are the member's `name`, None in a list, and its `value`. A fault of syntax
+    ends the reading, and the members before it stand.
+    """
+    try:
+        with path.open("rb") as binary:
+            encoding = json.detect_encoding(binary.peek(4)[:4])
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            with io.TextIOWrapper(binary, encoding, errors) as text:
+                yield from _Stream(text, path).sources(key, problems)
+    except OSError as error:
+        message = f"cannot be read ({error.strerror}). Check the path and its permissions."
+        raise unusable(path, message) from error
+
+
+class _BrokenError(Exception):
+    pass
+
+
+class _Stream:
+    def __init__(self, text: io.TextIOWrapper, path: Path) -> None:
+        self._text = text
+        self._path = path
+        self._buffer = ""
+        self._at = 0
+        self._line = 1
+
+    def sources(self, key: str | None, problems: list[Problem]) -> Iterator[Source]:
+        try:
+            for name in self._names():
+                if key is None:
+                    yield self._source(name)
+                elif name and name.lower() == key:
+                    yield from map(self._source, self._names())
+                else:
+                    self._source(name)
+            if self._next():
+                raise _BrokenError("more follows the end of the object")
+        except _BrokenError as error:
+            message = (
+                f"the file is not valid JSON here ({error}), and the rest was not read. "
+                "Check that it is complete."
+            )
+            problems.append(Problem(str(self._path), self._line, message))
+
+    def _names(self) -> Iterator[str | None]:
+        """Stops before each member's value, which the caller must read."""
+        closing = "}" if self._expect("{[") == "{" else "]"
+        while self._next() != closing:
+            name = None
+            if closing == "}":
+                name = str(self._value()[0])
+                self._expect(":")
+            yield name
+            if self._next() != closing:
+                self._expect(",")
+        self._expect(closing)
+
+    def _source(self, name: str | None) -> Source:
+        self._next()
+        line = self._line
+        value, written = self._value()
+        source = Source({"name": name, "value": value}, str(self._path), line)
+        if not written.isascii() and UNDECODED.search(written):
+            source.refuse("the text is damaged or in an unknown encoding. Save it as UTF-8.")
+        return source
+
+    def _value(self) -> tuple[Any, str]:
+        self._next()
+        while True:
+            near_end = len(self._buffer) - _TOKEN_CHARACTERS
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.pos > near_end or error.msg.startswith("Unterminated")
+                if not (cut and self._grow()):
+                    self._move(error.pos)
+                    raise _BrokenError(error.msg.removesuffix(" at").lower()) from None
+            except (RecursionError, ValueError):
+                raise _BrokenError("it is nested too deeply, or a number is too long") from None
+            else:
+                # A number may go on in the next block.
+                if end <= near_end or not self._grow():
+                    written = self._buffer[self._at : end]
+                    self._move(end)
+                    return value, written
+
+    def _expect(self, marks: str) -> str:
+        mark = self._next()
+        if not mark or mark not in marks:
+            raise _BrokenError(f"expecting {' or '.join(marks)}" if mark else "it stops short")
+        self._at += 1
+        return mark
+
+    def _next(self) -> str:
+        """The next character that is not space; empty at the end of the file."""
+        while True:
+            space = _SPACE.match(self._buffer, self._at)
+            self._move(space.end() if space else self._at)
+            if self._at < len(self._buffer) or not self._grow():
+                return self._buffer[self._at : self._at + 1]
+
+    def _move(self, to: int) -> None:
+        self._line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _grow(self) -> bool:
+        """Double the unread text, so that a long member is parsed only a few times over."""
+        unread = len(self._buffer) - self._at
+        if unread > MAX_RECORD_CHARACTERS:
+            raise too_long(self._path, self._line)
+        if more := self._text.read(max(unread, _BLOCK_CHARACTERS)):
+            self._buffer, self._at = self._buffer[self._at :] + more, 0
+        return bool(more)

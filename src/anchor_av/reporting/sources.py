@@ -1,0 +1,202 @@
+"""The nine source benchmarks' own tables, for the items that carry their `benchmark` tag."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from statistics import fmean
+
+from anchor_av.core.items import Item
+from anchor_av.formats.sources.animal_bench import TASKS
+from anchor_av.reporting.results import Entrant, Results, Row, mean_figure, score_figures
+from anchor_av.reporting.tables import Cell, Figure, Table, plural
+from anchor_av.scoring.faithfulness import finding, has_reference
+
+_Measure = Callable[[Sequence[Row]], Figure]
+_NOT_RANKED = "Prompts and frames are ours, so these figures cannot be ranked with published ones."
+
+
+def _score(name: str, rows: Sequence[Row]) -> Figure:
+    return score_figures(rows, [name])[0]
+
+
+def _recall(threshold: float, rows: Sequence[Row]) -> Figure:
+    def reaches(row: Row) -> float | None:
+        found = finding(row.card, threshold)
+        return None if found is None else float(found == "grounded")
+
+    return mean_figure((row for row in rows if has_reference(row.card)), reaches, "percent")
+
+
+def _mean_iou(rows: Sequence[Row]) -> Figure:
+    def overlap(row: Row) -> float | None:
+        return None if row.card.status == "failed" else row.card.scores.get("weakest_iou", 0.0)
+
+    return mean_figure((row for row in rows if has_reference(row.card)), overlap, "ratio")
+
+
+_ACCURACY: dict[str, _Measure] = {"": partial(_score, "correct")}
+_JUDGED: dict[str, _Measure] = {"accuracy": _ACCURACY[""], "score": partial(_score, "answer")}
+_LOCATED: dict[str, _Measure] = {
+    "Recall at IoU 0.3": partial(_recall, 0.3),
+    "Recall at IoU 0.5": partial(_recall, 0.5),
+    "Mean IoU": _mean_iou,
+    "Accuracy": _ACCURACY[""],
+}
+
+
+@dataclass(frozen=True)
+class _Layout:
+    benchmark: str
+    note: str = ""
+    # The tag whose values head the columns, and the paper's headings for them, in its order.
+    across: str | None = None
+    headings: Mapping[str, str] = field(default_factory=dict)
+    measures: Mapping[str, _Measure] = field(default_factory=lambda: _ACCURACY)
+    # Tags whose values are never pooled: each gets rows of its own.
+    down: tuple[str, ...] = ("split",)
+    # Whether the mean of the columns stands beside the mean of the questions.
+    column_mean: bool = False
+    # What tells a benchmark's second table from its first.
+    aside: str = ""
+
+
+def _headed(*values: str) -> dict[str, str]:
+    return {value: value[0].upper() + value[1:] for value in values}
+
+
+_SPANS = (
+    "Recall is the share of questions whose cited time reaches that IoU with all the labelled "
+    "time. A reply that cites nothing readable is a miss. "
+)
+_TEMPLATED = "The questions are written from the labels by our template: this is not {}."
+_AVQA_TYPES = ("Which", "Come From", "Happening", "Where", "Why", "Before Next", "When", "Used For")
+_LAYOUTS = (
+    _Layout("AVQA", "", "question_type", _headed(*_AVQA_TYPES)),
+    _Layout("AVQA", "", "question_relation", _headed("View", "Sound", "Both"), aside="relation"),
+    _Layout(
+        "Animal-Bench",
+        "Overall counts each question alike, and Task mean each task that is in the run.",
+        "task",
+        _headed(*TASKS.values()),
+        column_mean=True,
+    ),
+    _Layout(
+        "Video-MME",
+        "The paper's two settings are Sound `none` (without subtitles) and `subtitles`.",
+        "duration",
+        _headed("short", "medium", "long"),
+    ),
+    _Layout(
+        "LVBench",
+        "Entity recognition, event understanding, key information retrieval, temporal grounding, "
+        "reasoning and summarization. A question counts under each of its types, and once overall.",
+        "question_type",
+        {
+            "entity recognition": "ER",
+            "event understanding": "EU",
+            "key information retrieval": "KIR",
+            "temporal grounding": "TG",
+            "reasoning": "Rea",
+            "summarization": "Sum",
+        },
+    ),
+    _Layout(
+        "MovieChat-1K",
+        "Both figures need --judge. The score runs from 1 to 5, and the paper's from 0 to 5.",
+        "mode",
+        _headed("global", "breakpoint"),
+        _JUDGED,
+    ),
+    _Layout(
+        "MAVERIX",
+        "Open-ended answers need --judge.",
+        measures={"Accuracy": _ACCURACY[""], "Score": _JUDGED["score"]},
+        down=("form",),
+    ),
+    _Layout(
+        "Ego4D",
+        _SPANS + "Only NLQ's questions are Ego4D's own; our template wrote the others.",
+        measures=_LOCATED,
+        down=("split", "task", "form"),
+    ),
+    _Layout(
+        "COIN",
+        _SPANS + _TEMPLATED.format("COIN's step localization"),
+        measures=_LOCATED,
+        down=("split", "form"),
+    ),
+    _Layout(
+        "THUMOS-14",
+        _SPANS + _TEMPLATED.format("the challenge's mean average precision"),
+        measures=_LOCATED,
+        down=("split", "form"),
+    ),
+)
+
+
+def source_tables(results: Results) -> Iterator[Table]:
+    for layout in _LAYOUTS:
+        own = {
+            entrant: rows
+            for entrant in results.entrants
+            if (rows := [r for r in entrant.rows if layout.benchmark in _tag(r.item, "benchmark")])
+        }
+        if own:
+            yield _table(layout, own)
+
+
+def _tag(item: Item, name: str | None) -> list[str]:
+    given = item.tags.get(name or "", [])
+    return [str(value) for value in (given if isinstance(given, list) else [given])]
+
+
+def _table(layout: _Layout, own: Mapping[Entrant, list[Row]]) -> Table:
+    items = [row.item for rows in own.values() for row in rows]
+    found = {value for item in items for value in _tag(item, layout.across)}
+    values = [v for v in layout.headings if v in found] + sorted(found - layout.headings.keys())
+    down = [tag for tag in layout.down if any(tag in item.tags for item in items)]
+    parts = [*(layout.headings.get(v, v) for v in values), "Overall" if layout.across else ""]
+    labels = ["Model", "Sound", *(tag.capitalize() for tag in down)]
+    columns = [f"{part} {measure}".strip() for part in parts for measure in layout.measures]
+    lines: list[list[Cell]] = [
+        [entrant.label, entrant.sound, *apart, *_figures(layout, values, subset)]
+        for entrant, rows in own.items()
+        for apart, subset in _apart(rows, down)
+    ]
+    return Table(
+        f"{layout.benchmark.lower()}:{layout.aside}".rstrip(":"),
+        f"{layout.benchmark} by {layout.aside}" if layout.aside else layout.benchmark,
+        [*labels, *columns, *(["Task mean"] if layout.column_mean else [])],
+        lines,
+        len(labels),
+        [f"{layout.note} {_NOT_RANKED}".strip(), *_subtitled(own)],
+        headline=not layout.aside,
+    )
+
+
+def _apart(rows: Sequence[Row], tags: Sequence[str]) -> list[tuple[tuple[str, ...], list[Row]]]:
+    subsets: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        subsets.setdefault(tuple(", ".join(_tag(row.item, tag)) for tag in tags), []).append(row)
+    return sorted(subsets.items(), key=lambda subset: subset[0])
+
+
+def _figures(layout: _Layout, values: Sequence[str], rows: Sequence[Row]) -> list[Figure]:
+    parts = [[row for row in rows if value in _tag(row.item, layout.across)] for value in values]
+    figures = [measure(part) for part in (*parts, rows) for measure in layout.measures.values()]
+    return [*figures, _column_mean(figures[:-1], figures[-1])] if layout.column_mean else figures
+
+
+def _column_mean(columns: Sequence[Figure], overall: Figure) -> Figure:
+    """It has no value if a column's every call failed: the rest would be another benchmark."""
+    attempted = [figure.estimate.mean for figure in columns if figure.estimate.attempted]
+    means = [mean for mean in attempted if mean is not None]
+    mean = fmean(means) if means and len(means) == len(attempted) else None
+    return Figure(replace(overall.estimate, mean=mean, interval=None), overall.unit, counted=False)
+
+
+def _subtitled(own: Mapping[Entrant, list[Row]]) -> Iterator[str]:
+    """Subtitle files that were not found would otherwise pass for a run with subtitles."""
+    rows = (row for entrant, rows in own.items() if entrant.sound == "subtitles" for row in rows)
+    if have := {row.subject: bool(row.item.subtitles) for row in rows}:
+        yield f"Subtitles were found for {sum(have.values())} of {plural(len(have), 'question')}."
