@@ -18,15 +18,17 @@ PLACEHOLDERS = {
     "video": "<|vision_start|><|video_pad|><|vision_end|>",
     "audio": "<|audio_bos|><|AUDIO|><|audio_eos|>",
 }
+_SQUARE = {"height": 32, "width": 32}
+_TILES = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}}
 CORPUS = [
     "Rating: 1 2 3 4 5\nCorrect: yes no N/A",
     'A dog runs by. It has a brown coat, and a horse says "hello".',
 ]
 
 
-def chat_template(kinds=(), opening=""):
+def chat_template(kinds=(), opening="", placeholders=PLACEHOLDERS):
     """A template that shows text and the given kinds of media, and passes over the rest."""
-    media = "".join(f"{{% elif b.type == '{kind}' %}}{PLACEHOLDERS[kind]}" for kind in kinds)
+    media = "".join(f"{{% elif b.type == '{kind}' %}}{placeholders[kind]}" for kind in kinds)
     return (
         "{% for m in messages %}<|im_start|>{{ m.role + '\\n' }}"
         "{% if m.content is string %}{{ m.content }}{% else %}"
@@ -36,7 +38,7 @@ def chat_template(kinds=(), opening=""):
     )
 
 
-def tokenizer(style="split", template=None):
+def tokenizer(style="split", template=None, media_tokens=MEDIA_TOKENS):
     """`split` gives a digit its own token, `glued` joins it to the space before it, and
     `metaspace` also puts a space before every string, as SentencePiece does."""
     core = Tokenizer(models.BPE())
@@ -56,7 +58,7 @@ def tokenizer(style="split", template=None):
         )
         core.decoder = decoders.ByteLevel()
         alphabet = pre_tokenizers.ByteLevel.alphabet()
-    specials = ["<|im_end|>", "<|im_start|>", *MEDIA_TOKENS.values()]
+    specials = ["<|im_end|>", "<|im_start|>", *media_tokens.values()]
     core.train_from_iterator(
         CORPUS,
         trainers.BpeTrainer(
@@ -68,7 +70,7 @@ def tokenizer(style="split", template=None):
         tokenizer_object=core,
         eos_token="<|im_end|>",
         pad_token="<|im_end|>",
-        extra_special_tokens=MEDIA_TOKENS,
+        extra_special_tokens=media_tokens,
         chat_template=template or chat_template(),
     )
 
@@ -111,15 +113,115 @@ def save_qwen3_vl(folder, kinds=("image", "video")):
     return _save(folder, tf.Qwen3VLForConditionalGeneration, config, processor)
 
 
-def save_qwen2_audio(folder, sampling_rate=16000):
+def save_smolvlm(folder):
+    words, template = _marked("<image>", image_token="<image>")
+    config = tf.SmolVLMConfig(
+        text_config=_text(words) | {"model_type": "llama"},
+        vision_config=_square_vision(),
+        scale_factor=2,
+        image_token_id=words.image_token_id,
+        pad_token_id=None,
+    )
+    processor = tf.SmolVLMProcessor(
+        image_processor=tf.SmolVLMImageProcessor(**_TILES),
+        video_processor=tf.SmolVLMVideoProcessor(),
+        tokenizer=words,
+        image_seq_len=4,
+        chat_template=template,
+    )
+    return _save(folder, tf.SmolVLMForConditionalGeneration, config, processor)
+
+
+def save_idefics3(folder):
+    words, template = _marked("<image>", image_token="<image>")
+    processor = tf.Idefics3Processor(
+        tf.Idefics3ImageProcessor(**_TILES), words, image_seq_len=4, chat_template=template
+    )
+    config = tf.Idefics3Config(
+        text_config=_text(words) | {"model_type": "llama"},
+        vision_config=_square_vision(),
+        scale_factor=2,
+        image_token_id=words.image_token_id,
+        pad_token_id=None,
+    )
+    return _save(folder, tf.Idefics3ForConditionalGeneration, config, processor)
+
+
+def save_llava(folder, variant="Llava"):
+    """`LlavaNext` cuts a frame into tiles, and lays them out by the frame's size."""
+    words, template = _marked("<image>", image_token="<image>")
+    tiled = {"image_grid_pinpoints": [[32, 64], [64, 64]]} if variant == "LlavaNext" else {}
+    config = getattr(tf, f"{variant}Config")(
+        text_config=_text(words) | {"model_type": "llama"},
+        vision_config=_square_vision() | {"model_type": "clip_vision_model"},
+        image_token_index=words.image_token_id,
+        vision_feature_layer=-1,
+        **tiled,
+    )
+    reader = getattr(tf, f"{variant}ImageProcessor")
+    processor = getattr(tf, f"{variant}Processor")(
+        reader(size={"shortest_edge": 32}, crop_size=_SQUARE, **tiled),
+        words,
+        patch_size=8,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=template,
+    )
+    return _save(folder, getattr(tf, f"{variant}ForConditionalGeneration"), config, processor)
+
+
+def save_gemma3(folder):
+    """One layer's window is longer than a short prompt and shorter than one with pictures."""
+    words, template = _marked("<boi>", boi_token="<boi>", eoi_token="<eoi>", image_token="<soft>")
+    layers = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 32}
+    config = tf.Gemma3Config(
+        text_config=_text(words) | layers | {"head_dim": 16},
+        vision_config=_square_vision(),
+        mm_tokens_per_image=4,
+        boi_token_index=words.boi_token_id,
+        eoi_token_index=words.eoi_token_id,
+        image_token_index=words.image_token_id,
+        tie_word_embeddings=False,
+    )
+    processor = tf.Gemma3Processor(
+        tf.Gemma3ImageProcessor(size=_SQUARE), words, chat_template=template, image_seq_length=4
+    )
+    return _save(folder, tf.Gemma3ForConditionalGeneration, config, processor)
+
+
+def save_internvl(folder):
+    words, template = _marked(
+        "<context>",
+        start_image_token="<img>",
+        end_image_token="</img>",
+        context_image_token="<context>",
+        video_token="<video>",
+    )
+    config = tf.InternVLConfig(
+        text_config=_text(words) | {"model_type": "qwen2"},
+        vision_config=_square_vision(),
+        image_token_id=words.context_image_token_id,
+        tie_word_embeddings=False,
+    )
+    processor = tf.InternVLProcessor(
+        image_processor=tf.GotOcr2ImageProcessor(size=_SQUARE),
+        video_processor=tf.InternVLVideoProcessor(),
+        tokenizer=words,
+        image_seq_length=4,
+        chat_template=template,
+    )
+    return _save(folder, tf.InternVLForConditionalGeneration, config, processor)
+
+
+def save_qwen2_audio(folder, sampling_rate=16000, seconds=2):
     words = tokenizer()
     config = tf.Qwen2AudioConfig(
         text_config=_text(words) | {"model_type": "qwen2"},
-        audio_config=_audio() | {"model_type": "qwen2_audio_encoder"},
+        audio_config=_audio(seconds) | {"model_type": "qwen2_audio_encoder"},
         audio_token_index=words.audio_token_id,
     )
     processor = tf.Qwen2AudioProcessor(
-        feature_extractor=_extractor(sampling_rate),
+        feature_extractor=_extractor(sampling_rate, seconds),
         tokenizer=words,
         chat_template=chat_template(["audio"]),
     )
@@ -206,6 +308,17 @@ def _vision(**settings):
     return {"depth": 1, "num_heads": 2, **sizes, **settings}
 
 
+def _square_vision():
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "image_size": 32, "patch_size": 8}
+    return {"num_hidden_layers": 1, "num_attention_heads": 2, **sizes}
+
+
+def _marked(placeholder, **media_tokens):
+    """A tokenizer and a template for a model with its own way to mark an image."""
+    template = chat_template(["image"], placeholders={"image": placeholder})
+    return tokenizer(media_tokens=media_tokens), template
+
+
 def _vision_ids(words):
     return {
         "image_token_id": words.image_token_id,
@@ -215,24 +328,23 @@ def _vision_ids(words):
     }
 
 
-def _audio():
+def _audio(seconds=2):
     return {
         "num_mel_bins": 16,
         "d_model": 16,
         "encoder_layers": 1,
         "encoder_attention_heads": 2,
         "encoder_ffn_dim": 16,
-        "max_source_positions": 100,
+        "max_source_positions": 50 * seconds,
     }
 
 
-def _extractor(sampling_rate):
-    """Takes two seconds."""
+def _extractor(sampling_rate, seconds=2):
     return tf.WhisperFeatureExtractor(
         feature_size=16,
         sampling_rate=sampling_rate,
         hop_length=sampling_rate // 100,
-        chunk_length=2,
+        chunk_length=seconds,
     )
 
 

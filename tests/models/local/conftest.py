@@ -1,4 +1,5 @@
-import functools
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.sound import SAMPLE_RATE, encode_wav
 from anchor_av.models.base import ModelConfig
 from anchor_av.models.local.chat import LocalModel
+from anchor_av.models.local.context import Context
 from support import tiny_models
 
 
@@ -15,9 +17,13 @@ from support import tiny_models
 def saved(tmp_path_factory):
     """The folder of a tiny model, built once. Copy it before changing it."""
 
-    @functools.cache
+    folders = {}
+
     def build(family="text", **settings):
-        return getattr(tiny_models, f"save_{family}")(tmp_path_factory.mktemp(family), **settings)
+        if (key := f"{family} {settings}") not in folders:
+            save = getattr(tiny_models, f"save_{family}")
+            folders[key] = save(tmp_path_factory.mktemp(family), **settings)
+        return folders[key]
 
     return build
 
@@ -46,3 +52,33 @@ def tone():
         return Sound(encode_wav((0.5 * np.sin(2 * np.pi * hertz * times)).astype(np.float32)))
 
     return play
+
+
+@pytest.fixture
+def predictions(monkeypatch):
+    """Every prediction that is made, by prompt and continuation."""
+    seen = {}
+    predict = Context.log_probabilities
+
+    def watched(context, continuation):
+        predicted = predict(context, continuation)
+        seen[tuple(context.prompt), tuple(continuation)] = predicted
+        return predicted
+
+    monkeypatch.setattr(Context, "log_probabilities", watched)
+    return seen
+
+
+@pytest.fixture
+def at_once():
+    """Each request's reply or error, from threads that have all called before any is served."""
+
+    def ask(model, requests):
+        with ThreadPoolExecutor(len(requests)) as pool:
+            with model._batcher._turn:
+                calls = [pool.submit(model.generate, request) for request in requests]
+                while len(model._batcher._calls) < len(requests):
+                    time.sleep(0.001)
+            return [call.exception() or call.result() for call in calls]
+
+    return ask

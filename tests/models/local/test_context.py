@@ -7,6 +7,7 @@ from anchor_av.core.forms import Fixed, Pick, Prose, Weigh
 from anchor_av.core.requests import Request
 from anchor_av.models.local.context import Context
 from anchor_av.models.local.prefixes import PrefixStore
+from anchor_av.models.local.steps import Stepper
 
 VERDICT = (Fixed("Rating: "), Weigh(("1", "2", "3")))
 FORM = (
@@ -85,8 +86,9 @@ def test_tokens_can_be_taken_back(settings, saved, local):
     model = local(saved(**settings))
     model.generate(Request(("Hello",), VERDICT))
     inputs = model._prompter.encode(["A dog runs by."])
-    with torch.inference_mode():
-        context = Context(model._model, inputs, PrefixStore())
+
+    def request():
+        context = Context(Stepper(model._model, model._batcher), inputs, PrefixStore())
         for continuation in ([20, 21, 22], [20, 30], [], [20], [40, 41, 42, 43]):
             torch.testing.assert_close(
                 context.log_probabilities(continuation),
@@ -94,6 +96,9 @@ def test_tokens_can_be_taken_back(settings, saved, local):
                 atol=2e-4,
                 rtol=0,
             )
+
+    with torch.inference_mode():
+        model._batcher.serve(request)
 
 
 def test_text_after_pictures_does_not_inherit_their_positions(saved, local, picture):

@@ -6,7 +6,7 @@ from transformers import AutoProcessor
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.forms import Fixed, Weigh
-from anchor_av.core.requests import Picture, Request
+from anchor_av.core.requests import Picture, Request, Video
 from anchor_av.models.base import CallError
 from support.tiny_models import chat_template
 
@@ -161,3 +161,20 @@ def test_processor_options_are_applied_and_recorded(saved, local, picture):
 def test_an_unknown_processor_option_is_an_error(saved, local):
     with pytest.raises(SetupError, match=r"no `processor` option truncation.*size"):
         local(saved("qwen2_5_vl"), processor={"truncation": True})
+
+
+def test_a_video_file_is_refused_in_settings_and_in_a_request(saved, local, tmp_path):
+    folder = saved("qwen2_5_vl", kinds=("video",))
+    with pytest.raises(SetupError, match='replace "video" with "image"'):
+        local(folder, inputs=("text", "video"))
+    video = Video("key", tmp_path / "clip.mp4", 2, 2.0, (64, 48), has_sound=False)
+    with pytest.raises(CallError, match="as separate frames, not as a file"):
+        belief(local(folder), video, "Well?")
+
+
+@pytest.mark.parametrize(("given", "longest"), [(None, 4), (3, 3), (60, 4)])
+def test_the_longest_sound_can_be_lowered_but_not_raised(given, longest, saved, local, tone):
+    model = local(saved("qwen2_audio", seconds=4), max_sound_seconds=given)
+    assert model.profile.max_sound_seconds == longest
+    with pytest.raises(CallError, match=f"at most {longest} s"):
+        belief(model, tone(440, longest + 0.5), "Well?")

@@ -24,9 +24,11 @@ def hear(saved, tone, monkeypatch):
         pending = list(outputs)
         tokenizer = model._processor.tokenizer
         monkeypatch.setattr(whisper, "find_speech", lambda _: speech)
-        monkeypatch.setattr(
-            model, "_listen", lambda _: tokenizer.encode(pending.pop(0), add_special_tokens=False)
-        )
+
+        def listen(sounds):
+            return [tokenizer.encode(pending.pop(0), add_special_tokens=False) for _ in sounds]
+
+        monkeypatch.setattr(model, "_listen", listen)
         reply = model.generate(Request((tone(440, speech[-1][1] + 1),)))
         assert not pending
         return [(line.start, line.end, line.text) for line in reply.lines]
@@ -105,3 +107,36 @@ def test_long_speech_is_cut_at_its_longest_late_pause():
 )
 def test_tighten(span, tight):
     assert tighten(*span, [(1, 2), (5, 6)]) == tight
+
+
+@pytest.mark.parametrize("multilingual", [True, False])
+def test_windows_of_several_sounds_share_a_pass_and_are_heard_as_alone(
+    multilingual, saved, tone, at_once, monkeypatch
+):
+    monkeypatch.setattr(whisper, "find_speech", lambda _: [(0.2, 0.3), (3.0, 3.6)])
+    model = transcriber(saved("whisper", multilingual=multilingual), batch_size=4)
+    single = transcriber(saved("whisper", multilingual=multilingual), batch_size=1)
+    requests = [Request((tone(hertz, 4),)) for hertz in (200, 3000)]
+    sizes, written = [], {model: [], single: []}
+    listen = whisper.LocalTranscriber._listen
+
+    def watched(self, sounds):
+        sizes.append(len(sounds))
+        written[self] += (tokens := listen(self, sounds))
+        return tokens
+
+    monkeypatch.setattr(whisper.LocalTranscriber, "_listen", watched)
+    assert at_once(model, requests) == [single.generate(request) for request in requests]
+    assert sizes == [4, 1, 1, 1, 1]
+    assert sorted(written[model]) == sorted(written[single])
+    assert all(written[model])
+
+
+def test_the_sound_is_measured_and_held_to_the_set_limit(saved, tone):
+    model = transcriber(saved("whisper"), max_sound_seconds=3)
+    assert model.generate(Request((tone(440, 3),))).usage.seconds == 3
+    assert model.profile.max_sound_seconds == 3
+    with pytest.raises(CallError, match="at most 3 s"):
+        model.generate(Request((tone(440, 4),)))
+    with pytest.raises(SetupError, match="takes only audio"):
+        transcriber(saved("whisper"), inputs=("audio", "video"))

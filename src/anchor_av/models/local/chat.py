@@ -1,6 +1,5 @@
 """`hf/` models: chat models run by transformers."""
 
-import threading
 from typing import Any
 
 from transformers import AutoConfig, AutoProcessor, GenerationConfig
@@ -11,19 +10,23 @@ from anchor_av.core.requests import Reply, Request, Status, Usage
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import Model, ModelConfig, Profile
 from anchor_av.models.local import loading, runtime
+from anchor_av.models.local.batching import Batcher
 from anchor_av.models.local.context import Context, too_long
+from anchor_av.models.local.features import remember_features
 from anchor_av.models.local.filling import Filler
 from anchor_av.models.local.hub import locate
 from anchor_av.models.local.prefixes import PrefixStore
 from anchor_av.models.local.prompts import Prompter
 from anchor_av.models.local.sampling import Sampler
 from anchor_av.models.local.spelling import Speller
+from anchor_av.models.local.steps import Stepper
 from anchor_av.models.local.template import ChatTemplate
 
 _SMALL_PARAMETERS = 3_000_000_000
 _SMALL_FRAMES = 8
 _SMALL_MAX_TOKENS = 1024
 _LARGE_MAX_TOKENS = 4096
+_BATCH_SIZE = 8
 
 
 class LocalModel(Model):
@@ -61,23 +64,24 @@ class LocalModel(Model):
                 "max_tokens": self._max_tokens,
             },
             local=True,
+            batch_size=config.batch_size or _BATCH_SIZE,
             fills_forms=True,
             deterministic=not self._sampler.temperature,
             guided=small if config.guided is None else config.guided,
             default_frames=_SMALL_FRAMES if small else None,
             max_sound_seconds=self._prompter.max_sound_seconds,
         )
-        self._lock = threading.Lock()
+        self._batcher = Batcher(name, self.profile.batch_size)
         self._model: Any = None
         self._end_ids = self._template.end_ids
         self._prefixes = PrefixStore()
 
     def generate(self, request: Request) -> Reply:
-        with self._lock, runtime.inference(self.name, self._device):
-            return self._answer(request)
+        with runtime.inference(self.name, self._device):
+            return self._batcher.serve(lambda: self._answer(request))
 
     def close(self) -> None:
-        with self._lock:
+        with self._batcher.emptied():
             if self._model is not None:
                 self._model = None
                 self._prefixes = PrefixStore()
@@ -91,10 +95,9 @@ class LocalModel(Model):
         if self._model is None:
             self._load()
         text_only = all(isinstance(part, str) for part in request.parts)
-        context = Context(self._model, inputs, self._prefixes if text_only else None, self._limit)
-        reply = self._fill(context, request.form) if request.form else self._write(context)
-        context.finish()
-        return reply
+        stepper = Stepper(self._model, self._batcher)
+        context = Context(stepper, inputs, self._prefixes if text_only else None, self._limit)
+        return self._fill(context, request.form) if request.form else self._write(context)
 
     def _load(self) -> None:
         model = loading.load_weights(
@@ -107,6 +110,8 @@ class LocalModel(Model):
         # Not every model takes `logits_to_keep`, and a long prompt's logits fill gigabytes.
         if (head := model.get_output_embeddings()) is not None:
             head.register_forward_pre_hook(lambda _, inputs: (inputs[0][..., -1:, :], *inputs[1:]))
+        if self._prompter.picture_kind is not None:
+            remember_features(model, self._prompter.picture_kind)
         self._model = model
 
     def _fill(self, context: Context, form: Form) -> Reply:

@@ -10,6 +10,7 @@ from transformers.modeling_outputs import CausalLMOutputWithPast
 from anchor_av.models.base import CallError
 from anchor_av.models.local.prefixes import PrefixStore, can_rewind, shared_length
 from anchor_av.models.local.runtime import not_a_number
+from anchor_av.models.local.steps import Stepper, snapshot
 
 
 class Context:
@@ -20,12 +21,13 @@ class Context:
 
     def __init__(
         self,
-        model: Any,
+        stepper: Stepper,
         inputs: Mapping[str, Any],
         prefixes: PrefixStore | None = None,
         limit: int | None = None,
     ) -> None:
-        self._model = model
+        self._stepper = stepper
+        self._model = model = stepper.model
         self._limit = limit
         self.prompt: list[int] = inputs["input_ids"][0].tolist()
         # `generate` is the one place that knows each model's positions (three axes of them, for
@@ -40,6 +42,7 @@ class Context:
         self._rewinds = can_rewind(self._cache)
         self._prefixes = prefixes if self._rewinds else None
         self._held: list[int] = []
+        self._started = False
         self._known: dict[tuple[int, ...], torch.Tensor] = {}
         self.reused = 0
         # A text prompt waits for the first forced tokens: they share its pass or its cache.
@@ -54,8 +57,9 @@ class Context:
             tokens = [*self.prompt, *continuation]
             if self._limit is not None and len(tokens) >= self._limit:
                 raise too_long(len(tokens), self._limit)
-            if self._prefixes is not None and not self._held:
-                self._recall(self._prefixes, tokens)
+            prefixes = None if self._held else self._prefixes
+            if prefixes is not None:
+                self._recall(prefixes, tokens)
             self._rewind(shared_length([self._held, tokens[:-1]]))
             if not self._rewinds:
                 # Not every recurrent layer carries its state into a step of several tokens.
@@ -63,12 +67,10 @@ class Context:
                     self._run(tokens[:length])
             self._known = {past: value for past, value in self._known.items() if not past}
             self._known[key] = self._run(tokens)
+            if prefixes is not None:
+                # At once, so that the requests of the same batch find it.
+                prefixes.keep(tokens, snapshot(self._cache))
         return self._known[key]
-
-    def finish(self) -> None:
-        """Offer what was read to later prompts."""
-        if self._prefixes is not None and len(self._held) >= len(self.prompt):
-            self._prefixes.keep(self._held, self._cache)
 
     def _recall(self, prefixes: PrefixStore, tokens: list[int]) -> None:
         known, cache = prefixes.find(tokens)
@@ -97,9 +99,8 @@ class Context:
             is_first_iteration=not self._held,
             **arguments,
         )
-        outputs = self._model(**inputs, return_dict=True)
-        self._cache, self._held = outputs.cache, tokens
-        result: torch.Tensor = outputs.logits[0, -1].float().log_softmax(-1).cpu()
+        result, self._cache = self._stepper.run(inputs, reads_prompt=not self._started)
+        self._held, self._started = tokens, True
         if result.isnan().any():
             raise not_a_number()
         return result

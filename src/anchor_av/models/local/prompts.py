@@ -9,7 +9,7 @@ from scipy.signal import resample_poly
 from transformers.video_utils import VideoMetadata
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.requests import Part, Picture, Sound
+from anchor_av.core.requests import Part, Picture, Sound, Video
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav
 from anchor_av.models.base import CallError, Input, ModelConfig
@@ -30,31 +30,40 @@ class Prompter:
         self._template = template
         self._name = config.model
         # Frames go as separate images where they can, so that each stays beside its time label.
-        self._picture_kind = next((kind for kind in ("image", "video") if self._takes(kind)), None)
+        self.picture_kind = next((kind for kind in ("image", "video") if self._takes(kind)), None)
         self._extractor: Any = getattr(processor, "audio_processor", None) or getattr(
             processor, "feature_extractor", None
         )
         able: set[Input] = {"text"}
-        if self._picture_kind is not None:
+        if self.picture_kind is not None:
             able.add("image")
         if self._extractor is not None and template.keeps("audio"):
             able.add("audio")
+        if "video" in (config.inputs or ()):
+            raise SetupError(
+                f"{self._name} is a local model, so it is shown a video as separate frames. "
+                'In its `inputs`, replace "video" with "image".'
+            )
         if beyond := set(config.inputs or ()) - able:
             raise SetupError(
                 f"{self._name} takes {_listed(able)}, not {_listed(beyond)}. Correct its `inputs`."
             )
         self.inputs = frozenset(able if config.inputs is None else config.inputs)
         self.options = self._picture_options(config.processor)
-        self.max_sound_seconds = self._longest_sound() if "audio" in self.inputs else None
+        limits = (self._longest_sound(), config.max_sound_seconds) if "audio" in self.inputs else ()
+        self.max_sound_seconds = min(filter(None, limits), default=None)
 
     def encode(self, parts: Sequence[Part]) -> dict[str, Any]:
         """The model's keyword arguments for a batch of one."""
+        shown = [part for part in parts if not isinstance(part, Video)]
+        if len(shown) < len(parts):
+            raise CallError(f"{self._name} takes a video as separate frames, not as a file.")
         pictures = [part for part in parts if isinstance(part, Picture)]
         sounds = [part for part in parts if isinstance(part, Sound)]
         for kind, present in (("image", pictures), ("audio", sounds)):
             if present and kind not in self.inputs:
                 raise CallError(f"{self._name} takes {_listed(self.inputs)}, not {kind}.")
-        prompt = self._template.render(self._blocks(parts, len(pictures)))
+        prompt = self._template.render(self._blocks(shown, len(pictures)))
         tokenizer = self._template.tokenizer
         if self._processor is tokenizer:
             encoded = tokenizer(prompt, add_special_tokens=False, return_tensors="pt")
@@ -69,7 +78,7 @@ class Prompter:
         return reader is not None and self._template.keeps(kind)
 
     def _picture_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        reader = getattr(self._processor, f"{self._picture_kind}_processor", None)
+        reader = getattr(self._processor, f"{self.picture_kind}_processor", None)
         known = set(getattr(getattr(reader, "valid_kwargs", None), "__annotations__", ()))
         # transformers would only log an unknown option and carry on without it.
         if unknown := set(given) - known:
@@ -84,7 +93,7 @@ class Prompter:
         samples = getattr(self._extractor, "n_samples", None) or (limit and limit.default)
         return samples / self._extractor.sampling_rate if isinstance(samples, int) else None
 
-    def _blocks(self, parts: Sequence[Part], pictures_left: int) -> list[Block]:
+    def _blocks(self, parts: Sequence[str | Picture | Sound], pictures_left: int) -> list[Block]:
         blocks: list[Block] = []
         for part in parts:
             if isinstance(part, Sound):
@@ -92,8 +101,8 @@ class Prompter:
             elif isinstance(part, Picture):
                 pictures_left -= 1
                 # A video stands where its last frame did, after all the time labels.
-                if self._picture_kind == "image" or not pictures_left:
-                    blocks.append(media_block(str(self._picture_kind)))
+                if self.picture_kind == "image" or not pictures_left:
+                    blocks.append(media_block(str(self.picture_kind)))
             elif blocks and blocks[-1]["type"] == "text":
                 blocks[-1]["text"] += "\n" + self._template.defuse(part)
             else:
@@ -106,7 +115,7 @@ class Prompter:
         frames = [decode_picture(picture.jpeg) for picture in pictures]
         # Left to guess, a processor takes a picture three pixels high for channels-first.
         options = {"input_data_format": "channels_last", **self.options}
-        if self._picture_kind == "image":
+        if self.picture_kind == "image":
             return {"images": [frames], "images_kwargs": options}
         metadata = _video_metadata([picture.seconds for picture in pictures])
         options |= {"video_metadata": [metadata], "do_sample_frames": False}

@@ -1,6 +1,7 @@
 """Finding where someone speaks. Given anything else, Whisper invents words."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,16 @@ Stretch = tuple[float, float]
 MAX_PIECE_SECONDS = 29.0
 # Whisper's clock drifts across a long pause, so one starts a new piece.
 _MAX_PAUSE_SECONDS = 2.0
+# The detector is late for a soft first sound and early for a last one.
+_MARGIN_SECONDS = 0.2
+
+
+class Window(NamedTuple):
+    """What Whisper hears at once, and the speech in it."""
+
+    start: float
+    end: float
+    speech: Sequence[Stretch]
 
 
 def find_speech(samples: NDArray[np.float32]) -> list[Stretch]:
@@ -33,6 +44,18 @@ def find_speech(samples: NDArray[np.float32]) -> list[Stretch]:
         samples, detector, sampling_rate=SAMPLE_RATE, max_speech_duration_s=MAX_PIECE_SECONDS
     )
     return [(span["start"] / SAMPLE_RATE, span["end"] / SAMPLE_RATE) for span in found]
+
+
+def cut_windows(speech: Sequence[Stretch]) -> list[Window]:
+    pieces = group_into_pieces(speech)
+    windows = []
+    for index, piece in enumerate(pieces):
+        # A margin must not reach into a neighbour, or a word would be heard twice.
+        earliest = pieces[index - 1][-1][1] if index else 0.0
+        latest = pieces[index + 1][0][0] if index + 1 < len(pieces) else np.inf
+        start = max(piece[0][0] - _MARGIN_SECONDS, earliest)
+        windows.append(Window(start, min(piece[-1][1] + _MARGIN_SECONDS, latest), piece))
+    return windows
 
 
 def group_into_pieces(speech: Sequence[Stretch]) -> list[list[Stretch]]:

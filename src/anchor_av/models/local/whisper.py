@@ -1,6 +1,5 @@
 """A timed transcript from Whisper, which hears only what a voice detector lets through."""
 
-import threading
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NamedTuple
@@ -18,17 +17,19 @@ from transformers.models.whisper.tokenization_whisper import TO_LANGUAGE_CODE
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Line
-from anchor_av.core.requests import Reply, Request, Sound
+from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
 from anchor_av.models.local import loading, runtime
+from anchor_av.models.local.batching import Batcher
 from anchor_av.models.local.endings import before_loop, has_words
 from anchor_av.models.local.hub import locate
-from anchor_av.models.local.speech import Stretch, find_speech, group_into_pieces, tighten
+from anchor_av.models.local.speech import Window, cut_windows, find_speech, tighten
+
+Samples = NDArray[np.float32]
 
 _SECONDS_PER_TICK = 0.02
-# The detector is late for a soft first sound and early for a last one.
-_MARGIN_SECONDS = 0.2
+_BATCH_SIZE = 8
 # Scripts that Whisper spells byte by byte need this many; English needs about five.
 _TOKENS_PER_SECOND = 30
 _SPARE_TOKENS = 16
@@ -61,6 +62,8 @@ class LocalTranscriber(Model):
                 f"{config.model} is not a Whisper model, so it cannot transcribe. "
                 "Try hf/openai/whisper-base."
             )
+        if set(config.inputs or ()) - {"audio"}:
+            raise SetupError(f"{config.model} takes only audio. Remove its `inputs`.")
         self._processor = loading.load_settings(AutoProcessor, self._checkpoint)
         generation = loading.load_settings(GenerationConfig, self._checkpoint)
         if getattr(generation, "no_timestamps_token_id", None) is None:
@@ -81,38 +84,53 @@ class LocalTranscriber(Model):
                 "detector": f"silero-vad {version('silero-vad')}",
             },
             local=True,
+            batch_size=config.batch_size or _BATCH_SIZE,
+            max_sound_seconds=config.max_sound_seconds,
         )
-        self._lock = threading.Lock()
+        self._batcher = Batcher(name, self.profile.batch_size)
         self._model: Any = None
 
     def generate(self, request: Request) -> Reply:
         if len(request.parts) != 1 or not isinstance(sound := request.parts[0], Sound):
             raise CallError(f"{self.name} transcribes one sound and takes nothing else.")
-        with self._lock, runtime.inference(self.name, self._device):
-            samples = decode_wav(sound.wav)
-            pieces = group_into_pieces(find_speech(samples))
-            lines: list[Line] = []
-            for index, piece in enumerate(pieces):
-                # A margin must not reach into a neighbour, or a word would be heard twice.
-                earliest = pieces[index - 1][-1][1] if index else 0.0
-                latest = pieces[index + 1][0][0] if index + 1 < len(pieces) else np.inf
-                start = max(piece[0][0] - _MARGIN_SECONDS, earliest)
-                end = min(piece[-1][1] + _MARGIN_SECONDS, latest)
-                lines += self._transcribe(samples, start, end, piece)
-        return Reply(
-            status="answered", text=" ".join(line.text for line in lines), lines=tuple(lines)
-        )
+        with runtime.inference(self.name, self._device):
+            return self._batcher.serve(lambda: self._answer(decode_wav(sound.wav)))
 
     def close(self) -> None:
-        with self._lock:
+        with self._batcher.emptied():
             if self._model is not None:
                 self._model = None
                 runtime.release_memory(self._device)
 
-    def _transcribe(
-        self, samples: NDArray[np.float32], start: float, end: float, speech: Sequence[Stretch]
-    ) -> list[Line]:
-        tokens = self._listen(samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)])
+    def _answer(self, samples: Samples) -> Reply:
+        seconds, longest = len(samples) / SAMPLE_RATE, self.profile.max_sound_seconds
+        if longest is not None and seconds > longest:
+            raise CallError(
+                f"{self.name} is set to hear at most {longest:g} s at once, and this sound lasts "
+                f"{seconds:g} s. Raise its `max_sound_seconds`."
+            )
+        windows = cut_windows(find_speech(samples))
+        lines: list[Line] = []
+        while windows:
+            batch, windows = windows[: self._batcher.size], windows[self._batcher.size :]
+            heard = self._hear(
+                [samples[round(w.start * SAMPLE_RATE) : round(w.end * SAMPLE_RATE)] for w in batch]
+            )
+            for window, tokens in zip(batch, heard, strict=True):
+                found, rest = self._read(window, tokens)
+                lines += found
+                windows += [rest] if rest else []
+        lines.sort(key=lambda line: line.start)
+        return Reply(
+            status="answered",
+            text=" ".join(line.text for line in lines),
+            lines=tuple(lines),
+            usage=Usage(seconds=seconds),
+        )
+
+    def _read(self, window: Window, tokens: list[int]) -> tuple[list[Line], Window | None]:
+        """The lines that Whisper wrote, and the part of the window that it did not reach."""
+        start, end, speech = window
         segments = read_segments(tokens, self._first_tick, self._text_limit)
         # Whisper may stop after a sentence and expect to be called again from there.
         heard = max((segment.end for segment in segments if segment.end is not None), default=0.0)
@@ -131,9 +149,9 @@ class LocalTranscriber(Model):
             span = tighten(start + segment.start, until, speech)
             if span is not None and has_words(text):
                 lines.append(Line(start=round(span[0], 2), end=round(span[1], 2), text=text))
-        return lines + (self._transcribe(samples, start + heard, end, speech) if resume else [])
+        return lines, Window(start + heard, end, speech) if resume else None
 
-    def _listen(self, samples: NDArray[np.float32]) -> list[int]:
+    def _hear(self, sounds: list[Samples]) -> list[list[int]]:
         if self._model is None:
             self._model = loading.load_weights(
                 self._checkpoint,
@@ -142,30 +160,45 @@ class LocalTranscriber(Model):
                 self._dtype,
                 self._device,
             )
+        shared = self._batcher.share(sounds, "window", self._listen)
+        return [
+            self._listen([sound])[0] if tokens is None else tokens
+            for sound, tokens in zip(sounds, shared, strict=True)
+        ]
+
+    def _listen(self, sounds: list[Samples]) -> list[list[int]]:
         features = self._processor.feature_extractor(
-            samples, sampling_rate=SAMPLE_RATE, return_tensors="pt"
+            sounds, sampling_rate=SAMPLE_RATE, return_tensors="pt"
         )["input_features"]
-        budget = _SPARE_TOKENS + round(_TOKENS_PER_SECOND * len(samples) / SAMPLE_RATE)
+        budgets = [self._budget(sound) for sound in sounds]
         encoded = self._model.get_encoder()(features.to(self._device, self._model.dtype))
         output = self._model.generate(
             encoder_outputs=encoded,
             return_timestamps=True,
             # Its own loop over the sound has no bound on the number of passes.
             force_unique_generate_call=True,
-            max_new_tokens=min(budget, self._settings.max_target_positions - _SPARE_TOKENS),
+            max_new_tokens=max(budgets),
             num_beams=1,
             **self._task,
         )
-        tokens: list[int] = output[0].tolist()
-        return [] if self._is_invented(encoded, output) else tokens
+        heard = []
+        for tokens, states, budget in zip(output, encoded.last_hidden_state, budgets, strict=True):
+            # A window gets no more tokens for sharing a batch with a longer one. What Whisper
+            # writes always begins with a time mark.
+            own = tokens[: int((tokens >= self._first_tick).int().argmax()) + budget]
+            heard.append([] if self._is_invented(states, own) else own.tolist())
+        return heard
 
-    def _is_invented(self, encoded: Any, output: Any) -> bool:
-        logits = self._model(encoder_outputs=encoded, decoder_input_ids=output[:, :-1]).logits
-        predicted = logits[0].float().log_softmax(-1)
+    def _budget(self, sound: Samples) -> int:
+        wanted = _SPARE_TOKENS + round(_TOKENS_PER_SECOND * len(sound) / SAMPLE_RATE)
+        return int(min(wanted, self._settings.max_target_positions - _SPARE_TOKENS))
+
+    def _is_invented(self, states: Any, tokens: Any) -> bool:
+        output = self._model(encoder_outputs=(states[None],), decoder_input_ids=tokens[None, :-1])
+        predicted = output.logits[0].float().log_softmax(-1)
         if predicted.isnan().any():
             raise runtime.not_a_number()
-        tokens = output[0, 1:]
-        words = predicted.gather(1, tokens[:, None])[tokens < self._text_limit]
+        words = predicted.gather(1, tokens[1:, None])[tokens[1:] < self._text_limit]
         return bool(
             predicted[0, self._no_speech].exp() > _MAX_NO_SPEECH_PROBABILITY
             and words.mean() < _MIN_MEAN_LOG_PROBABILITY
