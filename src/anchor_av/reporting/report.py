@@ -7,6 +7,7 @@ from pathlib import Path
 from anchor_av.formats.ratings import Rating
 from anchor_av.reporting.art.tables import art_tables
 from anchor_av.reporting.audits import audit_tables
+from anchor_av.reporting.circular import circular_tables
 from anchor_av.reporting.comparisons import comparison_tables
 from anchor_av.reporting.cue_removal import cue_removal_tables
 from anchor_av.reporting.gap import gap_tables
@@ -21,6 +22,7 @@ from anchor_av.reporting.outcomes import (
 )
 from anchor_av.reporting.results import Results
 from anchor_av.reporting.setups import setup_table
+from anchor_av.reporting.sources import source_tables
 from anchor_av.reporting.tables import Table
 
 
@@ -41,6 +43,8 @@ def build_report(results: Results, ratings: Sequence[Rating] = ()) -> Report:
     tables = [
         *jointavbench_tables(results),
         *art_tables(results),
+        *source_tables(results),
+        *circular_tables(results),
         *gap[:1],
         leaderboard(results),
         *cue_removal_tables(results),
