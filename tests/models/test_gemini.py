@@ -21,7 +21,9 @@ MODEL = "gemini/gemini-3.5-flash"
 
 
 @pytest.fixture
-def gemini():
+def gemini(monkeypatch):
+    # Loading certificates, which plain HTTP does not need, would take most of the time.
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_: None)
     with GeminiService() as service:
         yield service
 

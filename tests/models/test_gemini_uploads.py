@@ -23,7 +23,9 @@ SMALL = 1000
 
 
 @pytest.fixture
-def gemini():
+def gemini(monkeypatch):
+    # Loading certificates, which plain HTTP does not need, would take most of the time.
+    monkeypatch.setattr("ssl.SSLContext.load_verify_locations", lambda *_: None)
     with GeminiService() as service:
         service.max_request_bytes = SMALL
         yield service
@@ -154,6 +156,26 @@ def test_full_storage_loses_our_oldest_idle_upload_and_nobody_elses_file(gemini,
             finish.set()
     assert slow.result().text == "B"
     assert [file.content for file in gemini.deleted] == [sound("b").wav]
+
+
+def test_many_threads_take_turns_in_a_small_storage(gemini, ask):
+    gemini.storage_bytes = 6000
+
+    def persist(letter):
+        """Being told to wait is allowed. Nothing else is."""
+        while True:
+            try:
+                return ask(sound(letter)).text
+            except CallError as failure:
+                if failure.kind != "busy":
+                    raise
+
+    gemini.answer = lambda asked: asked.every("audio")[0][:1].decode()
+    letters = random.Random(0).choices("abcdefghijkl", k=40)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(persist, letters)) == letters
+    assert sum("generateContent" in path for _, path in gemini.log) == 40
+    assert gemini.deleted
 
 
 def test_storage_that_others_have_filled_stops_the_model(gemini, ask):

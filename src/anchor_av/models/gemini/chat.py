@@ -12,11 +12,11 @@ from google.genai import types
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Picture, Reply, Request, Sound, Video
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
-from anchor_av.models.declared import refuse_undeclared
 from anchor_av.models.gemini.endpoint import MISSHAPEN, Endpoint
 from anchor_av.models.gemini.refusals import FileGoneError
 from anchor_av.models.gemini.replies import read_reply
 from anchor_av.models.gemini.uploads import Media, Upload, Uploads
+from anchor_av.models.hosted import check_parts
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class GeminiModel(Model):
         )
 
     def generate(self, request: Request) -> Reply:
-        refuse_undeclared(self, request)
+        check_parts(self.name, self.profile.inputs, request)
         try:
             try:
                 text = self._ask(request)

@@ -28,6 +28,7 @@ _OURS = re.compile(r"anchor-av upload [0-9a-f]{32}")
 _LISTING_LASTS_SECONDS = 60
 # An upload must outlive the call that uses it, by this much more in case a clock is wrong.
 _SPARE_SECONDS = 3600
+_CLEARINGS = 3
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.25, 5.0
 
 
@@ -70,6 +71,7 @@ class _Ledger:
         self.turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
         # Names that a listing may still show, but that are not to be used.
         self.dropped: set[str] = set()
+        # Held while the project's files are listed, or deleted to make room.
         self.listing = threading.Lock()
         self.listed_at = -float("inf")
 
@@ -90,12 +92,8 @@ class Uploads:
             self._ledger.users[label] += 1
             turn = self._ledger.turns[label]
         try:
-            if not turn.acquire(timeout=self._endpoint.timeout_seconds):
-                raise CallError("Another request is still uploading the same media.", "retry")
-            try:
+            with self._turn(turn):
                 upload = self._reuse(label) or self._upload(label, media)
-            finally:
-                turn.release()
             yield upload
         finally:
             with self._ledger.lock:
@@ -105,6 +103,16 @@ class Uploads:
         """Never use this upload again."""
         with self._ledger.lock:
             self._ledger.dropped.add(upload.name)
+
+    @contextmanager
+    def _turn(self, lock: threading.Lock) -> Iterator[None]:
+        """Without a limit, requests would wait out each other's timeouts, one after another."""
+        if not lock.acquire(timeout=self._endpoint.timeout_seconds):
+            raise CallError("Another request's upload is taking long.", "retry")
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _reuse(self, label: str) -> Upload | None:
         name = self._find(label)
@@ -123,7 +131,7 @@ class Uploads:
     def _find(self, label: str) -> str | None:
         ledger = self._ledger
         if label not in ledger.names:
-            with ledger.listing:
+            with self._turn(ledger.listing):
                 if time.monotonic() - ledger.listed_at > _LISTING_LASTS_SECONDS:
                     # The newest upload of the same content wins, and what is known already stays.
                     listed = {upload.label: upload.name for upload in self._list()}
@@ -134,11 +142,7 @@ class Uploads:
         return None if name in ledger.dropped else name
 
     def _upload(self, label: str, media: Media) -> Upload:
-        try:
-            upload = self._send(label, media)
-        except StorageFullError:
-            self._make_room(label, media.size_bytes)
-            upload = self._send(label, media)
+        upload = self._store(label, media)
         with self._ledger.lock:
             self._ledger.names[label] = upload.name
         upload = self._processed(upload)
@@ -149,6 +153,24 @@ class Uploads:
                 f"{self._endpoint.address} could not process an upload: {problem}", "retry"
             )
         return upload
+
+    def _store(self, label: str, media: Media) -> Upload:
+        # Other requests may take the room that was made for this one, or make some meanwhile.
+        any_ours = False
+        for _ in range(_CLEARINGS):
+            with suppress(StorageFullError):
+                return self._send(label, media)
+            with self._turn(self._ledger.listing):
+                ours = self._list()
+                self._make_room(ours, label, media.size_bytes)
+            any_ours |= bool(ours)
+        if not any_ours:
+            raise CallError(
+                "The Gemini project's file storage is full of files that anchor did not upload. "
+                "Delete some, or wait: they expire after 48 hours.",
+                "fatal",
+            )
+        return self._send(label, media)
 
     def _processed(self, upload: Upload) -> Upload:
         """Wait until it is active or has failed. After the deadline, a retry waits some more."""
@@ -166,26 +188,18 @@ class Uploads:
             upload = self._get(upload.name)
         return upload
 
-    def _make_room(self, label: str, size_bytes: int) -> None:
-        """Delete our oldest idle uploads. A command that needed one of them uploads it again."""
-        freed, busy = 0, False
-        for upload in self._list():
+    def _make_room(self, ours: list[Upload], label: str, size_bytes: int) -> None:
+        """Delete the oldest idle uploads. A command that needed one of them uploads it again."""
+        for upload in ours:
             with self._ledger.lock:
                 # An older upload of the media that needs the room is about to be replaced.
                 if self._ledger.users[upload.label] and upload.label != label:
-                    busy = True
                     continue
                 self._ledger.dropped.add(upload.name)
             self._delete(upload)
-            freed += upload.size_bytes
-            if freed >= size_bytes:
+            size_bytes -= upload.size_bytes
+            if size_bytes <= 0:
                 return
-        if not (freed or busy):
-            raise CallError(
-                "The Gemini project's file storage is full of files that anchor did not upload. "
-                "Delete some, or wait: they expire after 48 hours.",
-                "fatal",
-            )
 
     def _send(self, label: str, media: Media) -> Upload:
         file = media.content if isinstance(media.content, Path) else io.BytesIO(media.content)
