@@ -1,0 +1,135 @@
+"""The Converse API, with pictures, sound and video."""
+
+import re
+from typing import Any
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Part, Picture, Reply, Request, Sound, Status, Usage, Video
+from anchor_av.core.thinking import split_thinking
+from anchor_av.models.base import CallError, Model, ModelConfig, Profile, default_family
+from anchor_av.models.bedrock.endpoint import MISSHAPEN, Endpoint, InputBlockedError
+from anchor_av.models.hosted import Secrets, check_parts, storable
+
+_FINISHED = {"end_turn", "stop_sequence"}
+_CUT_OFF = {"max_tokens", "model_context_window_exceeded"}
+_FILTERED = {"content_filtered", "guardrail_intervened", "refusal"}
+# The region and the maker in us.anthropic.claude-sonnet-4-6.
+_PREFIXES = re.compile(r"^([a-z][a-z-]*\d*\.(?=[a-z]))+")
+
+
+class BedrockModel(Model):
+    """Taken to accept text and images unless `inputs` says otherwise."""
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        super().__init__(name, config)
+        if config.guided:
+            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
+        self._endpoint = Endpoint(name, config)
+        chosen = {
+            "temperature": config.temperature,
+            "topP": config.top_p,
+            "maxTokens": config.max_tokens,
+        }
+        fields = {
+            "inferenceConfig": {k: v for k, v in chosen.items() if v is not None},
+            "additionalModelRequestFields": config.extra_body,
+        }
+        self._parameters = {field: values for field, values in fields.items() if values}
+        self.profile = Profile(
+            inputs=frozenset(config.inputs or ("text", "image")),
+            identity={
+                "model": config.model,
+                "endpoint": self._endpoint.address,
+                "parameters": self._parameters,
+            },
+            max_sound_seconds=config.max_sound_seconds,
+        )
+
+    @property
+    def family(self) -> str:
+        own = self.config.model_id.rpartition("/")[2]
+        return self.config.family or default_family(_PREFIXES.sub("", own))
+
+    def generate(self, request: Request) -> Reply:
+        check_parts(self.name, self.profile.inputs, request)
+        sounding = any(isinstance(part, Video) and part.has_sound for part in request.parts)
+        if sounding and not self.config.video_sound:
+            raise CallError(f"{self.name} would ignore the sound in a video.")
+        content = _blocks(request.parts[: request.shared])
+        if content and self.config.prefix_cache:
+            content.append({"cachePoint": {"type": "default"}})
+        content += _blocks(request.parts[request.shared :])
+        try:
+            body = self._endpoint.converse(
+                messages=[{"role": "user", "content": content}], **self._parameters
+            )
+        except InputBlockedError as error:
+            return Reply(status="blocked", reason=f"prompt: {error}")
+        try:
+            return _reply(body, self._endpoint.secrets)
+        except MISSHAPEN:
+            raise self._endpoint.malformed(body) from None
+
+    def close(self) -> None:
+        self._endpoint.close()
+
+
+def _blocks(parts: tuple[Part, ...]) -> list[dict[str, Any]]:
+    """The service refuses a text block that is blank."""
+    return [_block(part) for part in parts if not isinstance(part, str) or part.strip()]
+
+
+def _block(part: Part) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"text": part}
+    if isinstance(part, Picture):
+        return {"image": {"format": "jpeg", "source": {"bytes": part.jpeg}}}
+    if isinstance(part, Sound):
+        return {"audio": {"format": "wav", "source": {"bytes": part.wav}}}
+    try:
+        return {"video": {"format": "mp4", "source": {"bytes": part.path.read_bytes()}}}
+    except OSError as error:
+        raise CallError(f"The video for this request cannot be read: {error}") from None
+
+
+def _reply(body: dict[str, Any], secrets: Secrets) -> Reply:
+    stop = body["stopReason"]
+    if stop == "malformed_model_output":
+        raise CallError(f"The model did not finish its reply ({stop}).", "retry")
+    usage = _usage(body["usage"]) if body.get("usage") else None
+    blocks = body["output"]["message"].get("content") or []
+    written = "".join(block.get("text", "") for block in blocks)
+    if stop in _FILTERED:
+        # The text is the filter's notice, not the model's words.
+        return Reply(status="blocked", reason=secrets.excerpt(f"{stop} {written}"), usage=usage)
+    text, tagged = split_thinking(written)
+    # Redacted reasoning has no text.
+    thoughts = [
+        block.get("reasoningContent", {}).get("reasoningText", {}).get("text") for block in blocks
+    ]
+    return Reply(
+        status=_status(stop, text),
+        text=storable(secrets.hide_in_reply(text)),
+        thinking=storable(secrets.hide_in_reply("\n".join(filter(None, [*thoughts, tagged])))),
+        reason=secrets.excerpt(stop),
+        usage=usage,
+    )
+
+
+def _status(stop: str, text: str) -> Status:
+    if stop in _CUT_OFF:
+        return "truncated"
+    if not text:
+        return "empty"
+    # For any other reason, a new one too, the model did not come to its own end.
+    return "answered" if stop in _FINISHED else "truncated"
+
+
+def _usage(counts: dict[str, Any]) -> Usage:
+    """The counts of input do not overlap. Reasoning is not counted apart from output."""
+    return Usage(
+        input=counts.get("inputTokens") or 0,
+        cache_read=counts.get("cacheReadInputTokens") or 0,
+        cache_write=counts.get("cacheWriteInputTokens") or 0,
+        output=counts.get("outputTokens") or 0,
+    )

@@ -1,0 +1,185 @@
+"""The connection to Bedrock, and the meaning of its errors."""
+
+import os
+import re
+import threading
+from typing import Any
+
+import boto3
+import botocore
+from botocore import exceptions
+from botocore.config import Config
+from botocore.parsers import ResponseParserError
+
+from anchor_av.core.errors import SetupError
+from anchor_av.models.base import CallError, ModelConfig
+from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key, retry_after
+
+_TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
+# The SDK keeps ten connections, and would shake hands anew for every other request in flight.
+_CONNECTIONS = 1024
+_ARN_REGION = re.compile(r"arn:[^:]+:[^:]+:([^:]+):")
+_FILTERED = re.compile(r"content filter", re.IGNORECASE)
+_DAILY = re.compile(r"per day", re.IGNORECASE)
+# These arrive as a ValidationException, but no other request would fare better.
+_HOPELESS = {
+    r"on-demand throughput": "Put the profile's prefix, such as us. or global., before the name.",
+    r"model identifier is invalid|end of its life": "Check the model's name and the region.",
+    r"support the \w+ (content )?block": "Set the model's `inputs` in anchor.toml.",
+    r"cachePoint|prompt caching": "Set `prefix_cache = false` in anchor.toml.",
+    r"extraneous key|Extra inputs|temperature|top_p": "Check the model's settings in anchor.toml.",
+    r"Operation not allowed|Access to .* not allowed": "Check the account's access to the model.",
+}
+# What reading a body of the wrong shape raises, in the SDK and here.
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+class InputBlockedError(CallError):
+    """Nova's filter refused the request, which it reports like an invalid one."""
+
+
+class Endpoint:
+    """A region's service and its credentials. The SDK's retries are off: the runner owns them."""
+
+    def __init__(self, name: str, config: ModelConfig) -> None:
+        if config.base_url and not config.api_key_env:
+            # AWS credentials must not travel to another server that anchor.toml happens to name.
+            raise SetupError(
+                f"{name} has a `base_url`, so it needs `api_key_env` in anchor.toml too. "
+                "To use your AWS credentials there, set AWS_ENDPOINT_URL_BEDROCK_RUNTIME instead."
+            )
+        self._config = config
+        self._variable = config.api_key_env or _TOKEN_VARIABLE
+        self._token = read_key(self._variable)
+        if config.api_key_env and not self._token:
+            raise SetupError(f"{name} needs a key: set {self._variable}.")
+        self._keys = {self._token}
+        self._lock = threading.Lock()
+        try:
+            session = boto3.Session(region_name=_region(config))
+            self._client = self._new_client(name, session)
+            self._credentials = None if self._token else session.get_credentials()
+        except exceptions.NoRegionError:
+            fix = "set AWS_REGION, or `region` in anchor.toml"
+            raise SetupError(f"{name} needs a region: {fix}.") from None
+        except (exceptions.BotoCoreError, ValueError) as error:
+            said = Secrets("").excerpt(error)
+            raise SetupError(f"The AWS settings for {name} cannot be used: {said}") from None
+        if not (self._token or self._credentials):
+            raise SetupError(
+                f"{name} needs credentials: set {_TOKEN_VARIABLE} or AWS_PROFILE, "
+                "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        self.address = public_address(name, self._client.meta.endpoint_url)
+
+    @property
+    def secrets(self) -> Secrets:
+        """All that were in use so far: temporary credentials change during a long run."""
+        with self._lock:
+            return Secrets(self._client.meta.endpoint_url, *self._keys)
+
+    def converse(self, **fields: Any) -> dict[str, Any]:
+        """Make one call and return what came back."""
+        self._renew_credentials()
+        try:
+            body: dict[str, Any] = self._client.converse(modelId=self._config.model_id, **fields)
+        except exceptions.ClientError as error:
+            raise self._refusal(error.response) from None
+        except exceptions.ReadTimeoutError:
+            message = f"{self.address} did not answer within {self._config.timeout_seconds:g} s."
+            raise CallError(message, "unreachable") from None
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise CallError(
+                f"No connection to {self.address} ({type(error).__name__}). "
+                "Check the network and the region.",
+                "unreachable",
+            ) from None
+        except exceptions.BotoCoreError as error:
+            said = self.secrets.excerpt(error)
+            raise CallError(f"The AWS SDK refused the call: {said}", "fatal") from None
+        except (ResponseParserError, *MISSHAPEN) as error:
+            raise self.malformed(type(error).__name__) from None
+        del body["ResponseMetadata"]
+        return body
+
+    def malformed(self, body: object) -> CallError:
+        excerpt = self.secrets.excerpt(body)
+        return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
+
+    def close(self) -> None:
+        """The client opens new connections when it is used again."""
+        self._client.close()
+
+    def _new_client(self, name: str, session: Any) -> Any:
+        if self._config.base_url:
+            public_address(name, self._config.base_url)
+        options = Config(
+            connect_timeout=CONNECT_SECONDS,
+            read_timeout=self._config.timeout_seconds,
+            retries={"mode": "standard", "total_max_attempts": 1},
+            max_pool_connections=_CONNECTIONS,
+            # Gateways drop a connection that is silent while the model thinks.
+            tcp_keepalive=True,
+            # Left to itself, the SDK takes an empty variable for a token, and looks for
+            # credentials even when it has one.
+            signature_version=botocore.UNSIGNED if self._token else "v4",
+        )
+        client = session.client(
+            "bedrock-runtime", endpoint_url=self._config.base_url, config=options
+        )
+        if self._token:
+            client.meta.events.register("before-send", self._add_token)
+        return client
+
+    def _add_token(self, request: Any, **_: Any) -> None:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+
+    def _renew_credentials(self) -> None:
+        if self._credentials is None:
+            return
+        try:
+            current = self._credentials.get_frozen_credentials()
+        except (exceptions.ConnectionError, exceptions.HTTPClientError):
+            raise CallError("No connection to renew the AWS credentials.", "unreachable") from None
+        except (exceptions.BotoCoreError, exceptions.ClientError, RuntimeError) as error:
+            said = self.secrets.excerpt(error)
+            raise CallError(f"The AWS credentials cannot be renewed: {said}", "fatal") from None
+        with self._lock:
+            self._keys |= {current.secret_key, current.token or ""}
+
+    def _refusal(self, response: dict[str, Any]) -> CallError:
+        status = response["ResponseMetadata"]["HTTPStatusCode"]
+        code = self.secrets.excerpt(response["Error"].get("Code") or "")
+        said = self.secrets.excerpt(response["Error"].get("Message") or "")
+        message = f"{self.address} answered HTTP {status} ({code}): {said}"
+        if status == 400 and _FILTERED.search(said):
+            return InputBlockedError(said)
+        if status in (401, 403) or code.startswith("ExpiredToken"):
+            ours = self._variable if self._token else "the AWS credentials"
+            fix = f"Check {ours}, and the account's access to the model in this region."
+            return CallError(f"{message} {fix}", "fatal")
+        if fix := _fix(status, said):
+            return CallError(f"{message} {fix}", "fatal")
+        wait = retry_after(response["ResponseMetadata"]["HTTPHeaders"])
+        if status in (429, 503) or code == "ThrottlingException":
+            return CallError(message, "busy", wait)
+        # A 424 is an error inside the model, which often does not recur.
+        if status in (408, 424) or status >= 500:
+            return CallError(message, "retry", wait)
+        return CallError(message)
+
+
+def _fix(status: int, said: str) -> str:
+    """What the user must do, if no other request would fare better."""
+    if status == 429 and _DAILY.search(said):
+        return "The quota for the day is spent. Run the same command again tomorrow."
+    if status == 404 or status < 400:
+        return "Check the model's name, the region and the address."
+    fixes = (fix for pattern, fix in _HOPELESS.items() if re.search(pattern, said))
+    return next(fixes, "") if status == 400 else ""
+
+
+def _region(config: ModelConfig) -> str | None:
+    """None leaves it to AWS_DEFAULT_REGION and the profile."""
+    named = _ARN_REGION.match(config.model_id)
+    return config.region or (named[1] if named else os.environ.get("AWS_REGION")) or None
