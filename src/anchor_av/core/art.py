@@ -16,6 +16,7 @@ TASKS = {
     "TSR": "Text and Sound Reasoning",
     "TTLR": "Text and Temporal Localization Reasoning",
 }
+LONGEST_CODE = max(map(len, TASKS))
 # An item's question when its words are only in the audio.
 UNWRITTEN = "(The question is spoken in the audio, and was not written down.)"
 

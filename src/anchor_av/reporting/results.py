@@ -130,7 +130,7 @@ def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
     means, values = Means(rows), score_matrix(rows, names)
     applies = ~np.isnan(values)
     for index, row in enumerate(rows):
-        if row.card.unscored:
+        if names and row.card.unscored:
             applies[index] |= [name in row.card.unscored for name in names]
     return [
         means.of(values[:, column], METRICS[name].unit, among=applies[:, column])
