@@ -28,7 +28,8 @@ class Attacher:
     def attach(self, entries: list[Entry], media: Path | None) -> None:
         """Replace each entry in place, so that its pixel boxes are freed as they are scaled."""
         folder = self._path if self._path.is_dir() else self._path.parent
-        finder = Finder(folder, media)
+        # A benchmark's folder is searched whole, as nothing says where in it the videos lie.
+        finder = Finder(folder, media or (folder if folder == self._path else None))
         found = finder.locate(entry.item.media for entry in entries)
         completer = Completer(finder)
         by_file = defaultdict(list)

@@ -35,6 +35,12 @@ def file_name(stored: str) -> str:
     return stored.replace("\\", "/").rpartition("/")[2]
 
 
+def stem(stored: str) -> str:
+    """The file's name without the extension of a media file."""
+    name = file_name(stored)
+    return _stem(name) or name
+
+
 def locate(stored_paths: Iterable[str], folder: Path, media: Path | None) -> dict[str, Location]:
     """Find each path: as stored, from `folder`; else by name under `media`; else in `folder`.
 
@@ -51,8 +57,8 @@ def _parts(path: str) -> list[str]:
 
 def _stem(path: str) -> str | None:
     """The path without its extension, if that is one of a media file."""
-    stem, dot, suffix = path.rpartition(".")
-    return stem if dot and suffix.lower() in _RANKS else None
+    bare, dot, suffix = path.rpartition(".")
+    return bare if dot and suffix.lower() in _RANKS else None
 
 
 def _preferred(paths: list[str], name: str) -> list[str]:
@@ -205,8 +211,8 @@ def _by_stem(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
     with suppress(OSError, ValueError):
         for name in sorted(path.name for path in folder.iterdir()):
-            if stem := _stem(name):
-                names[stem].append(name)
+            if bare := _stem(name):
+                names[bare].append(name)
     return names
 
 

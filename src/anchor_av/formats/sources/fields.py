@@ -1,6 +1,5 @@
 """The fields of a benchmark's record. A getter raises `DefectError` with the cause and fix."""
 
-import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from string import ascii_uppercase
@@ -15,9 +14,10 @@ from anchor_av.formats.keys import has_any, respell
 from anchor_av.formats.options import options_named
 from anchor_av.formats.reader import Entry
 from anchor_av.formats.records import Source
+from anchor_av.formats.table.cells import CellError
+from anchor_av.formats.table.option_cells import listed
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
-_LONGEST_LIST_CELL = 100_000
 # Times that were moved from one clock to another can fall a little before zero.
 _EARLY_SECONDS = 0.5
 
@@ -79,11 +79,11 @@ class Fields:
         return int(number)
 
     def members(self, key: str) -> list[Any]:
-        """A list, which a table's cell holds as JSON or as Python writes it."""
+        """A list, or a list of texts as a table's cell holds one."""
         value = self.take(key)
-        if isinstance(value, str) and len(value) <= _LONGEST_LIST_CELL:
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                value = ast.literal_eval(value.strip())
+        if isinstance(value, str):
+            with suppress(CellError):
+                value = listed(value)
         if not isinstance(value, list):
             raise self.fault(key, "Write a list: [...].")
         return value

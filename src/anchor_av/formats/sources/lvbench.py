@@ -7,7 +7,7 @@ from typing import Any
 from anchor_av.core.items import Item, Step
 from anchor_av.core.spans import Span
 from anchor_av.formats.keys import has_any
-from anchor_av.formats.locate import file_name
+from anchor_av.formats.locate import stem
 from anchor_av.formats.reader import Reader, derive_id
 from anchor_av.formats.sources.fields import (
     DefectError,
@@ -39,7 +39,7 @@ def _items(record: Reading) -> Iterator[Item | None]:
     media = video.optional_text("video_path") or video.text("key")
     about = {
         "media": media,
-        "group": key or file_name(media).rsplit(".", 1)[0],
+        "group": key or stem(media),
         "tags": {"benchmark": "LVBench", **video.tags("type")},
     }
     if video.has("question"):

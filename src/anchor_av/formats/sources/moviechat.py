@@ -25,6 +25,8 @@ _KEYS = (
 _LEAD_UP_SECONDS = 16
 _AT_THE_END = "About the moment at which this clip ends: {}"
 _FLAT_KEYS = {"video_name", "question", "answer", "time"}
+# In the file's own name, or as in the names of its repositories.
+_NAMED = re.compile(r"moviechat(?:[-_]?1k|_test|[^/]*$)", re.IGNORECASE)
 _VIDEO_NAME = re.compile(r"[A-Z]{3}-\d+\.mp4")
 
 
@@ -48,7 +50,7 @@ def _recognises(fields: dict[str, Any]) -> bool:
 def _owns(path: Path) -> bool:
     if path.is_dir():
         return _LAYOUT.owns(path)
-    return "moviechat" in str(path.absolute()).lower() and _FLAT.holds(path)
+    return bool(_NAMED.search(path.absolute().as_posix())) and _FLAT.holds(path)
 
 
 def _items(record: Reading) -> Iterator[Item | None]:

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,12 @@ _DECODER = json.JSONDecoder()
 
 def head_keys(path: Path) -> set[str]:
     """The keys at any depth near the start of a file that opens an object, in lower case."""
-    try:
-        with path.open("rb") as file:
-            head = file.read(_HEAD_BYTES)
-    except OSError:
-        return set()
+    head = b""
+    with suppress(OSError):
+        # A pipe can be read only once.
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
     text = head.decode(json.detect_encoding(head), "replace").lower()
     return set(re.findall(r'"(\w+)"\s*:', text)) if text.lstrip().startswith("{") else set()
 
