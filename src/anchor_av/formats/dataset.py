@@ -9,27 +9,16 @@ from pathlib import Path
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats import anchor, art, hub, jointavbench, native, sources
+from anchor_av.formats import hub
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.columns import renamed
+from anchor_av.formats.detection import READERS, detect, format_by_place, nothing_in
 from anchor_av.formats.fitting import doubts, inspect, late_start
-from anchor_av.formats.reader import Entry, Reader
+from anchor_av.formats.reader import Entry
 from anchor_av.formats.records import Source, read_records
+from anchor_av.formats.table.names import EXPECTED
 from anchor_av.formats.text import unusable
 from anchor_av.formats.values import shown
-
-READERS: dict[str, Reader] = {
-    **jointavbench.READERS,
-    **art.READERS,
-    **sources.READERS,
-    "native": native.READER,
-    "anchor": anchor.READER,
-}
-# A file is of no known format once this many records have gone unrecognised.
-_RECORDS_TO_DETECT = 1000
-# Rows all have the same names, and each may hold a whole recording.
-_ROWS_TO_DETECT = 10
-_PROBLEMS_OF_UNKNOWN_FILE = 5
 
 
 @dataclass(frozen=True)
@@ -103,7 +92,7 @@ def _read_local(
         format, entries = _read_entries(path, format, columns, problems)
         reader = READERS[format]
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
-        attacher.attach(entries, media or (path if path.is_dir() else None))
+        attacher.attach(entries, media)
     return Dataset(
         items=tuple(entry.item for entry in entries),
         problems=_in_line_order(problems),
@@ -172,19 +161,19 @@ def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
 def _read_entries(
     path: Path, format: str | None, columns: Mapping[str, str], problems: list[Problem]
 ) -> tuple[str, list[Entry]]:
-    format = format or next((name for name, one in READERS.items() if one.owns(path)), None)
+    format = format or format_by_place(path, columns)
     if format and READERS[format].sources is not read_records:
         records = READERS[format].sources(path, problems)
     else:
-        records = read_records(path, problems, tuple(columns.values()))
+        records = read_records(path, problems, (*EXPECTED, *columns.values()))
     if columns:
         records = renamed(records, columns, path)
     seen: list[Source] = []
-    format = format or _detect(path, records, seen, problems)
+    format = format or detect(path, records, seen, problems, mapped=bool(columns))
     reader = READERS[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
-    for source in _resume(seen, records):
+    for source in reader.prepare(_resume(seen, records), columns, problems):
         if name := reader.stated_id(source):
             if name in stated:
                 source.refuse(
@@ -195,7 +184,7 @@ def _read_entries(
         entries += reader.read(source)
         problems += source.problems
     if not entries and not any(problem.severity == "error" for problem in problems):
-        raise DataError([_nothing_in(path), *problems])
+        raise DataError([nothing_in(path), *problems])
     _tell_apart(entries, set(stated))
     return format, entries
 
@@ -205,35 +194,6 @@ def _resume(seen: list[Source], rest: Iterator[Source]) -> Iterator[Source]:
     while seen:
         yield seen.pop(0)
     yield from rest
-
-
-def _nothing_in(path: Path) -> Problem:
-    return Problem(
-        str(path),
-        None,
-        'the file is empty of questions. Write one a line: {"media": "a.mp4", "question": "..."}',
-    )
-
-
-def _detect(
-    path: Path, sources: Iterator[Source], seen: list[Source], problems: list[Problem]
-) -> str:
-    """The format of the first record that a reader knows. Records used up are put in `seen`."""
-    for source in sources:
-        seen.append(source)
-        for name, reader in READERS.items():
-            if reader.recognises(source.fields):
-                return name
-        if len(seen) >= (_ROWS_TO_DETECT if source.is_row else _RECORDS_TO_DETECT):
-            break
-    if not seen and not problems:
-        raise DataError([_nothing_in(path)])
-    keys = f" Its first record has the keys {shown(list(seen[0].fields))}." if seen else ""
-    message = (
-        f"no record is of a known format ({', '.join(READERS)}).{keys} Write one JSON object a "
-        "line, with `media` and `question`, or with ANCHOR's `annotation` or `videoID`."
-    )
-    raise DataError([Problem(str(path), None, message), *problems[:_PROBLEMS_OF_UNKNOWN_FILE]])
 
 
 def _tell_apart(entries: list[Entry], stated: set[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from statistics import median_low
 from typing import Any
 
@@ -17,7 +18,12 @@ Row = tuple[int, list[Any]]
 
 def known_names(cells: Sequence[Any], expected: Collection[str]) -> set[str]:
     """The expected names among the cells of one row."""
-    return {plain_name(str(cell)) for cell in cells} & {plain_name(name) for name in expected}
+    return {plain_name(str(cell)) for cell in cells} & _plain_names(tuple(expected))
+
+
+@lru_cache(maxsize=8)
+def _plain_names(names: tuple[str, ...]) -> set[str]:
+    return set(map(plain_name, names))
 
 
 def filled(cells: Sequence[Any]) -> int:

@@ -27,7 +27,8 @@ _NO_ID = {"id": "unnamed"}
 _LINE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
 
 
-def _read(source: Source) -> Iterator[Entry]:
+def read_item(source: Source, not_in_id: frozenset[str] = frozenset()) -> Iterator[Entry]:
+    """The item of a native record. A derived id leaves out the fields in `not_in_id`."""
     fields = source.fields
     item = _as_written(fields)
     if item is None:
@@ -42,7 +43,7 @@ def _read(source: Source) -> Iterator[Entry]:
     if item is None or source.refused:
         return
     if "id" not in fields:
-        content = item.model_dump(exclude_defaults=True, exclude={"id"})
+        content = item.model_dump(exclude_defaults=True, exclude={"id", *not_in_id})
         content["media"] = item.media.replace("\\", "/")
         item = item.model_copy(update={"id": derive_id(item.media, content)})
     yield Entry(item, source.line, derived="id" not in fields)
@@ -81,7 +82,7 @@ def _stated_id(source: Source) -> str | None:
 READER = Reader(
     protocol="grounded",
     recognises=lambda fields: has_any(fields, ("media", "question")),
-    read=_read,
+    read=read_item,
     stated_id=_stated_id,
 )
 

@@ -15,7 +15,7 @@ _LETTERED = re.compile(r"[(\[]?([A-Za-z])[)\].:]\s+(\S.*)", re.DOTALL)
 # How a list marks its entries. One list keeps to one style.
 _STYLES = (r"\(({})\)[.:]?\s*", r"\[({})\]\s*", r"({})\)\s*", r"({})\.\s+", r"({}):\s+", r"({}) - ")
 _MARKERS = [
-    (re.compile(rf"(?<![^\s,;?:])(?:[-*] )?{style.format(letters)}(?=\S)"), first)
+    (re.compile(rf"(?<![^\s,;?:|])(?:[-*] )?{style.format(letters)}(?=\S)"), first)
     for letters, first in (("[A-Z]", "A"), ("[a-z]", "a"))
     for style in _STYLES
 ]
@@ -50,17 +50,30 @@ def options_named(answer: str, options: Sequence[str]) -> list[str]:
     answer = answer.strip()
     if answer in options:
         return [answer]
-    number = finite(answer)
-    named = [
+    named = [*named_by_text(answer, options), named_by_letter(answer, options)]
+    return [option for option in dict.fromkeys(named) if option is not None]
+
+
+def named_by_text(answer: str, options: Sequence[str]) -> list[str]:
+    """The different options that are this text; failing that, in another case or spelling."""
+    if answer in options:
+        return [answer]
+    number, plain = finite(answer), _plain(answer)
+    return [
         option
-        for option in options
-        if _plain(option) == _plain(answer) or (number is not None and finite(option) == number)
+        for option in dict.fromkeys(options)
+        if _plain(option) == plain or (number is not None and finite(option) == number)
     ]
+
+
+def named_by_letter(answer: str, options: Sequence[str]) -> str | None:
+    """The option that `B`, `(b)` or `B. the wind` names."""
     if lettered := _LETTER_THEN_TEXT.fullmatch(answer):
         index = ascii_uppercase.find(lettered[1].upper())
-        if 0 <= index < len(options) and _plain(lettered[2] or "") in ("", _plain(options[index])):
-            named.append(options[index])
-    return list(dict.fromkeys(named))
+        words = _plain(lettered[2] or "")
+        if 0 <= index < len(options) and (not words or words == _plain(options[index])):
+            return options[index]
+    return None
 
 
 def without_letters(options: Sequence[str]) -> list[str] | None:
@@ -83,6 +96,21 @@ def split_question(question: str) -> Choice | None:
             letters = [ord(mark[1]) - ord(first) for mark in marks]
             if len(marks) > 1 and letters == list(range(len(marks))):
                 return _split(question, marks, inline=marks is found)
+    return None
+
+
+def split_options(text: str) -> list[str] | None:
+    """The options of a text that is nothing but lettered options."""
+    for marker, first in _MARKERS:
+        if not marker.match(text):
+            continue
+        found = list(marker.finditer(text))
+        on_own_line = [found[0], *(mark for mark in found if _starts_line(text, mark.start()))]
+        for marks in (on_own_line, found):
+            if marks[1:] and [ord(mark[1]) - ord(first) for mark in marks] == [*range(len(marks))]:
+                ends = [*(mark.start() for mark in marks[1:]), None]
+                options = (text[mark.end() : end] for mark, end in zip(marks, ends, strict=True))
+                return [option.strip().rstrip(",;|").strip() for option in options]
     return None
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,11 @@ class Reader:
     # quick look, and its records. They may name several files.
     owns: Callable[[Path], bool] = lambda _: False
     sources: Callable[[Path, list[Problem]], Iterator[Source]] = read_records
+    # For a format that must see all its records before it can read one. It gets the user's
+    # `columns`, which have already been renamed.
+    prepare: Callable[[Iterator[Source], Mapping[str, str], list[Problem]], Iterator[Source]] = (
+        lambda sources, _columns, _problems: sources
+    )
 
 
 def derive_id(media: str, content: Any) -> str:

@@ -25,4 +25,4 @@ class Source:
 
     @property
     def refused(self) -> bool:
-        return any(problem.severity == "error" for problem in self.problems)
+        return bool(self.problems) and any(one.severity == "error" for one in self.problems)

@@ -1,0 +1,83 @@
+"""The readers, and which of them a file's records belong to."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+
+from anchor_av.core.errors import DataError, Problem
+from anchor_av.formats import anchor, art, jointavbench, native, sources, table
+from anchor_av.formats.keys import has_any
+from anchor_av.formats.reader import Reader
+from anchor_av.formats.records import Source
+from anchor_av.formats.values import shown
+
+READERS: dict[str, Reader] = {
+    **jointavbench.READERS,
+    **art.READERS,
+    **sources.READERS,
+    "native": native.READER,
+    "anchor": anchor.READER,
+    "table": table.READER,
+}
+# A file is of no known format once this many records have gone unrecognised.
+_RECORDS_TO_DETECT = 1000
+# Rows all have the same names, and each may hold a whole recording.
+_ROWS_TO_DETECT = 10
+_PROBLEMS_OF_UNKNOWN_FILE = 5
+_ONLY_NATIVE = ("version", "options", "reference", "boxes", "pixel_boxes", "labelled_by")
+
+
+def format_by_place(path: Path, columns: Mapping[str, str]) -> str | None:
+    """The format, if it is plain before any record is read."""
+    # Only tables are told how to read a column, as in `answer:letter`, or where to keep it.
+    if any(":" in field or "." in field for field in columns):
+        return "table"
+    return next((name for name, reader in READERS.items() if reader.owns(path)), None)
+
+
+def detect(
+    path: Path, records: Iterator[Source], seen: list[Source], problems: list[Problem], mapped: bool
+) -> str:
+    """The format of the first record that a reader knows. Records used up are put in `seen`."""
+    for source in records:
+        seen.append(source)
+        name = next((name for name, one in READERS.items() if one.recognises(source.fields)), None)
+        if name in ("native", "table") and not source.is_row:
+            seen += islice(records, _RECORDS_TO_DETECT - len(seen))
+            return _native_or_table(seen, mapped)
+        if name:
+            return "table" if source.is_row and name in ("native", "anchor") else name
+        if len(seen) >= (_ROWS_TO_DETECT if source.is_row else _RECORDS_TO_DETECT):
+            break
+    if seen and seen[0].is_row:
+        return "table"
+    if not seen and not any(problem.severity == "error" for problem in problems):
+        raise DataError([nothing_in(path)])
+    keys = f" Its first record has the keys {shown(list(seen[0].fields))}." if seen else ""
+    message = (
+        f"no record is of a known format ({', '.join(READERS)}).{keys} Write one JSON object a "
+        "line, or a list of them, each with `media` and `question`. If those have other names, "
+        "give --map media=KEY --map question=KEY."
+    )
+    raise DataError([Problem(str(path), None, message), *problems[:_PROBLEMS_OF_UNKNOWN_FILE]])
+
+
+def _native_or_table(sample: list[Source], mapped: bool) -> str:
+    """A native file stays one in spite of a slip, so that the slip is named as one."""
+    records = [source.fields for source in sample]
+    if mapped:
+        return "table"
+    if not any(has_any(record, ("media",)) for record in records):
+        return "table" if any(map(table.READER.recognises, records)) else "native"
+    if any(has_any(record, _ONLY_NATIVE) for record in records):
+        return "native"
+    return "table" if any(map(table.has_options, records)) else "native"
+
+
+def nothing_in(path: Path) -> Problem:
+    return Problem(
+        str(path),
+        None,
+        "the file is empty of questions. Write a row for each below a header, or one a line: "
+        '{"media": "a.mp4", "question": "..."}',
+    )

@@ -1,0 +1,130 @@
+"""One cell as text or as JSON, whichever kind of file it came from."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Iterable
+from datetime import date, datetime, time
+from decimal import Decimal
+from shlex import quote
+from typing import Any
+
+from anchor_av.formats.json_records import MAX_DEPTH
+from anchor_av.formats.values import shown
+
+# Python's own parser takes some hundred bytes of memory for each character.
+_MAX_LITERAL_CHARACTERS = 1_000_000
+_ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?(?:E\+\d\d|e\+(?:1[5-9]|[2-9]\d))")
+_SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
+
+
+class CellError(Exception):
+    """A row cannot be read. The text reads on from the column's name, and ends with the fix."""
+
+
+class TableError(Exception):
+    """No row can be read before the user has said more. The text gives the cause and the fix."""
+
+
+class Embedded(str):
+    """The path of a file that was taken out of a cell."""
+
+    __slots__ = ()
+
+
+def flag(field: str, column: str) -> str:
+    """The option that maps a column, ready to paste."""
+    return f"--map {quote(f'{field}={column}')}"
+
+
+def either(choices: Iterable[str]) -> str:
+    return " or ".join(choices)
+
+
+def is_empty(cell: Any) -> bool:
+    """pandas writes NaN for an empty cell."""
+    if isinstance(cell, str):
+        return not cell or cell.isspace()
+    return cell is None or cell == [] or (isinstance(cell, float) and math.isnan(cell))
+
+
+def text_of(cell: Any) -> str:
+    """The cell as text, which is `""` if it is empty."""
+    if isinstance(cell, str):
+        if cell[:1] == "#" and _SPREADSHEET_ERROR.fullmatch(cell):
+            raise CellError(f"shows the spreadsheet error {cell}. Type the text again.")
+        return cell.strip()
+    if is_empty(cell):
+        return ""
+    if isinstance(cell, bool):
+        return json.dumps(cell)
+    if isinstance(cell, int | float | Decimal):
+        return str(cell).removesuffix(".0")
+    if isinstance(cell, date):
+        raise CellError(
+            f"is the date {cell:%Y-%m-%d}. A spreadsheet makes one of entries such as 3/4 or 1-2: "
+            "format the column as text, and type it again."
+        )
+    found = "binary data" if isinstance(cell, bytes) else shown(cell)
+    raise CellError(f"is {found}. Write one piece of text.")
+
+
+def name_of(cell: Any) -> str:
+    """The text of an id or a path, in which every digit counts."""
+    name = cell if isinstance(cell, Embedded) else text_of(cell)
+    if "+" in name and _ROUNDED_NUMBER.fullmatch(name):
+        raise CellError(
+            f"is {name}, a long number that a spreadsheet has rounded. Format the column as text, "
+            "and enter it again."
+        )
+    return name
+
+
+def structure_of(cell: Any) -> Any:
+    """The list or object that a cell holds, as JSON or as Python prints it. Else the cell."""
+    if not isinstance(cell, str) or not (written := cell.strip()).startswith(("[", "{", "(")):
+        return cell
+    try:
+        try:
+            return as_json(json.loads(written))
+        except ValueError:
+            return as_json(literal(written))
+    except (ValueError, RecursionError):
+        return cell
+
+
+def literal(written: str) -> Any:
+    """A Python literal. Nothing is run.
+
+    Raises:
+        ValueError: It is not one.
+    """
+    if len(written) > _MAX_LITERAL_CHARACTERS:
+        raise ValueError("too long")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About a backslash that escapes nothing.
+            return ast.literal_eval(written)
+    except (SyntaxError, TypeError, MemoryError, RecursionError) as error:
+        raise ValueError("not a literal") from error
+
+
+def as_json(value: Any, depth: int = 0) -> Any:
+    """The value in the types that JSON has. Binary data is left out."""
+    if depth > MAX_DEPTH:
+        raise CellError(f"is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+    if isinstance(value, str):
+        return str(value) if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {str(key): as_json(member, depth + 1) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_json(member, depth + 1) for member in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, bytes):
+        return None
+    return value if value is None or isinstance(value, int) else str(value)

@@ -1,0 +1,234 @@
+"""Which column of a table holds which field."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from anchor_av.formats.keys import probably_meant
+from anchor_av.formats.table.cells import TableError, either, flag
+from anchor_av.formats.table.names import (
+    RANKS,
+    TIMES,
+    Meaning,
+    bare,
+    kind_of,
+    meaning_of,
+    option_place,
+)
+from anchor_av.formats.values import listing, shown
+
+_MAPPED = -1
+_UNITS = ("seconds", "milliseconds", "minutes", "mm:ss", "hh:mm:ss")
+_WAYS = {
+    "answer": ("text", "letter", "index0", "index1"),
+    "options": ("bar", "lines", "semicolon", "comma", "slash"),
+    **dict.fromkeys(TIMES, _UNITS),
+}
+_SLIPS_MATTER = ("question", "options", "choices", "answer", "segment", "start", "evidence")
+_LIKE_A_TIME = re.compile(r"start|^begin|^end|^stop|^(?:time|span|range|window|from$|to$)")
+_LIKE_OPTIONS = re.compile(r"option|choice|candidate|distractor|^wrong|^incorrect")
+_KEPT = re.compile(r"(tags|extra)\.(.+)")
+
+
+@dataclass
+class Layout:
+    """Columns go by their names after `--map`; `written` gives the name that the file has."""
+
+    mapped: Mapping[str, str]
+    columns: dict[str, str] = field(default_factory=dict)
+    how: dict[str, str] = field(default_factory=dict)
+    option_columns: list[str] = field(default_factory=list)
+    others: list[str] = field(default_factory=list)
+
+    def written(self, column: str) -> str:
+        return self.mapped.get(column, column).removesuffix(" (unmapped)")
+
+    def source_of(self, field: str) -> str:
+        return self.written(self.columns[field])
+
+
+def kept_as(column: str) -> tuple[str, str] | None:
+    """`tags` or `extra`, and the key, for a column such as `tags.task`."""
+    kept = _KEPT.fullmatch(column)
+    return (kept[1], kept[2]) if kept else None
+
+
+def lay_out(
+    names: Sequence[str], mapped: Mapping[str, str], suits: Callable[[str, str], bool]
+) -> Layout:
+    """Give each field its column.
+
+    Args:
+        names: The columns that are not empty throughout.
+        mapped: The user's `--map`.
+        suits: Whether a field could be what a column's cells hold.
+    """
+    layout = Layout(mapped)
+    layout.option_columns = option_columns(names, mapped)
+    claims: dict[str, list[tuple[Meaning, str]]] = defaultdict(list)
+    for name in names:
+        if name in layout.option_columns or kept_as(name):
+            continue
+        meaning = _stated(name) if name in mapped else meaning_of(name)
+        if meaning and (name in mapped or suits(meaning.field, name)):
+            claims[meaning.field].append((meaning, name))
+    for claimed, rivals in claims.items():
+        meaning, layout.columns[claimed] = _best(claimed, rivals, layout)
+        layout.how[claimed] = meaning.how
+    _settle_options(layout)
+    used = {*layout.columns.values(), *layout.option_columns}
+    layout.others = [name for name in names if name not in used]
+    _require(layout, names)
+    return layout
+
+
+def _stated(name: str) -> Meaning:
+    stem, _, how = name.partition(":")
+    if not (meaning := meaning_of(stem)):
+        raise TableError(
+            f"--map names {shown(name)}, which is no field. Choose from: {', '.join(RANKS)}, "
+            "option_a and option_b onwards, tags.NAME, extra.NAME."
+        )
+    ways = _WAYS.get(meaning.field, ())
+    if how and how not in ways:
+        known = either(f"{stem}:{way}" for way in ways) or stem
+        raise TableError(f"--map names {shown(name)}, which is not known. Write {known}.")
+    return Meaning(meaning.field, _MAPPED, how or meaning.how)
+
+
+def _best(claimed: str, rivals: list[tuple[Meaning, str]], layout: Layout) -> tuple[Meaning, str]:
+    best = min(rivals)
+    tied = [name for meaning, name in rivals if meaning.rank == best[0].rank]
+    if claimed == "media" and best[0].rank > 0:
+        # `audio_path` is the surer name, but does not outrank `video`.
+        kinds = {kind_of(name): name for meaning, name in sorted(rivals)[::-1] if meaning.rank < 3}
+        kinds.pop(None, None)
+        tied = sorted(kinds.values()) if len(kinds) > 1 else tied
+    if len(tied) > 1:
+        written = [layout.written(name) for name in tied]
+        raise TableError(
+            f"the columns {listing(written)} could each be `{claimed}`. "
+            f"Give {either(flag(claimed, name) for name in written)}."
+        )
+    return best
+
+
+def option_columns(names: Sequence[str], mapped: Mapping[str, str]) -> list[str]:
+    """The columns that each hold one option, in order."""
+    families: dict[tuple[str, bool], dict[int, str]] = defaultdict(dict)
+    for name in names:
+        if (place := option_place(name)) and (not meaning_of(name) or bare(name) == "a"):
+            families[place.family, place.lettered][place.number] = name
+    has_answer = any(_field_of(name) == "answer" for name in names)
+    runs = [
+        run
+        for (family, _), members in families.items()
+        # Without a column that picks one, `answer_1` and `answer_2` are more likely two answers.
+        if (has_answer or not family.startswith("ans")) and (run := _run(family, members))
+    ]
+    runs = [run for run in runs if any(name in mapped for name in run)] or runs
+    if len(runs) > 1:
+        raise TableError(
+            f"the options could be in {listing(runs[0])} or in {listing(runs[1])}. "
+            f"Name the first of the right ones, as in {flag(runs[0][0], runs[0][0])}."
+        )
+    return runs[0] if runs else []
+
+
+def _field_of(name: str) -> str | None:
+    meaning = meaning_of(name.partition(":")[0])
+    return meaning.field if meaning else None
+
+
+def _run(family: str, members: dict[int, str]) -> list[str]:
+    first = last = 0 if 0 in members else 1
+    while last in members:
+        last += 1
+    run = [members[number] for number in range(first, last)]
+    # Bare letters far on in the alphabet, such as Q, are other columns.
+    later = [name for n, name in members.items() if n > last and (family or n == last + 1)]
+    if later and len(run) + len(later) > 1:
+        raise TableError(
+            f"the option column before {shown(later[0])} is missing or empty. "
+            "Restore it, or rename the columns so that they follow one another."
+        )
+    return run if len(run) > 1 else []
+
+
+def _settle_options(layout: Layout) -> None:
+    if not (layout.option_columns and (cell := layout.columns.get("options"))):
+        return
+    if cell in layout.mapped:
+        layout.option_columns = []
+    elif any(name in layout.mapped for name in layout.option_columns):
+        del layout.columns["options"]
+    else:
+        first = layout.option_columns[0]
+        raise TableError(
+            f"the options could be in {shown(cell)} or in {listing(layout.option_columns)}. "
+            f"Give {flag('options', cell)} or {flag(first, first)}."
+        )
+
+
+def _require(layout: Layout, names: Sequence[str]) -> None:
+    if missing := [needed for needed in ("media", "question") if needed not in layout.columns]:
+        raise TableError(
+            f"the table is of no known format, and has no column for `{'` or `'.join(missing)}`, "
+            f"or only an empty one. It has {listing(map(layout.written, names))}. "
+            f"Give {' '.join(flag(needed, 'COLUMN') for needed in missing)}."
+        )
+    for start, end, whole in (
+        ("start", "end", "segment"),
+        ("evidence_start", "evidence_end", "evidence"),
+    ):
+        present = [one for one in (start, end) if one in layout.columns]
+        if not present:
+            continue
+        column = layout.source_of(present[0])
+        unused = flag(f"extra.{column}", column)
+        if whole in layout.columns:
+            raise TableError(
+                f"both {shown(layout.source_of(whole))} and {shown(column)} give the {whole}. "
+                f"Set one aside, as in {flag(f'extra.{whole}', layout.source_of(whole))}."
+            )
+        if len(present) == 1:
+            absent = end if start in present else start
+            raise TableError(
+                f"the column {shown(column)} has no `{absent}` to go with it. "
+                f"Give {flag(absent, 'COLUMN')}, or {unused} to leave it unused."
+            )
+
+
+def doubts(layout: Layout, names: Sequence[str]) -> Iterator[str]:
+    """Columns that are not used, though they look as if they change what is asked or scored."""
+    unused = [name for name in layout.others if not kept_as(name) and layout.written(name) == name]
+    has_options = layout.option_columns or "options" in layout.columns
+    for name in unused:
+        plain, said = bare(name), f"the column {shown(name)} is not used."
+        meant = probably_meant(name, _SLIPS_MATTER)
+        if meant and not meaning_of(name) and _field_of(meant) not in layout.columns:
+            yield f"{said} If it is a slip for `{meant}`, give {flag(meant, name)}."
+        elif _LIKE_A_TIME.search(plain):
+            ends = next((end for end in ("start", "end") if end in plain), None)
+            shown_part, evidence = (ends, f"evidence_{ends}") if ends else ("segment", "evidence")
+            yield (
+                f"{said} If it holds times, give {flag(shown_part, name)} for the part to show, "
+                f"or {flag(evidence, name)} for where the answer is."
+            )
+        elif not has_options and (_LIKE_OPTIONS.search(plain) or _has_sibling(plain, names)):
+            yield (
+                f"{said} If it holds the options, give {flag('options', name)}; if it holds one "
+                f"of them, give {flag('option_a', name)}, and so on for the others."
+            )
+    if "answer" not in layout.columns and unused:
+        yield (
+            "no column gives the answer, so correctness is not scored. If it is one of "
+            f"{listing(unused)}, give {flag('answer', 'COLUMN')}."
+        )
+
+
+def _has_sibling(plain: str, names: Sequence[str]) -> bool:
+    """Whether the name starts a series, such as `Antwort 1` and `Antwort 2`."""
+    second = {"1": "2", "a": "b"}.get(plain[-1:])
+    return bool(second) and f"{plain[:-1]}{second}" in map(bare, names)

@@ -1,0 +1,47 @@
+"""Columns that are no field: those that sort rows into classes are tags, and the rest extra."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from anchor_av.formats.table.cells import as_json, is_empty
+from anchor_av.formats.table.names import bare, meaning_of
+
+_CLASS_NAME = re.compile(
+    r"(?:category|categories|type|task|domain|difficulty|level|topic|subject|split|skill|genre"
+    r"|modality|language|source|class|tags?)$"
+)
+_MAX_CLASSES = 30
+_MAX_TAG_CHARACTERS = 60
+_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,15})?")
+_TRUTH = {"true": True, "false": False}
+
+
+def typed(cell: Any) -> Any:
+    """The cell as JSON, the same whether or not its file has types: "3" and 3.0 are both 3."""
+    if isinstance(cell, str):
+        cell = cell.strip()
+        if not _NUMBER.fullmatch(cell):
+            return _TRUTH.get(cell.lower(), cell) if len(cell) <= len("false") else cell
+        cell = float(cell)
+    value = as_json(cell)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def is_tag(column: str, cells: Sequence[Any]) -> bool:
+    """By its name, or because a few short values keep coming back."""
+    classes: set[Any] = set()
+    named, count = bool(_CLASS_NAME.search(bare(column))), 0
+    if not named and meaning_of(column):
+        return False
+    for cell in cells:
+        if is_empty(cell):
+            continue
+        count += 1
+        for value in cell if isinstance(cell, list) else [cell]:
+            if not isinstance(value, str | int | float) or len(str(value)) > _MAX_TAG_CHARACTERS:
+                return False
+            classes.add(value)
+        if not named and len(classes) > _MAX_CLASSES:
+            return False
+    return named or 2 * len(classes) <= count
