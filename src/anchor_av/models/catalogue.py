@@ -6,10 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from anchor_av.models.homes import HOMES
+
 FOLDER = Path(__file__).with_name("known")
 
 
-def known_settings(model: str) -> dict[str, Any]:
+def known_settings(model: str, base_url: str | None = None) -> dict[str, Any]:
     """The settings of every entry that matches `PROVIDER/NAME`, later entries over earlier ones."""
     provider, _, name = model.partition("/")
     settings: dict[str, Any] = {}
@@ -17,6 +19,9 @@ def known_settings(model: str) -> dict[str, Any]:
         if any(fnmatchcase(name, pattern) for pattern in entry["names"]):
             settings |= entry
     settings.pop("names", None)
+    # Anyone can serve a model as `openai/NAME`, for another price or for none.
+    if provider == "openai" and not HOMES[provider].is_at(HOMES[provider].chosen_url(base_url)):
+        settings.pop("prices", None)
     return settings
 
 
