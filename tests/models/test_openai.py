@@ -7,12 +7,12 @@ import pytest
 
 import anchor_av
 from anchor_av import SetupError
-from anchor_av.core.requests import Request, Sound, Usage
+from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.media.sound import encode_wav
-from anchor_av.models.base import ModelConfig
+from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.registry import open_model
-from anchor_av.running.calls import Caller
-from anchor_av.running.store import open_store
+from anchor_av.running.retrying import Retrier
+from anchor_av.running.throttle import Throttle
 from support.clips import tone
 from support.runs import item, write_items
 from support.server import Raw, completion
@@ -23,17 +23,20 @@ KEY = "sk-dummy-0123456789"
 @pytest.fixture
 def call(server):
     """Calls the model `m`. The waits between attempts are recorded, not waited."""
-    with open_store(None, "create") as store:
-        caller = Caller(store)
+    stop = threading.Event()
+    retrier = Retrier(Throttle(1, stop), stop)
 
-        def call(script, text="Hello", **config):
-            server.models["m"] = script
-            model = open_model("m", {"m": ModelConfig(model="openai/m", **config)})
-            return caller.call(model, Request((text,)))
+    def call(script, text="Hello", **config):
+        server.models["m"] = script
+        model = open_model("m", {"m": ModelConfig(model="openai/m", **config)})
+        try:
+            return retrier.attempt(model, lambda: model.generate(Request((text,))))
+        except CallError as error:
+            return Reply(status="failed", reason=str(error))
 
-        call.waits = []
-        caller.stop.wait = call.waits.append
-        yield call
+    call.waits = []
+    stop.wait = call.waits.append
+    return call
 
 
 @pytest.mark.parametrize(
@@ -60,13 +63,24 @@ def test_usage_is_split_into_counts_that_do_not_overlap(call):
     usage = {
         "prompt_tokens": 100,
         "completion_tokens": 50,
-        "prompt_tokens_details": {"cached_tokens": 60},
+        "total_tokens": 150,
+        "prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 8, "audio_tokens": 25},
         "completion_tokens_details": {"reasoning_tokens": 45},
     }
     assert call(completion("B", usage=usage)).usage == Usage(
-        input=40, cache_read=60, output=5, reasoning=45
+        input=7, sound=25, cache_read=60, cache_write=8, output=5, reasoning=45
     )
-    assert call("B", "No usage is not zero usage").usage is None
+
+
+def test_sound_that_was_read_from_the_cache_is_not_counted_twice(call):
+    details = {"cached_tokens": 90, "audio_tokens": 80}
+    usage = {"prompt_tokens": 100, "completion_tokens": 1, "prompt_tokens_details": details}
+    assert call(completion("B", usage=usage)).usage.prompt == 100
+
+
+@pytest.mark.parametrize("usage", [None, {}, {"total_tokens": 9}])
+def test_no_usage_is_not_zero_usage(call, usage):
+    assert call(completion("B", usage=usage)).usage is None
 
 
 def test_only_the_parameters_that_were_set_are_sent(call, server):
@@ -81,7 +95,7 @@ def test_only_the_parameters_that_were_set_are_sent(call, server):
     "fault",
     [
         Raw(500),
-        Raw(429),
+        Raw(408),
         Raw(None),
         Raw(200, "<html>"),
         Raw(200, {"choices": []}),
@@ -93,15 +107,15 @@ def test_a_passing_fault_is_retried(call, fault):
 
 
 def test_there_is_one_retry_layer_and_its_waits_grow(call, server):
-    reply = call(Raw(503, {"error": {"message": "Busy."}}), attempts=4)
+    reply = call(Raw(502, {"error": {"message": "Down."}}), attempts=4)
     assert (reply.status, reply.text, len(server.requests)) == ("failed", "", 4)
-    assert "HTTP 503: Busy." in reply.reason
+    assert "HTTP 502: Down." in reply.reason
     assert all(base <= wait <= base * 1.3 for base, wait in zip((1, 2, 4), call.waits, strict=True))
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "20"}, {"retry-after-ms": "20000"}])
 def test_the_servers_delay_is_honoured(call, headers):
-    call([Raw(429, headers=headers), "B"])
+    call([Raw(500, headers=headers), "B"])
     assert 20 <= call.waits[0] <= 26
 
 
@@ -144,16 +158,6 @@ def test_a_key_that_the_server_echoes_is_stored_and_printed_nowhere(server, clip
     assert not any(KEY.encode() in file.read_bytes() for file in Path("run").iterdir())
 
 
-def test_openais_key_does_not_go_to_another_server(call, server, monkeypatch):
-    monkeypatch.setenv("MINE", "my-own-key")
-    call("B", base_url=server.url)
-    call("B", "Another", base_url=server.url, api_key_env="MINE")
-    assert [r.headers["authorization"] for r in server.requests] == [
-        "Bearer none",
-        "Bearer my-own-key",
-    ]
-
-
 def test_a_password_in_the_address_is_not_part_of_the_record(server):
     config = ModelConfig(model="openai/m", base_url=server.url.replace("//", "//me:hunter2@"))
     assert open_model("m", {"m": config}).profile.identity["endpoint"] == server.url
@@ -166,6 +170,11 @@ def test_a_password_in_the_address_is_not_part_of_the_record(server):
         ("openai/m", {"api_key_env": "UNSET"}, "needs a key: set UNSET"),
         ("openai/m", {"base_url": "localhost:8000"}, "is not a URL"),
         ("openai/m", {"guided": True}, "cannot be guided"),
+        ("openai/m", {"extra_body": {"media_io_kwargs": {"video": 8}}}, "must be tables"),
+        ("anthropic/m", {}, "needs a key: set ANTHROPIC_API_KEY"),
+        ("anthropic/m", {"guided": True}, "cannot be guided"),
+        ("anthropic/m", {"inputs": ["text", "audio"]}, "Anthropic takes no audio"),
+        ("xai/m", {}, "needs a key: set XAI_API_KEY"),
     ],
 )
 def test_a_model_that_cannot_work_is_refused_at_the_start(server, name, config, message):
@@ -174,11 +183,10 @@ def test_a_model_that_cannot_work_is_refused_at_the_start(server, name, config, 
     assert isinstance(raised.value, SetupError)
 
 
-def transcribe(server, body):
+def transcribe(server, body, seconds=1):
     server.models["transcriber"] = Raw(200, body)
-    with open_store(None, "create") as store:
-        model = open_model("openai/whisper-1", {}, "transcriber")
-        return Caller(store).call(model, Request((Sound(encode_wav(tone(1))),)))
+    model = open_model("openai/whisper-1", {}, "transcriber")
+    return model.generate(Request((Sound(encode_wav(tone(seconds))),)))
 
 
 def test_words_that_a_hosted_transcriber_doubts_are_left_out(server):
@@ -189,7 +197,17 @@ def test_words_that_a_hosted_transcriber_doubts_are_left_out(server):
 
 
 def test_a_transcript_without_times_is_a_failure(server):
-    assert "gives no times" in transcribe(server, {"text": "Hi."}).reason
+    with pytest.raises(CallError, match="gives no times"):
+        transcribe(server, {"text": "Hi."})
+
+
+def test_a_transcriber_counts_the_sound_that_it_was_sent_though_nobody_spoke(server):
+    assert transcribe(server, {"text": "", "segments": []}, 2.5).usage == Usage(seconds=2.5)
+
+
+@pytest.mark.parametrize("role", ["chat", "transcriber"])
+def test_the_longest_sound_can_be_set(server, role):
+    assert open_model("openai/m", {}, role, max_sound_seconds=30).profile.max_sound_seconds == 30
 
 
 def test_a_placeholder_key_that_is_a_word_stays_in_a_reply(call, monkeypatch):

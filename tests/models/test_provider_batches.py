@@ -36,7 +36,7 @@ def service(provider, isolated, monkeypatch):
 
 @pytest.fixture
 def model(provider, service):
-    model = open_model("m", {"m": ModelConfig(model=f"{provider}/m", max_tokens=50)})
+    model = open_model("m", {"m": ModelConfig(model=f"{provider}/m", max_tokens=50, temperature=0)})
     yield model
     model.close()
 
@@ -150,7 +150,8 @@ def test_a_batch_or_results_that_are_gone_do_not_stop_the_model(model, service):
     ],
 )
 def test_damaged_results_are_never_taken_for_requests_that_were_not_run(model, service, damage):
-    batch = submit(model, "a", "b")
+    service.answer = lambda request: service.error(400) if request.text == "bad" else "B"
+    batch = submit(model, "a", "b", "bad")
     tamper_with_results(service, damage)
     with pytest.raises(CallError) as raised:
         collected(model, batch)

@@ -1,5 +1,6 @@
 """Anthropic's Messages and Batches APIs on loopback, refusing what the documents say they do."""
 
+import base64
 import json
 import re
 from datetime import UTC, datetime
@@ -7,6 +8,7 @@ from datetime import UTC, datetime
 from anthropic.types import ImageBlockParam, TextBlockParam
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
+from anchor_av.media.pictures import decode_picture
 from support.batch_service import (
     BatchService,
     Chunks,
@@ -28,7 +30,7 @@ _ERRORS = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
-# Older models still take these, though the SDK no longer lists them.
+# Only the API's version of 2023 takes these.
 _SAMPLING = {"temperature", "top_p", "top_k"}
 
 
@@ -77,6 +79,11 @@ class AnthropicService(BatchService):
         error = {"type": _ERRORS.get(status, "api_error"), "message": words, **more}
         return Raw(status, {"type": "error", "error": error}, headers or {})
 
+    @staticmethod
+    def pictures(request):
+        sources = (part["source"] for part in request.parts if part["type"] == "image")
+        return [decode_picture(base64.b64decode(source["data"])) for source in sources]
+
     def admit(self, headers):
         given = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         require(given == self.key, f"Invalid key {given}", 401)
@@ -93,7 +100,7 @@ class AnthropicService(BatchService):
 
     def run(self, request):
         require(len(request.raw) <= 32_000_000, "Request exceeds the maximum size.", 413)
-        _check_parameters(request.body)
+        _check_parameters(request.body, request.headers["anthropic-version"])
         _check_blocks(request.parts)
         require(request.path != "batch" or not request.body.get("stream"), "Batches cannot stream.")
         answer = self.answer(request)
@@ -134,7 +141,7 @@ class AnthropicService(BatchService):
         bodies = {entry["custom_id"]: entry["params"] for entry in entries}
         require(len(bodies) == len(entries), "custom_id must be unique within a batch.")
         require(1 <= len(entries) <= 100_000, "A batch holds 1 to 100,000 requests.")
-        return Raw(200, self.describe(self.add_batch(bodies)))
+        return Raw(200, self.describe(self.add_batch(bodies, request.headers)))
 
     def _results(self, request, batch_id):
         batch = self.batch(batch_id)
@@ -153,8 +160,11 @@ def _result(batch, key):
     return {"type": "errored", "error": response.body}
 
 
-def _check_parameters(body):
-    allowed = {*MessageCreateParamsStreaming.__annotations__, *_SAMPLING}
+def _check_parameters(body, version):
+    allowed = {
+        *MessageCreateParamsStreaming.__annotations__,
+        *(_SAMPLING if version == "2023-06-01" else ()),
+    }
     check_fields(body, ("model", "messages", "max_tokens"), allowed)
     require(1 <= body["max_tokens"] <= 128_000, "max_tokens: out of range")
     thinking = body.get("thinking", {"type": "disabled"})

@@ -99,9 +99,11 @@ class BatchService(ThreadingHTTPServer):
                     batch.results = {key: self._refusing(self.run, asked) for key, asked in chosen}
                     batch.state = state
 
-    def add_batch(self, bodies, name=None):
+    def add_batch(self, bodies, headers, name=None):
         with self._lock:
-            requests = {k: Received("batch", {}, json.dumps(v).encode()) for k, v in bodies.items()}
+            requests = {
+                k: Received("batch", headers, json.dumps(v).encode()) for k, v in bodies.items()
+            }
             batch = Batch(f"batch_{len(self.batches)}", requests, name, self.now())
             self.batches.append(batch)
             if not self.hold:

@@ -112,7 +112,7 @@ class OpenAIService(BatchService):
         bodies = {line["custom_id"]: line["body"] for line in lines}
         require(1 <= len(bodies) == len(lines) <= 50_000, "Too many, or a custom_id is repeated.")
         require(len({body["model"] for body in bodies.values()}) == 1, "One model for a batch.")
-        return Raw(200, self.describe(self.add_batch(bodies, name)))
+        return Raw(200, self.describe(self.add_batch(bodies, request.headers, name)))
 
     def _download(self, request, kind, batch_id):
         return Raw(200, json_lines(_results(self.batch(batch_id), kind)))

@@ -51,7 +51,7 @@ class MissingError(CallError):
 class Service(ABC, Generic[Client]):
     """A server and its key. The SDK's retries are off: the runner owns them."""
 
-    sdk: ClassVar[ModuleType]
+    sdk: ModuleType
     # The provider that made the SDK, whose variables the SDK reads by itself.
     maker: ClassVar[str]
     address_advice: ClassVar[str]
@@ -86,7 +86,9 @@ class Service(ABC, Generic[Client]):
 
     def lines(self, call: Callable[[Client], httpx2.Response]) -> Iterator[bytes]:
         """Make one call and give the lines that come back as they arrive, less empty ones."""
-        with self._errors(), closing(call(self._connect())) as response:
+        with self._errors():
+            response = call(self._connect())
+        with self._errors(answering=True), closing(response):
             yield from filter(bytes.strip, _split_lines(response.iter_bytes()))
 
     def listed_since(
@@ -167,7 +169,7 @@ class Service(ABC, Generic[Client]):
                 api_key=self._key or _NO_KEY,
                 max_retries=0,
                 timeout=httpx2.Timeout(self.timeout_seconds, connect=CONNECT_SECONDS),
-                default_headers=self._without_makers_headers() if self._foreign else None,
+                default_headers=self._without_makers_headers() if self._foreign else {},
             )
             return self._client
 
@@ -182,21 +184,22 @@ class Service(ABC, Generic[Client]):
         }
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
-        # Once a body is being streamed, the HTTP library's errors come through untranslated.
+    def _errors(self, *, answering: bool = False) -> Iterator[None]:
+        # Once a body is being streamed, the HTTP library's errors may come through untranslated.
         try:
             yield
         except (self.sdk.APITimeoutError, httpx2.TimeoutException):
             raise self.timed_out() from None
-        except self.sdk.APIConnectionError as error:
+        except (self.sdk.APIConnectionError, httpx2.HTTPError) as error:
+            cause = self.secrets.excerpt(error.__cause__ or error)
+            if answering:
+                message = f"The reply from {self.address} broke off ({cause})."
+                raise CallError(message, "retry") from None
             raise CallError(
-                f"No connection to {self.address} ({self.secrets.excerpt(error.__cause__)}). "
+                f"No connection to {self.address} ({cause}). "
                 "Check that the server is running and that the address is right.",
                 "unreachable",
             ) from None
-        except httpx2.HTTPError as error:
-            message = f"The reply from {self.address} broke off ({self.secrets.excerpt(error)})."
-            raise CallError(message, "retry") from None
         except self.sdk.APIStatusError as error:
             raise self.refusal(error.status_code, error.body, error.response.headers) from None
 

@@ -1,7 +1,8 @@
 """Claude, asked one request at a time or in batches."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -36,7 +37,6 @@ class AnthropicModel(BatchModel):
                 f"Anthropic takes no {' or '.join(sorted(beyond))}. "
                 f"Remove that from the `inputs` of {name}."
             )
-        self._endpoint = Endpoint(name, config)
         # Thinking models refuse sampling parameters, so none is sent that the user did not set.
         chosen = {
             "max_tokens": config.max_tokens or _MAX_TOKENS,
@@ -44,6 +44,8 @@ class AnthropicModel(BatchModel):
             "top_p": config.top_p,
         }
         self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
+        samples = bool(self._parameters.keys() & {"temperature", "top_p", "top_k"})
+        self._endpoint = Endpoint(name, config, samples=samples)
         self.profile = Profile(
             inputs=inputs,
             identity={
@@ -57,7 +59,7 @@ class AnthropicModel(BatchModel):
         # Always a stream: a long reply that is not streamed can time out after it was paid for.
         events = self._events(self._body(request) | {"stream": True})
         try:
-            with self._endpoint.reading("a stream of events that make no message"):
+            with closing(events), self._endpoint.reading("events that make no message"):
                 message = assemble(events)
         except FilteredError as error:
             return error.as_reply()
@@ -86,7 +88,7 @@ class AnthropicModel(BatchModel):
         messages = [{"role": "user", "content": content_blocks(request)}]
         return {"model": self.config.model_id, "messages": messages} | self._parameters
 
-    def _events(self, body: Json) -> Iterator[Json]:
+    def _events(self, body: Json) -> Generator[Json]:
         """The SDK's own stream hides pings, which would keep a stalled reply open for ever."""
         endpoint = self._endpoint
         heard, began = time.monotonic(), False

@@ -4,7 +4,7 @@ from typing import Any
 
 import anthropic
 
-from anchor_av.models.base import CallError
+from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.service import Json, Service
 
 # Inside a stream or a batch an error has no HTTP status of its own, only one of these types.
@@ -19,6 +19,8 @@ _STATUSES = {
     "timeout_error": 504,
     "overloaded_error": 529,
 }
+# The SDK asks for a later version of the API, which refuses sampling parameters for every model.
+_SAMPLING_VERSION = {"anthropic-version": "2023-06-01"}
 
 
 class Endpoint(Service[anthropic.Anthropic]):
@@ -26,7 +28,12 @@ class Endpoint(Service[anthropic.Anthropic]):
     maker = "anthropic"
     address_advice = "it must not end in /v1"
 
+    def __init__(self, name: str, config: ModelConfig, *, samples: bool) -> None:
+        super().__init__(name, config)
+        self._version = _SAMPLING_VERSION if samples else {}
+
     def _make_client(self, **options: Any) -> anthropic.Anthropic:
+        options["default_headers"] |= self._version
         return anthropic.Anthropic(**options)
 
     def inner_error(self, body: Json) -> CallError:

@@ -1,6 +1,6 @@
 """OpenAI's Batch API. No file is ever deleted: the service drops them after 30 days."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -75,18 +75,23 @@ def collect(endpoint: Endpoint, batch: str) -> Iterator[Outcome] | None:
     with endpoint.reading(state):
         if state["status"] not in _ENDED:
             return None
-        files = filter(None, (state.get("output_file_id"), state.get("error_file_id")))
-        paths = [f"/files/{quote(file, safe='')}/content" for file in files]
-        if state["status"] == "failed" and not paths:
+        output, failures = state.get("output_file_id"), state.get("error_file_id")
+        if state["status"] == "failed" and not (output or failures):
             errors = (state.get("errors") or {}).get("data") or ["no reason was given"]
             reason = endpoint.secrets.excerpt(read_error(errors[0])[0])
             raise CallError(f"{endpoint.address} refused the batch {batch}: {reason}")
         paid_for = int((state.get("request_counts") or {}).get("completed") or 0)
-    lines = chain.from_iterable(_download(endpoint, path) for path in paths)
-    return outcomes(endpoint, batch, lines, paid_for, partial(_reply, endpoint))
+        read = partial(_reply, endpoint)
+        return chain(
+            outcomes(endpoint, batch, _download(endpoint, output), paid_for, read),
+            outcomes(endpoint, batch, _download(endpoint, failures), 0, read),
+        )
 
 
-def _download(endpoint: Endpoint, path: str) -> Iterator[bytes]:
+def _download(endpoint: Endpoint, file: str | None) -> Iterable[bytes]:
+    if not file:
+        return ()
+    path = f"/files/{quote(file, safe='')}/content"
     return endpoint.lines(lambda client: client.get(path, cast_to=httpx2.Response, stream=True))
 
 

@@ -73,9 +73,7 @@ class ChatModel(Model):
 
     def _body(self, request: Request) -> Json:
         check_parts(self.name, self.profile.inputs, request)
-        videos = [part for part in request.parts if isinstance(part, Video)]
-        if not self.config.video_sound and any(video.has_sound for video in videos):
-            raise CallError(f"{self.name} is not declared to hear a video's own sound.")
+        video = self._video(request)
         parts = [content_part(part, self.config) for part in request.parts]
         hints: Json = {}
         # Other servers may refuse a field that they do not know.
@@ -91,7 +89,15 @@ class ChatModel(Model):
             # Some text-only servers take nothing but a plain string.
             content = "\n".join(part["text"] for part in parts)
         body = {"model": self.config.model_id, "messages": [{"role": "user", "content": content}]}
-        return body | hints | with_video_options(self._parameters, videos)
+        return body | hints | with_video_options(self._parameters, video)
+
+    def _video(self, request: Request) -> Video | None:
+        videos = [part for part in request.parts if isinstance(part, Video)]
+        if len(videos) > 1:
+            raise CallError(f"{self.name} takes one video in a request, not {len(videos)}.")
+        if videos and videos[0].has_sound and not self.config.video_sound:
+            raise CallError(f"{self.name} is not declared to hear a video's own sound.")
+        return videos[0] if videos else None
 
 
 class OpenAIModel(ChatModel, BatchModel):

@@ -1,7 +1,6 @@
 """Requests as the content of a chat message, and completions as replies."""
 
 import base64
-from collections.abc import Sequence
 
 from anchor_av.core.requests import Part, Picture, Reply, Sound, Status, Usage, Video
 from anchor_av.core.thinking import split_thinking
@@ -27,24 +26,23 @@ def content_part(part: Part, config: ModelConfig) -> Json:
         raise CallError(f"Cannot read the video {part.path}: {error.strerror}.") from None
 
 
-def with_video_options(parameters: Json, videos: Sequence[Video]) -> Json:
-    """The user's parameters, with what makes vLLM show the model each video just as it is."""
-    if not videos and "mm_processor_kwargs" not in parameters:
+def with_video_options(parameters: Json, video: Video | None) -> Json:
+    """The user's parameters, with what makes vLLM show the model the video just as it is."""
+    if not video and "mm_processor_kwargs" not in parameters:
         return parameters
     # Asked to hear a track that is not there, vLLM fails.
     processor = _without(parameters.get("mm_processor_kwargs"), "use_audio_in_video")
-    if not videos:
+    if not video:
         return parameters | {"mm_processor_kwargs": processor}
-    if len({video.has_sound for video in videos}) > 1:
-        raise CallError("One request cannot hold videos both with and without sound.")
-    if videos[0].has_sound:
+    if video.has_sound:
         processor["use_audio_in_video"] = True
-    # Frames are sampled twice: as the file is decoded, and again by the model's processor.
-    loaders = parameters.get("media_io_kwargs") or {}
-    frames = _without(loaders.get("video"), "fps") | {"num_frames": max(v.frames for v in videos)}
+    # Frames are sampled twice: as the file is decoded, and again by the model's processor. Omni
+    # models also take their clock from the processor's `fps`, not from the file.
+    loaders = parameters.get("media_io_kwargs", {})
+    decoder = _without(loaders.get("video"), "fps") | {"num_frames": video.frames}
     return parameters | {
-        "media_io_kwargs": loaders | {"video": frames},
-        "mm_processor_kwargs": processor | {"do_sample_frames": False},
+        "media_io_kwargs": loaders | {"video": decoder},
+        "mm_processor_kwargs": processor | {"do_sample_frames": False, "fps": video.fps},
     }
 
 

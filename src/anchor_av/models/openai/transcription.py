@@ -70,7 +70,7 @@ class OpenAITranscriber(Model):
 
 def _seconds(sound: Sound) -> float:
     with wave.open(io.BytesIO(sound.wav)) as file:
-        return file.getnframes() / file.getframerate()
+        return float(file.getnframes() / file.getframerate())
 
 
 def _is_speech(segment: dict[str, Any]) -> bool:
