@@ -41,14 +41,6 @@ def stem(stored: str) -> str:
     return _stem(name) or name
 
 
-def locate(stored_paths: Iterable[str], folder: Path, media: Path | None) -> dict[str, Location]:
-    """Find each path: as stored, from `folder`; else by name under `media`; else in `folder`.
-
-    A path without an extension, such as a YouTube id, stands for the media file of that stem.
-    """
-    return Finder(folder, media).locate(stored_paths)
-
-
 def _parts(path: str) -> list[str]:
     """In the form that Windows and macOS compare: without letter case, accents composed."""
     plain = normalize("NFC", path).casefold().replace("\\", "/")
@@ -121,7 +113,10 @@ def _one_of(candidates: list[str], stored: str, *, by_name: bool) -> Location:
 
 
 class Finder:
-    """For several searches, with one walk of the media folder."""
+    """Finds a path: as stored, from `folder`; else by name under `media`; else in `folder`.
+
+    A path without an extension, such as a YouTube id, stands for the media file of that stem.
+    """
 
     def __init__(self, folder: Path, media: Path | None) -> None:
         self._folder = str(folder.resolve())
@@ -129,6 +124,7 @@ class Finder:
         self._stems: dict[str, dict[str, list[str]]] = {}
 
     def locate(self, stored_paths: Iterable[str]) -> dict[str, Location]:
+        """Unlike `find`, it also checks that two paths do not claim one file."""
         found = {stored: self.find(stored) for stored in dict.fromkeys(stored_paths)}
         claims = defaultdict(list)
         for stored, location in found.items():

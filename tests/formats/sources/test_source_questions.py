@@ -93,7 +93,7 @@ def test_an_unreadable_file_of_a_folder_costs_no_other():
 
 def test_avqa_s_folder_is_its_validation_set_and_an_uncut_video_is_cut(touch):
     write("set/train_qa.json", [avqa(1)])
-    write("set/val_qa.json", [avqa(2), avqa(3, video_name="c_000030"), avqa(4, answer=4)])
+    write("set/val_qa.json", [avqa(2.0), avqa(3, video_name="c_000030"), avqa(4, answer=4)])
     cut, uncut = touch("set/v/-a_b_000002.mp4"), touch("set/v/c.webm")
     dataset = read_dataset("set")
     assert [(i.id, i.media, i.segment) for i in dataset.items] == [

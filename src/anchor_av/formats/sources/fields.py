@@ -69,6 +69,11 @@ class Fields:
     def optional_text(self, key: str) -> str | None:
         return self.text(key) if self.has(key) else None
 
+    def name(self, key: str) -> str | None:
+        """An id, the same whether a file holds it as "55", 55 or 55.0."""
+        text = self.optional_text(key)
+        return text and text.removesuffix(".0")
+
     def tags(self, *keys: str) -> dict[str, Any]:
         return {key: self.text(key) for key in keys if self.has(key)}
 

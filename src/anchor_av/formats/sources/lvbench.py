@@ -56,7 +56,7 @@ def _items(record: Reading) -> Iterator[Item | None]:
 
 def _item(fields: Fields, about: dict[str, Any], extra: dict[str, Any], record: Reading) -> Item:
     choice = options_on_lines(fields.text("question"))
-    uid = fields.optional_text("uid") or derive_id(about["group"], fields.text("question"))
+    uid = fields.name("uid") or derive_id(about["group"], fields.text("question"))
     tags = about["tags"] | {"question_type": _types(fields)}
     evidence = _evidence(fields, uid, record)
     return Item(
