@@ -76,7 +76,7 @@ def main() -> None:
     parser.add_argument("clip", type=Path)
     parser.add_argument("--frames", type=int, default=4, help="one a second, from the start")
     parser.add_argument("--questions", type=int, default=8, choices=range(1, len(QUESTIONS) + 1))
-    parser.add_argument("--tokens", type=int, default=32, help="the longest reply")
+    parser.add_argument("--tokens", type=int, default=24, help="the longest reply")
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct")
     given = parser.parse_args()
     requests = make_requests(given.clip, given.frames, given.questions)
