@@ -183,6 +183,13 @@ def test_chance_is_tested_on_items_or_templates_and_never_on_repeats(server):
     assert cell(once, "art-tasks", "AA", "qwen").interval is None
 
 
+def test_items_without_templates_say_nothing_of_new_ones(server):
+    script(server, lambda number, _: truth(number))
+    rows = [row | {"template": None} for row in art_rows(["AA_0"], each=12)]
+    report = run(rows, settings=Settings(repeats=1))
+    assert report.tables["art-chance"].rows[0][-2:] == ["<0.001", "–"]
+
+
 def test_under_yes_no_judges_only_sort_what_no_rule_can_read(server):
     script(server, worked_example)
     server.models["judge"] = lambda request: json.dumps(
@@ -220,7 +227,7 @@ def test_descriptive_replies_get_each_judges_rates_and_their_agreement(server):
     report = describe(server, {"a": {"qwen": first}, "b": {"qwen": second}}, empty=[5])
     rates = {
         name: means(report, "art-descriptive", "qwen", "native", name)
-        for name in ("openai/a", "openai/b", "more than half")
+        for name in ("openai/a", "openai/b", "majority")
     }
     assert np.allclose(list(rates.values()), np.array([[3, 2], [4, 2], [3, 1]]) / 6)
     assert cell(report, "leaderboard", "Correct", "qwen").mean == pytest.approx(1 / 6)

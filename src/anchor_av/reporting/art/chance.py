@@ -22,8 +22,8 @@ _CHANCE = (
     "Are relevant replies right more often than wrong, or less? An item counts once, however often "
     "it was asked. “These templates” takes items as independent, and so speaks only of the "
     "templates at hand; the interval here does the same. “New templates” resamples whole "
-    f"templates, and needs {FEWEST_GROUPS}. P-values are two-sided, and Holm-adjusted down each "
-    "column."
+    f"templates. Each needs {FEWEST_GROUPS}, items or templates, with a relevant reply. P-values "
+    "are two-sided, and Holm-adjusted down each column."
 )
 _BALANCE = (
     "Chance is 50% only where Yes is right half the time. Elsewhere a model beats it by always "
@@ -99,5 +99,9 @@ def _against_chance(rows: Sequence[Row]) -> list[float | None]:
     items = [own for own in _by_item(rows) if any(row.card.final_answer for row in own)]
     right = np.array([fmean(row.card.scores["correct"] for row in own) for own in items])
     answered = np.array([fmean(bool(row.card.final_answer) for row in own) for own in items])
-    groupings = np.arange(len(items)), np.array([own[0].group for own in items], int)
-    return [paired_difference(right, answered - right, groups, (0, 1)).p for groups in groupings]
+    by_item, by_group = (
+        paired_difference(right, answered - right, groups, (0, 1)).p
+        for groups in (np.arange(len(items)), np.array([own[0].group for own in items], int))
+    )
+    # An item that names no template is a group of its own.
+    return [by_item, by_group if all(own[0].item.group for own in items) else None]

@@ -17,17 +17,19 @@ from anchor_av.reporting.votes import Votes
 
 Measure = Callable[[Verdict], float | None]
 
-_PANEL = "more than half"
+_PANEL = "majority"
 _RATES = (
     "A judge reads the question, the right answer and the reply. Absolute accuracy is right "
     "replies of all. An empty reply is irrelevant and wrong, and no judge reads it. With several "
-    f"judges, the row “{_PANEL}” is what the leaderboard and the other tables use."
+    f"judges, the “{_PANEL}” needs more than half of those who voted, so both of two; it "
+    "is what the leaderboard and the table by task use."
 )
 _UNJUDGED = "Replies that no judge has read have no score: anchor score RUN --judge MODEL"
 _AGREEMENT = (
     "Agreement is the share of replies given the same verdict of three: right, wrong or "
     "irrelevant. It is high by chance alone where nearly all are irrelevant. Cohen's kappa takes "
-    "that out; it is unweighted, and undefined if only one verdict was ever given."
+    "that out; it is unweighted, and undefined if only one verdict was ever given. The general "
+    "tables of agreement count two verdicts only: right or not."
 )
 _BIAS = (
     "Leniency is a judge's rate less that of other families' judges, on other families' replies. "

@@ -32,7 +32,8 @@ _NOTE = (
 def irrelevance_tables(entrants: Sequence[Entrant], name: str, title: str) -> Iterator[Table]:
     counts: dict[tuple[str, str], Counter[str]] = {}
     for entrant in entrants:
-        for verdict in (verdict for row in entrant.rows for verdict in row.card.verdicts):
+        verdicts = (verdict for row in entrant.rows for verdict in row.card.verdicts)
+        for verdict in sorted(verdicts, key=lambda verdict: verdict.judge):
             if verdict.irrelevance or verdict.facet == "kind":
                 labeller = RULE if verdict.judge == RULE else f"model: {verdict.judge}"
                 own = counts.setdefault((label_of(entrant), labeller), Counter())

@@ -45,7 +45,8 @@ def _tasks(table: Table) -> Canvas:
         _panel(axes, [row[index + 1] for row in table.rows])
         axes.set_title(textwrap.fill(task, 18), fontsize="medium")
         axes.set_yticks(range(len(models)), [""] * len(models) if index % across else models)
-    canvas.supxlabel("Absolute accuracy in per cent; the dashed line is chance", fontsize="medium")
+    caption = "Absolute accuracy, %. Dashed: chance. A bare dot has too few groups for an interval"
+    canvas.supxlabel(caption, fontsize="medium")
     return canvas
 
 
