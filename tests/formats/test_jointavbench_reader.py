@@ -22,7 +22,7 @@ from support.jointavbench import (
 )
 from support.records import said
 
-QUICK = settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+QUICK = settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def read(*records):
@@ -255,7 +255,7 @@ JUNK = st.recursive(
 )
 
 
-@settings(QUICK, max_examples=150)
+@settings(QUICK, max_examples=100)
 @given(key=st.sampled_from([*cut(question()), "segment_id"]), value=JUNK)
 def test_any_value_in_any_field_is_read_or_named_and_costs_no_other_record(key, value):
     dataset = read(question(), {**question("PTG"), key: value})

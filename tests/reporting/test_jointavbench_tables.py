@@ -78,7 +78,7 @@ def test_a_task_whose_calls_all_failed_leaves_no_average_per_task(sheets):
     report = report_of(sheets)
     assert cell(report, "jointavbench-averages", "Per task, all").mean is None
     (row,) = report.tables["jointavbench"].rows
-    assert (row[15].value, row[15].counts) == ("–", ["0 of 1", "1 failed"])
+    assert [row[column].value for column in (1, 2, 3, 16)] == ["100.0*", "100.0", "n/a", "–*"]
 
 
 def test_classes_are_pooled_over_questions_and_a_task_counts_under_each_of_its_sounds(sheets):
@@ -135,7 +135,7 @@ def test_questions_that_are_left_out_or_deprecated_are_told(sheets):
     add(sheets, "SPL", WRONG.model_copy(update={"has_cue": False}))
     add(sheets, "counting", WRONG, WRONG)
     table = report_of(sheets).tables["jointavbench"]
-    assert table.rows[0][-1].estimate.attempted == 1
+    assert table.rows[0][1].estimate.attempted == 1
     for told in ("1 question without the sound", "2 questions without an", "1 question reported"):
         assert told in " ".join(table.notes)
 

@@ -69,9 +69,9 @@ def test_either_release_runs_to_the_papers_table(anchor, server, film, release):
     done = anchor(*RUN, "--max-frames", "2")
     assert done.status == 0
     title, header, _, values = done.out.splitlines()[:4]
-    assert (title.strip(), header.split()) == ("JointAVBench", ["Model", *NUMBERS, "Average"])
-    expected = ["0.0%" if code in WRONG else "100.0%" for code in NUMBERS]
-    assert values.split() == ["openai/m", *expected, "80.0%"]
+    assert (title.strip(), header.split()) == ("JointAVBench", ["Model", "Average", *NUMBERS])
+    expected = ["0.0" if code in WRONG else "100.0" for code in NUMBERS]
+    assert values.split() == ["openai/m", "80.0", *expected]
 
 
 def test_imported_items_give_the_same_requests_and_tables(server, film):
@@ -91,7 +91,8 @@ def test_imported_items_give_the_same_requests_and_tables(server, film):
     )
     assert sorted(request.raw for request in server.requests) == sent
     assert "jointavbench" in direct.tables
-    assert imported.tables == direct.tables
+    # Latency is all that may differ.
+    assert imported.tables | {"usage": None} == direct.tables | {"usage": None}
 
 
 @pytest.mark.parametrize(("release", "first_frame"), [(dict, 100), (cut, 0)])
@@ -160,7 +161,7 @@ def test_a_defective_record_and_a_failed_call_become_no_number(anchor, server, f
     write_questions(question(), question("SPL"), question("SPER", answer_label="A"))
     done = anchor(*RUN, "--max-frames", "2")
     assert (done.status, "jointavbench.json line 40: `answer_label`" in done.err) == (1, True)
-    assert done.out.splitlines()[3].split()[1:4] == ["100.0%", "–", "n/a"]
+    assert done.out.splitlines()[3].split()[1:5] == ["100.0*", "100.0", "–*", "n/a"]
 
 
 def test_scenes_are_detected_only_where_the_table_needs_them(server):

@@ -14,7 +14,7 @@ from anchor_av.reporting.tables import Cell, Figure, Table
 # Okabe and Ito's. Seven colours and five shapes tell 35 models apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
 _MARKERS = "os^Dv"
-_LEGEND_COLUMNS = 3
+_LEGEND_COLUMNS = 2
 _CHANCE = 0.25
 
 
@@ -22,7 +22,7 @@ def _points(
     classes: Sequence[str], series: Mapping[str, Sequence[Cell]], *, joined: bool = False
 ) -> tuple[Canvas, Axes]:
     """A missing mean draws nothing, and breaks a line."""
-    labels = [textwrap.fill(label, 36) for label in series]
+    labels = [textwrap.fill(label, 48) for label in series]
     tallest = max(label.count("\n") + 1 for label in labels)
     legend_lines = math.ceil(len(labels) / _LEGEND_COLUMNS) * tallest
     canvas = Canvas(figsize=(8, 2.9 + 0.19 * legend_lines), layout="constrained")

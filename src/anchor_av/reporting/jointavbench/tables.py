@@ -21,6 +21,22 @@ from anchor_av.reporting.results import Results
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
 
 
+class _Brief(Figure):
+    """Printed as its digits alone, so that fifteen fit across a page. CSV and JSON get it all."""
+
+    @property
+    def value(self) -> str:
+        return super().value.removesuffix("%") + ("*" if self.estimate.failed else "")
+
+    @property
+    def interval(self) -> str:
+        return ""
+
+    @property
+    def counts(self) -> list[str]:
+        return []
+
+
 def jointavbench_tables(results: Results) -> list[Table]:
     sheets = [sheet_of(e) for e in results.entrants if e.info.protocol == JOINTAVBENCH.name]
     if not any(sheet.tasks for sheet in sheets):
@@ -39,29 +55,23 @@ def jointavbench_tables(results: Results) -> list[Table]:
 
 
 def _paper(name: str, title: str, sheets: Sequence[Sheet], notes: Iterable[str]) -> Table:
-    rows: list[list[Cell]] = [
-        [
-            sheet.entrant.label,
-            *(_brief(accuracy(sheet.tasks.get(task, ()))) for task in JOINT_TASKS),
-            accuracy(sheet.rows),
-        ]
-        for sheet in sheets
-    ]
-    columns = ["Model", *(task.code for task in JOINT_TASKS), "Average"]
-    return Table(name, title, columns, rows, notes=list(notes))
-
-
-def _brief(figure: Figure) -> Figure:
-    """Fifteen intervals do not fit across a page. A failure is shown all the same."""
-    estimate = figure.estimate
-    return Figure(replace(estimate, interval=None), figure.unit, counted=bool(estimate.failed))
+    """The average comes first, where no narrow screen hides it."""
+    rows: list[list[Cell]] = []
+    for sheet in sheets:
+        parts = (sheet.rows, *(sheet.tasks.get(task, ()) for task in JOINT_TASKS))
+        figures = (_Brief(accuracy(part).estimate, "percent") for part in parts)
+        rows.append([sheet.entrant.label, *figures])
+    columns = ["Model", "Average", *(task.code for task in JOINT_TASKS)]
+    failed = any(row.card.status == "failed" for sheet in sheets for row in sheet.rows)
+    marks = ["* Some of these calls failed, and are in no figure."] if failed else []
+    return Table(name, title, columns, rows, notes=[*marks, *notes])
 
 
 def _notes(sheets: Sequence[Sheet]) -> Iterator[str]:
     yield (
-        "Accuracy on all replies: one with no readable choice is wrong, and a failed call is in no "
-        "figure. The average is over questions, as in the paper. Each task's interval and counts "
-        'are in "JointAVBench by task".'
+        "Accuracy in per cent on all replies: one with no readable choice is wrong. The average is "
+        "over questions, as in the paper. Intervals and counts are in "
+        '"JointAVBench averages" and "JointAVBench by task".'
     )
     entrants = [sheet.entrant for sheet in sheets]
     if reading := [e.label for e in entrants if e.sound in ("transcript", "subtitles")]:
