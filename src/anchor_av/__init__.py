@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from anchor_av.workflows.demonstration import demo
     from anchor_av.workflows.evaluation import run, score
     from anchor_av.workflows.judge_checks import check_judges
+    from anchor_av.workflows.merging import merge
     from anchor_av.workflows.question import Answer, ask
     from anchor_av.workflows.replies import import_replies
     from anchor_av.workflows.reports import export, export_anchor, export_lines, report
@@ -52,6 +53,7 @@ __all__ = [
     "import_items",
     "import_replies",
     "load",
+    "merge",
     "parse_trace",
     "render_report",
     "report",
@@ -77,6 +79,7 @@ _HOMES = {
     "workflows.data": ["check", "import_items"],
     "workflows.demonstration": ["demo"],
     "workflows.evaluation": ["run", "score"],
+    "workflows.merging": ["merge"],
     "workflows.question": ["Answer", "ask"],
     "workflows.reports": ["export", "export_anchor", "export_lines", "report"],
     "workflows.replies": ["import_replies"],

@@ -61,6 +61,16 @@ def report(
     raise Exit(0 if built.complete else 1)
 
 
+def merge(
+    shards: Annotated[list[Path], Argument(metavar="RUN...", help="The folder of each shard.")],
+    out: Annotated[Path, Option("--out", "-o", metavar="RUN", help="The folder of the whole run.")],
+) -> None:
+    """Join the shards of `anchor run --shard` into one run."""
+    from anchor_av.cli.printing import finish
+
+    finish(anchor_av.merge(shards, out))
+
+
 def export(
     run: options.Run,
     format: Annotated[

@@ -16,6 +16,11 @@ def notices(results: Results) -> list[str]:
             found.append(f"Set aside from {info.data}, and in no figure: {info.set_aside[0]}")
         if len(info.set_aside) > 1:
             found[-1] += f" (and {len(info.set_aside) - 1} more)"
+        if info.shard:
+            found.append(
+                f"This is shard {info.shard[0]} of {info.shard[1]}, not the whole run. "
+                "Join the shards with `anchor merge`."
+            )
         if not info.judges and find_protocol(info.protocol).marking == "outline":
             found.append(
                 "No judge was named, so the answer, hallucination and divergence facets and the "

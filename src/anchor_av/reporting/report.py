@@ -14,6 +14,7 @@ from anchor_av.reporting.gap import gap_tables
 from anchor_av.reporting.jointavbench.tables import jointavbench_tables
 from anchor_av.reporting.judges import judge_tables
 from anchor_av.reporting.leaderboard import grounding_tables, leaderboard, tag_tables
+from anchor_av.reporting.money import usage_tables
 from anchor_av.reporting.notices import notices
 from anchor_av.reporting.outcomes import (
     failure_tables,
@@ -56,6 +57,7 @@ def build_report(results: Results, ratings: Sequence[Rating] = ()) -> Report:
         *failure_tables(results),
         *judge_tables(results, ratings),
         *tag_tables(results),
+        *usage_tables(results),
         setup_table(results),
     ]
     named = {table.name: table for table in tables}

@@ -13,7 +13,7 @@ from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
 from anchor_av.running.progress import plain
 
 _MAIN = ("gap", "leaderboard", "cue-removal", "cue-removal-all", "audit", "audit-effects")
-_MAIN_END = ("people", "unused-ratings", "outcomes", "failures")
+_MAIN_END = ("people", "unused-ratings", "outcomes", "usage", "failures")
 # With many conditions, these would push the main tables off the screen.
 _DETAIL = ("grounding", "claims")
 _MOST_ROWS_FOR_DETAIL = 3

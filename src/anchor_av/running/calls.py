@@ -79,6 +79,8 @@ class Caller:
             [(m.name, Tariff(local=m.profile.local, prices=m.config.prices)) for m in models]
         )
         self._budget.open(models)
+        if models:
+            self._ledger.reserve_room()
         self._batches.adopt(models)
 
     def run(

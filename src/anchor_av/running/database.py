@@ -1,5 +1,6 @@
 """The SQLite file of a run: opening, locking and migrations."""
 
+import errno
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -77,10 +78,23 @@ def connect(folder: Path | None, access: Access) -> Iterator[Database]:
                 connection.execute("BEGIN")
             yield Database(connection)
     except sqlite3.Error as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            raise _full(folder) from error
         raise StoreError(
             f"Cannot use {folder}/{FILE_NAME}: {error}. Check that it is a run's file, that the "
             "disk has room and that the folder can be written to."
         ) from error
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise _full(folder) from error
+        raise
+
+
+def _full(folder: Path | None) -> StoreError:
+    return StoreError(
+        f"The disk of {folder or 'temporary files'} is full. What was stored is safe: make room, "
+        "and give the same command again."
+    )
 
 
 def _target(folder: Path, access: Access, stack: ExitStack) -> str:

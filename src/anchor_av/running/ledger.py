@@ -1,14 +1,21 @@
 """The store's account of calls: what was bought, at what price, and which batches are out."""
 
 import json
-from collections.abc import Iterable, Sequence
+import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from anchor_av.core.items import Record
 from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Usage
 from anchor_av.running.database import Database
+
+# Room for the replies that are in flight when the disk fills up.
+_RESERVE_BYTES = 8 * 2**20
+
+_Call = tuple[str, Reply, Usage | None]
 
 
 class Tariff(Record):
@@ -46,20 +53,31 @@ class Bill:
 
 
 class Ledger:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, scratch: Path) -> None:
         self._db = database
+        self._reserve = scratch / "reserve"
+
+    def reserve_room(self) -> None:
+        self._reserve.write_bytes(bytes(_RESERVE_BYTES))
 
     def find_call(self, key: str) -> Reply | None:
         found = self._db.read("SELECT record FROM calls WHERE key = ? AND usable LIMIT 1", key)
         return Reply.model_validate_json(found[0][0]) if found else None
 
-    def add_calls(
-        self, model: str, calls: Iterable[tuple[str, Reply, Usage | None]], ending: str = ""
-    ) -> None:
+    def add_calls(self, model: str, calls: Sequence[_Call], ending: str = "") -> None:
         """Delivered replies by key, each with the usage to count for it, or None if it was free.
 
         They are stored in one step with the end of the batch named `ending`.
         """
+        try:
+            self._add_calls(model, calls, ending)
+        except sqlite3.OperationalError:
+            # They are paid for. Save them in the reserve's place, and only then stop the command.
+            self._reserve.unlink(missing_ok=True)
+            self._add_calls(model, calls, ending)
+            raise
+
+    def _add_calls(self, model: str, calls: Sequence[_Call], ending: str) -> None:
         with self._db.writing() as db:
             db.executemany(
                 "INSERT INTO calls (key, model, usage, reported, latency, batched, record) "
@@ -104,6 +122,17 @@ class Ledger:
             for model, tariff in tariffs:
                 verb = "REPLACE" if tariff.prices else "INSERT OR IGNORE"
                 db.execute(f"{verb} INTO tariffs VALUES (?, ?)", (model, tariff.model_dump_json()))
+
+    def absorb(self, other: "Ledger") -> None:
+        """Take in the calls that another run has made, each once however often this is done."""
+        self.set_tariffs(list(other.tariffs().items()))
+        columns = "key, model, usable, usage, reported, latency, batched, made, record"
+        with self._db.writing() as db:
+            db.executemany(
+                f"INSERT INTO calls ({columns}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 "
+                "WHERE NOT EXISTS (SELECT 1 FROM calls WHERE (key, made, record) = (?1, ?8, ?9))",
+                other._db.read(f"SELECT {columns} FROM calls ORDER BY id"),
+            )
 
     def bills(self) -> list[Bill]:
         tariffs, bills = self.tariffs(), dict[str, Bill]()

@@ -63,11 +63,11 @@ def open_store(folder: str | Path | None, access: Access = "read") -> Iterator["
 class Store:
     def __init__(self, database: Database, folder: Path | None) -> None:
         self.folder = folder
-        self.ledger = Ledger(database)
         # For the files that a writing command needs while it lasts.
         self.scratch = (
             folder.resolve() / ".scratch" if folder else Path(gettempdir(), f"anchor-{uuid4().hex}")
         )
+        self.ledger = Ledger(database, self.scratch)
         self._read, self._writing = database.read, database.writing
 
     def finished(self) -> str | None:
@@ -93,6 +93,9 @@ class Store:
     def items(self) -> dict[str, Item]:
         found = self._read("SELECT id, record FROM items ORDER BY position")
         return {name: Item.model_validate_json(record) for name, record in found}
+
+    def positions(self) -> dict[str, int]:
+        return dict(self._read("SELECT id, position FROM items"))
 
     def digests(self) -> dict[str, str]:
         """The key of each item's media, where it is known."""
@@ -164,6 +167,23 @@ class Store:
             db.executemany(
                 "REPLACE INTO audits VALUES (?, ?)", ((r, _json(a)) for r, a in audits.items())
             )
+
+    def absorb(self, other: "Store") -> None:
+        """Take in all that another run has bought. A failure never replaces a success."""
+        with self._writing() as db:
+            db.executemany(
+                "INSERT INTO responses VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET status = excluded.status, record = excluded.record WHERE status = 'failed'",
+                other._read("SELECT * FROM responses"),
+            )
+            db.executemany(
+                "INSERT INTO verdicts VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET record = excluded.record "
+                "WHERE json_extract(excluded.record, '$.value') NOT NULL",
+                other._read("SELECT * FROM verdicts"),
+            )
+            db.executemany("REPLACE INTO audits VALUES (?, ?)", other._read("SELECT * FROM audits"))
+        self.ledger.absorb(other.ledger)
 
     def set_scores(self, info: RunInfo, scorecards: Iterable[tuple[RowKey, str]]) -> None:
         """Scorecards as JSON. All change together, so a table never mixes two panels or rules."""

@@ -43,7 +43,7 @@ def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict
     ]
 
 
-def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdict:
+def request_about(judge: Model, case: Case, prompts: Prompts) -> Request:
     local = judge.profile.fills_forms
     prompt = prompts.render(f"judge-{case.matter}", local=local, **asdict(case))
     form: Form = ()
@@ -53,10 +53,12 @@ def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdi
             Lead(f"{lead}\n" if lead else ""),
             *verdict_form(case.matter, reason=judge.config.reasons),
         )
-    request = Request((prompt,), form)
+    return Request((prompt,), form)
 
+
+def _decide(judge: Model, case: Case, prompts: Prompts, caller: Caller) -> Verdict:
     def readable(reply: Reply) -> bool:
         return read_verdict(judge.name, case.matter, reply).value is not None
 
-    reply = caller.call(judge, request, usable=readable)
+    reply = caller.call(judge, request_about(judge, case, prompts), usable=readable)
     return read_verdict(judge.name, case.matter, reply)

@@ -80,6 +80,7 @@ def run(
             cast,
             data=str(data),
             whole=whole,
+            scope=scope[:limit],
             asked=checked(whole, asked),
             models=cast.candidates(models, settings.overrides),
             judges=cast.judges(judges),

@@ -41,6 +41,7 @@ class Job:
         *,
         data: str,
         whole: Dataset,
+        scope: Sequence[Item],
         asked: Dataset,
         models: dict[str, Model],
         judges: Sequence[Model],
@@ -49,10 +50,11 @@ class Job:
         settings: Settings,
         prompts: Prompts,
     ) -> Self:
+        """Of the `whole` data set, `scope` is for all shards, and `asked` for this one."""
         if not models:
             raise SetupError("Name at least one model.")
         library = Library(whole.items, asked.unavailable, cast.footage)
-        sounding = any(source.info.has_sound for _, source in library.playable(asked.items))
+        sounding = any(source.info.has_sound for _, source in library.playable(scope))
         transcribers = cast.transcribers(models.values(), conditions if sounding else (), settings)
         info = RunInfo(
             toolkit_version=version("anchor-av"),

@@ -1,0 +1,117 @@
+"""What a run would cost, and what it did cost."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchor_av.core.money import Prices
+from anchor_av.core.requests import Usage
+from anchor_av.reporting.results import Results, run_names
+from anchor_av.reporting.tables import Cell, Table, plural
+from anchor_av.running.ledger import Bill
+
+_UNKNOWN = "unknown"
+_MORE_OUTPUT = 1000
+_MOST_OVER_LIMIT = 50
+_PRICE_NOTE = "An unknown price can be given as `prices` in anchor.toml."
+
+
+@dataclass
+class Quote:
+    """The requests that one model would get in one role."""
+
+    model: str
+    role: str
+    local: bool
+    prices: Prices | None
+    batched: bool
+    requests: int = 0
+    input: int = 0
+    output: int = 0
+    dollars: float = 0.0
+    # What it adds if each reply is longer by `_MORE_OUTPUT` tokens.
+    more_dollars: float = 0.0
+
+    def add(self, usage: Usage, times: int) -> None:
+        self.requests += times
+        self.input += usage.prompt * times
+        self.output += usage.output * times
+        if self.prices:
+            cost = self.prices.cost(usage, batched=self.batched)
+            longer = usage.model_copy(update={"reasoning": 0 if usage.seconds else _MORE_OUTPUT})
+            self.dollars += cost * times
+            self.more_dollars += (self.prices.cost(longer, batched=self.batched) - cost) * times
+
+    @property
+    def priced(self) -> bool:
+        return self.local or self.prices is not None or not self.requests
+
+
+def estimate_table(quotes: Sequence[Quote], reply_tokens: int) -> Table:
+    def row(labels: list[Cell], own: Sequence[Quote]) -> list[Cell]:
+        counts = (sum(getattr(q, name) for q in own) for name in ("requests", "input", "output"))
+        costs: list[Cell] = [sum(q.dollars for q in own), sum(q.more_dollars for q in own)]
+        if all(quote.local for quote in own):
+            costs = ["local", "local"]
+        return [*labels, *counts, *(costs if all(q.priced for q in own) else [_UNKNOWN] * 2)]
+
+    rows = [row([q.model, f"{q.role}, batched" if q.batched else q.role], [q]) for q in quotes]
+    columns = ["Model", "For", "Requests", "Input tokens", "Output tokens", "Cost ($)"]
+    notes = [
+        f"An estimate, with replies of {reply_tokens} tokens. A model that reasons can write many "
+        f"times that: the last column is what each further {_MORE_OUTPUT:,} tokens a reply add. "
+        "Prefix caches, and requests that come out identical, make a run cheaper."
+    ]
+    if not all(quote.priced for quote in quotes):
+        notes.append(_PRICE_NOTE)
+    total = [row(["All", ""], quotes)] if len(quotes) > 1 else []
+    return Table(
+        "estimate", "Still to buy", [*columns, "Longer replies ($)"], rows + total, 2, notes
+    )
+
+
+def limit_tables(over: Mapping[tuple[str, str], str]) -> Iterator[Table]:
+    """`over` has the reason for each model and item."""
+    if over:
+        rows: list[list[Cell]] = [[*key, reason] for key, reason in over.items()]
+        notes = [f"Would fail without a call: {len(rows)}. Their requests are not counted above."]
+        columns = ["Model", "Item", "Reason"]
+        yield Table("over-limit", "Over a limit", columns, rows[:_MOST_OVER_LIMIT], 3, notes)
+
+
+def usage_tables(results: Results) -> Iterator[Table]:
+    stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
+    bills = [
+        (bill.model if len(stores) == 1 else f"{bill.model} ({name})", bill)
+        for store, name in zip(stores, run_names(stores), strict=True)
+        for bill in store.ledger.bills()
+    ]
+    if not bills:
+        return
+    notes = [
+        "As the providers counted them, over every call that the run folder has bought: notes, "
+        "audit trials and replies that have since left the tables too. Latency is that of the "
+        "attempt that succeeded, and leaves out batches."
+    ]
+    notes += [
+        f"{label} reported no usage for {plural(bill.unreported, 'call')}, left out of its sums."
+        for label, bill in bills
+        if bill.unreported and not bill.local
+    ]
+    if any(bill.dollars is None for _, bill in bills):
+        notes.append(_PRICE_NOTE)
+    tokens = ["Input", "Cache read", "Cache write", "Output", "Reasoning"]
+    columns = ["Model", "Calls", *tokens, "Cost ($)", "Median (s)", "95th percentile (s)"]
+    rows = [[label, *_usage_cells(bill)] for label, bill in bills]
+    yield Table("usage", "Tokens, cost and latency", columns, rows, notes=notes)
+
+
+def _usage_cells(bill: Bill) -> list[Cell]:
+    counts = [
+        (u.input + u.sound, u.cache_read, u.cache_write, u.output, u.reasoning) for u in bill.usages
+    ]
+    sums: list[Cell] = [sum(column) for column in zip(*counts, strict=True)] or [None] * 5
+    cost: Cell = "local" if bill.local else bill.dollars if bill.usages else None
+    times = np.percentile(bill.latencies, [50, 95]).tolist() if bill.latencies else [None, None]
+    return [len(bill.usages) + bill.unreported, *sums, _UNKNOWN if cost is None else cost, *times]

@@ -1,0 +1,112 @@
+"""What a task would send, worked out without decoding anything."""
+
+import math
+from collections.abc import Iterator
+
+from anchor_av.core.geometry import Size
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.spans import Span
+from anchor_av.running.exchange import is_blind
+from anchor_av.running.loads import WAV_BYTES_PER_SECOND, Load
+from anchor_av.running.planning import Task
+from anchor_av.running.presenting import goes_as_video
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.sampling import chunk_windows, frame_count, is_chunked
+
+# Of a reply that reasons or takes notes, and of an answer alone.
+LONG_REPLY_TOKENS = 400
+SHORT_REPLY_TOKENS = 30
+_NOTES_BYTES = 4 * LONG_REPLY_TOKENS
+_LABEL_BYTES = len("Frame at 12.25s:")
+_LEAD_BYTES = 130
+# Steady talk, with its times.
+_TRANSCRIPT_BYTES_PER_SECOND = 18
+_LINE_TIMES_BYTES = 20
+# Measured on real footage, as JPEG and as H.264 whose frames are far apart.
+_BYTES_PER_PIXEL = 0.2
+
+
+class Forecast:
+    def __init__(self, protocol: Protocol, prompts: Prompts) -> None:
+        self._protocol = protocol
+        self._prompts = prompts
+        self._demands: dict[object, int] = {}
+
+    @property
+    def reply_tokens(self) -> int:
+        return LONG_REPLY_TOKENS if self._protocol.asks_evidence else SHORT_REPLY_TOKENS
+
+    def requests(self, task: Task) -> Iterator[tuple[Load, int]]:
+        """The load of each request, and the tokens that its reply is taken to have."""
+        window, last = task.view.window, Load(_LEAD_BYTES)
+        if not is_blind(task) and is_chunked(window, task.setup):
+            for number, part in enumerate(chunk_windows(window, task.setup)):
+                load = _add_media(Load(), task, part)
+                load.text_bytes += self._demand(task, "chunk") + (_NOTES_BYTES if number else 0)
+                yield load, LONG_REPLY_TOKENS
+                last.text_bytes += _NOTES_BYTES + _words(task, part)
+        elif not is_blind(task):
+            last = _add_media(Load(), task, window)
+        if task.example:
+            _add_media(last, task.example, task.example.view.window)
+        last.text_bytes += self._demand(task, self._protocol.prompt)
+        yield last, self.reply_tokens
+
+    def _demand(self, task: Task, template: str) -> int:
+        item, boxes = task.item, task.setup.boxes if task.view.pictures else None
+        key = (template, boxes, bool(item.options))
+        if key not in self._demands:
+            values = {"number": 1, "total": 1, "previous": "", "still": False, "size": (512, 512)}
+            options = [""] if item.options else []
+            text = self._prompts.render(
+                template, **values, question="", options=options, boxes=boxes
+            )
+            self._demands[key] = len(text.encode())
+        question = "" if item.question_in_media else item.question
+        return self._demands[key] + len("\nA. ".join([question, *item.options]).encode())
+
+
+def transcribed(task: Task) -> Iterator[tuple[object, float]]:
+    """Each stretch of sound that would go to the transcriber, as a key and a length."""
+    for each in filter(None, (task, task.example)):
+        view = each.view
+        if view.sound and each.setup.sound == "transcript":
+            silenced = view.mask and (view.mask.sound, view.mask.keep)
+            for start, end in chunk_windows(view.window, each.setup):
+                yield (each.source.digest, start, end, view.soundtrack, silenced), end - start
+
+
+def _add_media(load: Load, task: Task, window: Span) -> Load:
+    seconds = window[1] - window[0]
+    load.text_bytes += _LEAD_BYTES + _words(task, window)
+    if task.view.pictures and task.source.info.size:
+        frames = frame_count(window, task.setup)
+        load.size = _shrunk(task.source.info.size, task.setup.max_side)
+        size_bytes = frames * math.prod(load.size) * _BYTES_PER_PIXEL
+        if goes_as_video(task):
+            load.video_frames += frames
+            load.video_bytes += size_bytes
+        else:
+            load.pictures += frames
+            load.media_bytes += size_bytes
+            load.text_bytes += frames * _LABEL_BYTES
+    if task.view.sound and task.setup.sound == "native":
+        load.sound_seconds += seconds
+        if not (goes_as_video(task) and task.setup.sound_in_video):
+            load.media_bytes += seconds * WAV_BYTES_PER_SECOND
+    return load
+
+
+def _words(task: Task, window: Span) -> int:
+    start, end = window
+    if not task.view.sound:
+        return 0
+    if task.setup.sound == "transcript":
+        return round((end - start) * _TRANSCRIPT_BYTES_PER_SECOND)
+    lines = (line for line in task.subtitles if line.start < end and line.end > start)
+    return sum(len(line.text.encode()) + _LINE_TIMES_BYTES for line in lines)
+
+
+def _shrunk(size: Size, max_side: int) -> Size:
+    scale = min(1, max_side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
