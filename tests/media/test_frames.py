@@ -10,8 +10,10 @@ import pytest
 
 from anchor_av.core.errors import MediaError
 from anchor_av.media import index, seeking
+from anchor_av.media.footage import LocalFootage, Reel, Stretch
 from anchor_av.media.frames import sample_frames
-from anchor_av.media.probe import probe
+from anchor_av.media.pictures import encode_jpeg
+from anchor_av.media.probe import content_digest, probe
 from support.clips import number_in, numbered, tone, write_clip
 
 STEADY = [Fraction(n, 25) for n in range(100)]
@@ -71,6 +73,18 @@ def test_awkward_files_give_the_painted_frames_of_a_plain_decode(make_media, nam
         for number, frame in zip(numbers, frames, strict=True):
             assert np.array_equal(frame.pixels, plain[number][1])
     assert probe(path).duration == pytest.approx(times[-1] + 0.04, abs=0.04)
+
+    moments = tuple(time + 0.004 for time in times[3::7])
+    for key_frames in (False, True):
+        frames = sample_frames(path, moments, key_frames=key_frames)
+        for frame in frames:
+            assert frame.seconds == pytest.approx(times[number_in(frame.pixels)])
+            assert np.array_equal(frame.pixels, plain[number_in(frame.pixels)][1])
+        reel = Reel(path, content_digest(path), 512, key_frames)
+        stills = LocalFootage().stills(reel, Stretch((0, 9), moments))
+        assert [(still.seconds, still.jpeg) for still in stills] == [
+            (frame.seconds, encode_jpeg(frame.pixels)) for frame in frames
+        ]
 
 
 @pytest.mark.parametrize("name", ["bikes.mp4", "bunny.mp4", "cockatoo.mp4", "dog.mp4"])
@@ -163,6 +177,8 @@ def test_a_truncated_file_is_right_up_to_where_it_stops(make_media, name, share)
     assert number_in(early.pixels) == 25
     assert number_in(last.pixels) == round(last.seconds * 25)
     assert last.seconds == pytest.approx(end, abs=0.1)
+    (snapped,) = sample_frames(path, [end], key_frames=True)
+    assert number_in(snapped.pixels) == round(snapped.seconds * 25)
     with pytest.raises(MediaError, match="whole file was copied"):
         sample_frames(path, [3.9])
 
@@ -182,6 +198,8 @@ def test_frames_trimmed_by_an_edit_list_are_not_shown(make_media):
     path = make_media("clip.mp4", video={"times": [time - Fraction(1, 5) for time in STEADY]})
     frames = sample_frames(path, [0, 1])
     assert [(frame.seconds, number_in(frame.pixels)) for frame in frames] == [(0, 5), (1, 30)]
+    (snapped,) = sample_frames(path, [0], key_frames=True)
+    assert number_in(snapped.pixels) == 5 + round(snapped.seconds * 25) >= 5
 
 
 @pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
@@ -207,6 +225,24 @@ def test_damage_fails_the_frames_that_it_reaches_and_no_others(make_media, damag
     for seconds in (2.0, 2.2):
         with pytest.raises(MediaError, match=r"clip\.mp4: its video track is damaged near 2\.00"):
             sample_frames(path, [seconds])
+
+
+def test_a_damaged_key_frame_is_found_without_decoding_the_file(make_media, damage, monkeypatch):
+    path = make_media("clip.mp4", video={"options": {"x264-params": "bframes=0:scenecut=0"}})
+    damage(path, "video", 48)
+    monkeypatch.delattr(index, "_verify")
+    with pytest.raises(MediaError, match=r"damaged near 1\.92"):
+        sample_frames(path, [2.0])
+
+
+@pytest.mark.parametrize("name", ["b-frames.mp4", "b-frames.mkv", "b-frames.ts"])
+def test_snapping_gives_the_nearest_key_frame_and_its_own_time(make_media, name):
+    path = make_media(name, video={"options": B_FRAMES})
+    frames = sample_frames(path, [0.23, 0.25, 2.0, 4.5], key_frames=True)
+    assert [number_in(frame.pixels) for frame in frames] == [0, 12, 48, 96]
+    assert [frame.seconds for frame in frames] == pytest.approx([0, 0.48, 1.92, 3.84])
+    with pytest.raises(MediaError, match=r"no frame at 5\.10"):
+        sample_frames(path, [5.1], key_frames=True)
 
 
 def test_recordings_joined_end_to_end_are_refused(make_media):

@@ -150,3 +150,22 @@ def test_the_digest_is_of_the_bytes(tmp_path):
     assert content_digest(path) == hashlib.sha256(path.read_bytes()).hexdigest()
     with pytest.raises(MediaError, match="does not exist"):
         content_digest(tmp_path / "gone.mp4")
+
+
+def test_a_file_is_probed_and_hashed_once_until_it_changes(tmp_path, monkeypatch):
+    path = write_clip(tmp_path / "clip.mp4")
+    known = probe(path), content_digest(path)
+    with monkeypatch.context() as patch:
+        patch.delattr("anchor_av.media.probe.guarded")
+        patch.delattr(hashlib, "file_digest")
+        assert (probe(path), content_digest(path)) == known
+    write_clip(path, seconds=2)
+    assert probe(path).duration == 2
+
+
+def test_a_change_that_keeps_the_size_and_the_date_is_noticed(tmp_path):
+    path = tmp_path / "clip.mp4"
+    for content in (b"one", b"two", b"six"):
+        path.write_bytes(content)
+        os.utime(path, (1, 1))
+        assert content_digest(path) == hashlib.sha256(content).hexdigest()

@@ -13,6 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from anchor_av.core.errors import MediaError
 from anchor_av.media.index import Index, load_index
+from anchor_av.media.key_index import load_key_index
 from anchor_av.media.pictures import Pixels, read_still
 from anchor_av.media.probe import true_end
 from anchor_av.media.seeking import Kept, Run, RunReader, plan_runs
@@ -51,7 +52,7 @@ def sample_frames(
     require_file(path)
     if (still := read_still(path, max_side)) is not None:
         return [Frame(0.0, still.copy()) for _ in times]
-    index = load_index(path)
+    index = load_key_index(path) if key_frames else load_index(path)
     refuse_past_end(path, index, times, _duration)
     if key_frames:
         numbers = index.nearest_keys(times, (0.0, math.inf))

@@ -98,9 +98,9 @@ def true_end(source: Source) -> float:
 
 def _end_from_here(source: Source) -> float | None:
     ends = (
-        start + float((packet.duration or 0) * packet.time_base)
+        source.seconds(start + (packet.duration or 0), packet.stream)
         for packet in source.packets(*source.tracks)
-        if not packet.is_discard and (start := source.start_of(packet)) is not None
+        if not packet.is_discard and (start := source.ticks_of(packet)) is not None
     )
     end = max(ends, default=None)
     # Without rounding, a file of 4 s can come out a hair short of a span that ends at 4.

@@ -18,6 +18,8 @@ Kept = TypeVar("Kept")
 
 # In these a non-reference frame is needed by no other. In HEVC a higher layer may need it.
 _CAN_SKIP = {"h264", "mpeg1video", "mpeg2video"}
+# Others also refuse a false key frame, which only a decode of the whole file tells from damage.
+_REFUSE_ONLY_DAMAGE = {"h264", "hevc"}
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,10 @@ class RunReader(Generic[Kept]):
         # they lack. Nothing is believed until the entry has come out as a whole picture.
         true_key = run.entry == self._index.keys[0]
         for number, frame in self._decode(run, skip):
-            if number == run.entry:
-                true_key |= frame is not None and frame.pict_type == PictureType.I
+            if number == run.entry and frame is None:
+                true_key |= self._decoder.name in _REFUSE_ONLY_DAMAGE
+            elif number == run.entry and frame is not None:
+                true_key |= frame.pict_type == PictureType.I
             if frame is None or frame.is_corrupt:
                 damaged.add(number)
             elif number in run.wanted:

@@ -75,6 +75,7 @@ class Source:
         self._open()
         starts = [_start(track) for track in self.tracks]
         self.origin = min((start for start in starts if start is not None), default=Fraction(0))
+        self._clocks = {track.index: _clock(track, self.origin) for track in self.tracks}
 
     def _open(self) -> None:
         self.container = _open_local(self.path)
@@ -122,13 +123,12 @@ class Source:
 
     def seconds(self, ticks: int, track: Stream) -> float:
         """A track's timestamp on the file's clock."""
-        return float(ticks * (track.time_base or 0) - self.origin)
+        tick, origin, second = self._clocks[track.index]
+        return (ticks * tick - origin) / second
 
     def all_seconds(self, ticks: NDArray[np.float64], track: Stream) -> NDArray[np.float64]:
-        """`seconds` for many timestamps. All is whole numbers up to the one division."""
-        tick = track.time_base or Fraction(0)
-        scale = math.lcm(tick.denominator, self.origin.denominator)
-        return (ticks * float(tick * scale) - float(self.origin * scale)) / scale
+        tick, origin, second = map(float, self._clocks[track.index])
+        return (ticks * tick - origin) / second
 
     def start_of(self, packet: "av.Packet[Any]") -> float | None:
         """When a packet is presented, if the file says."""
@@ -210,6 +210,13 @@ def _not_media(path: Path) -> MediaError:
 def _main(tracks: list[_Track]) -> _Track | None:
     """The track that a player would choose: the first marked as default, else the first."""
     return min(tracks, key=lambda t: not t.disposition & Disposition.default, default=None)
+
+
+def _clock(track: Stream, origin: Fraction) -> tuple[int, int, int]:
+    """A tick, the origin and a second as whole numbers of one unit. Fractions are far slower."""
+    tick = track.time_base or Fraction(0)
+    second = math.lcm(tick.denominator, origin.denominator)
+    return int(tick * second), int(origin * second), second
 
 
 def _start(track: Stream) -> Fraction | None:
