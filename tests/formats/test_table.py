@@ -82,7 +82,7 @@ def test_options_inside_the_question_are_taken_out():
 def test_a_comma_separates_options_only_if_it_cannot_be_inside_one():
     rows = ["red, green, blue"], ["black, white, grey"]
     assert read(["options"], *rows).items[0].options == COLOURS
-    for doubtful in ("red, white and blue, green, black", "1,5, 2"):
+    for doubtful in ("red, white and blue, green, black", "1,5, 2", "1,000,2"):
         with pytest.raises(DataError, match="--map options:comma=options"):
             read(["options"], *rows, [doubtful])
     stated = read(["options"], *rows, ["yes, no"], **{"options:comma": "options"})
@@ -146,6 +146,7 @@ def test_a_repeated_option_is_right_under_either_letter():
     [
         *(("12.5", 12.5), ("12,5", 12.5), ("12,5 s", 12.5), ("0,125", 0.125), ("1.125", 1.125)),
         *(("1,234.5", 1234.5), ("1.234,5", 1234.5), ("1:30", 90), ("00:01:30,250", 90.25)),
+        *(("1\xa0250,5", 1250.5), ("１．５", 1.5)),
         *(("1:30:00", 5400), ("1m30s", 90), ("2 min", 120)),
     ],
 )
@@ -230,6 +231,7 @@ def test_columns_in_doubt_stop_the_whole_table(header, columns, cause):
         ("timestamp x", "--map segment=timestamp for the part to show, or --map evidence="),
         ("Antwort1 Antwort2", "--map option_a=Antwort1"),
         ("Lösung x", "no column gives the answer"),
+        ("A B", "no column gives the answer"),
     ],
 )
 def test_an_unused_column_that_may_matter_is_warned_of(header, advice):
@@ -251,16 +253,31 @@ def test_a_mapped_column_displaces_the_one_that_had_its_name():
         ["Answer", "Lösung"], ["guess", "truth"], answer="lösung", group="video", media="video"
     ).items
     assert (item.answer, item.group, item.media) == ("truth", "0.mp4", "0.mp4")
-    assert item.extra == {"Answer (unmapped)": "guess"}
+    assert item.extra == {"answer_(unmapped)": "guess"}
 
 
 def test_other_columns_are_tags_if_they_sort_rows_and_leave_ids_alone():
     header = ["Task type", "scenes", "evidence", "subtitles", "x"]
     rows = [[f"t{n}", "2.0", f"seen {n}", f"{n}.srt", n] for n in range(2)]
     first = read(header, *rows, **{"tags.take": "x"}).items[0]
-    assert first.tags == {"Task type": "t0", "scenes": 2, "take": 0}
+    assert first.tags == {"task_type": "t0", "scenes": 2, "take": 0}
     assert first.extra == {"evidence": "seen 0", "subtitles": "0.srt"}
     assert first.id == read([], []).items[0].id
+
+
+def test_a_class_spelled_in_two_ways_is_warned_of_unless_only_its_accent_is_stored_apart():
+    dataset = read(["category"], ["café"], ["cafe\u0301"], ["Dogs"], ["dogs."])
+    assert dataset.items[0].tags == dataset.items[1].tags
+    assert '"Dogs" and "dogs."' in said(dataset, "warning")[0]
+
+
+def test_a_first_row_that_holds_the_names_of_columns_is_not_a_header():
+    assert read(["A", "B"], ["video", "question"]).items[0].options == ("video", "question")
+
+
+def test_a_code_fence_is_no_row():
+    table = write_csv([["video", "question"], ["a.mp4", "Who?"], ["```"]], above="```csv\n")
+    assert len(load(table)) == 1
 
 
 def test_native_fields_may_be_json_in_a_cell():

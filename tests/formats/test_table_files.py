@@ -1,14 +1,18 @@
 import json
+import random
 import re
 import zipfile
 from datetime import datetime, time, timedelta
 from pathlib import Path
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from anchor_av import DataError, check, load
 from anchor_av.formats import workbook
 from anchor_av.formats.dataset import read_dataset
+from anchor_av.formats.records import read_records
 from support.records import said
 from support.tables import write_csv, write_parquet, write_xlsx
 
@@ -106,6 +110,9 @@ def test_the_sheet_is_found_or_asked_for():
 
 
 def test_a_workbook_past_the_limits_is_refused(monkeypatch):
+    monkeypatch.setattr(workbook, "_MAX_CELLS", 10_000)
+    with pytest.raises(DataError, match="10,000 cells"):
+        load(write_xlsx([HEADER, {"XFD": "far out"}]))
     book = write_xlsx([HEADER, ROW])
     rewrite(book, "xl/worksheets/sheet1.xml", rb'<row r="2"', b'<row r="2000000000"')
     monkeypatch.setattr(workbook, "_MAX_ROWS", 1000)
@@ -153,6 +160,16 @@ def test_embedded_media_becomes_a_file_whose_place_is_not_in_the_id(clip, monkey
         items += checked.items
     assert Path(items[0].media).read_bytes() == cell["bytes"]
     assert (items[0].id == items[1].id, items[0].media == items[1].media) == (True, False)
+
+
+def test_a_column_of_recordings_is_not_held_all_at_once():
+    chance, size = random.Random(0), 200_000
+    recordings = pyarrow.table({"audio": [chance.randbytes(size) for _ in range(100)]})
+    pyarrow.parquet.write_table(recordings, "big.parquet", use_dictionary=False, write_batch_size=1)
+    del recordings
+    before = pyarrow.total_allocated_bytes()
+    held = [pyarrow.total_allocated_bytes() - before for _ in read_records(Path("big.parquet"), [])]
+    assert (len(held), max(held) < 50 * size) == (100, True)
 
 
 def test_class_labels_are_read_by_their_names():

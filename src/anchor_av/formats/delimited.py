@@ -15,6 +15,8 @@ from anchor_av.formats.source import Source
 
 _DELIMITERS = ",;\t|"
 _STATED_DELIMITER = re.compile(r'\ufeff?"?sep=([^\n"])"?\n', re.IGNORECASE)
+# Around text that was pasted from a chat.
+_FENCE = re.compile(r"```\w*\s*")
 
 
 class _QuoteError(Exception):
@@ -56,7 +58,7 @@ def _cells(blocks: Iterable[str], delimiter: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if any(map(str.strip, cells)) and (cells[1:] or not _FENCE.fullmatch(cells[0])):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from statistics import median_low
 from typing import Any
 
@@ -41,7 +42,10 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
     named += [n for n, names in enumerate(known[: wide + 2]) if names and widths[n] > 1]
     at = named[0] if named else wide
     # In a header of two rows, cells that are merged down repeat, and the lower row is complete.
-    while at + 1 < len(rows) and len(known[at]) > 1 and len(known[at] & known[at + 1]) > 1:
+    for (_, upper), (_, lower) in pairwise(rows[at:]):
+        same = [above for above, below in zip(upper, lower, strict=False) if above == below]
+        if len(known_names(same, expected)) < 2:
+            break
         at += 1
     return at
 
@@ -75,8 +79,9 @@ def named_rows(file: str, header: Row, rows: Iterable[Row]) -> Iterator[Source]:
 
 def _repeats(names: list[str], cells: list[Any]) -> bool:
     """Joined files repeat their header."""
-    same = (str(cell).strip() == name for name, cell in zip(names, cells, strict=False))
-    return len(cells) >= len(names) and all(same)
+    if len(cells) < len(names) or (names and str(cells[0]).strip() != names[0]):
+        return False
+    return [str(cell).strip() for cell in cells[: len(names)]] == names
 
 
 def repeated(names: Iterable[str]) -> str | None:

@@ -45,7 +45,8 @@ def read_item(source: Source, not_in_id: frozenset[str] = frozenset()) -> Iterat
     if "id" not in fields:
         content = item.model_dump(exclude_defaults=True, exclude={"id", *not_in_id})
         content["media"] = item.media.replace("\\", "/")
-        item = item.model_copy(update={"id": derive_id(item.media, content)})
+        # In place, since nothing else has seen the item yet, and a copy adds a tenth to loading.
+        item.__dict__["id"] = derive_id(item.media, content)
     yield Entry(item, source.line, derived="id" not in fields)
 
 

@@ -59,11 +59,9 @@ def named_by_text(answer: str, options: Sequence[str]) -> list[str]:
     if answer in options:
         return [answer]
     number, plain = finite(answer), _plain(answer)
-    return [
-        option
-        for option in dict.fromkeys(options)
-        if _plain(option) == plain or (number is not None and finite(option) == number)
-    ]
+    if number is not None:
+        return [option for option in dict.fromkeys(options) if finite(option) == number]
+    return [option for option in dict.fromkeys(options) if _plain(option) == plain]
 
 
 def named_by_letter(answer: str, options: Sequence[str]) -> str | None:

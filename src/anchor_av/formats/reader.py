@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,10 @@ class Reader:
 
 def derive_id(media: str, content: Any) -> str:
     """A name made from the file's stem, for people, and a digest of the content."""
-    stem = _NOT_IN_ID.sub("-", file_name(media).rsplit(".", 1)[0])[:40].strip("-")
     digest = hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
-    return f"{stem or 'item'}-{digest[:12]}"
+    return f"{_stem(media)}-{digest[:12]}"
+
+
+@lru_cache(maxsize=1024)
+def _stem(media: str) -> str:
+    return _NOT_IN_ID.sub("-", file_name(media).rsplit(".", 1)[0])[:40].strip("-") or "item"

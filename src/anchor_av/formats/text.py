@@ -76,8 +76,8 @@ def _blocks(text: io.TextIOWrapper, path: Path, problems: list[Problem]) -> Iter
         if line == 1 and _is_binary(block):
             raise unusable(
                 path,
-                "this is a binary file, not text. Name the file that lists the "
-                "questions, and unpack it first if it is compressed.",
+                "this is a binary file, or text with control characters in it. Name the file that "
+                "lists the questions, and unpack it first if it is compressed.",
             )
         rest = text.readline(MAX_RECORD_CHARACTERS)
         if len(rest) == MAX_RECORD_CHARACTERS:

@@ -20,6 +20,8 @@ from anchor_av.formats.workbook_cells import as_seen
 MAX_UNPACKED_BYTES = 500_000_000
 # Excel's own limit. The gap before a row that claims a higher number would be walked row by row.
 _MAX_ROWS = 1_048_576
+# Empty cells before a filled one count, since they take time and memory too.
+_MAX_CELLS = 20_000_000
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
 _FORMULA = re.compile(rb"[<:]f[ >]")
 _NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
@@ -117,9 +119,15 @@ class _Book:
         written = self._open(formulas=True)[name].rows if _FORMULA.search(markup) else repeat(())
         del markup
         stale = bool(_NEVER_CALCULATED.search(self._archive.read(_CONTENTS)))
+        count = 0
         for line, (row, sources) in enumerate(zip(sheet.rows, written, strict=False), 1):
-            if line > _MAX_ROWS:
-                raise unusable(self._path, f"the sheet has more than {_MAX_ROWS:,} rows.")
+            count += max(len(row), merges.width)
+            if line > _MAX_ROWS or count > _MAX_CELLS:
+                raise unusable(
+                    self._path,
+                    f"the sheet has more than {_MAX_ROWS:,} rows or {_MAX_CELLS:,} cells. Delete "
+                    "those around the table, or save it as CSV.",
+                )
             if fault := _fault(row, sources, stale):
                 self._faults[line] = fault
             cells = [_value(cell) for cell in row]
@@ -161,6 +169,7 @@ class _Merges:
         for column, first, last in _MERGED.findall(markup):
             place = column_index_from_string(column.decode()) - 1
             self._starting[int(first)].append((place, int(last)))
+        self.width = 1 + max((n for row in self._starting.values() for n, _ in row), default=-1)
         self._open: dict[int, tuple[int, Any]] = {}
 
     def start(self, line: int, cells: list[Any]) -> None:

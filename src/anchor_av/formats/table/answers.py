@@ -5,6 +5,7 @@ One row seldom tells: 2 is the second option or the third, or the option "2". Th
 
 import re
 from collections.abc import Sequence
+from string import ascii_letters
 from typing import NamedTuple
 
 from anchor_av.formats.options import named_by_letter, named_by_text
@@ -19,6 +20,7 @@ _DESCRIPTIONS = {
     "index1": "counting from 1",
 }
 _POSITION = re.compile(r"(?:(?:option|choice)[ _]?)?\(?(\d\d?)(?:[.,]0+)?[.)]?", re.IGNORECASE)
+_LETTERS = frozenset(ascii_letters)
 _NOT_TEXT = re.compile(r"index|idx|letter")
 # A way of reading is ruled out by this share of the rows, so that one slip does not decide for a
 # large file, and only if this many times more rows speak against it than for it.
@@ -37,7 +39,9 @@ class Answer(NamedTuple):
 
 def read_answer(line: int, written: str, options: Sequence[str]) -> Answer:
     readings = {}
-    if len(named := named_by_text(written, options)) == 1:
+    # One letter cannot be a longer option, and comparing it with each takes time.
+    alike = [o for o in options if not o[2:]] if written in _LETTERS else options
+    if len(named := named_by_text(written, alike)) == 1:
         readings["text"] = named[0]
     if (option := named_by_letter(written, options)) is not None:
         readings["letter"] = option

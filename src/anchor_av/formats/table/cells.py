@@ -10,6 +10,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from shlex import quote
 from typing import Any
+from unicodedata import normalize
 
 from anchor_av.formats.json_records import MAX_DEPTH
 from anchor_av.formats.values import shown
@@ -55,7 +56,7 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, str):
         if cell[:1] == "#" and _SPREADSHEET_ERROR.fullmatch(cell):
             raise CellError(f"shows the spreadsheet error {cell}. Type the text again.")
-        return cell.strip()
+        return normalize("NFC", cell).strip()
     if is_empty(cell):
         return ""
     if isinstance(cell, bool):
@@ -73,13 +74,16 @@ def text_of(cell: Any) -> str:
 
 def name_of(cell: Any) -> str:
     """The text of an id or a path, in which every digit counts."""
-    name = cell if isinstance(cell, Embedded) else text_of(cell)
+    if isinstance(cell, Embedded):
+        return cell
+    name = text_of(cell)
     if "+" in name and _ROUNDED_NUMBER.fullmatch(name):
         raise CellError(
             f"is {name}, a long number that a spreadsheet has rounded. Format the column as text, "
             "and enter it again."
         )
-    return name
+    # Not `name`: a file system may tell the two ways of writing an accent apart.
+    return cell.strip() if isinstance(cell, str) else name
 
 
 def structure_of(cell: Any) -> Any:

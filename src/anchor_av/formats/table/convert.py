@@ -11,8 +11,8 @@ from anchor_av.formats.table import times
 from anchor_av.formats.table.cells import TableError, is_empty, name_of, structure_of, text_of
 from anchor_av.formats.table.choices import fill_answers, fill_options
 from anchor_av.formats.table.contents import Row, Table, cells_of
-from anchor_av.formats.table.layout import doubts, kept_as, lay_out
-from anchor_av.formats.table.leftovers import is_tag, typed
+from anchor_av.formats.table.layout import doubts, lay_out
+from anchor_av.formats.table.leftovers import fill_others, typed
 from anchor_av.formats.table.names import bare
 from anchor_av.formats.table.spans import fill_evidence, fill_segments
 
@@ -54,9 +54,9 @@ def _fill(rows: list[Row], mapped: Mapping[str, str]) -> list[str]:
     table = Table(rows, lay_out(names, mapped, partial(_suits, rows, names)))
     for name, reading in _READINGS.items():
         table.fill(name, reading)
-    for fill in (fill_options, fill_answers, fill_segments, fill_evidence, _fill_others):
+    for fill in (fill_options, fill_answers, fill_segments, fill_evidence):
         fill(table)
-    return list(doubts(table.layout, names))
+    return [*fill_others(table), *doubts(table.layout, names)]
 
 
 def _suits(rows: list[Row], names: list[str], name: str, column: str) -> bool:
@@ -73,14 +73,3 @@ def _suits(rows: list[Row], names: list[str], name: str, column: str) -> bool:
         opening = r"\s*\{" if name in ("tags", "extra") else r"\s*\[\s*\{"
         return any(re.match(opening, str(cell)) for cell in cells)
     return name != "cue" or any(bare(other).startswith("evidence") for other in names)
-
-
-def _fill_others(table: Table) -> None:
-    for column in table.layout.others:
-        place, key = kept_as(column) or (
-            "tags" if is_tag(column, list(cells_of(table.rows, column))) else "extra",
-            column,
-        )
-        for row, value in table.each(column, typed):
-            if not is_empty(value) and isinstance(kept := row.fields.setdefault(place, {}), dict):
-                kept[key] = value

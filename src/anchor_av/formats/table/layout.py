@@ -207,7 +207,7 @@ def doubts(layout: Layout, names: Sequence[str]) -> Iterator[str]:
     for name in unused:
         plain, said = bare(name), f"the column {shown(name)} is not used."
         meant = probably_meant(name, _SLIPS_MATTER)
-        if meant and not meaning_of(name) and _field_of(meant) not in layout.columns:
+        if meant and not meaning_of(name):
             yield f"{said} If it is a slip for `{meant}`, give {flag(meant, name)}."
         elif _LIKE_A_TIME.search(plain):
             ends = next((end for end in ("start", "end") if end in plain), None)
@@ -221,11 +221,10 @@ def doubts(layout: Layout, names: Sequence[str]) -> Iterator[str]:
                 f"{said} If it holds the options, give {flag('options', name)}; if it holds one "
                 f"of them, give {flag('option_a', name)}, and so on for the others."
             )
-    if "answer" not in layout.columns and unused:
-        yield (
-            "no column gives the answer, so correctness is not scored. If it is one of "
-            f"{listing(unused)}, give {flag('answer', 'COLUMN')}."
-        )
+    if "answer" not in layout.columns and (unused or has_options):
+        fix = f"If it is one of {listing(unused)}, give {flag('answer', 'COLUMN')}."
+        fix = fix if unused else "Add one."
+        yield f"no column gives the answer, so correctness is not scored. {fix}"
 
 
 def _has_sibling(plain: str, names: Sequence[str]) -> bool:

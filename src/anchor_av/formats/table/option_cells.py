@@ -30,8 +30,11 @@ _MEMBER = re.compile(
 _LIST = re.compile(
     r"(?:array\()?\[(.*)\](?:,\s*dtype=[^()]{1,20})?\)?|\((['\"].*)\)|(['\"].*['\"])", re.DOTALL
 )
+# The usual case, which is several times faster to take apart.
+_SIMPLE_LIST = re.compile(r"\['[^'\\]*+'(?:, '[^'\\]*+')*+\]")
 _NUMBERED = re.compile(r"\(?(\d\d?)[.)]\s+(\S.*)", re.DOTALL)
 _DIGITS_AROUND = re.compile(r"\d[,/]\d")
+_THOUSANDS = re.compile(r"(?<!\d)\d\d?,\d{3}(?!\d)")
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
@@ -47,6 +50,8 @@ def listed(cell: Any) -> list[str] | str:
 
 
 def _parsed(written: str) -> Any:
+    if _SIMPLE_LIST.fullmatch(written):
+        return written[2:-2].split("', '")
     if written.startswith("{"):
         if isinstance(parsed := structure_of(written), dict):
             return parsed
@@ -126,7 +131,9 @@ def choose_separator(cells: Sequence[str], column: str) -> str:
 
 
 def _splits_number(cell: str, mark: str) -> bool:
-    """In "1,5, 2,5" some commas are decimal. In "1,2,3" they all look alike."""
+    """In "1,5, 2,5" some commas are decimal, and in "1,000,2,000" some group digits."""
+    if mark == "," and _THOUSANDS.search(cell):
+        return True
     return f"{mark} " in cell and any(mark in found for found in _DIGITS_AROUND.findall(cell))
 
 

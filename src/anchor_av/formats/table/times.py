@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 from anchor_av.core.times import scan_times
 from anchor_av.formats.table.cells import (
@@ -21,6 +22,8 @@ from anchor_av.formats.workbook_cells import TimeCell
 
 _SCALES = {"milliseconds": 0.001, "minutes": 60}
 _ABSENT = frozenset({"-", "–", "na", "n/a", "nan", "none", "null"})
+_PLAIN = re.compile(r"[0-9]{1,9}(?:\.[0-9][0-9]?)?")
+_SPACE_IN_NUMBER = re.compile(r"(?<=^\d)[ '](?=\d{3}\b)|(?<=^\d\d)[ '](?=\d{3}\b)")
 _BARE = re.compile(r"[\d.,]+")
 _NUMBER = re.compile(r"([\d.,]*\d)(\s*(?:s|secs?|seconds?))?", re.IGNORECASE)
 # Either mark could be the decimal one, or stand between thousands.
@@ -47,7 +50,9 @@ class Times:
 
     def moment(self, cell: Any) -> float | None:
         if isinstance(cell, str):
-            return None if _is_absent(cell) else self._written(cell.strip())
+            if _PLAIN.fullmatch(cell):
+                return self._scaled(float(cell))
+            return None if _is_absent(cell) else self._written(normalize("NFKC", cell).strip())
         if is_empty(cell):
             return None
         if isinstance(cell, timedelta):
@@ -95,7 +100,7 @@ class Times:
         return round(number * _SCALES[self.how], 9) if self.how in _SCALES else number
 
     def _written(self, written: str) -> float:
-        if number := _NUMBER.fullmatch(written):
+        if number := _NUMBER.fullmatch(_SPACE_IN_NUMBER.sub("", written)):
             value = self._number(number[1])
             return value if number[2] else self._scaled(value)
         if (whole := _WHOLE_MINUTES.fullmatch(written)) and self.how != "hh:mm:ss":
@@ -143,7 +148,9 @@ def survey(cells: Iterable[Any], how: str, field: str, column: str) -> Times:
             f"{flag(f'{field}:mm:ss', column)} if that was typed, or "
             f"{flag(f'{field}:hh:mm:ss', column)} if they are right as shown."
         )
-    return Times(how, frozenset(_DECIMAL_MARK.findall("\n".join(texts))))
+    written = "\n".join(texts)
+    # Without any comma, a point is a decimal one.
+    return Times(how, frozenset(_DECIMAL_MARK.findall(written) if "," in written else "."))
 
 
 def holds_times(cells: Iterable[Any]) -> bool:
