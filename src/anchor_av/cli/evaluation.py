@@ -115,6 +115,8 @@ def run(
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
+    ray: options.Ray = None,
+    gpus_per_worker: options.GpusPerWorker = None,
     repeats: Annotated[int | None, Option(metavar="N", help="Ask each item N times.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="For all that uses chance.")] = None,
     shuffle_options: Annotated[
@@ -172,6 +174,8 @@ def run(
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
+            ray=ray,
+            gpus_per_worker=gpus_per_worker,
             prompts=prompts,
             config=config,
         )
@@ -184,6 +188,8 @@ def score(
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
+    ray: options.Ray = None,
+    gpus_per_worker: options.GpusPerWorker = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
@@ -197,6 +203,8 @@ def score(
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
+            ray=ray,
+            gpus_per_worker=gpus_per_worker,
             prompts=prompts,
             config=config,
         )
@@ -223,6 +231,8 @@ def audit(
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
+    ray: options.Ray = None,
+    gpus_per_worker: options.GpusPerWorker = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
@@ -241,6 +251,8 @@ def audit(
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
+            ray=ray,
+            gpus_per_worker=gpus_per_worker,
             prompts=prompts,
             config=config,
         )

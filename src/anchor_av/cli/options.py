@@ -35,6 +35,14 @@ Batch = Annotated[
 MaxCost = Annotated[
     float | None, Option(metavar="DOLLARS", help="The most that the run folder may have spent.")
 ]
+Ray = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Decode and run hf/ models on Ray: HOST:PORT, auto or local."),
+]
+GpusPerWorker = Annotated[
+    float | None,
+    Option(metavar="N", help="With --ray, for each copy of a model: 1, or 0.5 for two to a GPU."),
+]
 Prompts = Annotated[
     Path | None, Option(metavar="DIR", help="Templates that replace those of the same name.")
 ]

@@ -15,6 +15,7 @@ from anchor_av.running.calls import Caller
 from anchor_av.running.exchange import Exchange, Means
 from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
+from anchor_av.running.pool import Errand, breadth_of
 from anchor_av.running.presenting import Presenter
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
@@ -41,6 +42,10 @@ class Asker:
         self.caller = caller
         self._protocol = protocol
         self._footage = footage
+        self._breadths = {
+            name: max(breadth_of(model), breadth_of(transcribers.get(name)))
+            for name, model in models.items()
+        }
         self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
 
     def ask_all(self, tasks: Sequence[Task]) -> None:
@@ -53,13 +58,18 @@ class Asker:
         ahead = _Lookahead(videos, self._footage)
         askers = Counter((task.asking, task.showing) for task in wanted)
 
-        def work(task: Task) -> None:
+        def work(errand: Errand[Task]) -> None:
+            task = errand.job
             if not self.caller.given_up(self.models[task.model]):
                 ahead.reach(task.source.digest)
             shared = askers[task.asking, task.showing] > 1
             store.add_responses({task.recipe: self.ask(task, shared=shared)})
 
-        jobs = [(self.models[task.model], task) for own in videos.values() for task in own]
+        jobs = [
+            (self.models[task.model], Errand(task, video, self._breadths[task.model]))
+            for video, own in videos.items()
+            for task in own
+        ]
         self.caller.run("Asking", jobs, work)
 
     def ask(self, task: Task, *, shared: bool = False) -> Response:
@@ -108,7 +118,7 @@ class _Lookahead:
 
     def reach(self, video: str) -> None:
         with self._lock:
-            until = self._places[video] + 1 + _VIDEOS_AHEAD
+            until = self._places[video] + 1 + _VIDEOS_AHEAD * breadth_of(self._footage)
             for tasks in self._videos[self._announced : until]:
                 for reel, stretches in _needs(tasks).items():
                     self._footage.expect(reel, stretches)

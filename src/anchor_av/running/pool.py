@@ -4,8 +4,9 @@ Threads, not an event loop: adapters stay plain functions, and a notebook's own 
 """
 
 import threading
-from collections import Counter, deque
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from anchor_av.models.base import Model
@@ -17,6 +18,23 @@ Job = TypeVar("Job")
 # For each request in flight, another is being made ready.
 _THREADS_PER_SLOT = 2
 _LOOK_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Errand(Generic[Job]):
+    """A job on one `topic`, such as a video. A model's threads are shared among `breadth` topics.
+
+    Each topic is one worker's, so taking them one by one would leave the other workers idle.
+    """
+
+    job: Job
+    topic: str
+    breadth: int
+
+
+def breadth_of(helper: object) -> int:
+    """How many topics it takes to keep a model or a footage busy. One, unless it says otherwise."""
+    return getattr(helper, "breadth", 1)
 
 
 def run_by_model(
@@ -48,33 +66,58 @@ class _Queue(Generic[Job]):
         self._jobs = jobs
         self._throttle = throttle
         self._stop = stop
-        self._places: dict[Model, deque[int]] = {}
-        for place, (model, _) in enumerate(jobs):
-            self._places.setdefault(model, deque()).append(place)
+        self._places: dict[Model, OrderedDict[str, deque[int]]] = {}
+        for place, (model, job) in enumerate(jobs):
+            topics = self._places.setdefault(model, OrderedDict())
+            topics.setdefault(_topic(job), deque()).append(place)
         self._active: Counter[Model] = Counter()
+        self._active_on: Counter[tuple[Model, str]] = Counter()
         self._changed = threading.Condition()
 
     def take(self) -> tuple[Model, Job] | None:
         with self._changed:
             while self._places and not self._stop.is_set():
-                if ready := [model for model in self._places if self._has_room(model)]:
-                    model = min(ready, key=lambda each: self._places[each][0])
-                    place = self._places[model].popleft()
-                    if not self._places[model]:
-                        del self._places[model]
-                    self._active[model] += 1
-                    return self._jobs[place]
+                if ready := [m for m in self._places if self._active[m] < self._room(m)]:
+                    return self._pop(min(self._next_place(model) for model in ready))
                 self._changed.wait(_LOOK_SECONDS)
             return None
 
-    def done(self, model: Model) -> None:
+    def done(self, model: Model, job: Job) -> None:
         with self._changed:
             self._active[model] -= 1
+            self._active_on[model, _topic(job)] -= 1
             self._changed.notify()
 
-    def _has_room(self, model: Model) -> bool:
-        most = _THREADS_PER_SLOT * self._throttle.limit(model.name)
-        return model.profile.local or self._active[model] < most
+    def _room(self, model: Model) -> int:
+        if model.profile.local:
+            return model.profile.batch_size
+        return _THREADS_PER_SLOT * self._throttle.limit(model.name)
+
+    def _next_place(self, model: Model) -> int:
+        """Of the first topic that lacks its share of threads, or else of that with the fewest."""
+        topics = self._places[model]
+        for topic, places in topics.items():
+            job = self._jobs[places[0]][1]
+            breadth = job.breadth if isinstance(job, Errand) else 1
+            if self._active_on[model, topic] * breadth < self._room(model):
+                return places[0]
+        return topics[min(topics, key=lambda topic: self._active_on[model, topic])][0]
+
+    def _pop(self, place: int) -> tuple[Model, Job]:
+        model, job = self._jobs[place]
+        topics, topic = self._places[model], _topic(job)
+        topics[topic].popleft()
+        if not topics[topic]:
+            del topics[topic]
+        if not topics:
+            del self._places[model]
+        self._active[model] += 1
+        self._active_on[model, topic] += 1
+        return model, job
+
+
+def _topic(job: object) -> str:
+    return job.topic if isinstance(job, Errand) else ""
 
 
 def _run(
@@ -90,7 +133,7 @@ def _run(
         try:
             while job := queue.take():
                 work(job)
-                queue.done(job[0])
+                queue.done(*job)
                 advance()
         except BaseException as error:
             errors.append(error)

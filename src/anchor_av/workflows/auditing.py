@@ -38,6 +38,8 @@ def audit(
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    ray: str | None = None,
+    gpus_per_worker: float | None = None,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -56,7 +58,7 @@ def audit(
     require_positive(repeats=repeats, limit=limit)
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
-    with open_store(run, "write") as store, Cast(configured) as cast:
+    with open_store(run, "write") as store, Cast(configured, ray, gpus_per_worker) as cast:
         info = store.info()
         arms = _auditable(info, listed(models), listed(conditions), run)
         protocol = find_protocol(info.protocol)

@@ -9,6 +9,7 @@ from anchor_av.core.settings import Settings
 from anchor_av.media.footage import Footage, LocalFootage
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.registry import Role, names_a_model, open_model
+from anchor_av.running.cluster import open_cluster
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.config import Config
 from anchor_av.running.planning import Task
@@ -22,15 +23,21 @@ def listed(names: str | Iterable[str]) -> list[str]:
 
 
 class Cast(ExitStack):
-    """The models and the footage of one command. Leaving the block closes them."""
+    """The models and the footage of one command. Leaving the block closes them.
 
-    def __init__(self, config: Config) -> None:
+    With `ray`, decoding and `hf/` models are on that cluster.
+    """
+
+    def __init__(
+        self, config: Config, ray: str | None = None, gpus_per_worker: float | None = None
+    ) -> None:
         super().__init__()
         self._configured = config.models
         self._transcribers: dict[str, Model] = {}
         self.models: list[Model] = []
-        self.footage: Footage = LocalFootage()
-        self.callback(self.footage.close)
+        self._cluster = open_cluster(ray, gpus_per_worker)
+        self.footage: Footage = self._cluster.footage if self._cluster else LocalFootage()
+        self.callback((self._cluster or self.footage).close)
 
     def candidates(
         self, names: str | Iterable[str], overrides: Mapping[str, Any]
@@ -67,8 +74,13 @@ class Cast(ExitStack):
         return self._transcribers[name]
 
     def _open(self, name: str, role: Role, **overrides: object) -> Model:
-        model = open_model(name, self._configured | self._cascade(name), role, **overrides)
-        self.callback(model.close)
+        configured = self._configured | self._cascade(name)
+        own = configured.get(name) or ModelConfig(model=name)
+        if self._cluster and own.provider == "hf":
+            model = self._cluster.open_model(name, own, role, overrides)
+        else:
+            model = open_model(name, configured, role, **overrides)
+            self.callback(model.close)
         self.models.append(model)
         return model
 

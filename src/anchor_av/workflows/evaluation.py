@@ -45,6 +45,8 @@ def run(
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    ray: str | None = None,
+    gpus_per_worker: float | None = None,
     dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
@@ -60,6 +62,8 @@ def run(
         shard: `(i, n)`, from 1: ask only that part of the media files, for `merge` to join.
         batch: Use the batch API of each model that has one, and wait for it.
         max_cost: The most dollars that the run folder may have spent, earlier commands included.
+        ray: Decode, and run `hf/` models, on the Ray cluster at `HOST:PORT`, `auto` or `local`.
+        gpus_per_worker: For each copy of an `hf/` model there; by default 1 if there are any.
         dry_run: Call and write nothing, and give an estimate of what is left to do as the report.
 
     Raises:
@@ -75,7 +79,7 @@ def run(
     chosen = find_protocol(protocol or whole.protocol)
     scope = sampled(whole.items, sample, chosen.strata, settings.seed) if sample else whole.items
     asked = in_shard(scope[:limit], shard) if shard else scope[:limit]
-    with Cast(configured) as cast:
+    with Cast(configured, ray, gpus_per_worker) as cast:
         job = Job.of(
             cast,
             data=str(data),
@@ -118,6 +122,8 @@ def score(
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    ray: str | None = None,
+    gpus_per_worker: float | None = None,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -127,7 +133,7 @@ def score(
     """
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
-    with open_store(run, "write") as store, Cast(configured) as cast:
+    with open_store(run, "write") as store, Cast(configured, ray, gpus_per_worker) as cast:
         protocol, panel = find_protocol(store.info().protocol), cast.judges(judges)
         caller = Caller(store, panel, pace)
         score_run(protocol, panel, rules=configured.rules, prompts=templates, caller=caller)
