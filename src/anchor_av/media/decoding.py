@@ -15,7 +15,7 @@ from anchor_av.media.shelf import Shelf
 from anchor_av.media.stills import still_bytes
 from anchor_av.media.workers import WorkerLostError, decoder_count, guarded_at_once
 
-_MEMORY_BYTES = 32 * 2**20
+_MEMORY_BYTES = 24 * 2**20
 # Work is counted in packets. Shrinking and compressing a frame costs about as much as this many.
 _PACKETS_PER_STILL = 6
 # A job has to be worth opening the file for, which takes longer the longer the file is, and yet

@@ -26,7 +26,7 @@ __all__ = ["Footage", "LocalFootage", "Reel", "Still", "Stretch"]
 _SCANS_AT_ONCE = 2
 _INDEXES_KEPT = 8
 _INDEX_MEMORY_BYTES = 8 * 2**20
-_SOUND_MEMORY_BYTES = 48 * 2**20
+_SOUND_MEMORY_BYTES = 24 * 2**20
 # Longer sound is decoded in pieces, so that only the caller ever holds the whole of it.
 _PIECE_SECONDS = 300
 

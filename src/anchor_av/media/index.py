@@ -24,7 +24,7 @@ from anchor_av.media.display import Display, first_frame
 from anchor_av.media.source import Source, open_source, stamp_of
 
 # An index takes about 30 bytes a frame: 6 MB for two hours.
-_INDEXES_KEPT = 16
+_INDEXES_KEPT = 4
 # Far above the error of float arithmetic, and far below the length of any frame.
 _ROUNDING_SECONDS = 1e-6
 

@@ -25,9 +25,15 @@ Value = TypeVar("Value")
 DEADLINE_SECONDS = 120.0
 _START_SECONDS = 120.0
 _TICK_SECONDS = 0.1
-# A worker holds about 80 MB, so more than this are used only on request.
-_MOST_DECODERS = 6
-_SHORT_JOBS_AT_ONCE = 3
+# A worker holds up to 130 MB, so more than this are used only on request.
+_MOST_DECODERS = 4
+_SHORT_JOBS_AT_ONCE = 2
+_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Left to choose these, glibc keeps the tables of a long file after the file is closed.
+    "MALLOC_MMAP_THRESHOLD_": str(2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
+}
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; import anchor_av.media.worker_loop as w; w.serve()"
 
 
@@ -91,7 +97,7 @@ class _Worker:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | _SETTINGS,
                 # Out of reach of Ctrl-C, which is for the parent to act on.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
