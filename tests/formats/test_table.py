@@ -275,9 +275,9 @@ def test_a_first_row_that_holds_the_names_of_columns_is_not_a_header():
     assert read(["A", "B"], ["video", "question"]).items[0].options == ("video", "question")
 
 
-def test_a_code_fence_is_no_row():
-    table = write_csv([["video", "question"], ["a.mp4", "Who?"], ["```"]], above="```csv\n")
-    assert len(load(table)) == 1
+def test_the_markup_of_a_table_pasted_from_a_chat_is_no_row():
+    Path("table.md").write_text("```md\n| video | question |\n|:---|---|\n| a.mp4 | Who? |\n```")
+    assert [item.question for item in load("table.md")] == ["Who?"]
 
 
 def test_native_fields_may_be_json_in_a_cell():

@@ -15,8 +15,8 @@ from anchor_av.formats.source import Source
 
 _DELIMITERS = ",;\t|"
 _STATED_DELIMITER = re.compile(r'\ufeff?"?sep=([^\n"])"?\n', re.IGNORECASE)
-# Around text that was pasted from a chat.
-_FENCE = re.compile(r"```\w*\s*")
+# Markdown's code fence, and the rule under the header of its tables.
+_MARKUP = re.compile(r"```\w*\s*|(?::?---++:?\s*+)++")
 
 
 class _QuoteError(Exception):
@@ -58,7 +58,7 @@ def _cells(blocks: Iterable[str], delimiter: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)) and (cells[1:] or not _FENCE.fullmatch(cells[0])):
+            if (written := "".join(cells).strip()) and not _MARKUP.fullmatch(written):
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error:
