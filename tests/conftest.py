@@ -46,6 +46,7 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     for name, value in {
         "ANCHOR_CACHE": home / "cache",
+        "ANCHOR_DATA": home / "data",
         "AWS_CONFIG_FILE": home / "aws-config",
         "AWS_SHARED_CREDENTIALS_FILE": home / "aws-credentials",
         "AWS_EC2_METADATA_DISABLED": "true",

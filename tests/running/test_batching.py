@@ -20,7 +20,7 @@ ANCHOR = Path(sys.executable).with_name("anchor")
 
 @pytest.fixture(params=["openai", "anthropic"])
 def service(request, monkeypatch, clip):
-    """Its `model` answers five items, and `run` asks them."""
+    """Its `model` answers five items, and `ask` asks them."""
     kind = OpenAIService if request.param == "openai" else AnthropicService
     with kind(lambda asked: reply()) as service:
         for name, value in service.environment.items():
@@ -29,7 +29,7 @@ def service(request, monkeypatch, clip):
         prices = "prices = { input = 100, output = 100, batch = 0.5 }"
         Path("anchor.toml").write_text(f'[models."{service.model}"]\n{prices}\nmax_tokens = 20')
         write_items(*(item(str(number)) for number in range(5)))
-        service.run = lambda out="run", **named: anchor_av.run(
+        service.ask = lambda out="run", **named: anchor_av.run(
             "items.jsonl", service.model, out, **{"batch": True} | named
         )
         yield service
@@ -40,9 +40,9 @@ def sizes(service):
 
 
 def test_a_batch_gives_the_scores_of_single_calls_at_its_own_price(service):
-    batched = service.run()
+    batched = service.ask()
     assert (sizes(service), service.requests) == ([5], [])
-    single = service.run("single", batch=False)
+    single = service.ask("single", batch=False)
     assert [row["scores"] for row in rows()] == [row["scores"] for row in rows("single")]
     costs = [cell(report, "usage", "Cost ($)", service.model) for report in (batched, single)]
     assert costs[0] == pytest.approx(costs[1] / 2)
@@ -55,7 +55,7 @@ def test_parts_and_verdicts_go_in_rounds_and_an_unreadable_verdict_is_tried_thri
         return "Hmm." if "(0)" in asked.text else fair_judge(asked)
 
     service.answer = answer
-    service.run(judges=service.model, settings=Settings(chunk_seconds=2))
+    service.ask(judges=service.model, settings=Settings(chunk_seconds=2))
     assert (sizes(service), service.requests) == ([5, 5, 5, 15, 3, 3], [])
     assert [row["scores"]["answer"] for row in rows()] == [None, 4, 4, 4, 4]
 
@@ -63,7 +63,7 @@ def test_parts_and_verdicts_go_in_rounds_and_an_unreadable_verdict_is_tried_thri
 def test_a_full_batch_is_followed_by_another(service, monkeypatch):
     for kind in (OpenAIModel, AnthropicModel):
         monkeypatch.setattr(kind, "max_batch_requests", 2)
-    assert service.run().complete
+    assert service.ask().complete
     assert sizes(service) == [2, 2, 1]
 
 
@@ -83,7 +83,7 @@ def test_a_kill_at_submission_or_while_waiting_submits_nothing_twice(service, mo
         assert process.wait(120) == -signal.SIGKILL
     threading.Timer(0.3, service.release).start()
     # Even without the flag, what is out is collected and not asked again.
-    assert service.run(batch=moment == "POST").complete
+    assert service.ask(batch=moment == "POST").complete
     assert (sizes(service), service.requests) == ([5], [])
 
 
@@ -97,7 +97,7 @@ def test_a_submission_whose_answer_is_lost_is_found_again(service):
         return response
 
     service.tamper = drop
-    assert service.run().complete
+    assert service.ask().complete
     assert (len(lost), sizes(service)) == (1, [5])
 
 
@@ -110,21 +110,21 @@ def test_only_what_an_expired_batch_left_undone_is_sent_again(service):
         return response
 
     service.tamper = expire
-    assert service.run().complete
+    assert service.ask().complete
     assert sizes(service) == [5, 2]
 
 
 def test_a_refused_request_fails_alone_and_is_tried_by_the_next_command(service):
     service.answer = lambda asked: service.error(400) if "(1)" in asked.text else reply()
-    service.run()
+    service.ask()
     assert [row["status"] for row in rows()].count("failed") == 1
     service.answer = lambda asked: reply()
-    assert service.run().complete
+    assert service.ask().complete
     assert sizes(service) == [5, 1]
 
 
 def test_max_cost_holds_over_batches_and_keeps_what_they_bought(service):
-    report = service.run(max_cost=0.04)
+    report = service.ask(max_cost=0.04)
     assert cell(report, "usage", "Cost ($)", service.model) <= 0.04
     answered = [row["status"] for row in rows()].count("answered")
     assert 0 < answered == sum(sizes(service)) < 5

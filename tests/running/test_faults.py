@@ -65,7 +65,7 @@ def test_many_kills_lose_no_stored_reply_and_buy_none_twice(calm, server, anchor
         # Most kills fall just after some request, and the last ones in scoring or reporting.
         left, due = [chance.randint(1, 9)], threading.Event()
 
-        def script(request, left=left, due=due):
+        def script(request, left=left, due=due, stored=stored):
             if digest(request.raw) in stored:
                 bought_again.append(request)
             left[0] -= 1

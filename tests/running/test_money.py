@@ -103,7 +103,7 @@ def test_a_dry_run_foretells_the_requests_without_a_call(run, server, settings, 
         tiles = sum(-(-p.shape[0] // 28) * -(-p.shape[1] // 28) for p in request.pictures)
         sound = 0 if request.sound is None else len(request.sound) / 640
         tokens = round(len(request.text) / 3.6 + tiles + sound)
-        return completion("so " * 500, usage={"prompt_tokens": tokens})
+        return completion("so " * 500, usage={"prompt_tokens": tokens, "completion_tokens": 500})
 
     server.models["m"] = counting
     dry = run(settings=settings, conditions=condition, dry_run=True)

@@ -97,8 +97,8 @@ def test_a_model_that_is_deaf_to_a_video_s_track_gets_a_transcript_and_no_frame_
         anchor_av.run("items.jsonl", NOVA, "run", settings=Settings(transcriber="openai/w"))
     (asked,) = service.requests
     assert (sounds_in(asked), "apricot" in asked.text) == (None, True)
-    assert {number_in(pixels) for _, pixels in asked.frames_seen} == {0, 12}
-    assert rows()[0]["shown"]["frame_seconds"] == pytest.approx([0, 1.2])
+    assert {number_in(pixels) for _, pixels in asked.frames_seen} == {0, 10, 20}
+    assert rows()[0]["shown"]["frame_seconds"] == pytest.approx([0, 1, 2])
 
 
 def test_a_model_without_video_is_refused_the_native_route(server, clip):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from anchor_av.core.results import RunInfo
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.pairing import condition_pairs, setup_differences
 from anchor_av.reporting.results import Results
@@ -21,7 +22,7 @@ def notices(results: Results) -> list[str]:
                 f"This is shard {info.shard[0]} of {info.shard[1]}, not the whole run. "
                 "Join the shards with `anchor merge`."
             )
-        if not info.judges and find_protocol(info.protocol).marking == "outline":
+        if not info.judges and _calls_for_judges(info, results):
             found.append(
                 "No judge was named, so the answer, hallucination and divergence facets and the "
                 "correctness of open answers are left out. Add them with: "
@@ -53,6 +54,13 @@ def notices(results: Results) -> list[str]:
         if len(kinds) > 1:
             found.append(f"These rows differ in {what}, so they do not compare like with like.")
     return list(dict.fromkeys(found))
+
+
+def _calls_for_judges(info: RunInfo, results: Results) -> bool:
+    protocol = find_protocol(info.protocol)
+    rows = (row for e in results.entrants if e.info is info for row in e.rows)
+    open_ended = protocol.marking == "outline" and any(not row.item.options for row in rows)
+    return protocol.asks_evidence or open_ended
 
 
 def _confounded(results: Results) -> Iterator[str]:

@@ -17,7 +17,7 @@ from anchor_av.media.sound import decode_wav
 from anchor_av.running.listening import Hearing, Listener
 from anchor_av.running.memo import Memo
 from anchor_av.running.planning import Task
-from anchor_av.running.sampling import frame_count
+from anchor_av.running.sampling import frame_count, frames_last
 from anchor_av.running.seeing import Glimpse, see
 
 _REMEMBERED = 4
@@ -47,9 +47,10 @@ class Presenter:
     def present(self, task: Task, window: Span) -> Presentation:
         setup = task.setup
         frames = (frame_count(window, setup), setup.max_side, setup.key_frames, setup.chunk_seconds)
-        route = (setup.as_video, setup.sound, setup.sound_in_video, str(setup.transcriber))
+        route = (setup.as_video, setup.max_fps, setup.sound, setup.sound_in_video)
+        key = (task.showing, window, frames, route, str(setup.transcriber))
         make = self._film if goes_as_video(task) else self._gather
-        return self._made.get((task.showing, window, frames, route), lambda: make(task, window))
+        return self._made.get(key, lambda: make(task, window))
 
     def _gather(self, task: Task, window: Span) -> Presentation:
         glimpses = see(task, window, self._listener.footage)
@@ -65,7 +66,7 @@ class Presenter:
             hearing, sound = parts.hearing, None
             if task.setup.sound_in_video:
                 hearing, sound = replace(hearing, recording=None), hearing.recording
-            video = self._encode(parts.glimpses, sound, window[1] - window[0])
+            video = self._encode(parts.glimpses, sound, frames_last(window, task.setup))
             return Presentation([replace(g, jpeg=b"") for g in parts.glimpses], hearing, video)
 
     def _encode(self, glimpses: Sequence[Glimpse], sound: Sound | None, seconds: float) -> Video:

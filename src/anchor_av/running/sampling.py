@@ -21,8 +21,13 @@ def frames_wanted(window: Span, fps: float) -> int:
 def frame_count(window: Span, setup: Setup) -> int:
     count = min(frames_wanted(window, setup.fps), setup.max_frames)
     if setup.max_fps:
-        count = min(count, max(1, math.floor((window[1] - window[0]) * setup.max_fps + _ROUNDING)))
+        count = min(count, max(1, math.ceil((window[1] - window[0]) * setup.max_fps - _ROUNDING)))
     return count
+
+
+def frames_last(window: Span, setup: Setup) -> float:
+    """The seconds that the frames span: more than the window, if the model takes them no faster."""
+    return max(window[1] - window[0], frame_count(window, setup) / (setup.max_fps or math.inf))
 
 
 def frame_moments(window: Span, setup: Setup) -> list[float]:
@@ -30,9 +35,9 @@ def frame_moments(window: Span, setup: Setup) -> list[float]:
 
     For a video they are the starts, since that is when a model takes each of its frames to be.
     """
-    start, end = window
-    count, into = frame_count(window, setup), 0 if setup.as_video else 0.5
-    return [start + (index + into) * (end - start) / count for index in range(count)]
+    count, seconds = frame_count(window, setup), frames_last(window, setup)
+    into = 0 if setup.as_video else 0.5
+    return [window[0] + (index + into) * seconds / count for index in range(count)]
 
 
 def is_chunked(window: Span, setup: Setup) -> bool:

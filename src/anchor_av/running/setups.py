@@ -8,8 +8,7 @@ from anchor_av.models.base import Model
 from anchor_av.running.conditions import CONDITIONS
 
 _CHUNK_SECONDS = 120
-# For a model that is known to take long videos whole.
-_VIDEO_CHUNK_SECONDS = 1800
+_LONGEST_VIDEO_CHUNK_SECONDS = 1800
 
 
 def delivery(model: Model, settings: Settings, condition: str) -> Delivery:
@@ -66,7 +65,8 @@ def _work_out(
         clock = "segment" if sound == "native" or as_video else "media"
     return Setup(
         identity=dict(profile.identity),
-        guided=profile.guided,
+        # Whether a reply is Yes or No at all is what ART measures, so no form decides it unasked.
+        guided=profile.guided and (protocol.marking == "outline" or bool(config.guided)),
         sound=sound,
         transcriber=dict(transcriber.profile.identity) if transcriber else None,
         fps=settings.fps or fps,
@@ -97,7 +97,9 @@ def _takes_video(model: Model, settings: Settings) -> bool:
 def _chunk_seconds(
     model: Model, sound: Delivery, as_video: bool, settings: Settings, protocol: Protocol
 ) -> float | None:
-    usual = _VIDEO_CHUNK_SECONDS if as_video and model.config.max_video_frames else _CHUNK_SECONDS
+    # A video is as long as the model can watch at its own rate.
+    watched = (model.config.max_video_frames or 0) / model.config.video_fps if as_video else 0
+    usual = min(max(watched, _CHUNK_SECONDS), _LONGEST_VIDEO_CHUNK_SECONDS)
     limits = [
         settings.chunk_seconds or (usual if protocol.chunks else None),
         model.config.max_video_seconds if as_video else None,

@@ -131,6 +131,12 @@ class Store:
                 ((*key, *planned) for key, planned in rows.items()),
             )
 
+    def replace_items(self, items: Iterable[Item]) -> None:
+        with self._writing() as db:
+            db.executemany(
+                "UPDATE items SET record = ? WHERE id = ?", ((_json(i), i.id) for i in items)
+            )
+
     def statuses(self) -> dict[str, Status]:
         """How each recipe that was ever tried came out."""
         return dict(self._read("SELECT recipe, status FROM responses"))

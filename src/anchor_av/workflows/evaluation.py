@@ -154,8 +154,10 @@ def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: Cast) -
     kept = beyond | {item.id for item in job.items}
     positions = {item.id: place for place, item in enumerate(job.all_items) if item.id in kept}
     items = [job.all_items[place] for place in positions.values()]
-    items, measured = with_media_tags(items, job.protocol, job.library)
     update_run(store, job.info, rows, items, job.library, positions)
     asker = Asker(job.models, job.transcribers, job.protocol, job.prompts, caller, cast.footage)
     asker.ask_all(tasks)
+    # This can take long, and so waits until a bad key or a batch has had its turn.
+    tagged, measured = with_media_tags(items, job.protocol, job.library)
+    store.replace_items(new for new, old in zip(tagged, items, strict=True) if new != old)
     return measured and not unanswered(tasks, store.statuses())

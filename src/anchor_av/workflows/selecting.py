@@ -45,7 +45,7 @@ def in_shard(items: Sequence[Item], shard: tuple[int, int]) -> list[Item]:
 
 def checked(dataset: Dataset, items: Sequence[Item]) -> Dataset:
     """The items to ask, with their problems told."""
-    lines = {dataset.lines[item.id] for item in items}
+    lines = {None, *(dataset.lines[item.id] for item in items)}
     problems = tuple(p for p in dataset.problems if p.severity == "error" or p.line in lines)
     dataset = check_media(replace(dataset, items=tuple(items), problems=problems))
     faults = [problem for problem in dataset.problems if problem.severity != "warning"]
