@@ -42,6 +42,7 @@ class Asker:
         self.caller = caller
         self._protocol = protocol
         self._footage = footage
+        self._transcribers = set(transcribers.values())
         self._breadths = {
             name: max(breadth_of(model), breadth_of(transcribers.get(name)))
             for name, model in models.items()
@@ -71,6 +72,10 @@ class Asker:
             for task in own
         ]
         self.caller.run("Asking", jobs, work)
+        for transcriber in self._transcribers:
+            # Judging can take hours, and has other uses for a GPU.
+            if transcriber.profile.local:
+                transcriber.close()
 
     def ask(self, task: Task, *, shared: bool = False) -> Response:
         """`shared` says that the model is asked something else about the same media."""

@@ -69,7 +69,8 @@ class Hosts:
             config, profile = self._crew.call(None, lambda seat: (), "describe", order)
         except LostError as error:
             raise SetupError(f"{name} could not be opened: {error}") from error
-        self._in_use.discard(order.number)
+        finally:
+            self._in_use.discard(order.number)
         self._linger = threading.Timer(_LINGER_SECONDS, self._dismiss_if_idle)
         self._linger.daemon = True
         self._linger.start()

@@ -29,7 +29,8 @@ class Node:
 
 def living_nodes() -> list[Node]:
     """Those that offer something: a head is often started with no CPUs, to be left alone."""
-    nodes = [_node(entry) for entry in ray.nodes() if entry["Alive"]]
+    entries = ray.nodes()  # type: ignore[no-untyped-call]
+    nodes = [_node(entry) for entry in entries if entry["Alive"]]
     return sorted((node for node in nodes if node.cpus or node.gpus), key=lambda node: node.name)
 
 
