@@ -177,3 +177,12 @@ def test_class_labels_are_read_by_their_names():
     described = {"huggingface": json.dumps({"info": {"features": features}})}
     table = write_parquet([[*HEADER, "label"], [*ROW, 1], [*ROW, -1]], metadata=described)
     assert [item.answer for item in load(table)] == ["dog", None]
+
+
+def test_an_option_that_became_a_date_before_the_export_refuses_its_row():
+    Path("export.csv").write_text(
+        "video,question,A,B\na.mp4,How many?,1-2,4-Mar\na.mp4,When?,x,4 Mar"
+    )
+    checked = check("export.csv")
+    assert [item.options for item in checked.items] == [("x", "4 Mar")]
+    assert "is 4-Mar, which a spreadsheet makes" in str(checked.problems)

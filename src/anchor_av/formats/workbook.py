@@ -71,7 +71,7 @@ class _Book:
         book = load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)
         for sheet in book.worksheets:
             # Some programs state a wrong size, and the rows past it would be lost.
-            sheet.reset_dimensions()  # type: ignore[attr-defined]
+            sheet.reset_dimensions()
         return self._stack.enter_context(closing(book))
 
     def choose(self, wanted: str | None, expected: Collection[str]) -> str:

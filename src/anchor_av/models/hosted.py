@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Picture, Request, Sound, Video
-from anchor_av.models.base import CallError, Input
+from anchor_av.models.base import CallError, Input, ModelConfig, Profile
 
 CONNECT_SECONDS = 10
 _MESSAGE_LENGTH = 400
@@ -80,6 +80,22 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         except (KeyError, ValueError):
             continue
     return None
+
+
+def hosted_profile(
+    config: ModelConfig,
+    address: str,
+    parameters: Mapping[str, object],
+    *,
+    uploads_video: bool = False,
+) -> Profile:
+    """A chat model is taken to accept text and images unless its `inputs` say otherwise."""
+    return Profile(
+        inputs=frozenset(config.inputs or ("text", "image")),
+        identity={"model": config.model, "endpoint": address, "parameters": parameters},
+        uploads_video=uploads_video,
+        max_sound_seconds=config.max_sound_seconds,
+    )
 
 
 def check_parts(name: str, inputs: frozenset[Input], request: Request) -> None:

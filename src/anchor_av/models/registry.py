@@ -46,6 +46,8 @@ def open_model(
     if role not in _ADAPTERS[config.provider]:
         able = [f"{provider}/NAME" for provider, roles in _ADAPTERS.items() if role in roles]
         raise SetupError(f"{name} cannot be the {role}. Use {' or '.join(able)}.")
+    if config.guided and config.provider != "hf":
+        raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
     module, _, adapter = _ADAPTERS[config.provider][role].partition(":")
     try:
         kind: type[Model] = getattr(import_module(f"anchor_av.models.{module}"), adapter)

@@ -19,6 +19,7 @@ from anchor_av.formats.values import shown
 _MAX_LITERAL_CHARACTERS = 1_000_000
 _ROUNDED_NUMBER = re.compile(r"\d(?:[.,]\d+)?(?:E\+\d\d|e\+(?:1[5-9]|[2-9]\d))")
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|DIV/0!|NUM!|N/A)")
+_SPREADSHEET_DATE = re.compile(r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)")
 
 
 class CellError(Exception):
@@ -56,6 +57,11 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, str):
         if cell[:1] == "#" and _SPREADSHEET_ERROR.fullmatch(cell):
             raise CellError(f"shows the spreadsheet error {cell}. Type the text again.")
+        if cell[-4:-3] == "-" and _SPREADSHEET_DATE.fullmatch(cell):
+            raise CellError(
+                f"is {cell}, which a spreadsheet makes of entries such as 3/4 or 1-2. Type it "
+                "again in a column formatted as text; write a real date with a space."
+            )
         return normalize("NFC", cell).strip()
     if is_empty(cell):
         return ""

@@ -13,9 +13,9 @@ from anchor_av.core.requests import Reply, Request
 from anchor_av.models.anthropic import batches
 from anchor_av.models.anthropic.endpoint import Endpoint
 from anchor_av.models.anthropic.messages import assemble, content_blocks, read_reply
-from anchor_av.models.base import BatchModel, CallError, ModelConfig, Profile
+from anchor_av.models.base import BatchModel, CallError, ModelConfig
 from anchor_av.models.batching import Outcome, json_line
-from anchor_av.models.hosted import check_parts
+from anchor_av.models.hosted import check_parts, hosted_profile
 from anchor_av.models.service import FilteredError, Json
 
 # The service requires a limit, and thinking counts towards it. Every Claude from 4 on allows this.
@@ -29,10 +29,7 @@ class AnthropicModel(BatchModel):
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        if config.guided:
-            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
-        inputs = frozenset(config.inputs or ("text", "image"))
-        if beyond := inputs - {"text", "image"}:
+        if beyond := set(config.inputs or ()) - {"text", "image"}:
             raise SetupError(
                 f"Anthropic takes no {' or '.join(sorted(beyond))}. "
                 f"Remove that from the `inputs` of {name}."
@@ -46,14 +43,7 @@ class AnthropicModel(BatchModel):
         self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
         samples = bool(self._parameters.keys() & {"temperature", "top_p", "top_k"})
         self._endpoint = Endpoint(name, config, samples=samples)
-        self.profile = Profile(
-            inputs=inputs,
-            identity={
-                "model": config.model,
-                "endpoint": self._endpoint.address,
-                "parameters": self._parameters,
-            },
-        )
+        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
 
     def generate(self, request: Request) -> Reply:
         # Always a stream: a long reply that is not streamed can time out after it was paid for.

@@ -3,12 +3,11 @@
 import re
 from typing import Any
 
-from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Part, Picture, Reply, Request, Sound, Status, Usage, Video
 from anchor_av.core.thinking import split_thinking
-from anchor_av.models.base import CallError, Model, ModelConfig, Profile, default_family
+from anchor_av.models.base import CallError, Model, ModelConfig, default_family
 from anchor_av.models.bedrock.endpoint import MISSHAPEN, Endpoint, InputBlockedError
-from anchor_av.models.hosted import Secrets, check_parts, storable
+from anchor_av.models.hosted import Secrets, check_parts, hosted_profile, storable
 
 _FINISHED = {"end_turn", "stop_sequence"}
 _CUT_OFF = {"max_tokens", "model_context_window_exceeded"}
@@ -22,8 +21,6 @@ class BedrockModel(Model):
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        if config.guided:
-            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
         self._endpoint = Endpoint(name, config)
         chosen = {
             "temperature": config.temperature,
@@ -35,15 +32,7 @@ class BedrockModel(Model):
             "additionalModelRequestFields": config.extra_body,
         }
         self._parameters = {field: values for field, values in fields.items() if values}
-        self.profile = Profile(
-            inputs=frozenset(config.inputs or ("text", "image")),
-            identity={
-                "model": config.model,
-                "endpoint": self._endpoint.address,
-                "parameters": self._parameters,
-            },
-            max_sound_seconds=config.max_sound_seconds,
-        )
+        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
 
     @property
     def family(self) -> str:

@@ -11,12 +11,12 @@ from google.genai import types
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Picture, Reply, Request, Sound, Video
-from anchor_av.models.base import CallError, Model, ModelConfig, Profile
+from anchor_av.models.base import CallError, Model, ModelConfig
 from anchor_av.models.gemini.endpoint import MISSHAPEN, Endpoint
 from anchor_av.models.gemini.refusals import FileGoneError
 from anchor_av.models.gemini.replies import read_reply
 from anchor_av.models.gemini.uploads import Media, Upload, Uploads
-from anchor_av.models.hosted import check_parts
+from anchor_av.models.hosted import check_parts, hosted_profile
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +31,6 @@ _WRAPPING_BYTES = 200
 class GeminiModel(Model):
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        if config.guided:
-            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
         if not re.fullmatch(r"(\w+/)?[\w-]+(\.[\w-]+)*", config.model_id, re.ASCII):
             raise SetupError(f"{config.model_id!r} is not the name of a Gemini model.")
         if "contents" in config.extra_body:
@@ -46,16 +44,9 @@ class GeminiModel(Model):
             "max_output_tokens": config.max_tokens,
         }
         self._parameters = {k: v for k, v in chosen.items() if v is not None}
-        self.profile = Profile(
-            inputs=frozenset(config.inputs or ("text", "image")),
-            identity={
-                "model": config.model,
-                "endpoint": self._endpoint.address,
-                "parameters": self._parameters,
-                "extra_body": config.extra_body,
-            },
-            uploads_video=True,
-            max_sound_seconds=config.max_sound_seconds,
+        parameters = self._parameters | config.extra_body
+        self.profile = hosted_profile(
+            config, self._endpoint.address, parameters, uploads_video=True
         )
 
     def generate(self, request: Request) -> Reply:

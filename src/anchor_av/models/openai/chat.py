@@ -7,9 +7,9 @@ from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply, Request, Video
-from anchor_av.models.base import BatchModel, CallError, Model, ModelConfig, Profile
+from anchor_av.models.base import BatchModel, CallError, Model, ModelConfig
 from anchor_av.models.batching import Outcome
-from anchor_av.models.hosted import check_parts
+from anchor_av.models.hosted import check_parts, hosted_profile
 from anchor_av.models.openai import batches
 from anchor_av.models.openai.endpoint import Endpoint
 from anchor_av.models.openai.messages import content_part, read_reply, with_video_options
@@ -19,12 +19,8 @@ _LONGEST_CACHE_KEY = 64
 
 
 class ChatModel(Model):
-    """Taken to accept text and images unless `inputs` says otherwise."""
-
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        if config.guided:
-            raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
         _check_video_tables(name, config.extra_body)
         self._endpoint = Endpoint(name, config)
         self._at_openai = self._endpoint.at_home and config.provider == "openai"
@@ -38,15 +34,7 @@ class ChatModel(Model):
             limit: config.max_tokens,
         }
         self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
-        self.profile = Profile(
-            inputs=frozenset(config.inputs or ("text", "image")),
-            identity={
-                "model": config.model,
-                "endpoint": self._endpoint.address,
-                "parameters": self._parameters,
-            },
-            max_sound_seconds=config.max_sound_seconds,
-        )
+        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
 
     def generate(self, request: Request) -> Reply:
         body = self._body(request)
