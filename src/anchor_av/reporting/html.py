@@ -35,7 +35,7 @@ def render_html(
         .get_template("report.html")
         .render(
             report=report,
-            runs=run_names(stores),
+            title=", ".join(run_names(stores)),
             data=list(dict.fromkeys(info.data for info in results.infos)),
             replies=sum(len(entrant.all_rows) for entrant in results.entrants),
             plots=draw_plots(report, "svg"),
@@ -46,6 +46,14 @@ def render_html(
             script_hash=hashlib.sha256(script.encode()).digest(),
         )
     )
+
+
+def render_tables(
+    report: Report, title: str, template: str = "tables.html", **values: object
+) -> str:
+    """A page of tables and plots that is not about a run. A `template` can extend it."""
+    page = _environment().get_template(template)
+    return page.render(report=report, title=title, plots=draw_plots(report, "svg"), **values)
 
 
 def _environment() -> jinja2.Environment:

@@ -87,12 +87,16 @@ def usage_tables(results: Results) -> Iterator[Table]:
         for store, name in zip(stores, run_names(stores), strict=True)
         for bill in store.ledger.bills()
     ]
+    return bill_tables(bills)
+
+
+def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
+    """Each bill comes with its label."""
     if not bills:
         return
     notes = [
-        "As the providers counted them, over every call that the run folder has bought: notes, "
-        "audit trials and replies that have since left the tables too. Latency is that of the "
-        "attempt that succeeded, and leaves out batches."
+        "As the providers counted them, over every call that the folder has bought, also those "
+        "that no table uses now. Latency is that of the attempt that succeeded, without batches."
     ]
     notes += [
         f"{label} reported no usage for {plural(bill.unreported, 'call')}, left out of its sums."

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 
 from anchor_av.reporting.art import plots as art
 from anchor_av.reporting.bars import bar_axes, bar_length, stacked, whisker
+from anchor_av.reporting.funnel import draw_funnel
 from anchor_av.reporting.heatmaps import kappa_heatmaps
 from anchor_av.reporting.jointavbench import plots as jointavbench
 from anchor_av.reporting.report import Report
@@ -94,6 +95,7 @@ _PLOTS: dict[str, Callable[[Table], Canvas]] = {
     "cue-removal": _cue_removal,
     "cue-removal-all": _cue_removal,
     "audit": _audit,
+    "funnel": draw_funnel,
     "kappas": kappa_heatmaps,
     **jointavbench.PLOTS,
     **art.PLOTS,

@@ -1,0 +1,47 @@
+"""The folder of an `anchor build` command."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from anchor_av.building.workshop import Workshop
+from anchor_av.core.errors import SetupError
+from anchor_av.formats.atomic import replacing
+from anchor_av.reporting.funnel import funnel_tables
+from anchor_av.reporting.html import render_tables
+from anchor_av.reporting.money import bill_tables
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.tables import Table
+from anchor_av.running.calls import Caller, Pace
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.store import open_store
+from anchor_av.workflows.casting import Cast
+from anchor_av.workflows.reports import write_output
+
+
+@contextmanager
+def open_workshop(out: Path, cast: Cast, prompts: Prompts, pace: Pace) -> Iterator[Workshop]:
+    """For the models that `cast` has opened so far."""
+    with open_store(out, "create") as store:
+        if store.find_info():
+            raise SetupError(f"{out} holds a run. Give -o a folder of its own.")
+        caller = Caller(store, cast.models, pace)
+        with replacing(out / "dropped.jsonl") as dropped:
+            yield Workshop(caller, cast.footage, prompts, dropped)
+        caller.log_tally()
+
+
+def write_report(
+    out: Path,
+    workshop: Workshop,
+    tables: Sequence[Table] = (),
+    notices: Sequence[str] = (),
+    page: Callable[[Report, str], str] = render_tables,
+) -> Report:
+    """The funnel, the command's own tables and the cost, as `out/report.html`."""
+    bills = [(bill.model, bill) for bill in workshop.caller.store.ledger.bills()]
+    every = [*funnel_tables(workshop.funnel, workshop.reasons), *tables, *bill_tables(bills)]
+    complete = not any(counts["failed"] for counts in workshop.funnel.values())
+    built = Report({t.name: t for t in every}, tuple(notices), complete, out / "report.html")
+    write_output(out / "report.html", [page(built, out.resolve().name)])
+    return built
