@@ -20,7 +20,7 @@ from anchor_av.running.prompts import Prompts
 
 DROPPED_VERSION = 1
 # Drafts in memory at a time. A local model is loaded, and a batch awaited, once for so many.
-_AT_ONCE = 2000
+AT_ONCE = 2000
 
 
 class Draft(Protocol):
@@ -85,7 +85,7 @@ class Workshop:
     def _results(
         self, name: str, model: Model | None, drafts: Iterator[In], work: Callable[[In], Out]
     ) -> Iterator[Out]:
-        while some := list(islice(drafts, _AT_ONCE)):
+        while some := list(islice(drafts, AT_ONCE)):
             for draft, result in zip(some, self._work_on(name, model, some, work), strict=True):
                 if isinstance(result, RejectedError | FailedError | MediaError):
                     self._drop(name, draft, result)

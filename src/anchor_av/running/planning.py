@@ -75,12 +75,16 @@ def plan(
     askings = [digest(info.protocol, info.prompts, arm.setup) for arm in arms]
     for item in items:
         for arm, asking in zip(arms, askings, strict=True):
-            row, offered = _row(item, arm, asking, library), offerings(item, arm)
-            for number in range(arm.repeats * len(offered)):
-                repeat, turn = divmod(number, len(offered))
-                if isinstance(row, Task):
-                    row = replace(row, item=offered[turn], repeat=repeat)
+            for number, row in enumerate(plan_arm(item, arm, asking, library)):
                 yield RowKey(item.id, arm.model, arm.condition, number), row
+
+
+def plan_arm(item: Item, arm: Arm, asking: str, library: Library) -> Iterator[Task | Unplayable]:
+    """One item's rows in one arm: each repeat, in each order of its options."""
+    row, offered = _row(item, arm, asking, library), offerings(item, arm)
+    for repeat in range(arm.repeats):
+        for one in offered:
+            yield replace(row, item=one, repeat=repeat) if isinstance(row, Task) else row
 
 
 def _row(item: Item, arm: Arm, asking: str, library: Library) -> Task | Unplayable:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from anchor_av.building.modality import Screener
 from anchor_av.building.workshop import Workshop
 from anchor_av.core.errors import SetupError
+from anchor_av.core.settings import Settings
 from anchor_av.formats.atomic import replacing
 from anchor_av.reporting.funnel import funnel_tables
 from anchor_av.reporting.html import render_tables
@@ -17,6 +19,19 @@ from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
 from anchor_av.workflows.casting import Cast
 from anchor_av.workflows.reports import write_output
+
+
+def open_screener(
+    cast: Cast, model: str, settings: Settings, judge: str | None = None, *, sounding: bool = True
+) -> Screener:
+    """The modality test by `model`, with all that it calls. Open it before the workshop.
+
+    Open answers need a `judge`. Media that is known not to be `sounding` needs no transcriber.
+    """
+    asked = cast.candidates(model, settings.overrides)[model]
+    transcribers = cast.transcribers([asked], ["full"] if sounding else [], settings)
+    judges = cast.judges(judge or ())
+    return Screener(asked, transcribers.get(model), judges[0] if judges else None, settings)
 
 
 @contextmanager

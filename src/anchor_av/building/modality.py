@@ -1,0 +1,209 @@
+"""The modality test: ask each question with both senses, with each alone, and with neither."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from math import ceil
+
+from anchor_av.building.workshop import AT_ONCE, FailedError, RejectedError, Workshop
+from anchor_av.core.digests import digest
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.results import Arm
+from anchor_av.core.screening import (
+    NEEDS_TAG,
+    SCREENING_KEY,
+    Given,
+    Screening,
+    class_of,
+    enough_right,
+)
+from anchor_av.core.settings import Settings
+from anchor_av.models.base import Model
+from anchor_av.protocols.answer import ANSWER
+from anchor_av.running.asking import Asker
+from anchor_av.running.ordering import offerings
+from anchor_av.running.planning import Task, Unplayable, plan_arm
+from anchor_av.running.presenting import goes_as_video
+from anchor_av.running.setups import make_arm
+from anchor_av.running.sources import Library
+from anchor_av.running.store import Store
+from anchor_av.scoring.answers import read_reply
+from anchor_av.scoring.cases import Case, cases_for
+from anchor_av.scoring.panel import convene, verdicts_on
+
+STAGE = "Modality test"
+_CONDITIONS: dict[Given, str] = {
+    "both": "full",
+    "picture": "no-audio",
+    "sound": "audio-only",
+    "neither": "blind",
+}
+_FEWEST_TRIALS = 4
+
+Trials = Mapping[Given, list[Task]]
+
+
+@dataclass(frozen=True)
+class _Examined:
+    """An item and its trials, or why it has none."""
+
+    item: Item
+    trials: Trials | RejectedError | FailedError
+
+    @property
+    def id(self) -> str:
+        return self.item.id
+
+    @property
+    def tasks(self) -> list[Task]:
+        if isinstance(self.trials, Exception):
+            return []
+        return [task for tasks in self.trials.values() for task in tasks]
+
+    def model_dump_json(self, *, exclude_defaults: bool) -> str:
+        return self.item.model_dump_json(exclude_defaults=exclude_defaults)
+
+
+class Screener:
+    """One model's modality test. `workflows.builds.open_screener` makes one from names."""
+
+    def __init__(
+        self, model: Model, transcriber: Model | None, judge: Model | None, settings: Settings
+    ) -> None:
+        self.model = model
+        self._transcriber = transcriber
+        self._judge = judge
+        self._repeats = settings.repeats
+        rotating = settings.model_copy(update={"shuffle_options": True, "circular": True})
+        self._arms = {
+            given: make_arm(model, condition, rotating, ANSWER, transcriber)
+            for given, condition in _CONDITIONS.items()
+        }
+
+    def screen(self, workshop: Workshop, items: Iterable[Item]) -> Iterator[Item]:
+        """Each item with its class in `tags.needs` and the evidence in `extra.screening`.
+
+        Every class comes back. An item that cannot be tested is rejected, and one with a failed
+        call fails. Ids must differ, and `media` must open from the working folder.
+        """
+        store = workshop.caller.store
+        examined = self._examined(workshop, iter(items))
+        return workshop.stage(STAGE, None, examined, lambda one: self._classed(one, store))
+
+    def _examined(self, workshop: Workshop, items: Iterator[Item]) -> Iterator[_Examined]:
+        """All trials are put at once: item by item, each would wait for a batch of its own."""
+        caller, prompts, name = workshop.caller, workshop.prompts, self.model.name
+        transcribers = {name: self._transcriber} if self._transcriber else {}
+        asker = Asker({name: self.model}, transcribers, ANSWER, prompts, caller, workshop.footage)
+        wording = prompts.asking_key(ANSWER)
+        while some := list(islice(items, AT_ONCE)):
+            library = Library(some, {}, workshop.footage)
+            examined = [_Examined(item, self._trials(item, wording, library)) for item in some]
+            tasks = [task for one in examined for task in one.tasks]
+            asker.ask_all(tasks)
+            if self._judge:
+                cases = (_case(task, caller.store) for task in tasks if not task.item.options)
+                convene([self._judge], filter(None, cases), prompts, caller)
+            yield from examined
+
+    def _trials(
+        self, item: Item, wording: str, library: Library
+    ) -> Trials | RejectedError | FailedError:
+        if item.answer is None:
+            return RejectedError("It has no answer to test against.")
+        if item.question_in_media:
+            return RejectedError("The question is spoken, so the sound cannot be withheld.")
+        if not item.options and not self._judge:
+            return FailedError("An open answer needs a judge: name one with --judge.")
+        trials: dict[Given, list[Task]] = {}
+        for given, arm in self._arms.items():
+            asking = digest(ANSWER.name, wording, arm.setup)
+            tasks: dict[str, Task] = {}
+            for row in plan_arm(item, self._repeated(arm, item), asking, library):
+                if isinstance(row, Unplayable):
+                    return FailedError(f"The media cannot be shown: {row.reason}")
+                # Options that must stay in place give the same request in every rotation.
+                tasks[row.recipe] = row
+            trials[given] = list(tasks.values())
+        self._require_sight(trials["both"][0])
+        return _within_reach(trials)
+
+    def _repeated(self, arm: Arm, item: Item) -> Arm:
+        """A model that always gives the same reply is asked nothing twice: it is no new trial."""
+        orders = len({offered.options for offered in offerings(item, arm)})
+        repeats = self._repeats or ceil(_FEWEST_TRIALS / orders)
+        return arm.model_copy(
+            update={"repeats": 1 if self.model.profile.deterministic else repeats}
+        )
+
+    def _require_sight(self, task: Task) -> None:
+        if task.view.pictures and not (goes_as_video(task) or "image" in self.model.profile.inputs):
+            raise SetupError(
+                f"{task.model} does not take pictures, and item {task.item.id} has them. "
+                "Screen with a model that does."
+            )
+
+    def _classed(self, examined: _Examined, store: Store) -> Item:
+        item, trials = examined.item, examined.trials
+        if isinstance(trials, Exception):
+            raise trials
+        right = {
+            given: tuple(self._is_right(task, store) for task in tasks)
+            for given, tasks in trials.items()
+        }
+        asked, arm = trials["neither"], self._arms["both"]
+        chance = item.options.count(item.answer or "") / len(item.options) if item.options else 0
+        hears = "sound" in trials
+        evidence = Screening(
+            model=self.model.name,
+            identity=dict(self.model.profile.identity),
+            judge=self._judge.name if self._judge and not item.options else None,
+            sound=asked[0].setup.sound if hears else "none",
+            transcriber=arm.transcriber if hears else None,
+            lacks=None if "both" in trials else "picture" if hears else "sound",
+            seed=arm.seed,
+            orders=tuple(
+                tuple(map(item.options.index, task.item.options)) for task in asked if item.options
+            ),
+            right=right,
+            enough=enough_right(len(asked), chance),
+            luck=chance ** len(asked) or None,
+        )
+        tags = item.tags | {NEEDS_TAG: class_of(right, evidence.enough)}
+        extra = item.extra | {SCREENING_KEY: evidence.model_dump(mode="json", exclude_none=True)}
+        return item.model_copy(update={"tags": tags, "extra": extra})
+
+    def _is_right(self, task: Task, store: Store) -> bool:
+        """A reply that was lost, barred or cut short does not show that the model could not say."""
+        reply = store.response(task.recipe).reply
+        reading = read_reply(task.item, reply)
+        if reply.status == "failed":
+            raise FailedError(f"A call failed: {reply.reason}")
+        if reading.answer is None and reply.status != "answered":
+            raise FailedError(f"A reply was {reply.status}: {reply.reason}")
+        if reading.choice is not None:
+            return task.item.options[reading.choice] == task.item.answer
+        if not (self._judge and (case := _case(task, store))):
+            return False
+        (verdict,) = verdicts_on(case, [self._judge.name], store)
+        if verdict.value is None:
+            raise FailedError(f"The judge gave no verdict: {verdict.reason}")
+        return verdict.value > 0.5
+
+
+def _within_reach(trials: Trials) -> Trials | RejectedError:
+    """Only a sense that the media has can be withheld."""
+    sees, hears = trials["both"][0].view.pictures, trials["picture"][0].has_cue
+    if sees and hears:
+        return trials
+    if not (sees or hears):
+        return RejectedError("The media has no picture and nothing to hear.")
+    return {"picture" if sees else "sound": trials["both"], "neither": trials["neither"]}
+
+
+def _case(task: Task, store: Store) -> Case | None:
+    """What the judge decides about the reply to an open question, if that gives an answer."""
+    reply = store.response(task.recipe).reply
+    cases = cases_for(task.item, reply.text, read_reply(task.item, reply), 0.0, reasoned=False)
+    return next((case for case in cases if case.facet == "correct"), None)
