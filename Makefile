@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/anchor demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

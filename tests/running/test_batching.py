@@ -128,3 +128,21 @@ def test_max_cost_holds_over_batches_and_keeps_what_they_bought(service):
     assert cell(report, "usage", "Cost ($)", service.model) <= 0.04
     answered = [row["status"] for row in rows()].count("answered")
     assert 0 < answered == sum(sizes(service)) < 5
+
+
+def test_a_limit_that_holds_few_requests_at_a_time_is_used_up_round_by_round(service):
+    write_items(*(item(str(number)) for number in range(12)))
+    assert service.ask(max_cost=0.15).complete
+    assert (len(sizes(service)) > 1, sum(sizes(service))) == (True, 12)
+
+
+def test_a_batch_outlives_a_refused_look_at_it_and_is_collected_though_no_longer_needed(service):
+    service.tamper = lambda method, path, response: (
+        service.error(400) if method == "GET" else response
+    )
+    assert not service.ask().complete
+    service.tamper = lambda method, path, response: response
+    report = service.ask(batch=False, settings=Settings(fps=1))
+    assert cell(report, "usage", "Calls", service.model) == 10
+    assert service.ask().complete
+    assert (sizes(service), len(service.requests)) == ([5], 5)

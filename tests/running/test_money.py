@@ -157,3 +157,19 @@ def test_a_transcript_is_bought_once_for_all_runs(run, server):
     assert len(server.to("transcriber")) == 1
     assert "apricot" in server.to("m")[-1].text
     assert [row[0] for row in report.tables["usage"].rows] == ["openai/m"]
+
+
+def test_a_name_that_is_pointed_at_a_cheaper_model_leaves_earlier_costs_as_they_were(run, server):
+    server.models["n"] = server.models["m"]
+    for model, price in (("m", 100), ("n", 1)):
+        prices = f"prices = {{ input = {price}, output = {price} }}"
+        Path("anchor.toml").write_text(f'[models.mine]\nmodel = "openai/{model}"\n{prices}')
+        report = run("mine")
+    assert cell(report, "usage", "Cost ($)", "mine") == pytest.approx(10 * 1050 * 101e-6)
+
+
+def test_a_dry_run_counts_the_verdicts_of_a_judge_that_has_changed(run, server):
+    run(judges="openai/j")
+    Path("anchor.toml").write_text(PRICED + '[models."openai/j"]\nmax_tokens = 99')
+    dry = run(judges="openai/j", dry_run=True)
+    assert cell(dry, "estimate", "Requests", "openai/j") == len(server.to("j"))

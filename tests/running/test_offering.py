@@ -1,5 +1,6 @@
 """Which items are asked, in what order their options come, and what goes before them."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 import anchor_av
 from anchor_av import Settings
 from support.clips import number_in, tone, write_clip
-from support.runs import OPTIONS, item, reply, rows, write_items
+from support.runs import OPTIONS, fair_judge, item, reply, rows, write_items
 from support.server import Raw
 
 
@@ -51,12 +52,31 @@ def test_a_reply_that_two_items_share_is_read_by_the_letters_that_were_sent(serv
     assert [row["scores"]["correct"] for row in rows()] == [1] * 6
 
 
-def test_options_that_name_letters_stay_in_place(server, clip):
+@pytest.mark.parametrize(
+    ("last", "orders"),
+    [("Both A and B are right", 1), ("Options A, B", 1), ("None of the above", 2)],
+)
+def test_an_option_that_names_others_keeps_its_meaning(server, clip, last, orders):
     server.models["m"] = reply()
-    options = ["a dog", "a bird", "Both A and B"]
-    write_items(item(options=options))
+    write_items(item(options=["a dog", "a bird", last]))
     run(shuffle_options=True, circular=True)
-    assert [offered(request) for request in server.requests] == [tuple(options)]
+    assert [offered(request)[-1] for request in server.requests] == [last] * orders
+
+
+def test_judges_and_anchor_s_files_get_the_letters_that_the_model_saw(server, clip):
+    server.models |= {"m": knowing, "j": fair_judge}
+    question = {"question": "What? A. a dog B. a bird C. a fish"}
+    write_items(item(trace="It lands.\nFinal Answer: B", extra=question))
+    run(circular=True, judges="openai/j")
+    for request in server.to("j"):
+        letters = set(re.findall(r"Final Answer: ([ABC])\b", request.text))
+        assert letters <= {re.findall(r"([ABC])\. a bird", request.text)[0]}
+    files = anchor_av.export_anchor("run", "sheets").files
+    assert len(files) == 3
+    for (entry,) in (json.loads(file.read_text()) for file in files):
+        letter = entry["llm_output"][-1]
+        assert f"{letter}. a bird" in entry["question"]
+        assert f"Final Answer: {letter}" in entry["correct_answer"]
 
 
 def test_a_question_that_counts_from_the_segment_gets_frames_that_do(server, clip):

@@ -108,3 +108,14 @@ def test_an_opening_is_answered_once_before_others_follow_it_to_a_cache(server, 
     write_items(*(item(str(number)) for number in range(4)))
     anchor_av.run("items.jsonl", "openai/m", "run")
     assert (followed, len(server.requests)) == ([not cached], 4)
+
+
+def test_a_request_that_a_healthy_server_always_drops_fails_alone(server, clip):
+    def script(request):
+        time.sleep(0.05)
+        return Raw(None) if "(0)" in request.text else reply()
+
+    Path("anchor.toml").write_text('[models."openai/m"]\nattempts = 2')
+    server.models["m"] = script
+    run(70, concurrency=2)
+    assert [row["status"] for row in rows()] == ["failed", *["answered"] * 69]

@@ -29,7 +29,7 @@ def run(server):
         ),
     }
 
-    def run(out, shard=None, **settings):
+    def run(out, shard=None, limit=None, **settings):
         return anchor_av.run(
             "items.jsonl",
             "openai/m",
@@ -38,6 +38,7 @@ def run(server):
             conditions=["full", "swapped-audio"],
             settings=Settings(transcriber="openai/w", **settings),
             shard=shard,
+            limit=limit,
         )
 
     return run
@@ -68,10 +69,12 @@ def test_merged_shards_equal_one_run_and_resume_as_one(run, server, anchor):
 def test_shards_that_are_missing_or_unlike_are_refused(run):
     run("a", (1, 2))
     run("b", (2, 2), fps=1)
+    run("c", (2, 2), limit=4)
     run("whole")
     for folders, message in [
         (["a"], "shards 1/2. Give each of the 2"),
         (["a", "b"], "differ in their models, conditions or settings"),
+        (["a", "c"], "differ in their items, --limit"),
         (["a", "whole"], "not run with --shard"),
     ]:
         with pytest.raises(SetupError, match=message):

@@ -163,6 +163,8 @@ class RunInfo(Record):
     set_aside: tuple[str, ...] = ()
     # Which part of a run this is, and of how many, until the parts are merged.
     shard: tuple[int, int] | None = None
+    # For a shard, the key of the items of all shards.
+    scope: str = ""
     judges: tuple[str, ...] = ()
     # The key of the judges' identities and rubrics, and the rubrics that the user replaced.
     panel: str = ""

@@ -3,7 +3,7 @@
 import io
 import math
 import wave
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -69,16 +69,28 @@ def check_span(path: Path, start: float, end: float) -> None:
         )
 
 
-def encode_wav(samples: Samples) -> bytes:
-    """A 16-bit, 16 kHz mono WAV file."""
-    pcm = np.rint(samples * _PCM_SCALE).clip(-_PCM_SCALE, _PCM_SCALE - 1).astype(np.int16)
+def encode_wav(sound: Samples | Iterable[Samples]) -> bytes:
+    """A 16-bit, 16 kHz mono WAV file. Sound that is given in pieces is taken one at a time."""
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setnchannels(1)
         file.setsampwidth(2)
         file.setframerate(SAMPLE_RATE)
-        file.writeframes(pcm.tobytes())
+        for samples in [sound] if isinstance(sound, np.ndarray) else sound:
+            pcm = np.rint(samples * _PCM_SCALE).clip(-_PCM_SCALE, _PCM_SCALE - 1)
+            file.writeframes(pcm.astype(np.int16).tobytes())
     return buffer.getvalue()
+
+
+def wav_pieces(data: bytes) -> Iterator[Samples]:
+    """What `encode_wav` was given, a minute at a time."""
+    with wave.open(io.BytesIO(data)) as file:
+        while pcm := file.readframes(60 * SAMPLE_RATE):
+            yield _samples_of(pcm)
+
+
+def _samples_of(pcm: bytes) -> Samples:
+    return np.frombuffer(pcm, np.int16).astype(np.float32) / np.float32(_PCM_SCALE)
 
 
 def decode_wav(data: bytes) -> Samples:
@@ -95,7 +107,7 @@ def decode_wav(data: bytes) -> Samples:
         raise wrong from error
     if form[:3] != (1, 2, SAMPLE_RATE) or len(pcm) != 2 * form.nframes:
         raise wrong
-    return np.frombuffer(pcm, np.int16).astype(np.float32) / np.float32(_PCM_SCALE)
+    return _samples_of(pcm)
 
 
 def audible_spans(samples: Samples) -> list[Span]:

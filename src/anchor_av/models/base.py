@@ -150,6 +150,10 @@ class CallError(AnchorError):
         self.retry_after_seconds = retry_after_seconds
 
 
+class BatchLostError(CallError):
+    """A batch that was refused as a whole, or that the provider no longer has."""
+
+
 class Model(ABC):
     """A chat model or a transcriber.
 
@@ -199,6 +203,5 @@ class BatchModel(Model):
     def collect(self, batch: str) -> Iterator[tuple[str, Reply | CallError]] | None:
         """Each outcome by its key once the batch has ended in any way, and None until then.
 
-        Requests that were never run may be left out. A batch that was refused as a whole, or that
-        the provider no longer knows, raises a `CallError` of kind `request`.
+        Requests that were never run may be left out. Raises `BatchLostError` if none will come.
         """

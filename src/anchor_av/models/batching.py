@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from anchor_av.core.requests import Reply
-from anchor_av.models.base import CallError
+from anchor_av.models.base import BatchLostError, CallError
 from anchor_av.models.service import FilteredError, Json, MissingError, Service
 
 Outcome = tuple[str, Reply | CallError]
@@ -39,7 +39,7 @@ def known(service: Service[Any], batch: str) -> Iterator[None]:
     try:
         yield
     except MissingError:
-        raise CallError(f"{service.address} no longer has the batch {batch}.") from None
+        raise BatchLostError(f"{service.address} no longer has the batch {batch}.") from None
 
 
 def outcomes(

@@ -3,18 +3,20 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from anchor_av.core.results import Response
 from anchor_av.formats.anchor_texts import (
     PASSED_THROUGH,
     SCORING_SUFFIX,
+    lettered,
     question_text,
     reference_text,
 )
 from anchor_av.reporting.names import safe_names
 from anchor_av.reporting.results import Entrant, Results, Row
+from anchor_av.scoring.answers import as_offered
 
 
 class Entry(NamedTuple):
@@ -43,15 +45,20 @@ def read_sheets(results: Results, notes: list[str]) -> list[Sheet]:
         arm = entrant.arm
         remarks = Counter({"left out, for want of the condition's cue": len(entrant.apart)})
         for row in entrant.rows:
-            response, reference = entrant.response(row), reference_text(row.item)
+            response = entrant.response(row)
+            question, row = (
+                _question(row, response),
+                replace(row, item=as_offered(row.item, response)),
+            )
+            reference = reference_text(row.item)
             if cause := _unusable(response, reference):
                 remarks[f"left out, {cause}"] += 1
                 continue
             remarks.update(_caveats(row, response))
             name = arm.model if arm.condition == "full" else f"{arm.model} {arm.condition}"
-            name += f" repeat {row.key.repeat}" if arm.repeats > 1 else ""
+            name += f" repeat {row.key.repeat}" if arm.repeats > 1 or arm.circular else ""
             fields = {
-                "question": question_text(row.item),
+                "question": question,
                 "llm_output": response.reply.text,
                 "correct_answer": reference,
             }
@@ -72,6 +79,11 @@ def scoring_files(sheets: list[Sheet]) -> Iterator[tuple[str, str]]:
 def as_json(value: object) -> str:
     # In ASCII, which reads alike whatever encoding the other program opens it with.
     return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def _question(row: Row, response: Response) -> str:
+    item, offered = row.item, as_offered(row.item, response).options
+    return question_text(item) if offered == item.options else lettered(item.question, offered)
 
 
 def _unusable(response: Response, reference: str | None) -> str | None:

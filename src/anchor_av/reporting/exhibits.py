@@ -81,7 +81,9 @@ def item_exhibits(
 
 def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
     response = entrant.response(row)
-    label = entrant.label + (f" · repeat {row.key.repeat + 1}" if entrant.arm.repeats > 1 else "")
+    label, arm = entrant.label, entrant.arm
+    if arm.repeats > 1 or arm.circular:
+        label += f" · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
     shown = response.shown
     if shown is None or row.card.status == "failed":
         return Exhibit(label, row.card, response, None)

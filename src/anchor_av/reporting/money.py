@@ -103,7 +103,7 @@ def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
         for label, bill in bills
         if bill.unreported and not bill.local
     ]
-    if any(bill.dollars is None for _, bill in bills):
+    if not all(bill.priced for _, bill in bills):
         notes.append(_PRICE_NOTE)
     tokens = ["Input", "Cache read", "Cache write", "Output", "Reasoning"]
     columns = ["Model", "Calls", *tokens, "Cost ($)", "Median (s)", "95th percentile (s)"]
@@ -112,10 +112,11 @@ def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
 
 
 def _usage_cells(bill: Bill) -> list[Cell]:
-    counts = [
-        (u.input + u.sound, u.cache_read, u.cache_write, u.output, u.reasoning) for u in bill.usages
+    tokens, reported = bill.tokens, bill.calls > bill.unreported
+    others = (tokens[name] for name in ("cache_read", "cache_write", "output", "reasoning"))
+    sums: list[Cell] = [
+        n if reported else None for n in (tokens["input"] + tokens["sound"], *others)
     ]
-    sums: list[Cell] = [sum(column) for column in zip(*counts, strict=True)] or [None] * 5
-    cost: Cell = "local" if bill.local else bill.dollars if bill.usages else None
+    cost: Cell = "local" if bill.local else bill.dollars if bill.priced and reported else _UNKNOWN
     times = np.percentile(bill.latencies, [50, 95]).tolist() if bill.latencies else [None, None]
-    return [len(bill.usages) + bill.unreported, *sums, _UNKNOWN if cost is None else cost, *times]
+    return [bill.calls, *sums, cost, *times]

@@ -48,6 +48,8 @@ class Asker:
             for name, model in models.items()
         }
         self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
+        # Those that wait for a batch go on from the part that they have reached.
+        self._under_way: dict[int, Exchange] = {}
 
     def ask_all(self, tasks: Sequence[Task]) -> None:
         """Ask what has no delivered response yet, and store each response as it arrives."""
@@ -88,10 +90,13 @@ class Asker:
             request = request if shared else replace(request, shared=0)
             return self.caller.call(model, request, repeat=task.repeat)
 
+        exchange = Exchange(task, Means(self._protocol, self.prompts, self._presenter, send))
         try:
-            return Exchange(task, Means(self._protocol, self.prompts, self._presenter, send)).hold()
+            response = self._under_way.setdefault(id(task), exchange).hold()
         except MediaError as error:
-            return Response(reply=Reply(status="failed", reason=str(error)))
+            response = Response(reply=Reply(status="failed", reason=str(error)))
+        del self._under_way[id(task)]
+        return response
 
 
 def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:

@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from anchor_av.core.digests import digest
 from anchor_av.core.requests import Reply, Request, Usage
-from anchor_av.models.base import BatchModel, CallError, Model
+from anchor_av.models.base import BatchLostError, BatchModel, CallError, Model
 from anchor_av.running.budget import Budget
 from anchor_av.running.ledger import Batch, Ledger, billed
 from anchor_av.running.progress import log
@@ -60,10 +60,12 @@ class Batches:
             if batch.identity in able:
                 self._out[batch.name] = able[batch.identity], batch
                 self._pending |= batch.estimates.keys()
+                self._poll(able[batch.identity], batch)
 
     @property
     def any_out(self) -> bool:
-        return bool(self._pending)
+        with self._lock:
+            return bool(self._pending)
 
     def is_pending(self, key: str) -> bool:
         return key in self._pending
@@ -75,8 +77,8 @@ class Batches:
         """Raises `UnaffordableError`, or a `CallError` for a request that cannot be written."""
         line = model.batch_line(key, request)
         dollars = self._budget.most_for(model, estimate, batched=True)
-        self._budget.hold_for_batch(dollars)
         with self._lock:
+            self._budget.hold_for_batch(dollars)
             spool = self._spools.get(model.name)
             if spool and (
                 len(spool.estimates) >= model.max_batch_requests
@@ -135,7 +137,10 @@ class Batches:
         try:
             ids = tuple(self._retrier.attempt(model, submit))
         except CallError as error:
-            self._abandon(model, batch, error)
+            if error.kind == "request":
+                self._end(model, batch, dict.fromkeys(batch.estimates, error))
+            else:
+                self._leave(batch, error)
         else:
             self._keep(model, batch.model_copy(update={"ids": ids}))
             log.info("Sent %s a batch of %d: %s", model.name, len(batch.estimates), ids[0])
@@ -148,33 +153,39 @@ class Batches:
 
     def _poll(self, model: BatchModel, batch: Batch) -> None:
         outcomes: dict[str, Reply | CallError] = {}
+        running, lost = False, _LOST
         try:
             if not batch.ids:
                 found = self._retrier.attempt(model, partial(self._find, model, batch))
                 batch = batch.model_copy(update={"ids": tuple(found)})
                 self._keep(model, batch)
-            ended = [self._retrier.attempt(model, partial(_collect, model, i)) for i in batch.ids]
+            for name in batch.ids:
+                try:
+                    ended = self._retrier.attempt(model, partial(_collect, model, name))
+                except BatchLostError as error:
+                    ended, lost = {}, str(error)
+                running |= ended is None
+                outcomes |= {k: v for k, v in (ended or {}).items() if k in batch.estimates}
         except CallError as error:
-            self._abandon(model, batch, error)
+            self._leave(batch, error)
             return
-        for found_outcomes in ended:
-            outcomes |= {k: v for k, v in (found_outcomes or {}).items() if k in batch.estimates}
-        if outcomes or None not in ended:
-            self._end(model, batch, outcomes)
+        if outcomes or not running:
+            self._end(
+                model, batch, dict.fromkeys(batch.estimates, CallError(lost, "retry")) | outcomes
+            )
 
-    def _end(self, model: Model, batch: Batch, outcomes: dict[str, Reply | CallError]) -> None:
+    def _end(self, model: Model, batch: Batch, outcomes: Mapping[str, Reply | CallError]) -> None:
         calls = [
             (key, reply, billed(reply, batch.estimates[key]))
             for key, reply in outcomes.items()
             if isinstance(reply, Reply)
         ]
-        self._ledger.add_calls(model.name, calls, ending=batch.name)
+        self._ledger.add_calls(model, calls, ending=batch.name)
         self.collected += len(calls)
-        for *_, usage in calls:
-            self._budget.spend(model, usage, batched=True)
+        for key, _, usage in calls:
+            self._budget.spend(model, batch.estimates[key], usage, batched=True)
         self._budget.release_batch(batch.dollars)
-        for key in batch.estimates:
-            error = outcomes.get(key) or CallError(_LOST, "retry")
+        for key, error in outcomes.items():
             if isinstance(error, CallError):
                 self._attempts[key] += 1
                 if error.kind == "fatal":
@@ -183,13 +194,10 @@ class Batches:
                     self._failures[key] = str(error)
         self._forget(batch)
 
-    def _abandon(self, model: Model, batch: Batch, error: CallError) -> None:
-        """Unless it was refused outright it may be running, so it stays for a later command."""
-        if error.kind == "request":
-            self._end(model, batch, dict.fromkeys(batch.estimates, error))
-        else:
-            self._failures |= dict.fromkeys(batch.estimates, str(error))
-            self._forget(batch)
+    def _leave(self, batch: Batch, error: CallError) -> None:
+        """It may be running, so it stays stored for a later command."""
+        self._failures |= dict.fromkeys(batch.estimates, str(error))
+        self._forget(batch)
 
     def _keep(self, model: BatchModel, batch: Batch) -> None:
         self._ledger.set_batch(batch)

@@ -9,6 +9,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Usage
 from anchor_av.models.base import Model
 from anchor_av.running.ledger import Ledger
+from anchor_av.running.progress import log
 
 # Held for a reply where `max_tokens` sets no bound, until a longer one has been seen.
 _USUAL_LONGEST_OUTPUT = 4096
@@ -44,15 +45,16 @@ class Budget:
         if self._most is None:
             return
         unpriced = [m.name for m in models if not m.profile.local and m.config.prices is None]
-        bills = self._ledger.bills()
-        unpriced += [bill.model for bill in bills if bill.dollars is None]
         if unpriced:
             raise SetupError(
                 f"--max-cost needs the price of {unpriced[0]}, which is unknown. Put it in "
                 f'anchor.toml, in dollars for a million tokens:\n[models."{unpriced[0]}"]\n'
                 "prices = { input = 1.25, output = 10 }"
             )
-        self._spent = sum((bill.dollars or 0) + bill.guessed_dollars for bill in bills)
+        for bill in self._ledger.bills():
+            self._spent += bill.dollars + bill.guessed_dollars
+            if not bill.priced:
+                log.warning("Earlier calls to %s have no price, and are not counted.", bill.model)
         self._batched = sum(batch.dollars for batch in self._ledger.batches())
 
     def most_for(self, model: Model, estimate: Usage, *, batched: bool = False) -> float:
@@ -93,9 +95,7 @@ class Budget:
             self._flying.remove(held)
             self._untried.discard(model.name)
             if usage:
-                excess = usage.prompt / max(1, estimate.prompt)
-                self._excess[model.name] = max(self._excess.get(model.name, 1), excess)
-                self.spend(model, usage)
+                self.spend(model, estimate, usage)
             self._changed.notify_all()
 
     def hold_for_batch(self, dollars: float) -> None:
@@ -108,8 +108,10 @@ class Budget:
         with self._changed:
             self._batched = max(0.0, round(self._batched - dollars, 9))
 
-    def spend(self, model: Model, usage: Usage, *, batched: bool = False) -> None:
+    def spend(self, model: Model, estimate: Usage, usage: Usage, *, batched: bool = False) -> None:
         with self._changed:
+            excess = usage.prompt / max(1, estimate.prompt)
+            self._excess[model.name] = max(self._excess.get(model.name, 1), excess)
             output = usage.output + usage.reasoning
             self._longest[model.name] = max(self._longest[model.name], output)
             if model.config.prices and not model.profile.local:

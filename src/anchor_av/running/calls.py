@@ -14,7 +14,7 @@ from anchor_av.media.cache import Cache
 from anchor_av.models.base import BatchModel, CallError, Model
 from anchor_av.running.batches import Batches
 from anchor_av.running.budget import Budget, UnaffordableError
-from anchor_av.running.ledger import Tariff, billed
+from anchor_av.running.ledger import Tariff, account_of, billed
 from anchor_av.running.loads import load_of
 from anchor_av.running.memo import Memo
 from anchor_av.running.pool import run_by_model
@@ -76,7 +76,10 @@ class Caller:
         self._lock = threading.Lock()
         models = list(models)
         self._ledger.set_tariffs(
-            [(m.name, Tariff(local=m.profile.local, prices=m.config.prices)) for m in models]
+            [
+                (account_of(m), Tariff(name=m.name, local=m.profile.local, prices=m.config.prices))
+                for m in models
+            ]
         )
         self._budget.open(models)
         if models:
@@ -88,14 +91,22 @@ class Caller:
     ) -> None:
         """Do jobs side by side. One whose call goes into a batch starts again when that ends."""
         waiting: list[tuple[str, tuple[Model, Job]]] = []
+        # The models whose money has run out in this round. Their other jobs need not be prepared.
+        short: set[Model] = set()
+        keys = {_NO_MONEY}
 
         def attempt(job: tuple[Model, Job]) -> None:
             try:
+                if job[0] in short and keys == {_NO_MONEY}:
+                    raise _DeferredError(_NO_MONEY)
                 work(job[1])
             except _DeferredError as deferred:
                 waiting.append((deferred.key, job))
+                if deferred.key == _NO_MONEY:
+                    short.add(job[0])
 
         while True:
+            short.clear()
             run_by_model(verb, jobs, attempt, self._throttle, self._stop)
             if not waiting:
                 return
@@ -148,13 +159,15 @@ class Caller:
 
     @property
     def flawless(self) -> bool:
-        """Whether every call so far brought a usable reply."""
-        return not self._tally["failed"]
+        """Whether every call so far brought a usable reply, and no batch is out."""
+        return not (self._tally["failed"] or self._ledger.batches())
 
     def log_tally(self) -> None:
         collected = self._batches.collected
         made, reused = self._tally["made"] + collected, max(0, self._tally["reused"] - collected)
         log.info("Calls made: %d. Taken from the store: %d.", made, reused)
+        if out := sum(len(batch.estimates) for batch in self._ledger.batches()):
+            log.warning("Requests still out in batches, and not yet in the costs: %d.", out)
 
     def _can_go_on(self, key: str) -> bool:
         return not (self._batches.any_out if key == _NO_MONEY else self._batches.is_pending(key))
@@ -163,7 +176,7 @@ class Caller:
         reply = self._ledger.find_call(key)
         if reply is None and cache and (record := cache.get(key)):
             reply = Reply.model_validate_json(record)
-            self._ledger.add_calls(model.name, [(key, reply, None)])
+            self._ledger.add_calls(model, [(key, reply, None)])
         if reply:
             self._count("reused")
         return reply
@@ -215,7 +228,7 @@ class Caller:
             reply = model.generate(request)
             reply = reply.model_copy(update={"latency_seconds": time.monotonic() - started})
             # Before the next call can start, so that a kill loses only what is in flight.
-            self._ledger.add_calls(model.name, [(key, reply, billed(reply, estimate))])
+            self._ledger.add_calls(model, [(key, reply, billed(reply, estimate))])
             return reply
 
         held, usage = self._budget.hold(model, estimate), None

@@ -30,18 +30,18 @@ _MIGRATIONS = (
     );
     CREATE TABLE responses (recipe TEXT PRIMARY KEY, status TEXT NOT NULL, record TEXT NOT NULL);
     CREATE TABLE verdicts (
-        judge TEXT NOT NULL, subject TEXT NOT NULL, record TEXT NOT NULL,
+        judge TEXT NOT NULL, subject TEXT NOT NULL, basis TEXT, record TEXT NOT NULL,
         PRIMARY KEY (judge, subject)
     );
     CREATE TABLE calls (
-        id INTEGER PRIMARY KEY, key TEXT NOT NULL, model TEXT NOT NULL,
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL, account TEXT NOT NULL,
         usable INTEGER NOT NULL DEFAULT 1, usage TEXT, reported INTEGER NOT NULL, latency REAL,
         batched INTEGER NOT NULL, made TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP, record TEXT NOT NULL
     );
     CREATE INDEX calls_by_key ON calls (key);
     CREATE TABLE audits (recipe TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE batches (name TEXT PRIMARY KEY, record TEXT NOT NULL);
-    CREATE TABLE tariffs (model TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE tariffs (account TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE finished (command TEXT NOT NULL);
     """,
 )

@@ -49,14 +49,12 @@ class Exchange:
         self._still = task.source.info.kind == "image"
         self._boxes = task.setup.boxes if task.view.pictures else None
         self._options = lettered_options(task.item.options)
-        # Without their pictures and recordings, which a long clip has too many of to keep.
-        self._seen: list[Glimpse] = []
-        self._frames_wanted = 0
-        self._heard: list[Hearing] = []
+        # By window, without the pictures and recordings, which a long clip has too many of to keep.
+        self._shown: dict[Span, Presentation] = {}
         self._chunks: list[Chunk] = []
 
     def hold(self) -> Response:
-        """Raises `MediaError` if something cannot be shown."""
+        """Raises `MediaError` if something cannot be shown. Held again, it goes on from there."""
         if is_blind(self._task):
             # Not even the clip's length is told.
             return self._conclude([], self._means.prompts.render("blind"))
@@ -79,7 +77,7 @@ class Exchange:
     def _in_chunks(self) -> Response:
         """Notes on each part, written with the previous part's notes, then an answer from all."""
         windows = chunk_windows(self._task.view.window, self._task.setup)
-        for number, window in enumerate(windows, start=1):
+        for number, window in list(enumerate(windows, start=1))[len(self._chunks) :]:
             media, lead = self._present(window)
             previous = self._chunks[-1].reply.text if self._chunks else ""
             demand = self._demand("chunk", number=number, total=len(windows), previous=previous)
@@ -127,9 +125,16 @@ class Exchange:
         return media, lead
 
     def _record(self, window: Span, shown: Presentation) -> None:
-        self._seen += [replace(glimpse, jpeg=b"") for glimpse in shown.glimpses]
-        self._frames_wanted += frames_wanted(window, self._task.setup.fps) if shown.glimpses else 0
-        self._heard.append(replace(shown.hearing, recording=None))
+        glimpses = [replace(glimpse, jpeg=b"") for glimpse in shown.glimpses]
+        self._shown[window] = Presentation(glimpses, replace(shown.hearing, recording=None))
+
+    @property
+    def _seen(self) -> list[Glimpse]:
+        return [glimpse for shown in self._shown.values() for glimpse in shown.glimpses]
+
+    @property
+    def _heard(self) -> list[Hearing]:
+        return [shown.hearing for shown in self._shown.values()]
 
     def _conclude(self, media: list[Part], lead: str) -> Response:
         protocol = self._means.protocol
@@ -187,7 +192,9 @@ class Exchange:
             frame_seconds=tuple(glimpse.seconds for glimpse in self._seen),
             paints=paints if painted else (),
             frame_size=self._size,
-            frames_wanted=self._frames_wanted,
+            frames_wanted=sum(
+                frames_wanted(w, self._task.setup.fps) for w in self._shown if view.pictures
+            ),
             as_video=goes_as_video(self._task),
             sound=self._heard[0].delivery if self._heard else "none",
             muted=muted,
@@ -205,7 +212,7 @@ class Exchange:
 
     @property
     def _size(self) -> Size | None:
-        return self._seen[0].size if self._seen else None
+        return next((g.size for shown in self._shown.values() for g in shown.glimpses), None)
 
     def _timed(self, window: Span) -> dict[str, Any]:
         return {"start": window[0] - self._origin, "end": window[1] - self._origin}

@@ -1,15 +1,18 @@
 """The store's account of calls: what was bought, at what price, and which batches are out."""
 
-import json
 import sqlite3
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from anchor_av.core.digests import digest
 from anchor_av.core.items import Record
 from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Usage
+from anchor_av.models.base import Model
 from anchor_av.running.database import Database
 
 # Room for the replies that are in flight when the disk fills up.
@@ -19,6 +22,7 @@ _Call = tuple[str, Reply, Usage | None]
 
 
 class Tariff(Record):
+    name: str
     local: bool
     prices: Prices | None
 
@@ -40,16 +44,30 @@ class Batch(Record):
 
 @dataclass
 class Bill:
-    """One model's delivered calls. `dollars` is None if its price is unknown."""
+    """One model's delivered calls. `dollars` leaves out any whose price is unknown."""
 
     model: str
     local: bool
-    dollars: float | None
-    usages: list[Usage] = field(default_factory=list)
+    priced: bool = True
+    calls: int = 0
+    tokens: Counter[str] = field(default_factory=Counter)
+    dollars: float = 0.0
     latencies: list[float] = field(default_factory=list)
     # Calls whose usage the server did not report, and what they cost by our estimate.
     unreported: int = 0
     guessed_dollars: float = 0.0
+
+    def add(self, tariff: Tariff, usage: Usage, *, reported: bool, batched: bool) -> None:
+        dollars = tariff.prices.cost(usage, batched=batched) if tariff.prices else 0.0
+        self.local &= tariff.local
+        self.priced &= tariff.local or tariff.prices is not None
+        self.calls += 1
+        if reported:
+            self.tokens.update(vars(usage))
+            self.dollars += dollars
+        else:
+            self.unreported += 1
+            self.guessed_dollars += dollars
 
 
 class Ledger:
@@ -64,7 +82,7 @@ class Ledger:
         found = self._db.read("SELECT record FROM calls WHERE key = ? AND usable LIMIT 1", key)
         return Reply.model_validate_json(found[0][0]) if found else None
 
-    def add_calls(self, model: str, calls: Sequence[_Call], ending: str = "") -> None:
+    def add_calls(self, model: Model, calls: Sequence[_Call], ending: str = "") -> None:
         """Delivered replies by key, each with the usage to count for it, or None if it was free.
 
         They are stored in one step with the end of the batch named `ending`.
@@ -77,15 +95,16 @@ class Ledger:
             self._add_calls(model, calls, ending)
             raise
 
-    def _add_calls(self, model: str, calls: Sequence[_Call], ending: str) -> None:
+    def _add_calls(self, model: Model, calls: Sequence[_Call], ending: str) -> None:
+        account = account_of(model)
         with self._db.writing() as db:
             db.executemany(
-                "INSERT INTO calls (key, model, usage, reported, latency, batched, record) "
+                "INSERT INTO calls (key, account, usage, reported, latency, batched, record) "
                 "VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (
                     (
                         key,
-                        model,
+                        account,
                         usage and usage.model_dump_json(exclude_defaults=True),
                         reply.usage is not None,
                         reply.latency_seconds,
@@ -113,20 +132,22 @@ class Ledger:
             db.execute("REPLACE INTO batches VALUES (?, ?)", (batch.name, record))
 
     def tariffs(self) -> dict[str, Tariff]:
-        found = self._db.read("SELECT model, record FROM tariffs")
-        return {model: Tariff.model_validate_json(record) for model, record in found}
+        found = self._db.read("SELECT account, record FROM tariffs")
+        return {account: Tariff.model_validate_json(record) for account, record in found}
 
     def set_tariffs(self, tariffs: Sequence[tuple[str, Tariff]]) -> None:
         """The latest known price holds for all of a model's calls, so a wrong one can be mended."""
         with self._db.writing() as db:
-            for model, tariff in tariffs:
+            for account, tariff in tariffs:
                 verb = "REPLACE" if tariff.prices else "INSERT OR IGNORE"
-                db.execute(f"{verb} INTO tariffs VALUES (?, ?)", (model, tariff.model_dump_json()))
+                db.execute(
+                    f"{verb} INTO tariffs VALUES (?, ?)", (account, tariff.model_dump_json())
+                )
 
     def absorb(self, other: "Ledger") -> None:
         """Take in the calls that another run has made, each once however often this is done."""
         self.set_tariffs(list(other.tariffs().items()))
-        columns = "key, model, usable, usage, reported, latency, batched, made, record"
+        columns = "key, account, usable, usage, reported, latency, batched, made, record"
         with self._db.writing() as db:
             db.executemany(
                 f"INSERT INTO calls ({columns}) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 "
@@ -135,25 +156,28 @@ class Ledger:
             )
 
     def bills(self) -> list[Bill]:
+        """One for each name of a model, whatever that name has stood for."""
         tariffs, bills = self.tariffs(), dict[str, Bill]()
-        query = "SELECT model, usage, reported, latency, batched FROM calls WHERE usage IS NOT NULL"
-        for model, counts, reported, latency, batched in self._db.read(query):
-            tariff, usage = tariffs[model], Usage(**json.loads(counts))
-            if model not in bills:
-                known = tariff.local or tariff.prices
-                bills[model] = Bill(model, tariff.local, 0.0 if known else None)
-            bill = bills[model]
-            dollars = tariff.prices.cost(usage, batched=batched) if tariff.prices else 0.0
+        for account, counts, reported, latency, batched in self._paid_calls():
+            tariff = tariffs[account]
+            bill = bills.setdefault(tariff.name, Bill(tariff.name, local=True))
+            bill.add(tariff, Usage.model_validate_json(counts), reported=reported, batched=batched)
             if latency is not None:
                 bill.latencies.append(latency)
-            if not reported:
-                bill.unreported += 1
-                bill.guessed_dollars += dollars
-                continue
-            bill.usages.append(usage)
-            if bill.dollars is not None:
-                bill.dollars += dollars
         return sorted(bills.values(), key=lambda bill: bill.model)
+
+    def _paid_calls(self) -> Iterator[Sequence[Any]]:
+        query = "SELECT id, account, usage, reported, latency, batched FROM calls "
+        query += "WHERE id > ? AND usage IS NOT NULL ORDER BY id LIMIT 50000"
+        last = 0
+        while page := self._db.read(query, last):
+            yield from (row[1:] for row in page)
+            last = page[-1][0]
+
+
+def account_of(model: Model) -> str:
+    """What a price is for. A name in anchor.toml can be pointed at another model."""
+    return digest(model.name, model.config.model, model.profile.identity.get("endpoint"))
 
 
 def billed(reply: Reply, estimate: Usage) -> Usage:

@@ -59,16 +59,21 @@ class Listener:
             spoken = spans.merge((line.start, line.end) for line in lines)
             return Hearing(delivery, tuple(spoken), muted, tuple(lines))
         audible: list[Span] = []
-        recorded = []
-        for block in _blocks(window):
+
+        def listen(block: Span) -> Samples:
             samples, start = self._samples(task, block, muted), block[0]
             found = [(round(start + a, 3), round(start + b, 3)) for a, b in audible_spans(samples)]
-            audible += found
-            if delivery == "native":
-                recorded.append(samples)
-            elif delivery == "transcript" and found:
-                lines += _placed(self._transcribe(task, samples, start), block, start)
-        recording = Sound(encode_wav(np.concatenate(recorded))) if recorded else None
+            audible.extend(found)
+            if delivery == "transcript" and found:
+                lines.extend(_placed(self._transcribe(task, samples, start), block, start))
+            return samples
+
+        recording = None
+        if delivery == "native":
+            recording = Sound(encode_wav(map(listen, _blocks(window))))
+        else:
+            for block in _blocks(window):
+                listen(block)
         return Hearing(delivery, tuple(spans.merge(audible)), muted, tuple(lines), recording)
 
     def _samples(self, task: Task, block: Span, muted: tuple[Span, ...]) -> Samples:

@@ -10,7 +10,7 @@ Value = TypeVar("Value")
 
 
 class Memo(Generic[Value]):
-    """Shares work that is under way, and remembers the last `keep` results."""
+    """Shares work that is under way, and remembers the last `keep` results, but no error."""
 
     def __init__(self, keep: int = 0) -> None:
         self._keep = keep
@@ -28,7 +28,9 @@ class Memo(Generic[Value]):
             except BaseException as error:
                 future.set_exception(error)
             with self._lock:
-                self._done[key] = self._running.pop(key)
+                del self._running[key]
+                if not future.exception():
+                    self._done[key] = future
                 if len(self._done) > self._keep:
                     self._done.popitem(last=False)
         return future.result()

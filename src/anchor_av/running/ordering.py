@@ -1,6 +1,7 @@
 """The order in which an item's options are offered."""
 
 import re
+from collections import deque
 
 from anchor_av.core.digests import seed_of
 from anchor_av.core.items import Item
@@ -9,8 +10,10 @@ from anchor_av.core.results import Arm
 _LETTER = r"\(?[A-H]\)?"
 # "Both A and B" would name other options once those have moved.
 _NAMES_LETTERS = re.compile(
-    rf"(?:(?i:both|either|neither) )?{_LETTER}(?:,? (?:and|n?or|&) {_LETTER}|, {_LETTER})+\.?"
+    r"(?i:(?:both|either|neither|only|options?|choices?|answers?) )*"
+    rf"{_LETTER}(?:,? (?:and|n?or|&) |, ){_LETTER}(?!\w)"
 )
+_NAMES_ITS_PLACE = re.compile(r"\b(?:all|none|both|neither|any) (?:of )?the above\b", re.IGNORECASE)
 
 
 def offerings(item: Item, arm: Arm) -> list[Item]:
@@ -22,12 +25,16 @@ def offerings(item: Item, arm: Arm) -> list[Item]:
     options = item.options
     if not options or not (arm.shuffled or arm.circular):
         return [item]
-    turns = range(len(options) if arm.circular else 1)
-    if any(_NAMES_LETTERS.fullmatch(option) for option in options):
-        return [item for _ in turns]
+    places = [place for place, text in enumerate(options) if not _NAMES_ITS_PLACE.search(text)]
+    if any(map(_NAMES_LETTERS.match, options)):
+        places = []
+    order = deque(places)
     if arm.shuffled:
-        order = sorted(range(len(options)), key=lambda index: seed_of(arm.seed, item.id, index))
-        options = tuple(options[index] for index in order)
-    return [
-        item.model_copy(update={"options": options[-turn:] + options[:-turn]}) for turn in turns
-    ]
+        order = deque(sorted(places, key=lambda place: seed_of(arm.seed, item.id, place)))
+    offered = []
+    for _ in range(len(options) if arm.circular else 1):
+        moved = dict(zip(places, order, strict=True))
+        texts = tuple(options[moved.get(place, place)] for place in range(len(options)))
+        offered.append(item.model_copy(update={"options": texts}))
+        order.rotate()
+    return offered

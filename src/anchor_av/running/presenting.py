@@ -13,7 +13,7 @@ from anchor_av.core.requests import Sound, Video
 from anchor_av.core.spans import Span
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import decode_picture
-from anchor_av.media.sound import decode_wav
+from anchor_av.media.sound import wav_pieces
 from anchor_av.running.listening import Hearing, Listener
 from anchor_av.running.memo import Memo
 from anchor_av.running.planning import Task
@@ -83,7 +83,7 @@ class Presenter:
             video.path,
             (decode_picture(glimpse.jpeg) for glimpse in glimpses),
             fps=Fraction(video.fps).limit_denominator(_LARGEST_DENOMINATOR),
-            sound=decode_wav(sound.wav) if sound else None,
+            sound=wav_pieces(sound.wav) if sound else None,
         )
         return video
 

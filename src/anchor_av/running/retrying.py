@@ -57,8 +57,12 @@ class Retrier:
                     value = act()
                 except CallError as error:
                     # Losing the race for a rate limit to our other requests is no failure.
-                    outrun = error.kind == "busy" and self._answers[model.name] > answers
+                    others = failures > 0 and self._answers[model.name] > answers
+                    outrun = others and error.kind == "busy"
                     failures, answers = 1 if outrun else failures + 1, self._answers[model.name]
+                    # A server that answers others is not down: this request is what it drops.
+                    if others and error.kind == "unreachable":
+                        error.kind = "retry"
                     delay = self._delay(model, error, failures, started)
                 else:
                     self._note_answer(model)

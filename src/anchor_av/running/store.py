@@ -157,10 +157,18 @@ class Store:
         found = self._read(query, judge, subject)
         return Verdict.model_validate_json(found[0][0]) if found else None
 
-    def add_verdict(self, subject: str, verdict: Verdict) -> None:
+    def decided(self, judge: str, basis: str) -> set[str]:
+        """The subjects that have a valid verdict from this judge, as it is now set up."""
+        query = "SELECT subject FROM verdicts WHERE judge = ? AND basis = ?"
+        return {subject for (subject,) in self._read(query, judge, basis)}
+
+    def add_verdict(self, subject: str, verdict: Verdict, basis: str) -> None:
+        """`basis` is the key of the judge's identity and rubrics."""
+        valid = None if verdict.value is None else basis
         with self._writing() as db:
             db.execute(
-                "REPLACE INTO verdicts VALUES (?, ?, ?)", (verdict.judge, subject, _json(verdict))
+                "REPLACE INTO verdicts VALUES (?, ?, ?, ?)",
+                (verdict.judge, subject, valid, _json(verdict)),
             )
 
     def audits(self) -> dict[str, Audit]:
@@ -183,9 +191,9 @@ class Store:
                 other._read("SELECT * FROM responses"),
             )
             db.executemany(
-                "INSERT INTO verdicts VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
-                "SET record = excluded.record "
-                "WHERE json_extract(excluded.record, '$.value') NOT NULL",
+                "INSERT INTO verdicts VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET basis = excluded.basis, record = excluded.record "
+                "WHERE excluded.basis NOT NULL",
                 other._read("SELECT * FROM verdicts"),
             )
             db.executemany("REPLACE INTO audits VALUES (?, ?)", other._read("SELECT * FROM audits"))

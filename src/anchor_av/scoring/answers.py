@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from anchor_av.core.choices import extract_choice
+from anchor_av.core.choices import extract_choice, lettered_options
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
@@ -22,7 +22,14 @@ class Reading:
 def as_offered(item: Item, response: Response) -> Item:
     """The item with its options in the order that the reply's letters refer to."""
     options = response.shown.options if response.shown else ()
-    return item.model_copy(update={"options": options}) if options else item
+    if not options or options == item.options:
+        return item
+    # The reference's own text has the old letters. Its steps, where it has any, stand in for it.
+    trace = None
+    if item.trace and not (item.reference and item.answer):
+        old = "; ".join(lettered_options(item.options))
+        trace = f"(In this text the options have other letters: {old})\n{item.trace}"
+    return item.model_copy(update={"options": options, "trace": trace})
 
 
 def read_reply(item: Item, reply: Reply) -> Reading:

@@ -20,12 +20,31 @@ def convene(
 ) -> None:
     """Have every judge decide every case. Verdicts that were bought before cost nothing."""
 
+    bases = {judge: _basis(judge, prompts) for judge in judges}
+
     def decide(job: tuple[Model, Case]) -> None:
         judge, case = job
-        caller.store.add_verdict(digest(case), _decide(judge, case, prompts, caller))
+        caller.store.add_verdict(digest(case), _decide(judge, case, prompts, caller), bases[judge])
 
-    jobs = [(judge, (judge, case)) for case in dict.fromkeys(cases) for judge in judges]
-    caller.run("Judging with", jobs, decide)
+    jobs = undecided(judges, cases, prompts, caller.store)
+    caller.run("Judging with", [(job[0], job) for job in jobs], decide)
+
+
+def undecided(
+    judges: Sequence[Model], cases: Iterable[Case], prompts: Prompts, store: Store
+) -> list[tuple[Model, Case]]:
+    decided = {judge: store.decided(judge.name, _basis(judge, prompts)) for judge in judges}
+    subjects = {case: digest(case) for case in dict.fromkeys(cases)}
+    return [
+        (judge, case)
+        for case, subject in subjects.items()
+        for judge in judges
+        if subject not in decided[judge]
+    ]
+
+
+def _basis(judge: Model, prompts: Prompts) -> str:
+    return digest(judge.profile.identity, judge.config.reasons, prompts.judging_key())
 
 
 def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict]:

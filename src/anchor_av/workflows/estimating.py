@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from anchor_av.core.digests import digest
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
 from anchor_av.models.base import BatchModel, Model
@@ -19,7 +18,7 @@ from anchor_av.running.loads import WAV_BYTES_PER_SECOND, Load, load_of
 from anchor_av.running.planning import Task
 from anchor_av.running.store import Store, open_store
 from anchor_av.scoring.cases import Case
-from anchor_av.scoring.panel import request_about
+from anchor_av.scoring.panel import request_about, undecided
 from anchor_av.scoring.scorecards import Terms, cases_in
 from anchor_av.workflows.jobs import Job
 
@@ -49,10 +48,13 @@ def estimate(job: Job, out: Path, pace: Pace) -> Report:
         _transcripts(job, wanted, quotes)
         if job.judges:
             _verdicts(job, tasks, wanted, store, forecast.reply_tokens, quotes)
+        batched = sum(len(batch.estimates) for batch in store.ledger.batches()) if store else 0
     tables = [estimate_table(quotes.all, forecast.reply_tokens), *limit_tables(over)]
     notices = ["Dry run: nothing was called or written."]
     if stored := len({task.recipe for task in tasks}) - len(wanted):
         notices.append(f"Replies already stored, and not counted: {stored}.")
+    if batched:
+        notices.append(f"Requests that are counted, but are already out in batches: {batched}.")
     if unplayable := len(rows) - len(tasks):
         notices.append(f"Replies that would fail for want of their media: {unplayable}.")
     complete = not (over or unplayable or job.info.set_aside)
@@ -108,19 +110,18 @@ def _verdicts(
         text = "so " * reply_tokens + f"\nFinal Answer: {task.item.answer or 'unknown'}"
         for case in cases_in(task.item, Response(reply=Reply(status="answered", text=text)), terms):
             guessed[case] += count
-    real = {
-        case
-        for task in tasks
-        if store and task.recipe not in coming
-        for case in cases_in(task.item, store.response(task.recipe), terms)
-    }
+    stored = (task for task in tasks if task.recipe not in coming)
+    real = (
+        case for t in stored if store for case in cases_in(t.item, store.response(t.recipe), terms)
+    )
+    jobs = [(judge, case, count) for judge in job.judges for case, count in guessed.items()]
+    if store:
+        jobs += [(*pair, 1) for pair in undecided(job.judges, real, job.prompts, store)]
     for judge in job.judges:
         quotes.of(judge, "verdicts")
-        for case, count in (*guessed.items(), *((case, 1) for case in real)):
-            given = store.find_verdict(judge.name, digest(case)) if store and case in real else None
-            if given is None or given.value is None:
-                load = load_of(request_about(judge, case, job.prompts))
-                quotes.add(judge, "verdicts", load, _VERDICT_TOKENS, count)
+    for judge, case, count in jobs:
+        load = load_of(request_about(judge, case, job.prompts))
+        quotes.add(judge, "verdicts", load, _VERDICT_TOKENS, count)
 
 
 def _counted(tasks: Iterable[Task]) -> list[tuple[Task, int]]:

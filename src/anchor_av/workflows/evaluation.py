@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
 from anchor_av.formats.dataset import read_dataset
@@ -95,7 +96,9 @@ def run(
         )
         if dry_run:
             return estimate(job, Path(out), pace)
-        job = replace(job, info=job.info.model_copy(update={"shard": shard}))
+        if shard:
+            asks = digest([(item.id, item.question, item.options) for item in scope[:limit]])
+            job = replace(job, info=job.info.model_copy(update={"shard": shard, "scope": asks}))
         store = cast.enter_context(open_store(out, "create"))
         command = job.key(configured.rules, limit, [item.id for item in scope])
         page = Path(out, "report.html")

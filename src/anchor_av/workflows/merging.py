@@ -12,6 +12,7 @@ from anchor_av.workflows.evaluation import score
 
 # What may differ from one shard to the next.
 _OWN = {"shard", "set_aside", "data", "arms"}
+_WORDS = {"scope": "items, --limit or --sample", "toolkit_version": "version of anchor-av"}
 
 
 def merge(shards: Iterable[str | Path], out: str | Path) -> Report:
@@ -47,13 +48,17 @@ def _joint_info(parts: Sequence[Store]) -> RunInfo:
             name for name, value in info if name not in _OWN and value != getattr(first, name)
         ]
         if differing or _asking(info) != arms:
-            what = differing[0] if differing else "models, conditions or settings"
+            what = (
+                _WORDS.get(differing[0], differing[0])
+                if differing
+                else "models, conditions or settings"
+            )
             raise SetupError(
                 f"{part.folder} and {parts[0].folder} differ in their {what}. "
                 "Let every shard finish with the same command."
             )
     set_aside = tuple(dict.fromkeys(problem for info in infos for problem in info.set_aside))
-    return first.model_copy(update={"set_aside": set_aside, "shard": None})
+    return first.model_copy(update={"set_aside": set_aside, "shard": None, "scope": ""})
 
 
 def _asking(info: RunInfo) -> dict[tuple[str, str], object]:

@@ -13,7 +13,7 @@ import httpx2
 from anchor_av.core.requests import Reply
 from anchor_av.models.anthropic.endpoint import Endpoint
 from anchor_av.models.anthropic.messages import read_reply
-from anchor_av.models.base import CallError
+from anchor_av.models.base import BatchLostError, CallError
 from anchor_av.models.batching import Outcome, identifier, known, offered, outcomes
 from anchor_av.models.service import Json
 
@@ -63,7 +63,7 @@ def collect(endpoint: Endpoint, batch: str) -> Iterator[Outcome] | None:
             return None
         expected = _size(state)
     if state.get("archived_at"):
-        raise CallError(f"{endpoint.address} no longer has the results of the batch {batch}.")
+        raise BatchLostError(f"{endpoint.address} no longer has the results of the batch {batch}.")
     # Behind a gateway `results_url` names another host, to which the key must not go.
     path = f"{_PATH}/{quote(batch, safe='')}/results"
     lines = endpoint.lines(lambda client: client.get(path, cast_to=httpx2.Response, stream=True))

@@ -12,7 +12,7 @@ import httpx2
 import openai
 
 from anchor_av.core.requests import Reply
-from anchor_av.models.base import CallError
+from anchor_av.models.base import BatchLostError, CallError
 from anchor_av.models.batching import Outcome, identifier, json_line, known, offered, outcomes
 from anchor_av.models.openai.endpoint import Endpoint
 from anchor_av.models.openai.messages import read_reply
@@ -79,7 +79,7 @@ def collect(endpoint: Endpoint, batch: str) -> Iterator[Outcome] | None:
         if state["status"] == "failed" and not (output or failures):
             errors = (state.get("errors") or {}).get("data") or ["no reason was given"]
             reason = endpoint.secrets.excerpt(read_error(errors[0])[0])
-            raise CallError(f"{endpoint.address} refused the batch {batch}: {reason}")
+            raise BatchLostError(f"{endpoint.address} refused the batch {batch}: {reason}")
         paid_for = int((state.get("request_counts") or {}).get("completed") or 0)
         read = partial(_reply, endpoint)
         return chain(
