@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from anchor_av.reporting.report import Report
     from anchor_av.workflows.auditing import audit
     from anchor_av.workflows.caching import cache_usage, clear_cache
+    from anchor_av.workflows.curating import build_curate
     from anchor_av.workflows.data import check, import_items
     from anchor_av.workflows.demonstration import demo
     from anchor_av.workflows.evaluation import run, score
@@ -41,6 +42,7 @@ __all__ = [
     "StoreError",
     "ask",
     "audit",
+    "build_curate",
     "cache_usage",
     "check",
     "check_judges",
@@ -76,6 +78,7 @@ _HOMES = {
     "reporting.report": ["Report"],
     "workflows.auditing": ["audit"],
     "workflows.caching": ["cache_usage", "clear_cache"],
+    "workflows.curating": ["build_curate"],
     "workflows.data": ["check", "import_items"],
     "workflows.demonstration": ["demo"],
     "workflows.evaluation": ["run", "score"],

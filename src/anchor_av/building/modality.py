@@ -75,6 +75,7 @@ class Screener:
         self._transcriber = transcriber
         self._judge = judge
         self._repeats = settings.repeats
+        self._as_words = self._one_sense = 0
         rotating = settings.model_copy(update={"shuffle_options": True, "circular": True})
         self._arms = {
             given: make_arm(model, condition, rotating, ANSWER, transcriber)
@@ -90,6 +91,20 @@ class Screener:
         store = workshop.caller.store
         examined = self._examined(workshop, iter(items))
         return workshop.stage(STAGE, None, examined, lambda one: self._classed(one, store))
+
+    def caveats(self) -> Iterator[str]:
+        """What the reader of a report must know of the items screened so far."""
+        if self._as_words:
+            yield (
+                f"Items whose sound reached {self.model.name} only as words: {self._as_words}. "
+                "That can show a need for speech, but a question about a noise, music or a voice "
+                "comes out unsolved. Screen with a model that hears to keep those."
+            )
+        if self._one_sense:
+            yield (
+                f"Items with no picture or nothing to hear: {self._one_sense}. They were asked "
+                "with the sense that they have, and with none."
+            )
 
     def _examined(self, workshop: Workshop, items: Iterator[Item]) -> Iterator[_Examined]:
         """All trials are put at once: item by item, each would wait for a batch of its own."""
@@ -170,6 +185,8 @@ class Screener:
             enough=enough_right(len(asked), chance),
             luck=chance ** len(asked) or None,
         )
+        self._as_words += evidence.sound in ("transcript", "subtitles")
+        self._one_sense += evidence.lacks is not None
         tags = item.tags | {NEEDS_TAG: class_of(right, evidence.enough)}
         extra = item.extra | {SCREENING_KEY: evidence.model_dump(mode="json", exclude_none=True)}
         return item.model_copy(update={"tags": tags, "extra": extra})

@@ -1,16 +1,13 @@
 """Commands that call models."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import anchor_av
 from anchor_av.cli import options
-
-if TYPE_CHECKING:
-    from anchor_av.core.settings import Settings
 
 
 def demo(
@@ -59,7 +56,7 @@ def ask(
         model,
         options=option or (),
         segment=segment,
-        settings=_settings(context),
+        settings=options.parse_settings(context),
         prompts=prompts,
         config=config,
     )
@@ -163,7 +160,7 @@ def run(
             judges=judge or (),
             conditions=condition or (),
             protocol=protocol,
-            settings=_settings(context),
+            settings=options.parse_settings(context),
             media=media,
             format=format,
             columns=options.parse_columns(columns),
@@ -266,13 +263,3 @@ def _shard(text: str | None) -> tuple[int, int] | None:
     if not (number.strip().isdecimal() and count.strip().isdecimal()):
         raise typer.BadParameter(f"{text!r} is not I/N, such as 1/4.", param_hint="--shard")
     return int(number), int(count)
-
-
-def _settings(context: typer.Context) -> "Settings":
-    """The options that are named after a setting, where they were given."""
-    from anchor_av.core.settings import Settings, validated
-
-    given = {
-        k: v for k, v in context.params.items() if k in Settings.model_fields and v is not None
-    }
-    return validated(Settings, given, "Options")

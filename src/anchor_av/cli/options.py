@@ -1,9 +1,12 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
+
+if TYPE_CHECKING:
+    from anchor_av.core.settings import Settings
 
 # Text, because `Path` would take a slash out of "hf://".
 Data = Annotated[
@@ -100,3 +103,13 @@ def parse_columns(pairs: list[str] | None) -> dict[str, str]:
         if columns.setdefault(field, column) != column:
             raise BadParameter(f"{field!r} is given two columns. Keep one.", param_hint="--map")
     return columns
+
+
+def parse_settings(context: Context) -> "Settings":
+    """The options that are named after a setting, where they were given."""
+    from anchor_av.core.settings import Settings, validated
+
+    given = {
+        k: v for k, v in context.params.items() if k in Settings.model_fields and v is not None
+    }
+    return validated(Settings, given, "Options")

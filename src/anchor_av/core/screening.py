@@ -1,10 +1,13 @@
 """The modality test's record, and the rule that turns its trials into a class."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import comb
 from typing import Any, Literal, get_args
 
-from anchor_av.core.items import Record
+from anchor_av.core.items import Item, Record
+from anchor_av.core.results import Arm
 from anchor_av.core.settings import Delivery
 
 Needs = Literal["joint", "visual", "audio", "either", "guessable", "unsolved"]
@@ -16,6 +19,8 @@ SCREENING_KEY = "screening"
 
 # How seldom a guesser must reach a score for it to count as solving with less than everything.
 _RARE = 1 / 16
+# What a host adds to a model's own name: us.anthropic. before it, a date or a version after it.
+_HOSTING = re.compile(r"^(?:[a-z]+\.)+|(?:-\d{4}-?\d\d-?\d\d|-latest)?(?:-v\d+:\d+)?$")
 
 
 class Screening(Record):
@@ -68,3 +73,29 @@ def class_of(right: Mapping[Given, Sequence[bool]], enough: int) -> Needs:
     if "picture" in solved:
         return "either" if "sound" in solved else "visual"
     return "audio" if "sound" in solved else "joint"
+
+
+def screening_warnings(items: Iterable[Item], arms: Iterable[Arm]) -> Iterator[str]:
+    """One for each model that is evaluated on items that its own answers selected."""
+    screeners: Counter[tuple[str, frozenset[str]]] = Counter()
+    for item in items:
+        # Someone else's data may have a field of this name.
+        match item.extra.get(SCREENING_KEY):
+            case {"model": str(name), "identity": dict(identity)}:
+                screeners[name, _marks(name, identity)] += 1
+    for name, arm in {arm.model: arm for arm in arms}.items():
+        marks = _marks(name, arm.setup.identity if arm.setup else {})
+        for (screener, theirs), count in screeners.items():
+            if marks & theirs or (arm.setup is None and name == screener):
+                under = "" if name == screener else f", as {screener}"
+                yield (
+                    f"{name} screened {count} of these items{under}. They were chosen by its own "
+                    "answers, so its accuracy, and its drop without picture or sound, are biased. "
+                    "Do not rank it against other models."
+                )
+
+
+def _marks(name: str, identity: Mapping[str, Any]) -> frozenset[str]:
+    """What one model has in common under any alias, host or setting: its name, or its weights."""
+    own = str(identity.get("model", name)).casefold().rstrip("/").rpartition("/")[2]
+    return frozenset(filter(None, [_HOSTING.sub("", own), str(identity.get("version", ""))]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from anchor_av.core.results import RunInfo
+from anchor_av.core.screening import screening_warnings
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.pairing import condition_pairs, setup_differences
 from anchor_av.reporting.results import Results
@@ -35,6 +36,9 @@ def notices(results: Results) -> list[str]:
             f"Guided: {', '.join(guided)} was asked for each field in turn, and so could not "
             "break the outline, skip the visual cue or cite a time outside the clip."
         )
+    for entrant in results.entrants:
+        items = {row.item.id: row.item for row in entrant.all_rows}
+        found += screening_warnings(items.values(), [entrant.arm])
     found += _imports(results)
     found += _confounded(results)
     cards = [row.card for entrant in results.entrants for row in entrant.rows]

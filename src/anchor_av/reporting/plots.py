@@ -10,9 +10,11 @@ from matplotlib.figure import Figure as Canvas
 
 from anchor_av.reporting.art import plots as art
 from anchor_av.reporting.bars import bar_axes, bar_length, stacked, whisker
+from anchor_av.reporting.curation import draw_taxonomy
 from anchor_av.reporting.funnel import draw_funnel
 from anchor_av.reporting.heatmaps import kappa_heatmaps
 from anchor_av.reporting.jointavbench import plots as jointavbench
+from anchor_av.reporting.points import by_model, points
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Figure, Table
 
@@ -90,13 +92,22 @@ def _cue_removal(table: Table) -> Canvas:
     return canvas
 
 
+def _letters(table: Table) -> Canvas:
+    canvas, axes = points(table.columns[1:], by_model(table), joined=True)
+    axes.set_ylabel("Share of choices")
+    axes.set_xlabel("Letter chosen (without position bias, the line is level)")
+    return canvas
+
+
 _PLOTS: dict[str, Callable[[Table], Canvas]] = {
     "gap": _gap,
     "cue-removal": _cue_removal,
     "cue-removal-all": _cue_removal,
     "audit": _audit,
     "funnel": draw_funnel,
+    "taxonomy": draw_taxonomy,
     "kappas": kappa_heatmaps,
+    "circular-letters": _letters,
     **jointavbench.PLOTS,
     **art.PLOTS,
 }

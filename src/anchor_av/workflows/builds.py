@@ -52,11 +52,18 @@ def write_report(
     tables: Sequence[Table] = (),
     notices: Sequence[str] = (),
     page: Callable[[Report, str], str] = render_tables,
+    set_aside: Sequence[str] = (),
 ) -> Report:
-    """The funnel, the command's own tables and the cost, as `out/report.html`."""
+    """The funnel, the command's own tables and the cost, as `out/report.html`.
+
+    `set_aside` has a message for each record of the data that could not be read.
+    """
+    if set_aside:
+        first = f"Records set aside, and in no figure: {len(set_aside)}. The first: {set_aside[0]}"
+        notices = [first, *notices]
     bills = [(bill.model, bill) for bill in workshop.caller.store.ledger.bills()]
     every = [*funnel_tables(workshop.funnel, workshop.reasons), *tables, *bill_tables(bills)]
-    complete = not any(counts["failed"] for counts in workshop.funnel.values())
+    complete = not (set_aside or any(counts["failed"] for counts in workshop.funnel.values()))
     built = Report({t.name: t for t in every}, tuple(notices), complete, out / "report.html")
     write_output(out / "report.html", [page(built, out.resolve().name)])
     return built

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats.dataset import check_media, read_dataset
+from anchor_av.formats.dataset import Dataset, check_media, read_dataset
 from anchor_av.formats.native import write_items
 from anchor_av.formats.shards import data_files
 
@@ -43,12 +43,16 @@ def import_items(
     """Write the usable items of any supported format as native items, media present or not."""
     out = Path(out)
     dataset = read_dataset(data, media=as_path(media), format=format, columns=columns)
-    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
-        raise SetupError(f"{out} is the file being read. Give -o another name.")
+    refuse_overwriting(dataset, out)
     if not dataset.items:
         raise DataError(dataset.problems)
     write_items(dataset.items, out)
     return Checked(dataset.format, dataset.items, dataset.problems)
+
+
+def refuse_overwriting(dataset: Dataset, out: Path) -> None:
+    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
+        raise SetupError(f"{out} is the file being read. Give -o another name.")
 
 
 def as_path(path: str | Path | None) -> Path | None:

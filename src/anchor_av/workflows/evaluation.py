@@ -6,6 +6,7 @@ from pathlib import Path
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
+from anchor_av.core.screening import screening_warnings
 from anchor_av.core.settings import Settings
 from anchor_av.formats.dataset import read_dataset
 from anchor_av.protocols.registry import find_protocol
@@ -94,6 +95,8 @@ def run(
             settings=settings,
             prompts=templates,
         )
+        for warning in screening_warnings(job.items, job.info.arms):
+            log.warning("%s", warning)
         if dry_run:
             return estimate(job, Path(out), pace)
         if shard:

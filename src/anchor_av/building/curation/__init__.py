@@ -1,0 +1,1 @@
+"""Curating imported questions: duplicates, labels and splits."""

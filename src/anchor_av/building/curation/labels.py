@@ -1,0 +1,53 @@
+"""Having a model place each item in ANCHOR's taxonomy, from its text."""
+
+import re
+from collections.abc import Iterable
+
+from anchor_av.building.workshop import Workshop
+from anchor_av.core.forms import Fixed, Form, Pick
+from anchor_av.core.items import Item
+from anchor_av.core.requests import Reply, Request
+from anchor_av.core.taxonomy import CATEGORIES, CATEGORY_TAG, DOMAIN_TAG, DOMAINS
+from anchor_av.models.base import Model
+
+_FORM: Form = (
+    Fixed("Category:"),
+    Pick(tuple(f" {name}" for name in CATEGORIES)),
+    Fixed("\nDomain:"),
+    Pick(tuple(f" {name}" for name in DOMAINS)),
+)
+_MOST_DESCRIPTIONS = 8
+
+
+def labels_of(item: Item, model: Model, workshop: Workshop) -> dict[str, str]:
+    """The item's category and domain, as tags."""
+    descriptions = [step.description for step in item.reference if step.description]
+    prompt = workshop.prompts.render(
+        "curate-labels",
+        categories=CATEGORIES,
+        domains=DOMAINS,
+        question=item.question,
+        answer=item.answer or "",
+        descriptions=descriptions[:_MOST_DESCRIPTIONS],
+    )
+    request = Request((prompt,), _FORM if model.profile.fills_forms else ())
+    return workshop.ask(model, request, read_labels)
+
+
+def read_labels(reply: Reply) -> dict[str, str] | None:
+    """Only the last line of each name counts: an earlier one may be quoted from the item."""
+    fields = {}
+    for line in reply.text.splitlines() if reply.status == "answered" else ():
+        name, _, value = line.partition(":")
+        fields[_words(name)] = _words(value)
+    category = _named(fields.get(CATEGORY_TAG), CATEGORIES)
+    domain = _named(fields.get(DOMAIN_TAG), DOMAINS)
+    return {CATEGORY_TAG: category, DOMAIN_TAG: domain} if category and domain else None
+
+
+def _named(words: str | None, names: Iterable[str]) -> str | None:
+    return next((name for name in names if _words(name) == words), None)
+
+
+def _words(text: str) -> str:
+    return " ".join(word for word in re.findall("[a-z]+", text.lower()) if word != "and")

@@ -1,0 +1,127 @@
+"""`anchor build curate`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from anchor_av.building.curation.pipeline import Curator
+from anchor_av.building.curation.splits import SPLIT_TAG, SPLITS, require_shares
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.core.screening import CLASSES, NEEDS_MEDIA
+from anchor_av.core.settings import Settings
+from anchor_av.formats.dataset import read_dataset
+from anchor_av.formats.native import write_items
+from anchor_av.reporting.curation import Member, needs_table, statistics_table, taxonomy_tables
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.tables import plural
+from anchor_av.running.calls import Pace
+from anchor_av.running.config import read_config
+from anchor_av.running.progress import log
+from anchor_av.running.prompts import Prompts
+from anchor_av.running.sources import Library
+from anchor_av.workflows.builds import open_screener, open_workshop, write_report
+from anchor_av.workflows.casting import Cast, listed
+from anchor_av.workflows.data import as_path, refuse_overwriting
+from anchor_av.workflows.evaluation import require_positive
+from anchor_av.workflows.selecting import checked
+
+
+def build_curate(
+    data: str | Path,
+    model: str,
+    out: str | Path,
+    *,
+    judge: str | None = None,
+    labeller: str | None = None,
+    keep: str | Iterable[str] = NEEDS_MEDIA,
+    splits: Sequence[float] = (80, 10, 10),
+    settings: Settings | None = None,
+    media: str | Path | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    limit: int | None = None,
+    concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
+    prompts: str | Path | None = None,
+    config: str | Path | None = None,
+) -> Report:
+    """Keep the questions that `model` needs the media for, label them, and split them.
+
+    Writes `items.jsonl`, a file for each split, `dropped.jsonl` and `report.html` in `out`. The
+    same call again buys nothing twice, and retries what failed.
+
+    Args:
+        judge: Decides whether open answers are right. Without one, those items fail.
+        labeller: Assigns the category and the domain; by default `model`.
+        keep: Of joint, visual, audio, either, guessable and unsolved; by default the first four.
+        splits: The shares of train, validation and test.
+        limit: Curate only the first so many items.
+
+    Raises:
+        AnchorError: It could not start.
+    """
+    out, settings, classes = Path(out), settings or Settings(), _classes(keep)
+    require_positive(limit=limit)
+    require_shares(splits)
+    pace, configured, templates = (
+        Pace(concurrency, batch, max_cost),
+        read_config(config),
+        Prompts(prompts),
+    )
+    whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
+    for name in ("items", "dropped", *SPLITS):
+        refuse_overwriting(whole, out / f"{name}.jsonl")
+    dataset = checked(whole, whole.items[:limit])
+    if not judge and (count := sum(bool(i.answer and not i.options) for i in dataset.items)):
+        log.warning("Open questions, which cannot be tested without --judge: %d.", count)
+    with Cast(configured) as cast:
+        library = Library(dataset.items, dataset.unavailable, cast.footage)
+        sounding = any(source.info.has_sound for _, source in library.playable(dataset.items))
+        screener = open_screener(cast, model, settings, judge, sounding=sounding)
+        sorter = screener.model if labeller in (None, model) else cast.judges(labeller or ())[0]
+        curator = Curator(library, screener, sorter, classes, splits, settings.seed)
+        with open_workshop(out, cast, templates, pace) as workshop:
+            kept = list(curator.curate(workshop, dataset.items))
+            parts = _write(kept, curator, out)
+            tables = [
+                needs_table(curator.classes, classes, model),
+                statistics_table(parts),
+                *taxonomy_tables(kept, sorter.name),
+            ]
+            set_aside = [str(p) for p in dataset.problems if p.severity == "error"]
+            notices = [*screener.caveats(), *_empty(parts, splits)]
+            return write_report(out, workshop, tables, notices, set_aside=set_aside)
+
+
+def _classes(keep: str | Iterable[str]) -> list[str]:
+    names = [name.strip().lower() for given in listed(keep) for name in given.split(",")]
+    unknown = [name for name in names if name not in CLASSES]
+    if unknown or not names:
+        fault = f"There is no class {unknown[0]!r}." if unknown else "No class is kept."
+        raise SetupError(f"{fault} Keep some of {', '.join(CLASSES)}.")
+    return names
+
+
+def _write(kept: Sequence[Item], curator: Curator, out: Path) -> dict[str, list[Member]]:
+    """An empty split is written too, so that none is left over from an earlier command."""
+    parts: dict[str, list[Member]] = {name: [] for name in SPLITS}
+    for item in kept:
+        source = curator.source(item)
+        parts[str(item.tags[SPLIT_TAG])].append(Member(item, source.digest, source.window))
+    write_items(kept, out / "items.jsonl")
+    for name, members in parts.items():
+        write_items((member.item for member in members), out / f"{name}.jsonl")
+    return parts
+
+
+def _empty(parts: Mapping[str, Sequence[Member]], shares: Sequence[float]) -> Iterator[str]:
+    files = len({member.digest for members in parts.values() for member in members})
+    empty = [name for name, share in zip(SPLITS, shares, strict=True) if share and not parts[name]]
+    if not files:
+        yield "No item was kept. dropped.jsonl says why."
+    elif empty:
+        yield (
+            f"Empty splits: {', '.join(empty)}. Whole files and groups are dealt out by lot, and "
+            f"the items are on {plural(files, 'file')}."
+        )
