@@ -103,7 +103,7 @@ def senses():
 def one_of_each(tmp_path_factory):
     """An item of every task, with the stand-in voice."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(generate, "piper_voice", lambda: hum)
+        patch.setattr(generate, "probe_voice", lambda: hum)
         folder = tmp_path_factory.mktemp("probes")
         items = generate.synth_probe(folder, len(generate.TASKS), seed=3, seconds=6.5)
     return {item.tags["task"]: item for item in items}

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
+from anchor_av.building.effects import EFFECTS, effect
 from anchor_av.building.probes.drawing import pictures
-from anchor_av.building.probes.effects import EFFECTS, effect
 from anchor_av.building.probes.generate import synth_probe
 from anchor_av.building.probes.mixing import Mixer
 from anchor_av.building.probes.recipes import Recipe

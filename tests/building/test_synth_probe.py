@@ -4,6 +4,7 @@ import errno
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -149,7 +150,7 @@ def test_without_the_extra_the_tasks_that_work_are_named(monkeypatch, tasks):
 @pytest.mark.parametrize(("out", "reason"), [("file", "it is a file"), ("file/below", "")])
 def test_a_file_in_place_of_the_folder_is_kept(tmp_path, out, reason):
     Path("file").write_bytes(b"mine")
-    with pytest.raises(DataError, match=rf"probes cannot be written here \({reason}"):
+    with pytest.raises(DataError, match=rf"items cannot be written here \({reason}"):
         synth_probe(out, 1, tasks=["colour"])
     assert contents(tmp_path) == {"file": b"mine"}
 
@@ -159,7 +160,7 @@ def test_an_unwritable_folder_is_found_before_any_drawing(drawn, monkeypatch):
     def refuse(**_):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
-    monkeypatch.setattr(writing.tempfile, "TemporaryFile", refuse)
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
     with pytest.raises(DataError, match=r"out: .*Permission denied.*Choose a folder"):
         synth_probe("out", 1, tasks=["colour"])
     assert not drawn

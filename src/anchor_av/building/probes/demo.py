@@ -3,9 +3,8 @@
 import argparse
 from pathlib import Path
 
-from anchor_av.building.probes.mixing import Mixer
+from anchor_av.building.probes.mixing import Mixer, probe_voice
 from anchor_av.building.probes.recipes import Recipe
-from anchor_av.building.probes.voice import piper_voice
 from anchor_av.building.probes.writing import write_probes
 from anchor_av.core.errors import AnchorError
 
@@ -23,7 +22,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write the clips and items.jsonl")
     folder = parser.parse_args().folder
     try:
-        write_probes(RECIPES, Mixer(piper_voice()), folder)
+        write_probes(RECIPES, Mixer(probe_voice()), folder)
     except AnchorError as error:
         parser.exit(2, f"{error}\n")
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from anchor_av.building.probes.mixing import Mixer
+from anchor_av.building.probes.mixing import Mixer, probe_voice
 from anchor_av.building.probes.recipes import Recipe
 from anchor_av.building.probes.scene import FPS
 from anchor_av.building.probes.tasks.registry import TASKS
-from anchor_av.building.probes.voice import Voice, piper_voice
 from anchor_av.building.probes.writing import write_probes
+from anchor_av.building.synthesis import require_some
+from anchor_av.building.voices import Voice
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 
@@ -42,8 +43,7 @@ def synth_probe(
         DataError: The folder cannot be written, or holds other items.
     """
     names = _chosen(tasks)
-    if count < 1:
-        raise SetupError(f"The count is {count}. Ask for at least 1 item.")
+    require_some(count)
     if seconds is not None:
         if not SHORTEST_SECONDS <= seconds <= LONGEST_SECONDS:
             raise SetupError(
@@ -68,7 +68,7 @@ def _chosen(tasks: Sequence[str]) -> list[str]:
 
 def _voice() -> Voice:
     try:
-        return piper_voice()
+        return probe_voice()
     except SetupError as error:
         silent = ", ".join(name for name, task in TASKS.items() if not task.spoken)
         raise SetupError(f"{error}\nThese tasks need no voice: {silent}.") from error

@@ -4,15 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from anchor_av.building.probes.effects import effect
+from anchor_av.building.effects import effect
 from anchor_av.building.probes.scene import FPS, Scene, Sound
-from anchor_av.building.probes.voice import Voice
+from anchor_av.building.voices import LJSPEECH, Voice, piper_voice
+from anchor_av.building.waves import trimmed
 from anchor_av.core.errors import SetupError
-from anchor_av.media.sound import SAMPLE_RATE, Samples, audible_spans
+from anchor_av.media.sound import SAMPLE_RATE, Samples
 
 SAMPLES_PER_FRAME = SAMPLE_RATE // FPS
 # The RMS level of every sound, so that none stands out. It leaves room for the peaks of speech.
 _LEVEL = 0.07
+# A little brisk, so that the longest sentence fits its slot with time to spare.
+_LENGTH_SCALE = 0.88
+
+
+def probe_voice() -> Voice:
+    return piper_voice(LJSPEECH, _LENGTH_SCALE)
 
 
 class Mixer:
@@ -46,12 +53,10 @@ class Mixer:
         yield np.zeros(scene.frames * SAMPLES_PER_FRAME - position, np.float32)
 
     def _speak(self, text: str) -> Samples:
-        """Speech without the silence that a voice puts around it, which is not evidence."""
         assert self._voice is not None
-        samples = self._voice(text)
-        if not (spans := audible_spans(samples)):
+        if not len(samples := trimmed(self._voice(text))):
             raise _unfit(f'made no sound for "{text}"')
-        return samples[round(spans[0][0] * SAMPLE_RATE) : round(spans[-1][1] * SAMPLE_RATE)]
+        return samples
 
 
 def _unfit(fault: str) -> SetupError:

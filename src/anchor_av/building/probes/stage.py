@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from random import Random
 
-from anchor_av.building.probes.effects import EFFECTS
+from anchor_av.building.effects import EFFECTS
 from anchor_av.building.probes.scene import (
     COLOURS,
     FPS,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from anchor_av.building.probes.effects import EFFECTS
+from anchor_av.building.effects import EFFECTS
 from anchor_av.building.probes.questions import Heard, Probe
 from anchor_av.building.probes.scene import Scene
 from anchor_av.building.probes.stage import OPTIONS, VEHICLES, VERBS, Stage, instruction

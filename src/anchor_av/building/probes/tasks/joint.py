@@ -7,9 +7,9 @@ at chance.
 
 from dataclasses import replace
 
-from anchor_av.building.probes.effects import EFFECT_FRAMES, EFFECTS
+from anchor_av.building.effects import EFFECT_SECONDS, EFFECTS
 from anchor_av.building.probes.questions import Heard, Probe, Seen
-from anchor_av.building.probes.scene import Look, Scene, Shot
+from anchor_av.building.probes.scene import FPS, Look, Scene, Shot
 from anchor_av.building.probes.stage import LONG, OPTIONS, SHORT, Stage, instruction
 
 
@@ -76,7 +76,7 @@ def _duet(stage: Stage, pair: list[Look], turn: range, slot: range) -> Shot:
     """The maker, which moves only while its effect plays, and then the bystander."""
     maker, bystander = pair
     cell = stage.picture.randrange(2)
-    mover = stage.actor(maker, slot[: EFFECT_FRAMES + 1], (cell, 2), pace=2)
+    mover = stage.actor(maker, slot[: EFFECT_SECONDS * FPS + 1], (cell, 2), pace=2)
     return Shot(turn, (mover, stage.actor(bystander, turn, (1 - cell, 2), pace=0)))
 
 
