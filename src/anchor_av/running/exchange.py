@@ -60,11 +60,11 @@ class Exchange:
             return self._conclude([], self._means.prompts.render("blind"))
         if is_chunked(self._task.view.window, self._task.setup):
             return self._in_chunks()
-        return self._conclude(*self._present(self._task.view.window))
+        return self._conclude(*self.present(self._task.view.window))
 
     def as_example(self) -> list[Part]:
         """The task with its answer, to go before another."""
-        media, lead = self._present(self._task.view.window)
+        media, lead = self.present(self._task.view.window)
         item = self._task.item
         answer = (
             self._options[item.options.index(item.answer or "")] if item.options else item.answer
@@ -78,7 +78,7 @@ class Exchange:
         """Notes on each part, written with the previous part's notes, then an answer from all."""
         windows = chunk_windows(self._task.view.window, self._task.setup)
         for number, window in list(enumerate(windows, start=1))[len(self._chunks) :]:
-            media, lead = self._present(window)
+            media, lead = self.present(window)
             previous = self._chunks[-1].reply.text if self._chunks else ""
             demand = self._demand("chunk", number=number, total=len(windows), previous=previous)
             prompt, reply = self._send(media, f"{lead}\n\n{demand}", _GUIDED_NOTES)
@@ -99,7 +99,7 @@ class Exchange:
         )
         return self._conclude([], lead)
 
-    def _present(self, window: Span) -> tuple[list[Part], str]:
+    def present(self, window: Span) -> tuple[list[Part], str]:
         """The media of one stretch, and the words that introduce it."""
         shown = self._means.presenter.present(self._task, window)
         sight, hearing = shown.glimpses, shown.hearing
