@@ -24,9 +24,12 @@ if TYPE_CHECKING:
     from anchor_av.workflows.data import check, import_items
     from anchor_av.workflows.demonstration import demo
     from anchor_av.workflows.evaluation import run, score
+    from anchor_av.workflows.grounding import build_ground
+    from anchor_av.workflows.item_exports import export_items
     from anchor_av.workflows.judge_checks import check_judges
     from anchor_av.workflows.merging import merge
     from anchor_av.workflows.question import Answer, ask
+    from anchor_av.workflows.questioning import build_questions
     from anchor_av.workflows.replies import import_replies
     from anchor_av.workflows.reports import export, export_anchor, export_lines, report
 
@@ -43,6 +46,8 @@ __all__ = [
     "ask",
     "audit",
     "build_curate",
+    "build_ground",
+    "build_questions",
     "cache_usage",
     "check",
     "check_judges",
@@ -50,6 +55,7 @@ __all__ = [
     "demo",
     "export",
     "export_anchor",
+    "export_items",
     "export_lines",
     "extract_choice",
     "import_items",
@@ -82,8 +88,11 @@ _HOMES = {
     "workflows.data": ["check", "import_items"],
     "workflows.demonstration": ["demo"],
     "workflows.evaluation": ["run", "score"],
+    "workflows.grounding": ["build_ground"],
+    "workflows.item_exports": ["export_items"],
     "workflows.merging": ["merge"],
     "workflows.question": ["Answer", "ask"],
+    "workflows.questioning": ["build_questions"],
     "workflows.reports": ["export", "export_anchor", "export_lines", "report"],
     "workflows.replies": ["import_replies"],
     "workflows.judge_checks": ["check_judges"],

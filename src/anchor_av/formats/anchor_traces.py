@@ -45,7 +45,12 @@ def read_reference(
 def _is_refusal(trace: Trace, text: str, cited: list[Span]) -> bool:
     if trace.final_answer is not None or cited:
         return False
-    return not trace.steps or bool(_APOLOGY.search(text[:200]))
+    return not trace.steps or apologises(text)
+
+
+def apologises(text: str) -> bool:
+    """Whether a text opens as a refusal does."""
+    return bool(_APOLOGY.search(text[:200]))
 
 
 def _counts_from_segment(cited: list[Span], segment: Span) -> bool:

@@ -7,17 +7,21 @@ from anchor_av.core.forms import Ask, Branch, Fixed, Form, Label, Lead, Pick, Pr
 from anchor_av.core.protocol import Outline
 
 _SENTENCE = Prose(32)
+_NAME = Prose(6, stop=".,;:")
 _TIME_STEPS = (0.1, 0.5, 1, 2, 5, 10, 30, 60)
 _MOST_TIMES = 240
 _BOX_STEPS = 20
 
 
-def cue_form(outline: Outline, *, quotes: bool) -> tuple[str, Form]:
-    """One visual cue, one audio cue if the model says that it hears something, and the answer."""
+def cue_form(outline: Outline, *, quotes: bool, naming: str = "") -> tuple[str, Form]:
+    """One visual cue, one audio cue if the model says that it hears something, and the answer.
+
+    `naming` is a question for the name of the object in the box.
+    """
     form: Form = ()
     if outline.frame_seconds:
         form += (Ask(outline.questions["seen"]), Label("Visual Cue:\n- Description: "), _SENTENCE)
-        form += _timeframe(outline, "seen") + _box(outline) + (Label("\n"),)
+        form += _timeframe(outline, "seen") + _box(outline, naming) + (Label("\n"),)
     if outline.window:
         heard: Form = (Label("Audio Cue:"),)
         if quotes:
@@ -54,7 +58,7 @@ def _timeframe(outline: Outline, name: str) -> Form:
     )
 
 
-def _box(outline: Outline) -> Form:
+def _box(outline: Outline, naming: str) -> Form:
     if not outline.boxes:
         return ()
     extent = (1000, 1000)
@@ -81,11 +85,12 @@ def _box(outline: Outline) -> Form:
         Pick(_spaced(second[1:]), after="second"),
         Fixed("]"),
     )
+    opening: Form = (Label("\n- Box: "), *((Ask(naming), _NAME, Label(" ")) if naming else ()))
     if outline.window is None:
-        return (Label("\n- Box: "), *corners)
+        return (*opening, *corners)
     frame = Pick(_written(outline.frame_seconds, digits=2))
     asked = (Ask(outline.questions["frame"]), Lead("The frame at"))
-    return (*asked, Label("\n- Box: at"), frame, Label(", "), *corners)
+    return (*opening, *asked, Label("at"), frame, Label(", "), *corners)
 
 
 def _written(times: Sequence[float], digits: int) -> tuple[str, ...]:

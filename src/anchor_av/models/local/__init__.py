@@ -1,4 +1,4 @@
-"""Models that run on this machine. Only this package imports torch and transformers."""
+"""Models that run on this machine. Only this package and `segmenting` import torch."""
 
 import os
 

@@ -25,7 +25,7 @@ def answer_in(item: Item, reply: Reply) -> str | None:
     reading = read_reply(item, reply)
     if reading.choice is not None:
         return lettered_options(item.options)[reading.choice]
-    if reading.answer is None or _declines(reading.answer):
+    if reading.answer is None or declines(reading.answer):
         return None
     return reading.answer
 
@@ -57,7 +57,7 @@ def outcome_of(item: Item, original: str, reply: Reply, panel: Panel) -> tuple[O
     return "failed", verdicts[0].reason if verdicts else "Open answers need `anchor audit --judge`."
 
 
-def _declines(answer: str) -> bool:
+def declines(answer: str) -> bool:
     """An answer with a reservation ("a bird, though I cannot tell which") is still an answer."""
     plain = _plain(answer)
     return bool(_REFUSAL.search(plain)) and not _RESERVATION.search(plain)

@@ -1,0 +1,130 @@
+"""Asking for the evidence behind a known answer, as a run asks a question."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from anchor_av.building.grounding.drafts import Draft
+from anchor_av.building.grounding.sounds import source_of
+from anchor_av.building.workshop import FailedError, Workshop
+from anchor_av.core.digests import digest
+from anchor_av.core.items import Item, Line
+from anchor_av.core.requests import Reply, Request
+from anchor_av.core.results import Response
+from anchor_av.core.settings import Settings
+from anchor_av.core.trace_parser import parse_trace
+from anchor_av.formats.anchor_traces import apologises
+from anchor_av.models.base import Model
+from anchor_av.protocols.cues import cue_form
+from anchor_av.protocols.grounded import GROUNDED
+from anchor_av.running.exchange import Exchange, Means
+from anchor_av.running.listening import Listener
+from anchor_av.running.planning import Task
+from anchor_av.running.presenting import Presenter
+from anchor_av.running.sampling import chunk_windows, is_chunked
+from anchor_av.running.setups import make_arm
+from anchor_av.running.sources import Library, Source
+from anchor_av.scoring.audit.outcomes import declines
+
+_PROTOCOL = replace(GROUNDED, name="ground", prompt="ground-draft")
+
+
+class Drafter:
+    """`items` are all that will be drafted. The `transcriber` also serves to check quotes."""
+
+    def __init__(
+        self,
+        workshop: Workshop,
+        library: Library,
+        items: Iterable[Item],
+        model: Model,
+        transcriber: Model | None,
+        settings: Settings,
+    ) -> None:
+        self._workshop = workshop
+        self._library = library
+        self._model = model
+        self._transcriber = transcriber
+        naming = workshop.prompts.render("ground-object")
+        self._protocol = replace(_PROTOCOL, form=partial(cue_form, quotes=True, naming=naming))
+        setup = make_arm(model, "full", settings, _PROTOCOL, transcriber).setup
+        assert setup is not None
+        self._setup = setup
+        self._asking = digest(_PROTOCOL.name, workshop.prompts.asking_key(_PROTOCOL), naming, setup)
+        transcribers = {model.name: transcriber} if transcriber else {}
+        self._listener = Listener(workshop.caller, transcribers, workshop.footage)
+        self._presenter = Presenter(self._listener, workshop.caller.store.scratch)
+        self._askers = Counter((item.media, item.segment) for item in items)
+
+    def task(self, item: Item, source: Source) -> Task:
+        return Task(item, self._model.name, self._setup, self._asking, source, source, source.view)
+
+    def draft(self, draft: Draft) -> Draft:
+        store = self._workshop.caller.store
+        task = self._briefed(self.task(draft.item, source_of(self._library, draft)), draft.sounds)
+        # By recipe, so that resuming does not decode the clip again.
+        response = store.response(task.recipe)
+        if response.reply.status == "failed":
+            response = self._ask(task)
+            store.add_responses({task.recipe: response})
+        return draft.model_copy(update={"response": response})
+
+    def transcript(self, draft: Draft) -> tuple[Line, ...] | None:
+        """What is said, for a model that was given the sound itself. None if nobody can tell."""
+        if self._transcriber is None:
+            return None
+        task = self.task(draft.item, source_of(self._library, draft))
+        task = replace(task, setup=task.setup.model_copy(update={"sound": "transcript"}))
+        return self._listener.hear(task, task.view.window).transcript
+
+    def _briefed(self, task: Task, sounds: Iterable[Line]) -> Task:
+        """The known answer goes with the question, so that notes on a long clip have it too."""
+        question = self._workshop.prompts.render(
+            "ground-question",
+            question=task.item.question,
+            answer=task.item.answer,
+            spoken=task.item.question_in_media,
+            sounds=[(s.start - task.origin, s.end - task.origin, s.text) for s in sounds],
+        )
+        update = {"question": question, "question_in_media": False}
+        return replace(task, item=task.item.model_copy(update=update))
+
+    def _ask(self, task: Task) -> Response:
+        caller, window = self._workshop.caller, task.view.window
+        if reason := caller.given_up(self._model):
+            raise FailedError(reason)
+        notes_left = len(chunk_windows(window, task.setup)) if is_chunked(window, task.setup) else 0
+        shared = self._askers[task.item.media, task.item.segment] > 1
+
+        def send(request: Request) -> Reply:
+            nonlocal notes_left
+            request = request if shared else replace(request, shared=0)
+            if notes_left:
+                notes_left -= 1
+                return caller.call(self._model, request)
+            return caller.call(self._model, request, usable=_is_readable)
+
+        means = Means(self._protocol, self._workshop.prompts, self._presenter, send)
+        response = Exchange(task, means).hold()
+        reply = response.reply
+        if reply.status == "failed":
+            raise FailedError(reply.reason)
+        if not _is_readable(reply):
+            hint = " Raise --max-tokens." if reply.status == "truncated" else ""
+            raise FailedError(f"{self._model.name} gave no readable reply ({reply.status}).{hint}")
+        return response
+
+
+def is_refusal(reply: Reply) -> bool:
+    trace = parse_trace(reply.text)
+    if trace.final_answer is not None:
+        return reply.status == "blocked" or declines(trace.final_answer)
+    apology = declines(reply.text) or apologises(reply.text)
+    return reply.status == "blocked" or (apology and not any(step.spans for step in trace.steps))
+
+
+def _is_readable(reply: Reply) -> bool:
+    """A refusal is a finding. A reply that breaks off or ignores the outline is not."""
+    trace = parse_trace(reply.text)
+    return is_refusal(reply) or (trace.final_answer is not None and not trace.unreadable)

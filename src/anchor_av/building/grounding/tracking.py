@@ -1,0 +1,121 @@
+"""From the objects that a step names to boxes that follow them through its spans."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from anchor_av.building.grounding.drafts import Doubt, Draft, Fault, Sighting, doubt
+from anchor_av.building.grounding.proposing import Proposer
+from anchor_av.building.grounding.sounds import source_of
+from anchor_av.building.workshop import Workshop
+from anchor_av.core import spans
+from anchor_av.core.geometry import area, box_iou
+from anchor_av.core.items import Box, Xyxy
+from anchor_av.core.spans import Span
+from anchor_av.media.footage import Reel, Still, Stretch
+from anchor_av.running.sampling import frames_wanted
+from anchor_av.running.sources import Library, Source
+
+_FRAMES_PER_SECOND = 2
+# Trackers work at about this size, whatever the drafting model was shown.
+_SIDE = 1024
+_SAME_PLACE = 0.3
+# Spans are cited roughly, so the frame that a model points to can lie just outside.
+_SLACK_SECONDS = 0.5
+
+
+class _Seed(NamedTuple):
+    frame: int
+    xyxy: Xyxy
+
+
+def with_own_boxes(draft: Draft) -> Draft:
+    """For want of a segmenter."""
+    doubts = [doubt(Fault.OWN_BOX, each.name) for each in draft.sightings if each.boxes]
+    return _boxed(draft, [each.boxes for each in draft.sightings], doubts)
+
+
+@dataclass(frozen=True)
+class Follower:
+    """`most_frames` are tracked in one span, besides the one that the model pointed to."""
+
+    workshop: Workshop
+    library: Library
+    proposer: Proposer
+    most_frames: int
+
+    def track(self, draft: Draft) -> Draft:
+        source, doubts, tracks = source_of(self.library, draft), list[Doubt](), []
+        for sighting in draft.sightings:
+            cited = draft.steps[sighting.step].spans or (source.window,)
+            tracks.append([b for s in cited for b in self._through(source, s, sighting, doubts)])
+        return _boxed(draft, tracks, doubts)
+
+    def _through(
+        self, source: Source, span: Span, sighting: Sighting, doubts: list[Doubt]
+    ) -> list[Box]:
+        name = sighting.name
+        near = (box for box in sighting.boxes if spans.covers([span], box.seconds, _SLACK_SECONDS))
+        own = next(near, None)
+        if own is None and not self.proposer.knows(name):
+            doubts.append(doubt(Fault.NOT_FOUND, f"{name}, which it has no class for"))
+            return []
+        stills, pointed = self._frames(source, span, own)
+        seed = self._seed(stills, name, own and _Seed(pointed, own.xyxy), doubts)
+        if seed is None:
+            return []
+        followed = self.proposer.follow(self.workshop, stills, *seed)
+        if None in followed:
+            doubts.append(doubt(Fault.LOST, name))
+        return [
+            # The frame that is on screen at the span's start came up before it.
+            Box(seconds=round(max(still.seconds, source.window[0]), 6), xyxy=xyxy, label=name)
+            for still, xyxy in zip(stills, followed, strict=True)
+            if xyxy and area(xyxy)
+        ]
+
+    def _frames(self, source: Source, span: Span, own: Box | None) -> tuple[list[Still], int]:
+        """The distinct frames in order, and the place of the one that `own` is on."""
+        count = min(frames_wanted(span, _FRAMES_PER_SECOND), self.most_frames)
+        moments = [span[0] + (n + 0.5) * (span[1] - span[0]) / count for n in range(count)]
+        moments += [own.seconds] if own else []
+        reel = Reel(source.path, source.digest, _SIDE)
+        fetched = self.workshop.footage.stills(reel, Stretch(source.window, tuple(moments)))
+        stills = sorted(set(fetched), key=lambda still: still.seconds)
+        return stills, stills.index(fetched[-1])
+
+    def _seed(
+        self, stills: Sequence[Still], name: str, own: _Seed | None, doubts: list[Doubt]
+    ) -> _Seed | None:
+        """The detector's box, the nearest to the model's if it has several; or else the model's."""
+        if not self.proposer.knows(name):
+            doubts.append(doubt(Fault.OWN_BOX, name))
+            return own
+        for frame in dict.fromkeys([*([own.frame] if own else []), len(stills) // 2]):
+            if not (found := self.proposer.detect(self.workshop, stills[frame], name)):
+                continue
+            # The surest comes first, and so wins a tie.
+            best = max(found, key=lambda each: box_iou(each.xyxy, own.xyxy) if own else 0).xyxy
+            if own and frame == own.frame and box_iou(best, own.xyxy) < _SAME_PLACE:
+                doubts.append(doubt(Fault.ELSEWHERE, name))
+            elif len(found) > 1 and not (own and frame == own.frame):
+                doubts.append(doubt(Fault.SEVERAL, name))
+            return _Seed(frame, best)
+        doubts.append(doubt(Fault.NOT_FOUND, name))
+        return own
+
+
+def _boxed(draft: Draft, tracks: Sequence[Sequence[Box]], doubts: list[Doubt]) -> Draft:
+    """`tracks` has the boxes of each sighting."""
+    steps = []
+    for number, step in enumerate(draft.steps):
+        boxes = tuple(
+            box.model_copy(update={"track": track})
+            for track, (sighting, own) in enumerate(zip(draft.sightings, tracks, strict=True))
+            if sighting.step == number
+            for box in own
+        )
+        if step.cue == "visual" and not boxes:
+            doubts.append(doubt(Fault.NO_BOX))
+        steps.append(step.model_copy(update={"boxes": boxes}))
+    return draft.model_copy(update={"steps": tuple(steps), "doubts": (*draft.doubts, *doubts)})

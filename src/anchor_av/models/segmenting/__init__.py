@@ -1,0 +1,1 @@
+"""Finding objects by name, and following them through frames as masks."""
