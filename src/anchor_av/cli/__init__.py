@@ -36,7 +36,7 @@ app.add_typer(build.app, name="build")
 app.add_typer(synth.app, name="synth")
 app.command(short_help="Join the shards of a run.")(reports.merge)
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
-app.command(short_help="Write one row for each reply.")(reports.export)
+app.command(short_help="Write a run as rows, or items as a benchmark.")(reports.export)
 app.command(short_help="Show or clear the cache.")(cache.cache)
 
 

@@ -72,33 +72,55 @@ def merge(
 
 
 def export(
-    run: options.Run,
+    # Text, because `Path` would take a slash out of "hf://".
+    source: Annotated[
+        str, Argument(metavar="RUN_OR_DATA", help="A run; or items, for jointavbench and anchor.")
+    ],
     format: Annotated[
-        Literal["jsonl", "csv", "anchor-scoring", "anchor-judge"] | None,
+        Literal["jsonl", "csv", "anchor-scoring", "anchor-judge", "jointavbench", "anchor"] | None,
         Option(help="By default csv if -o ends in .csv, else jsonl."),
     ] = None,
     out: Annotated[
         Path | None,
-        Option("--out", "-o", metavar="PATH", help="File to write; a folder for ANCHOR's formats."),
+        Option(
+            "--out",
+            "-o",
+            metavar="PATH",
+            help="File to write; a folder for anchor-scoring and anchor-judge.",
+        ),
     ] = None,
+    media: options.Media = None,
+    task: Annotated[
+        str | None, Option(metavar="CODE", help="For jointavbench: the task of items with none.")
+    ] = None,
+    keep_order: Annotated[
+        bool, Option("--no-shuffle-options", help="Write items' options in the order they have.")
+    ] = False,
 ) -> None:
-    """Write one row for each reply, to standard output by default; or ANCHOR's own files."""
+    """Write a row for each reply of a run, or ANCHOR's result files; or items as a benchmark's."""
     from anchor_av.running.progress import log
     from anchor_av.workflows.reports import export_anchor, export_lines, write_output
 
     format = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
-    if format == "jsonl" or format == "csv":
-        if out:
-            write_output(out, export_lines(run, format))
-        else:
-            _print(export_lines(run, format))
+    if format == "jointavbench" or format == "anchor":
+        if out is None:
+            raise SetupError("Name the file to write with -o.")
+        exported = anchor_av.export_items(
+            source, out, format, media=media, task=task, shuffle_options=not keep_order
+        )
+    elif media or task or keep_order:
+        raise SetupError("These options are for items. Add --format jointavbench or anchor.")
+    elif format == "jsonl" or format == "csv":
+        lines = export_lines(source, format)
+        return write_output(out, lines) if out else _print(lines)
     elif out is None:
         raise SetupError(f"{format} is a set of files. Name their folder with -o.")
     else:
-        exported = export_anchor(run, out, format)
-        for note in exported.notes:
-            log.warning("%s", note)
-        log.info("Files written to %s: %d.", out, len(exported.files))
+        exported = export_anchor(source, out, format)
+    for note in exported.notes:
+        log.warning("%s", note)
+    log.info("Files written to %s: %d.", out, len(exported.files))
+    raise Exit(0 if exported.complete else 1)
 
 
 def _print(pieces: Iterable[str]) -> None:

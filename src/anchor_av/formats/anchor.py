@@ -26,8 +26,9 @@ _RECORD_KEYS = ("annotation", "config", "version", "videoID", "QAs")
 _ANNOTATION_KEYS = ("video", "actionAnnotationList", "objectAnnotationListMap")
 _VIDEO_KEYS = ("src", "fps", "width", "height")
 # `description` repeats the question and answer; the last three only drive Vidat's display.
-_QUESTION_KEYS = (
-    *("question", "answer", "start", "end", "gemini_analysis"),
+# `clock` is ours, for what we write.
+QUESTION_KEYS = (
+    *("question", "answer", "start", "end", "gemini_analysis", "clock"),
     *("description", "action", "object", "color"),
 )
 _SPAN_PREFIX = re.compile(r"\[(\d+(?:\.\d+)?) ?[-–] ?(\d+(?:\.\d+)?)\]\s*(?=\S)")
@@ -57,7 +58,7 @@ def _read(source: Source) -> Iterator[Entry]:
     if not video.questions:
         source.warn(f"{file_name(video.path)} has no questions. Add some, or remove the record.")
     # Each question reports on its own, so that a bad one does not cost the others.
-    asked = [Source(_object(qa, _QUESTION_KEYS, source), "", 0) for qa in video.questions]
+    asked = [Source(_object(qa, QUESTION_KEYS, source), "", 0) for qa in video.questions]
     segments = [_segment(question) for question in asked]
     boxes = read_boxes(video.frames, video.fps, video.config, segments, source)
     record_refused = source.refused
@@ -137,7 +138,7 @@ def _item(
     wording, answer, trace = texts
     if wording is None or question.refused:
         return None
-    own = {key: value for key, value in question.fields.items() if key not in _QUESTION_KEYS}
+    own = {key: value for key, value in question.fields.items() if key not in QUESTION_KEYS}
     extra = video.extra | own
     fields = _question_and_answer(wording, answer, segment, question.warn)
     if fields["question"] != wording:
@@ -154,6 +155,7 @@ def _item(
             id=derive_id(video.path, [file_name(video.path), segment, *texts]),
             media=video.path,
             segment=segment,
+            clock="segment" if question.fields.get("clock") == "segment" else "media",
             pixel_boxes=tuple(boxes),
             labelled_by="model",
             extra=extra,

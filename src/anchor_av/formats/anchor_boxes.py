@@ -10,8 +10,8 @@ from anchor_av.formats.records import Source
 from anchor_av.formats.values import as_text, finite, shown
 
 # Frame indices count tenths of a second from the start of the video, whatever its own rate.
-_DEFAULT_RATE = 10.0
-_INSTANCES_PER_QUESTION = 1000
+DEFAULT_RATE = 10.0
+INSTANCES_PER_QUESTION = 1000
 _BOX_KEYS = ("x", "y", "width", "height", "labelId", "instance")
 
 
@@ -29,7 +29,7 @@ def read_boxes(
         )
         return owned
     rate = max(finite(fps) or 0.0, 0.0)
-    boxes = _boxes(frames, rate or _DEFAULT_RATE, _labels(config), source)
+    boxes = _boxes(frames, rate or DEFAULT_RATE, _labels(config), source)
     numbered = _numbered_by_question(boxes, segments[0], from_editor=bool(rate or config))
     ownerless = 0
     for box in boxes:
@@ -107,7 +107,7 @@ def _box(written: dict[str, Any], seconds: float, labels: dict[int, str]) -> Pix
 
 
 def _position(box: PixelBox) -> int:
-    return box.track // _INSTANCES_PER_QUESTION if isinstance(box.track, int) else -1
+    return box.track // INSTANCES_PER_QUESTION if isinstance(box.track, int) else -1
 
 
 def _numbered_by_question(boxes: list[PixelBox], first: Span | None, *, from_editor: bool) -> bool:

@@ -110,7 +110,7 @@ def _lines(items: Iterable[Item], path: Path) -> Iterator[str]:
             raise unusable(path, f'was not written: two items have the id "{item.id}". Rename one.')
         ids.add(item.id)
         if item.media not in stored:
-            stored[item.media] = _portable(item.media, folder)
+            stored[item.media] = portable(item.media, folder)
         try:
             line = _line(item, stored[item.media])
         except ValueError as error:
@@ -137,7 +137,8 @@ def _line(item: Item, media: str) -> str:
     return line + "\n"
 
 
-def _portable(media: str, folder: Path) -> str:
+def portable(media: str, folder: Path) -> str:
+    """The path as a file in `folder` stores it."""
     # ValueError: on Windows there is no relative path to another drive.
     with suppress(OSError, ValueError):
         if Path(media).is_absolute() and Path(media).is_file():

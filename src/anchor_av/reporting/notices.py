@@ -36,9 +36,7 @@ def notices(results: Results) -> list[str]:
             f"Guided: {', '.join(guided)} was asked for each field in turn, and so could not "
             "break the outline, skip the visual cue or cite a time outside the clip."
         )
-    for entrant in results.entrants:
-        items = {row.item.id: row.item for row in entrant.all_rows}
-        found += screening_warnings(items.values(), [entrant.arm])
+    found += _screeners(results)
     found += _imports(results)
     found += _confounded(results)
     cards = [row.card for entrant in results.entrants for row in entrant.rows]
@@ -65,6 +63,12 @@ def _calls_for_judges(info: RunInfo, results: Results) -> bool:
     rows = (row for e in results.entrants if e.info is info for row in e.rows)
     open_ended = protocol.marking == "outline" and any(not row.item.options for row in rows)
     return protocol.asks_evidence or open_ended
+
+
+def _screeners(results: Results) -> Iterator[str]:
+    for entrant in results.entrants:
+        items = {row.item.id: row.item for row in entrant.all_rows}
+        yield from screening_warnings(items.values(), [entrant.arm])
 
 
 def _confounded(results: Results) -> Iterator[str]:

@@ -40,6 +40,8 @@ class Exported:
 
     files: tuple[Path, ...]
     notes: tuple[str, ...]
+    # False if an item of a data file could not be read or written.
+    complete: bool = True
 
 
 def report(
@@ -70,7 +72,7 @@ def report(
     """
     folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
     format = format or _SUFFIXES.get(Path(out or "").suffix.lower(), "html")
-    _require_format(format, ReportFormat)
+    require_format(format, ReportFormat)
     if format != "html" and (items or max_items is not None):
         raise SetupError("Only HTML shows items. Leave out --item and --max-items.")
     path = Path(out) if out else None
@@ -96,7 +98,7 @@ def export(run: str | Path) -> Iterator[dict[str, Any]]:
 
 def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
     """The rows of a run as the text of a file, a row at a time."""
-    _require_format(format, RowFormat)
+    require_format(format, RowFormat)
     with _results([Path(run)]) as results:
         if format == "csv":
             yield from flat_rows(results)
@@ -108,7 +110,7 @@ def export_anchor(
     run: str | Path, out: str | Path, format: AnchorFormat = "anchor-scoring"
 ) -> Exported:
     """Write a run into the folder `out`, as ANCHOR's scoring input or as what its scoring gives."""
-    _require_format(format, AnchorFormat)
+    require_format(format, AnchorFormat)
     notes: list[str] = []
     with _results([Path(run)]) as results:
         sheets = read_sheets(results, notes)
@@ -132,7 +134,7 @@ def write_output(path: Path, pieces: Iterable[str]) -> None:
         file.writelines(piece.encode() for piece in pieces)
 
 
-def _require_format(format: str, known: object) -> None:
+def require_format(format: str, known: object) -> None:
     if format not in get_args(known):
         raise SetupError(f"There is no format {format!r}. Choose: {', '.join(get_args(known))}.")
 

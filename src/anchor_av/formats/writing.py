@@ -1,0 +1,78 @@
+"""What the writers of outside formats share: an account of all that a format cannot hold."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from anchor_av.core.items import Item
+from anchor_av.core.times import scan_times
+from anchor_av.formats.pending import pending_of
+from anchor_av.formats.values import plain_name
+
+Written = TypeVar("Written")
+
+# With one of these keys, a record would be taken for a native item.
+_NATIVE_KEYS = ("media", "question", "pending")
+_NAMED = 3
+
+
+class UnfitError(Exception):
+    """The format would turn the item into another question. The text says why."""
+
+
+@dataclass
+class Losses:
+    """The ids of the items that were left out, and of those that were changed, by reason."""
+
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    changed: dict[str, list[str]] = field(default_factory=dict)
+
+    def note(self, item: Item, change: str) -> None:
+        self.changed.setdefault(change, []).append(item.id)
+
+    def drop(self, item: Item, fields: Iterable[str]) -> None:
+        for name in fields:
+            if getattr(item, name):
+                self.note(item, f"`{name}` is not written: the format has no place for it.")
+
+    def fitting(self, items: Iterable[Item], write: Callable[[Item], Written]) -> Iterator[Written]:
+        """What `write` makes of each item that fits. It must refuse before it notes a change."""
+        for item in items:
+            try:
+                _require_askable(item)
+                yield write(item)
+            except UnfitError as error:
+                self.left_out.setdefault(str(error), []).append(item.id)
+
+    def messages(self) -> Iterator[str]:
+        for verb, reasons in (("Left out", self.left_out), ("Changed", self.changed)):
+            for reason, ids in reasons.items():
+                more = f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else ""
+                yield f"{verb} ({', '.join(ids[:_NAMED])}{more}): {reason}"
+
+
+def passed_on(
+    item: Item, taken: Iterable[str], used: Iterable[str], losses: Losses
+) -> dict[str, Any]:
+    """The keys of `extra` that a record can carry beside those `taken`. `used` ones are in it."""
+    reserved, rest = {plain_name(key) for key in (*taken, *_NATIVE_KEYS)}, {}
+    for key, value in item.extra.items():
+        if plain_name(key) not in reserved:
+            rest[key] = value
+        elif key not in used:
+            losses.note(item, f"`extra.{key}` is not written: that name has another meaning there.")
+    return rest
+
+
+def depends_on_clock(item: Item) -> bool:
+    """Whether its words would mean another moment if they counted from elsewhere."""
+    texts = (item.question, *item.options, item.answer or "")
+    timed = (not time.bare for text in texts for time in scan_times(text))
+    return bool(item.segment and item.segment[0]) and any(timed)
+
+
+def _require_askable(item: Item) -> None:
+    if item.question_in_media:
+        raise UnfitError("The question is spoken, and this format would send its text.")
+    if (pending := pending_of(item)) and pending.lead_up:
+        raise UnfitError("The segment is not known without the media. Give --media.")
