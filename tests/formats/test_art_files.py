@@ -171,6 +171,13 @@ def test_the_published_folder_gives_each_item_once():
         read_dataset("ART")
 
 
+def test_the_downloaded_folder_is_art_even_if_no_column_names_a_task():
+    rows = [{"question": "Is it a zebra?", "answer": "Yes"}]
+    for folder, spoken in (("ART", True), ("paintings/art", False)):
+        write_parquet(f"{folder}/all/test-00000-of-00001.parquet", rows)
+        assert anchor_av.load(folder)[0].question_in_media is spoken
+
+
 def test_class_numbers_are_read_by_their_names_and_never_guessed():
     rows = [{"task": "ATD", "label": number} for number in (0, 1)]
     features = {"label": {"_type": "ClassLabel", "names": ["Yes", "No"]}}
@@ -180,7 +187,7 @@ def test_class_numbers_are_read_by_their_names_and_never_guessed():
         ("Yes", UNWRITTEN),
         ("No", UNWRITTEN),
     ]
-    bare = read_dataset(write_parquet("b.parquet", rows), format="art")
+    bare = read_dataset(write_parquet("b.parquet", rows))
     assert not bare.items
     assert '"label" is 0. Write Yes or No' in said(bare, "error")[0]
 

@@ -53,6 +53,12 @@ def test_the_papers_questions_keep_their_options_and_its_replies_read_as_wrong(d
     assert [item.options.index(item.answer) for item in replied] == [3, 0, 3]
 
 
+def test_the_downloaded_folder_stands_for_its_questions(touch):
+    clip = touch(f"release/videos/{FILM}_task1_0.mp4")
+    write_questions(cut(question())).rename("release/jointavbench.json")
+    assert [item.media for item in anchor_av.load("release")] == [clip]
+
+
 def test_a_film_is_found_by_its_id_and_a_clip_is_not_cut_again(touch):
     film, clip = touch(f"films/{FILM}.webm"), touch(f"videos/{FILM}_task1_1.mp4")
     path = write_questions(question(), cut(question(index=1)))

@@ -13,6 +13,7 @@ import anchor_av
 from anchor_av.core.settings import Settings
 from support import runs
 from support.art import art_rows, number_heard, write_folder, write_parquet
+from support.pages import page_without_plots  # noqa: F401
 from support.runs import cell
 from support.server import Raw
 
@@ -113,6 +114,15 @@ def test_a_cascade_and_an_example_bring_no_written_question_either(server):
             secret + b'"' in r.raw or b"zebra" in r.raw for r in server.to("transcriber")
         )
         assert not any(secret.decode() in r.text for r in server.to("qwen") + server.to("text"))
+
+
+def test_the_table_says_if_a_question_was_sent_as_text(server, clip):
+    server.models["m"] = "Yes"
+    data = runs.write_items({"media": "clip.mp4", "question": "Is it grey?", "answer": "Yes"})
+    settings = Settings(repeats=1, max_frames=1)
+    report = anchor_av.run(data, "openai/m", "run", protocol="art", settings=settings)
+    assert "Is it grey?" in server.requests[0].text
+    assert "1 item was sent as text" in report.tables["art"].notes[0]
 
 
 def test_a_sample_takes_as_many_of_each_task_and_answer(server, anchor):

@@ -2,6 +2,8 @@ import pytest
 
 from anchor_av.core.results import Scorecard
 from anchor_av.reporting.circular import circular_tables
+from anchor_av.reporting.plots import draw_plots
+from anchor_av.reporting.report import Report
 from support.scoresheets import FAILED, UNPARSED, Scoresheets
 
 
@@ -60,6 +62,18 @@ def test_letters_are_counted_as_chosen_and_as_right():
     assert (chosen, right) == ([5 / 8, 1 / 8, 1 / 8, 1 / 8], [1, 1 / 2, 1 / 2, 1 / 2])
 
 
+def test_options_that_could_not_be_rotated_show_no_bias():
+    sheets = Scoresheets("answer")
+    add_round(sheets, "rotated", "ABCD")
+    card = Scorecard(
+        status="answered", choice=3, chosen_place=3, right_place=3, scores={"correct": 1}
+    )
+    for turn in range(4):
+        sheets.add("both A and B", card, repeat=turn)
+    table, *_ = circular_tables(sheets.results(circular=True))
+    assert values(table.rows[0][1:]) == [1, 1, 1, 0]
+
+
 def test_each_repeat_is_a_round_of_its_own():
     sheets = Scoresheets("answer")
     add_round(sheets, "q", "ABC")
@@ -67,3 +81,10 @@ def test_each_repeat_is_a_round_of_its_own():
     table, *_ = circular_tables(sheets.results(circular=True))
     assert values(table.rows[0])[2] == 1 / 2
     assert not list(circular_tables(sheets.results()))
+
+
+def test_the_letters_are_plotted():
+    sheets = Scoresheets("answer")
+    add_round(sheets, "q", "AAB")
+    tables = {table.name: table for table in circular_tables(sheets.results(circular=True))}
+    assert b"Letter chosen" in draw_plots(Report(tables, (), True), "svg")["circular-letters"]

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from anchor_av.reporting.jointavbench.accuracy import sheet_of, task_average
 from anchor_av.reporting.jointavbench.plots import PLOTS
+from anchor_av.reporting.jointavbench.sheets import sheet_of
 from anchor_av.reporting.jointavbench.tables import jointavbench_tables
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
+from anchor_av.reporting.subsets import task_average
 from support.jointavbench import NUMBERS
 from support.runs import cell
 from support.scoresheets import FAILED, RIGHT, UNPARSED, WRONG, Scoresheets
@@ -154,7 +155,7 @@ def average_of_draw(random, films):
             for index, draw in enumerate(random.random(size)):
                 card = RIGHT if draw < chance + ease else WRONG
                 sheets.add(f"{film} {task} {index}", card, task=task, group=film)
-    return task_average(sheet_of(sheets.results().entrants[0]).tasks).estimate
+    return task_average(sheet_of(sheets.results().entrants[0]).tasks.values()).estimate
 
 
 def test_the_interval_per_task_covers_the_truth_and_is_not_needlessly_wide():

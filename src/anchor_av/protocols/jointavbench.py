@@ -1,13 +1,13 @@
 """JointAVBench's protocol (Chao et al., ICLR 2026): the letter of one option, from one segment."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from anchor_av.core.items import Item, TagValue
 from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG, find_task
-from anchor_av.core.protocol import Protocol
 from anchor_av.core.spans import Span
-from anchor_av.protocols.cues import answer_form
+from anchor_av.protocols.answer import ANSWER
 
 
 def _scene_count(item: Item, digest: str, window: Span) -> Mapping[str, TagValue]:
@@ -20,14 +20,10 @@ def _scene_count(item: Item, digest: str, window: Span) -> Mapping[str, TagValue
     return {DETECTED_SCENES_TAG: count_scenes(scene_cuts(Path(item.media), digest), window)}
 
 
-JOINTAVBENCH = Protocol(
+JOINTAVBENCH = replace(
+    ANSWER,
     name="jointavbench",
     prompt="jointavbench",
-    form=answer_form,
-    fps=2,
-    max_frames=32,
-    asks_evidence=False,
-    asks_boxes=False,
     note=(
         "JointAVBench's multiple choice, on one segment whose clock starts at zero. Unlike the "
         "published set-up, the prompt is our own wording, frames carry their times, every model "
@@ -36,8 +32,6 @@ JOINTAVBENCH = Protocol(
     ),
     shuffles_options=True,
     clock="segment",
-    chunks=False,
     strata=TASK_TAG,
     tags_from_media=_scene_count,
 )
-PROTOCOLS: tuple[Protocol, ...] = (JOINTAVBENCH,)

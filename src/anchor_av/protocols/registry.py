@@ -2,14 +2,15 @@
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
-from anchor_av.protocols import art, jointavbench
 from anchor_av.protocols.anchor import ANCHOR
 from anchor_av.protocols.answer import ANSWER
+from anchor_av.protocols.art import ART, ART_DESCRIPTIVE
 from anchor_av.protocols.grounded import GROUNDED
+from anchor_av.protocols.jointavbench import JOINTAVBENCH
 
 _PROTOCOLS = {
     protocol.name: protocol
-    for protocol in (GROUNDED, ANCHOR, ANSWER, *jointavbench.PROTOCOLS, *art.PROTOCOLS)
+    for protocol in (GROUNDED, ANCHOR, ANSWER, JOINTAVBENCH, ART, ART_DESCRIPTIVE)
 }
 
 

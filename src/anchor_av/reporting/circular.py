@@ -20,7 +20,7 @@ _NOTES = [
     "with a failed call counts as failed. A reply with no readable choice is wrong.",
     "Position bias is how unevenly the letters were chosen: 0 when the choice follows the option "
     "wherever it stands, 1 when it is always the same letter. Guessing at random gives a little "
-    "over 0.",
+    "over 0. It leaves out questions whose options name letters, and so cannot be rotated.",
 ]
 
 
@@ -29,7 +29,7 @@ def circular_tables(results: Results) -> Iterator[Table]:
     if not asked:
         return
     whole = {
-        label: [row for each in rounds if _is_whole(each) for row in each]
+        label: [row for each in rounds if _is_whole(each) and _moved(each) for row in each]
         for label, rounds in asked.items()
     }
     rows: list[list[Cell]] = [
@@ -65,6 +65,11 @@ def _rounds(entrant: Entrant) -> list[_Round]:
 def _is_whole(rows: _Round) -> bool:
     """One wrong reply settles a round, but scoring only such broken rounds would bias the mean."""
     return sum("correct" in row.card.scores for row in rows) == len(rows[0].item.options)
+
+
+def _moved(rows: _Round) -> bool:
+    """Options such as "Both A and B" stay put, so a perfect model would seem to favour a letter."""
+    return len({row.card.right_place for row in rows}) > 1
 
 
 def _over_rounds(rounds: Sequence[_Round], value: Callable[[_Round], float]) -> Figure:

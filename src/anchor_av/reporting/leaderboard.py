@@ -1,10 +1,16 @@
 """Tables of mean scores: the leaderboard, grounding beside its baseline, and tags."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from anchor_av.core.choices import option_letter
 from anchor_av.core.intervals import FEWEST_GROUPS
+from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG, find_task
+from anchor_av.protocols.jointavbench import JOINTAVBENCH
+from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.gap import gap_rows, right_and_grounded
 from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.results import (
@@ -17,6 +23,8 @@ from anchor_av.reporting.results import (
     score_figures,
     score_matrix,
 )
+from anchor_av.reporting.sources import source_tags
+from anchor_av.reporting.subsets import accuracy, by_tag
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
 from anchor_av.scoring.faithfulness import has_reference
 
@@ -30,6 +38,8 @@ _OVERLAPS = (
 _CLAIMS = ("quote_match", "quote_agreement", "phantom_sound", "outside_shown")
 # A tag with more values than this is a name or a note, not a breakdown.
 _MOST_TAG_VALUES = 60
+# Even with two options, chance puts so many right ones at one letter about once in 2,500 runs.
+_LOPSIDED, _FEWEST_TO_LEAN = 0.9, 20
 
 
 def leaderboard(results: Results) -> Table:
@@ -37,7 +47,7 @@ def leaderboard(results: Results) -> Table:
     conditions = [entrant.arm.condition for entrant in results.entrants]
 
     def rank(entrant: Entrant) -> tuple[int, float]:
-        correct = score_figures(entrant.rows, ["correct"])[0].estimate.mean
+        correct = accuracy(entrant.rows).estimate.mean
         return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
 
     rows: list[list[Cell]] = [
@@ -48,6 +58,7 @@ def leaderboard(results: Results) -> Table:
         "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
         f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
         "and higher is better on all of them.",
+        *dict.fromkeys(note for entrant in results.entrants for note in _lopsided(entrant)),
         *(_named(pool) for pool in results.pools),
     ]
     if any(entrant.apart for entrant in results.entrants):
@@ -87,23 +98,56 @@ def grounding_tables(results: Results) -> Iterator[Table]:
 
 
 def tag_tables(results: Results) -> Iterator[Table]:
-    names = _used(results, ("correct", "answer", "hallucination", "divergence"))
-    tags = sorted({tag for e in results.entrants for row in e.rows for tag in row.item.tags})
-    for tag in tags:
-        split = [(entrant, _by_value(entrant.rows, tag)) for entrant in results.entrants]
-        values = sorted({value for _, subsets in split for value in subsets}, key=_natural)
-        if len(values) > _MOST_TAG_VALUES:
-            note = f"Not broken down: {len(values)} values, over the limit of {_MOST_TAG_VALUES}."
-            yield Table(f"tag:{tag}", f"By {tag}", [], [], notes=[note])
+    tagged: dict[str, list[Entrant]] = {}
+    for entrant in results.entrants:
+        for tag in _untabulated(entrant):
+            tagged.setdefault(tag, []).append(entrant)
+    for tag, entrants in sorted(tagged.items()):
+        yield _tag_table(tag, replace(results, entrants=entrants))
+
+
+def _untabulated(entrant: Entrant) -> set[str]:
+    """The tags of its items that no benchmark's own table breaks down."""
+    protocol, tags = find_protocol(entrant.info.protocol), set[str]()
+    for item in (row.item for row in entrant.rows):
+        if not (new := item.tags.keys() - tags):
             continue
-        rows: list[list[Cell]] = [
-            [value, entrant.label, *score_figures(subset, names), _grounded(subset)]
-            for value in values
-            for entrant, subsets in split
-            if (subset := subsets.get(value))
-        ]
-        columns = [tag, "Model", *_titles(names), "Right and grounded"]
-        yield Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
+        if protocol.marking != "outline":
+            new -= {"task", "template"}
+        elif protocol is JOINTAVBENCH and find_task(item.tags.get(TASK_TAG)):
+            new -= {TASK_TAG, SCENES_TAG, DETECTED_SCENES_TAG}
+        tags |= new - source_tags(item, protocol.asks_evidence)
+    return tags
+
+
+def _tag_table(tag: str, results: Results) -> Table:
+    split = [(entrant, by_tag(entrant.rows, tag)) for entrant in results.entrants]
+    values = sorted({value for _, subsets in split for value in subsets}, key=_natural)
+    if len(values) > _MOST_TAG_VALUES:
+        note = f"Not broken down: {len(values)} values, over the limit of {_MOST_TAG_VALUES}."
+        return Table(f"tag:{tag}", f"By {tag}", [], [], notes=[note])
+    names = _used(results, ("correct", "answer", "hallucination", "divergence"))
+    cited = any(gap_rows(entrant.rows) for entrant in results.entrants)
+    rows: list[list[Cell]] = [
+        [value, entrant.label, *score_figures(own, names), *([_grounded(own)] if cited else [])]
+        for value in values
+        for entrant, subsets in split
+        if (own := subsets.get(value))
+    ]
+    columns = [tag, "Model", *_titles(names), *(["Right and grounded"] if cited else [])]
+    return Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
+
+
+def _lopsided(entrant: Entrant) -> Iterator[str]:
+    """As in JointAVBench's first release, when it is run under a protocol that does not shuffle."""
+    places = {r.subject: r.card.right_place for r in entrant.rows if r.card.right_place is not None}
+    if len(places) >= _FEWEST_TO_LEAN and not entrant.arm.circular:
+        ((place, count),) = Counter(places.values()).most_common(1)
+        if count >= _LOPSIDED * len(places):
+            yield (
+                f"The right option was {option_letter(place)} in nearly every question, which "
+                "rewards a model for favouring that letter. Run with --shuffle-options."
+            )
 
 
 def _used(results: Results, names: Sequence[str]) -> list[str]:
@@ -125,17 +169,6 @@ def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
 
 def _grounded(rows: Sequence[Row]) -> Figure:
     return mean_figure(gap_rows(rows), right_and_grounded, "percent")
-
-
-def _by_value(rows: Sequence[Row], tag: str) -> dict[str, list[Row]]:
-    subsets: dict[str, list[Row]] = {}
-    for row in rows:
-        given = row.item.tags.get(tag, [])
-        for value in {str(v) for v in (given if isinstance(given, list) else [given])} or {
-            "(none)"
-        }:
-            subsets.setdefault(value, []).append(row)
-    return subsets
 
 
 def _natural(value: str) -> tuple[bool, int, str]:

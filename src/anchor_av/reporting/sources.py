@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from statistics import fmean
 
 from anchor_av.core.items import Item
 from anchor_av.formats.sources.animal_bench import TASKS
 from anchor_av.reporting.results import Entrant, Results, Row, mean_figure, score_figures
+from anchor_av.reporting.subsets import accuracy, by_tag, tag_values, task_average
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
 from anchor_av.scoring.faithfulness import finding, has_reference
 
@@ -15,8 +15,8 @@ _Measure = Callable[[Sequence[Row]], Figure]
 _NOT_RANKED = "Prompts and frames are ours, so these figures cannot be ranked with published ones."
 
 
-def _score(name: str, rows: Sequence[Row]) -> Figure:
-    return score_figures(rows, [name])[0]
+def _rating(rows: Sequence[Row]) -> Figure:
+    return score_figures(rows, ["answer"])[0]
 
 
 def _recall(threshold: float, rows: Sequence[Row]) -> Figure:
@@ -34,13 +34,13 @@ def _mean_iou(rows: Sequence[Row]) -> Figure:
     return mean_figure((row for row in rows if has_reference(row.card)), overlap, "ratio")
 
 
-_ACCURACY: dict[str, _Measure] = {"": partial(_score, "correct")}
-_JUDGED: dict[str, _Measure] = {"accuracy": _ACCURACY[""], "score": partial(_score, "answer")}
+_ACCURACY: dict[str, _Measure] = {"": accuracy}
+_JUDGED: dict[str, _Measure] = {"accuracy": accuracy, "score": _rating}
 _LOCATED: dict[str, _Measure] = {
     "Recall at IoU 0.3": partial(_recall, 0.3),
     "Recall at IoU 0.5": partial(_recall, 0.5),
     "Mean IoU": _mean_iou,
-    "Accuracy": _ACCURACY[""],
+    "Accuracy": accuracy,
 }
 
 
@@ -49,7 +49,7 @@ class _Layout:
     benchmark: str
     note: str = ""
     # The tag whose values head the columns, and the paper's headings for them, in its order.
-    across: str | None = None
+    across: str = ""
     headings: Mapping[str, str] = field(default_factory=dict)
     measures: Mapping[str, _Measure] = field(default_factory=lambda: _ACCURACY)
     # Tags whose values are never pooled: each gets rows of its own.
@@ -110,7 +110,7 @@ _LAYOUTS = (
     _Layout(
         "MAVERIX",
         "Open-ended answers need --judge.",
-        measures={"Accuracy": _ACCURACY[""], "Score": _JUDGED["score"]},
+        measures={"Accuracy": accuracy, "Score": _rating},
         down=("form",),
     ),
     _Layout(
@@ -135,24 +135,31 @@ _LAYOUTS = (
 
 
 def source_tables(results: Results) -> Iterator[Table]:
+    subsets = {entrant: by_tag(entrant.rows, "benchmark") for entrant in results.entrants}
     for layout in _LAYOUTS:
         own = {
             entrant: rows
             for entrant in results.entrants
-            if (rows := [r for r in entrant.rows if layout.benchmark in _tag(r.item, "benchmark")])
+            if (rows := subsets[entrant].get(layout.benchmark))
         }
         if own:
             yield _table(layout, own)
 
 
-def _tag(item: Item, name: str | None) -> list[str]:
-    given = item.tags.get(name or "", [])
-    return [str(value) for value in (given if isinstance(given, list) else [given])]
+def source_tags(item: Item, asks_evidence: bool) -> set[str]:
+    """The tags that the item's benchmark has tables for, if those say all that was scored."""
+    return {
+        tag
+        for layout in _LAYOUTS
+        if layout.benchmark == item.tags.get("benchmark")
+        and (layout.measures is _LOCATED or not asks_evidence)
+        for tag in ("benchmark", "worded_by", layout.across, *layout.down)
+    }
 
 
 def _table(layout: _Layout, own: Mapping[Entrant, list[Row]]) -> Table:
     items = [row.item for rows in own.values() for row in rows]
-    found = {value for item in items for value in _tag(item, layout.across)}
+    found = {value for item in items for value in tag_values(item, layout.across)}
     values = [v for v in layout.headings if v in found] + sorted(found - layout.headings.keys())
     down = [tag for tag in layout.down if any(tag in item.tags for item in items)]
     parts = [*(layout.headings.get(v, v) for v in values), "Overall" if layout.across else ""]
@@ -177,22 +184,19 @@ def _table(layout: _Layout, own: Mapping[Entrant, list[Row]]) -> Table:
 def _apart(rows: Sequence[Row], tags: Sequence[str]) -> list[tuple[tuple[str, ...], list[Row]]]:
     subsets: dict[tuple[str, ...], list[Row]] = {}
     for row in rows:
-        subsets.setdefault(tuple(", ".join(_tag(row.item, tag)) for tag in tags), []).append(row)
+        subsets.setdefault(tuple(", ".join(tag_values(row.item, tag)) for tag in tags), []).append(
+            row
+        )
     return sorted(subsets.items(), key=lambda subset: subset[0])
 
 
 def _figures(layout: _Layout, values: Sequence[str], rows: Sequence[Row]) -> list[Figure]:
-    parts = [[row for row in rows if value in _tag(row.item, layout.across)] for value in values]
+    subsets = by_tag(rows, layout.across)
+    parts = [subsets.get(value, []) for value in values]
     figures = [measure(part) for part in (*parts, rows) for measure in layout.measures.values()]
-    return [*figures, _column_mean(figures[:-1], figures[-1])] if layout.column_mean else figures
-
-
-def _column_mean(columns: Sequence[Figure], overall: Figure) -> Figure:
-    """It has no value if a column's every call failed: the rest would be another benchmark."""
-    attempted = [figure.estimate.mean for figure in columns if figure.estimate.attempted]
-    means = [mean for mean in attempted if mean is not None]
-    mean = fmean(means) if means and len(means) == len(attempted) else None
-    return Figure(replace(overall.estimate, mean=mean, interval=None), overall.unit, counted=False)
+    if layout.column_mean:
+        figures.append(replace(task_average([part for part in parts if part]), counted=False))
+    return figures
 
 
 def _subtitled(own: Mapping[Entrant, list[Row]]) -> Iterator[str]:

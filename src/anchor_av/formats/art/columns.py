@@ -61,6 +61,9 @@ def could_be_art(fields: dict[str, Any]) -> bool:
     if isinstance(media, str) and media.strip().lower().endswith(_VIDEO_SUFFIXES):
         return False
     answers = [fields[columns["answer"]]] if "answer" in columns else fields.values()
+    # Bare class numbers are refused when they are read. As a table, the question would be sent.
+    if "answer" in columns and embedded_bytes(media) and fields[columns["answer"]] in (0, 1):
+        return True
     return any(yes_or_no(cell) for cell in answers if isinstance(cell, str | bool))
 
 

@@ -20,6 +20,8 @@ from anchor_av.formats.text import unusable
 _METADATA = ("metadata.csv", "metadata.jsonl")
 # Where Hugging Face's cache keeps the published data set.
 _PUBLISHED = "datasets--amu-cai--ART"
+# In capitals only: a folder of paintings is `art`.
+_OWN_NAME = "ART"
 _SPLIT_AND_SHARD = re.compile(r"^(?:test|train)[-_.]|[-_.](?:test|train)\b.*|[-_.]\d{4,}.*")
 _EXPECTED = ("file_name", "audio", "answer", "label", "task", "template")
 _ROWS_TO_DETECT = 8
@@ -36,7 +38,8 @@ def owns(path: Path) -> bool:
         if _PUBLISHED in files[0].parts:
             return True
         rows = [source.fields for source in islice(_rows(files[0], []), _ROWS_TO_DETECT)]
-        placed = any(is_telling(name) for file in files for name in _names_of(str(file)))
+        names = {name for file in files for name in _names_of(str(file))}
+        placed = _OWN_NAME in names or any(map(is_telling, names))
         fitting = [row for row in rows if could_be_art(row)]
         return 2 * len(fitting) > len(rows) and (placed or any(map(names_a_task, fitting)))
     return False

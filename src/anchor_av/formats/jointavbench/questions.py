@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from anchor_av.formats.keys import has_any, respell, spelling_of
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.records import Source, read_records
 from anchor_av.formats.shards import data_files
+from anchor_av.formats.sources.folders import first_records
 from anchor_av.formats.values import as_text
 
 _USED = (
@@ -31,7 +31,6 @@ _USED = (
 _KEYS = (*_USED, "segment_timestamp", "segment_id", "explanation", "video_url")
 _TELLTALE = re.compile(rb"correct.?answer|answer.?label", re.IGNORECASE)
 _BYTES_TO_DETECT = 1 << 16
-_RECORDS_TO_DETECT = 5
 # As one third-party loader lists them. The published figures include them.
 _DEPRECATED = frozenset(
     {
@@ -50,14 +49,19 @@ class _Question(Source):
     captions: Captions = field(kw_only=True)
 
 
+def _file(path: Path) -> Path:
+    """The folder as it is downloaded stands for its questions."""
+    inside = path / "jointavbench.json"
+    return inside if inside.is_file() else path
+
+
 def _owns(path: Path) -> bool:
     try:
-        file = data_files(path)[0]
+        file = data_files(_file(path))[0]
         # A pipe can be read only once.
         if not file.is_file() or _is_other_json(file):
             return False
-        first = islice(read_records(path, []), _RECORDS_TO_DETECT)
-        return any(_is_question(source.fields) for source in first)
+        return any(map(_is_question, first_records(_file(path))))
     except (OSError, DataError):
         return False
 
@@ -81,7 +85,7 @@ def _sources(path: Path, problems: list[Problem]) -> Iterator[Source]:
     folder = path if path.is_dir() else path.parent
     subtitles, captions = Subtitles(folder), Captions(folder)
     faults = [fault for fault in (subtitles.fault, captions.fault) if fault]
-    for source in read_records(path, problems):
+    for source in read_records(_file(path), problems):
         # Told once, and at a question, since a run tells only the warnings of what it asks.
         while faults:
             source.warn(faults.pop(0))

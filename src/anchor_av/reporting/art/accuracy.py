@@ -9,13 +9,14 @@ from anchor_av.core.intervals import estimate_numbered
 from anchor_av.reporting.art.common import (
     ALL,
     GROUPS_NOTE,
-    by_task,
     is_guided,
     label_of,
     legend,
     tasks_of,
+    written_notes,
 )
 from anchor_av.reporting.results import Entrant, Row, score_figures
+from anchor_av.reporting.subsets import accuracy, by_tag
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
 
 _COLUMNS = ["Model", "Sound", "Relevant", "Absolute accuracy", "Relative accuracy"]
@@ -35,7 +36,9 @@ _GUIDED = (
 
 
 def strict_table(entrants: Sequence[Entrant]) -> Table:
-    notes = [_STRICT, GROUPS_NOTE, *([_GUIDED] if any(map(is_guided, entrants)) else [])]
+    notes = [*written_notes(entrants), _STRICT, GROUPS_NOTE]
+    if any(map(is_guided, entrants)):
+        notes.append(_GUIDED)
     unfit = {row.subject for e in entrants for row in e.rows if not row.applies("correct")}
     if unfit:
         notes.append(f"Left out, for want of a Yes or No answer: {plural(len(unfit), 'item')}.")
@@ -54,9 +57,9 @@ def task_tables(entrants: Sequence[Entrant], name: str, title: str) -> Iterator[
         return
     rows: list[list[Cell]] = []
     for entrant in entrants:
-        subsets = by_task(entrant.rows)
+        subsets = by_tag(entrant.rows, "task")
         parts = [*(subsets.get(task, []) for task in tasks), entrant.rows]
-        rows.append([label_of(entrant), *(score_figures(part, ["correct"])[0] for part in parts)])
+        rows.append([label_of(entrant), *map(accuracy, parts)])
     notes = [f"{ALL} is over items, not tasks. {GROUPS_NOTE}", *legend(tasks)]
     yield Table(name, title, ["Model", *tasks, ALL], rows, notes=notes, headline=True)
 

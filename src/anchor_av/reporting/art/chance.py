@@ -7,9 +7,10 @@ import numpy as np
 
 from anchor_av.core.intervals import FEWEST_GROUPS, holm, paired_difference
 from anchor_av.reporting.art.accuracy import relative_accuracy
-from anchor_av.reporting.art.common import ALL, by_task, label_of, tasks_of
+from anchor_av.reporting.art.common import ALL, label_of, tasks_of
 from anchor_av.reporting.metrics import written
 from anchor_av.reporting.results import Entrant, Row
+from anchor_av.reporting.subsets import by_tag
 from anchor_av.reporting.tables import NO_VALUE, Cell, Figure, Table
 from anchor_av.scoring.yes_no import lenient_answer
 
@@ -49,7 +50,7 @@ def chance_table(entrants: Sequence[Entrant]) -> Table:
     tests = []
     for entrant in entrants:
         scored = [row for row in entrant.rows if "correct" in row.card.scores]
-        subsets = by_task(scored)
+        subsets = by_tag(scored, "task")
         for task, own in [(ALL, scored), *((t, subsets[t]) for t in tasks if t in subsets)]:
             relative = Figure(relative_accuracy(own, by_item=True).estimate, "percent", False)
             items = len({row.subject for row in own})

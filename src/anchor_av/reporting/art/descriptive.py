@@ -9,7 +9,7 @@ import numpy as np
 
 from anchor_av.core.art import UNWRITTEN
 from anchor_av.core.results import Verdict
-from anchor_av.reporting.art.common import GROUPS_NOTE, label_of
+from anchor_av.reporting.art.common import GROUPS_NOTE, label_of, written_notes
 from anchor_av.reporting.judge_bias import bias_table
 from anchor_av.reporting.results import Entrant, Row, mean_figure
 from anchor_av.reporting.tables import Cell, Table, plural
@@ -53,7 +53,9 @@ def rates_table(entrants: Sequence[Entrant]) -> Table:
         rows += [[*labels, judge, *_rates(entrant, judge)] for judge in judges]
         if len(judges) != 1:
             rows.append([*labels, _PANEL if judges else "none", *_rates(entrant, None)])
-    notes = [_RATES, GROUPS_NOTE, *([] if all(e.info.judges for e in entrants) else [_UNJUDGED])]
+    notes = [*written_notes(entrants), _RATES, GROUPS_NOTE]
+    if not all(entrant.info.judges for entrant in entrants):
+        notes.append(_UNJUDGED)
     if blind := {r.subject for e in entrants for r in e.rows if r.item.question == UNWRITTEN}:
         notes.append(
             f"The judges could not be told the question of {plural(len(blind), 'item')}, because "

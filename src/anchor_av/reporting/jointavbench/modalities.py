@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from anchor_av.core.joint_tasks import JointTask
-from anchor_av.reporting.jointavbench.accuracy import Sheet, accuracy
+from anchor_av.reporting.jointavbench.sheets import Sheet
 from anchor_av.reporting.pairing import setup_differences
 from anchor_av.reporting.results import Row, mean_figure
+from anchor_av.reporting.subsets import accuracy
 from anchor_av.reporting.tables import Cell, Table
 
 _CONDITIONS = {"full": "Both (av)", "no-audio": "Picture (v)", "audio-only": "Sound (a)"}

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG
 from anchor_av.formats.values import finite
-from anchor_av.reporting.jointavbench.accuracy import Sheet, accuracy
+from anchor_av.reporting.jointavbench.sheets import Sheet
 from anchor_av.reporting.results import Row
+from anchor_av.reporting.subsets import accuracy
 from anchor_av.reporting.tables import Cell, Table, plural
 
 UNCOUNTED = "Not counted"

@@ -14,10 +14,11 @@ from anchor_av.core.joint_tasks import (
     SceneSpan,
 )
 from anchor_av.protocols.jointavbench import JOINTAVBENCH
-from anchor_av.reporting.jointavbench.accuracy import Sheet, accuracy, sheet_of, task_average
 from anchor_av.reporting.jointavbench.modalities import modality_tables
 from anchor_av.reporting.jointavbench.scenes import scene_tables
+from anchor_av.reporting.jointavbench.sheets import Sheet, sheet_of
 from anchor_av.reporting.results import Results
+from anchor_av.reporting.subsets import accuracy, task_average
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
 
 
@@ -117,7 +118,7 @@ def _averages(sheets: Sequence[Sheet]) -> Table:
         [
             sheet.entrant.label,
             *(accuracy(each.rows) for each in (sheet, sheet.parsed)),
-            *(task_average(each.tasks) for each in (sheet, sheet.parsed)),
+            *(task_average(each.tasks.values()) for each in (sheet, sheet.parsed)),
             len(sheet.tasks),
             sum(row.card.unparsed for row in sheet.rows),
         ]

@@ -1,0 +1,65 @@
+"""What the tables of benchmarks and of tags share: rows by a tag, and their accuracies."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+
+from anchor_av.core.intervals import FEWEST_GROUPS, Estimate, estimate_numbered
+from anchor_av.core.items import Item
+from anchor_av.reporting.results import Row, score_figures
+from anchor_av.reporting.tables import Figure
+
+UNTAGGED = "(none)"
+
+
+def tag_values(item: Item, tag: str) -> list[str]:
+    given = item.tags.get(tag, [])
+    return list(dict.fromkeys(map(str, given if isinstance(given, list) else [given])))
+
+
+def by_tag(rows: Iterable[Row], tag: str) -> dict[str, list[Row]]:
+    """A row is under each of its values."""
+    subsets: dict[str, list[Row]] = {}
+    for row in rows:
+        for value in tag_values(row.item, tag) or [UNTAGGED]:
+            subsets.setdefault(value, []).append(row)
+    return subsets
+
+
+def accuracy(rows: Iterable[Row]) -> Figure:
+    return score_figures(list(rows), ["correct"])[0]
+
+
+def task_average(tasks: Collection[Sequence[Row]]) -> Figure:
+    """The mean of the tasks' accuracies. There is none if a task that was asked has none.
+
+    Tasks share videos, so their errors cannot just be added. Each question is given its pull on
+    the mean (its distance from its task's accuracy, weighted up in a small task), and those go to
+    the usual interval over groups. A task of few groups hides its own error from that, so every
+    task needs as many as any interval does.
+    """
+    each = [accuracy(own).estimate for own in tasks]
+    overall = accuracy(row for own in tasks for row in own).estimate
+    means = [estimate.mean for estimate in each if estimate.mean is not None]
+    if not means or len(means) < len(tasks):
+        return Figure(replace(overall, mean=None, interval=None), "percent")
+    mean = fmean(means)
+    interval = None
+    if all(estimate.groups >= FEWEST_GROUPS for estimate in each):
+        interval = _by_pull(tasks, means).interval
+    return Figure(replace(overall, mean=mean, interval=interval), "percent")
+
+
+def _by_pull(tasks: Collection[Sequence[Row]], means: Sequence[float]) -> Estimate:
+    scored = [[row for row in rows if "correct" in row.card.scores] for rows in tasks]
+    sizes = [len({row.subject for row in rows}) for rows in scored]
+    mean, usual_size = fmean(means), fmean(sizes)
+    values = [
+        mean + (row.card.scores["correct"] - own) * usual_size / size
+        for rows, own, size in zip(scored, means, sizes, strict=True)
+        for row in rows
+    ]
+    items, groups = np.array([(row.subject, row.group) for rows in scored for row in rows]).T
+    return estimate_numbered(np.array(values), items, groups, (0, 1))
