@@ -165,3 +165,10 @@ def test_the_interval_per_task_covers_the_truth_and_is_not_needlessly_wide():
     assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.93
     assert np.mean(high - low) < 1.25 * 2 * 1.96 * np.std([each.mean for each in estimates])
     assert average_of_draw(random, 9).interval is None
+
+
+def test_each_plot_has_its_tables_accuracy(sheets):
+    add(sheets, "PTG", RIGHT, scenes=3)
+    tables = report_of(sheets).tables
+    for name, draw in PLOTS.items():
+        assert np.nanmax(draw(tables[name]).axes[0].lines[0].get_ydata()) == 1
