@@ -21,7 +21,7 @@ from anchor_av.media.workers import guarded
 
 # JointAVBench's settings, and the size to which the library itself would shrink the picture.
 _THRESHOLD = 27.0
-_SHORTEST_SCENE_SECONDS = 5.0
+SHORTEST_SCENE_SECONDS = 5.0
 _MAX_SIDE = 256
 _VERSION = 1
 # A window that was cut at a scene's edge may be a few frames off.
@@ -35,7 +35,9 @@ _TICKS_PER_SECOND = 1000
 _LOCKS: dict[str, Lock] = {}
 
 
-def scene_cuts(path: Path, content: str) -> list[float]:
+def scene_cuts(
+    path: Path, content: str, shortest_seconds: float = SHORTEST_SCENE_SECONDS
+) -> list[float]:
     """When each scene but the first begins, in seconds. `content` is the key of the file's bytes.
 
     Raises:
@@ -43,11 +45,11 @@ def scene_cuts(path: Path, content: str) -> list[float]:
         MediaError: The file is not a video that can be decoded.
     """
     cache = Cache("scenes")
-    key = digest(_VERSION, content, _THRESHOLD, _SHORTEST_SCENE_SECONDS, _MAX_SIDE)
+    key = digest(_VERSION, content, _THRESHOLD, shortest_seconds, _MAX_SIDE)
     with _LOCKS.setdefault(key, Lock()):
         with suppress(ValueError):
             return [float(cut) for cut in json.loads(cache.get(key) or b"")]
-        cuts = _find_cuts(path)
+        cuts = _find_cuts(path, shortest_seconds)
         cache.put(key, json.dumps(cuts).encode())
     return cuts
 
@@ -56,19 +58,20 @@ def count_scenes(cuts: Sequence[float], window: Span) -> int:
     return 1 + sum(window[0] + _EDGE_SECONDS < cut < window[1] - _EDGE_SECONDS for cut in cuts)
 
 
-def _find_cuts(path: Path) -> list[float]:
+def _find_cuts(path: Path, shortest_seconds: float) -> list[float]:
     if find_spec("scenedetect") is None:
-        raise missing_extra("Counting scenes", "build")
+        raise missing_extra("Finding scenes", "build")
     info = probe(path)
     if info.kind != "video":
-        raise MediaError(f"{path} is not a video, so it has no scenes to count.")
-    return guarded(_detect, path, seconds=_DEADLINE_SECONDS + _DEADLINE_PER_SECOND * info.duration)
+        raise MediaError(f"{path} is not a video, so it has no scenes.")
+    deadline = _DEADLINE_SECONDS + _DEADLINE_PER_SECOND * info.duration
+    return guarded(_detect, path, shortest_seconds, seconds=deadline)
 
 
-def _detect(path: Path) -> list[float]:
+def _detect(path: Path, shortest_seconds: float) -> list[float]:
     from scenedetect import ContentDetector, FrameTimecode
 
-    detector = ContentDetector(_THRESHOLD, round(_SHORTEST_SCENE_SECONDS * _TICKS_PER_SECOND))
+    detector = ContentDetector(_THRESHOLD, round(shortest_seconds * _TICKS_PER_SECOND))
     scaler, cuts, size = VideoReformatter(), [], None
     with open_source(path) as source:
         for seconds, frame in _frames(source):

@@ -1,0 +1,70 @@
+"""The videos that a command names, each with a name of its own."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from anchor_av.building.questions.records import Film
+from anchor_av.building.workshop import RejectedError
+from anchor_av.core.errors import SetupError
+from anchor_av.media.probe import content_digest
+
+_SUFFIXES = (
+    ".mp4",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".mov",
+    ".m4v",
+    ".mpg",
+    ".mpeg",
+    ".flv",
+    ".wmv",
+    ".ogv",
+    ".3gp",
+    ".ts",
+)
+
+
+def list_films(videos: Iterable[str | Path]) -> list[Film]:
+    """Files as they are given, and a folder's videos in order of name, at any depth."""
+    paths = dict.fromkeys(path.absolute() for given in videos for path in _files(Path(given)))
+    if not paths:
+        raise SetupError("Name at least one video, or a folder of them.")
+    films: dict[str, Film] = {}
+    for path in paths:
+        name, number = path.stem.strip(), 1
+        while not name or name in films:
+            number += 1
+            name = f"{path.stem.strip()}-{number}"
+        films[name] = Film(id=name, media=str(path))
+    return list(films.values())
+
+
+class Copies:
+    """Refuses a file with the bytes of an earlier one, which would pass for another film."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def __call__(self, film: Film) -> Film:
+        if (first := self._first.setdefault(content_digest(film.media), film.id)) != film.id:
+            raise RejectedError(f"It is a copy of another video: {first}.")
+        return film
+
+
+def _files(given: Path) -> Iterator[Path]:
+    if not given.exists():
+        raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
+    if not given.is_dir():
+        yield given
+        return
+    found = sorted(
+        path
+        for path in given.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(given).parts)
+    )
+    if not found:
+        raise SetupError(f"{given} holds no video. Name files that end in .mp4, .mkv or the like.")
+    yield from found
