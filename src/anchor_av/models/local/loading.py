@@ -1,6 +1,7 @@
 """Reading a checkpoint: its settings at once, its weights when they are needed."""
 
 import copy
+import threading
 from typing import Any
 
 import torch
@@ -10,6 +11,10 @@ from anchor_av.core.errors import SetupError
 from anchor_av.models.base import CallError
 from anchor_av.models.local.hub import Checkpoint
 from anchor_av.models.local.runtime import is_out_of_memory, summarise
+
+# While it loads a model, transformers stops all models from tying their weights. A transcriber
+# that is loaded beside a chat model would come out with some missing.
+_loading = threading.Lock()
 
 
 def load_settings(loader: Any, checkpoint: Checkpoint) -> Any:
@@ -62,14 +67,15 @@ def load_weights(
 ) -> Any:
     """The model, ready to run. Raises a fatal `CallError`, as no later request would do better."""
     try:
-        model, report = model_class.from_pretrained(
-            checkpoint.path,
-            revision=checkpoint.commit,
-            config=copy.deepcopy(config),
-            dtype=getattr(torch, dtype),
-            device_map=device,
-            output_loading_info=True,
-        )
+        with _loading:
+            model, report = model_class.from_pretrained(
+                checkpoint.path,
+                revision=checkpoint.commit,
+                config=copy.deepcopy(config),
+                dtype=getattr(torch, dtype),
+                device_map=device,
+                output_loading_info=True,
+            )
     except Exception as error:
         cause = (
             f"They do not fit on {device}: set a smaller `dtype` or choose a smaller model."
