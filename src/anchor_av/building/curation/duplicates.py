@@ -22,6 +22,9 @@ class Duplicates:
     def admit(self, item: Item, source: Source) -> Item:
         """The item, unless an earlier one is the same. Its wrong options do not matter."""
         texts = [_plain(item.question), _plain(item.answer or "")]
+        if item.answer is None or texts[1].endswith("above"):
+            # "None of the above" says nothing by itself.
+            texts += sorted(map(_plain, item.options))
         # "At 3s" is another moment in a segment that starts elsewhere.
         timed = item.clock == "segment" and any(map(str.isdigit, "".join(texts)))
         key = digest(source.digest, texts, source.window[0] if timed else 0.0)
@@ -33,9 +36,9 @@ class Duplicates:
         return item
 
 
-def _plain(text: str) -> list[str]:
+def _plain(text: str) -> str:
     words = normalize("NFKC", text).casefold().replace("’", "'").split()
-    return [bare for word in words if (bare := word.lstrip(_QUOTES).rstrip(_QUOTES + _STOPS))]
+    return " ".join(filter(None, (w.lstrip(_QUOTES).rstrip(_QUOTES + _STOPS) for w in words)))
 
 
 def _mostly_overlap(one: Span, other: Span) -> bool:
