@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from anchor_av.building.art.generate import synth_art
     from anchor_av.building.probes.generate import synth_probe
     from anchor_av.core.choices import extract_choice
     from anchor_av.core.errors import AnchorError, DataError, MediaError, SetupError, StoreError
@@ -68,10 +69,12 @@ __all__ = [
     "run",
     "sample_frames",
     "score",
+    "synth_art",
     "synth_probe",
 ]
 
 _HOMES = {
+    "building.art.generate": ["synth_art"],
     "building.probes.generate": ["synth_probe"],
     "core.choices": ["extract_choice"],
     "core.errors": ["AnchorError", "DataError", "MediaError", "SetupError", "StoreError"],

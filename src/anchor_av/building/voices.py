@@ -1,7 +1,6 @@
 """Synthetic speech. Piper is under the GPL, so it is optional and imported only on use."""
 
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Callable
 
 import numpy as np
 from scipy.signal import resample_poly
@@ -9,14 +8,11 @@ from scipy.signal import resample_poly
 from anchor_av.core.errors import SetupError, missing_extra
 from anchor_av.media.sound import SAMPLE_RATE, Samples
 
+Voice = Callable[[str], Samples]
+
 LJSPEECH = "en_US-ljspeech-medium"
 
 _REPOSITORY = "rhasspy/piper-voices"
-
-
-class Voice(Protocol):
-    def __call__(self, text: str, language: str | None = None, /) -> Samples:
-        """`language` is a code of eSpeak NG, by whose rules the voice then reads the text."""
 
 
 def piper_voice(name: str, length_scale: float = 1.0) -> Voice:
@@ -35,17 +31,15 @@ def piper_voice(name: str, length_scale: float = 1.0) -> Voice:
             f"The voice {name} could not be downloaded from {_REPOSITORY} on Hugging Face. "
             "Check the connection and try again."
         ) from error
-    native = PiperVoice.load(model, config)
+    piper = PiperVoice.load(model, config)
     # The model draws its noise inside the graph, where no seed reaches, so it is scaled to nothing.
     settings = SynthesisConfig(noise_scale=0.0, noise_w_scale=0.0, length_scale=length_scale)
 
-    def speak(text: str, language: str | None = None) -> Samples:
-        rules = replace(native.config, espeak_voice=language or native.config.espeak_voice)
-        chunks = replace(native, config=rules).synthesize(text, settings)
-        sentences = [chunk.audio_float_array for chunk in chunks]
+    def speak(text: str) -> Samples:
+        sentences = [chunk.audio_float_array for chunk in piper.synthesize(text, settings)]
         if not sentences:
             return np.zeros(0, np.float32)
-        samples = resample_poly(np.concatenate(sentences), SAMPLE_RATE, rules.sample_rate)
+        samples = resample_poly(np.concatenate(sentences), SAMPLE_RATE, piper.config.sample_rate)
         return np.asarray(samples, np.float32)
 
     return speak
