@@ -1,8 +1,10 @@
 import wave
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
+import anchor_av
 from anchor_av.formats.dataset import check_media, read_dataset
 from anchor_av.media import probe
 from support.records import native, said
@@ -71,3 +73,9 @@ def test_boxes_need_a_picture_and_an_image_has_no_end(read, tmp_path):
     dataset = check_media(read(*(native(media=name, boxes=[BOX]) for name in ("a.wav", "a.png"))))
     [problem] = dataset.problems
     assert "a.wav has no picture" in problem.message
+
+
+def test_a_problem_in_a_folder_of_files_names_its_own_file(data):
+    problems = anchor_av.check(data / "animal-bench").problems
+    named = {Path(problem.file).name for problem in problems if problem.severity == "media"}
+    assert named == {path.name for path in (data / "animal-bench").glob("*.json")}

@@ -125,6 +125,17 @@ def test_the_table_says_if_a_question_was_sent_as_text(server, clip):
     assert "1 item was sent as text" in report.tables["art"].notes[0]
 
 
+@pytest.mark.parametrize("spoken", [None, True, False])
+def test_a_table_of_recordings_must_say_whether_its_questions_are_spoken(server, anchor, spoken):
+    server.models["qwen"] = "Yes"
+    stated = {} if spoken is None else {"question_in_media": spoken}
+    data = write_parquet("a.parquet", [{"question": "A zebra?", "answer": "Yes", **stated}])
+    done = anchor("run", data, "-m", "qwen", "-o", "run", "--protocol", "art", "--repeats", 1)
+    assert ("--format art" in done.err) is (spoken is None)
+    sent = ["zebra" in request.text for request in server.requests]
+    assert sent == ([] if spoken is None else [not spoken])
+
+
 def test_a_sample_takes_as_many_of_each_task_and_answer(server, anchor):
     script(server, lambda number, _: truth(number))
     data = write_parquet("art.parquet", art_rows(each=4))

@@ -49,7 +49,7 @@ class Attacher:
                 entries[index] = entry
 
     def _report(self, entry: Entry, message: str, severity: Literal["media", "warning"]) -> None:
-        self._problems.append(Problem(str(self._path), entry.line, message, severity))
+        self._problems.append(Problem(entry.file or str(self._path), entry.line, message, severity))
         if severity == "media":
             self.unavailable[entry.item.id] = message
 

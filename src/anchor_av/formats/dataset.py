@@ -36,6 +36,8 @@ class Dataset:
     file: str = ""
     # Item id to the reason why its media cannot be read. These items must not be asked.
     unavailable: Mapping[str, str] = field(default_factory=dict)
+    # Item id to the file that its line is in, if the data is several.
+    files: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_dataset(
@@ -101,6 +103,7 @@ def _read_local(
         lines={entry.item.id: entry.line for entry in entries},
         file=str(path),
         unavailable=attacher.unavailable,
+        files={entry.item.id: entry.file for entry in entries if entry.file},
     )
 
 
@@ -115,14 +118,15 @@ def check_media(dataset: Dataset) -> Dataset:
     found = []
     for item in present:
         info, line = facts[item.media], lines[item.id]
+        file = dataset.files.get(item.id, dataset.file)
         if isinstance(info, str):
             unavailable[item.id] = info
-            found.append(Problem(dataset.file, line, info, "media"))
+            found.append(Problem(file, line, info, "media"))
         elif reason := late_start(item, info):
             del lines[item.id]
-            found.append(Problem(dataset.file, line, reason))
+            found.append(Problem(file, line, reason))
         else:
-            found += [Problem(dataset.file, line, doubt, "warning") for doubt in doubts(item, info)]
+            found += [Problem(file, line, doubt, "warning") for doubt in doubts(item, info)]
     known = set(dataset.problems)
     return replace(
         dataset,
@@ -173,6 +177,7 @@ def _read_entries(
     reader = READERS[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
+    whole = str(path)
     for source in reader.prepare(_resume(seen, records), columns, problems):
         if name := reader.stated_id(source):
             if name in stated:
@@ -181,7 +186,8 @@ def _read_entries(
                     "Give each item its own, or leave `id` out."
                 )
             stated.setdefault(name, source.line)
-        entries += reader.read(source)
+        read = reader.read(source)
+        entries += read if source.file == whole else (replace(e, file=source.file) for e in read)
         problems += source.problems
     if not entries and not any(problem.severity == "error" for problem in problems):
         raise DataError([nothing_in(path), *problems])

@@ -29,6 +29,8 @@ class Entry:
     derived: bool
     # The size of the picture that `item.pixel_boxes` were drawn on, where the record states it.
     size: Size | None = None
+    # The file that `line` is in, if the data is several.
+    file: str = ""
 
 
 @dataclass(frozen=True)

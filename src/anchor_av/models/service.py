@@ -51,7 +51,6 @@ class MissingError(CallError):
 class Service(ABC, Generic[Client]):
     """A server and its key. The SDK's retries are off: the runner owns them."""
 
-    sdk: ModuleType
     # The provider that made the SDK, whose variables the SDK reads by itself.
     maker: ClassVar[str]
     address_advice: ClassVar[str]
@@ -75,6 +74,10 @@ class Service(ABC, Generic[Client]):
         self.secrets = Secrets(self._url, self._key)
         self._client: Client | None = None
         self._lock = threading.Lock()
+
+    @property
+    @abstractmethod
+    def sdk(self) -> ModuleType: ...
 
     @abstractmethod
     def _make_client(self, **options: Any) -> Client: ...

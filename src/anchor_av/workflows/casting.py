@@ -94,6 +94,17 @@ class Cast(ExitStack):
         return {name: config.model_copy(update={"transcriber": first})}
 
 
+def refuse_written_questions(tasks: Sequence[Task]) -> None:
+    """Under ART, sending a spoken question leaks it, and withholding a written one loses it."""
+    for task in tasks:
+        if task.source.info.size is None and "question_in_media" not in task.item.model_fields_set:
+            raise SetupError(
+                f"ART's questions are spoken, but that of item {task.item.id} would be sent as "
+                "text. If it is spoken, give --format art, or set `question_in_media` to true. "
+                "If not, set that column or key to false."
+            )
+
+
 def refuse_unanswerable(tasks: Sequence[Task], models: dict[str, Model]) -> None:
     """A model that cannot see, or is not told the question, would still answer, and be scored."""
     for task in tasks:

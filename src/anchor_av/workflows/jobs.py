@@ -18,7 +18,7 @@ from anchor_av.running.prompts import Prompts
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library, Source
 from anchor_av.running.store import RowKey
-from anchor_av.workflows.casting import Cast, refuse_unanswerable
+from anchor_av.workflows.casting import Cast, refuse_unanswerable, refuse_written_questions
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,10 @@ class Job:
 
     def rows(self) -> dict[RowKey, Task | Unplayable]:
         rows = dict(plan(self.info, self.info.arms, self.items, self.library))
-        refuse_unanswerable([row for row in rows.values() if isinstance(row, Task)], self.models)
+        tasks = [row for row in rows.values() if isinstance(row, Task)]
+        refuse_unanswerable(tasks, self.models)
+        if self.protocol.marking != "outline":
+            refuse_written_questions(tasks)
         return rows
 
     def key(self, *others: object) -> str:

@@ -17,9 +17,7 @@ from anchor_av.reporting.anchor_scoring import read_sheets, scoring_files
 from anchor_av.reporting.documents import TextFormat, render_report
 from anchor_av.reporting.export import export_rows
 from anchor_av.reporting.flat_rows import flat_rows
-from anchor_av.reporting.html import render_html
 from anchor_av.reporting.names import safe_names
-from anchor_av.reporting.plots import PlotFormat, draw_plots
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report, build_report
 from anchor_av.reporting.results import Results, read_results
@@ -81,6 +79,8 @@ def report(
             whole = build_report(results, read_ratings(Path(ratings)) if ratings else ())
         built = _selected(whole, [tables] if isinstance(tables, str) else tables, published)
         if format == "html":
+            from anchor_av.reporting.html import render_html  # Loads matplotlib.
+
             path = path or (folders[0] if len(folders) == 1 else Path()) / "report.html"
             write_output(path, [render_html(built, results, items=items, max_items=max_items)])
         elif path:
@@ -150,6 +150,8 @@ def _selected(whole: Report, names: Sequence[str], published: bool) -> Report:
 
 
 def _write_plots(built: Report, folder: Path) -> None:
+    from anchor_av.reporting.plots import PlotFormat, draw_plots  # Loads matplotlib.
+
     written = 0
     for format in get_args(PlotFormat):
         plots = draw_plots(built, format)

@@ -9,7 +9,6 @@ from typing import Final
 from urllib.parse import quote
 
 import httpx2
-import openai
 
 from anchor_av.core.requests import Reply
 from anchor_av.models.base import BatchLostError, CallError
@@ -58,7 +57,7 @@ def find(endpoint: Endpoint, name: str, since: datetime) -> list[str]:
             since,
             lambda client, after: (
                 client.batches.with_raw_response.list(
-                    limit=100, after=after or openai.omit
+                    limit=100, after=after or endpoint.sdk.omit
                 ).http_response
             ),
             lambda batch: float(batch["created_at"]),

@@ -42,8 +42,9 @@ class ChatModel(Model):
             completion = self._endpoint.send(
                 lambda client: (
                     client.chat.completions.with_raw_response.create(
-                        model=body.pop("model"),
-                        messages=body.pop("messages"),
+                        # Through `extra_body`, the SDK does not walk every part to check its type.
+                        model=body["model"],
+                        messages=[],
                         extra_body=body,
                         extra_headers=self._headers(request),
                     ).http_response

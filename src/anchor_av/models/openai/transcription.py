@@ -4,8 +4,6 @@ import io
 import wave
 from typing import Any
 
-import openai
-
 from anchor_av.core.items import Line
 from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
@@ -43,7 +41,7 @@ class OpenAITranscriber(Model):
                     file=("sound.wav", sound.wav, "audio/wav"),
                     response_format="verbose_json",
                     timestamp_granularities=["segment"],
-                    language=self.config.language or openai.omit,
+                    language=self.config.language or self._endpoint.sdk.omit,
                     extra_body=self.config.extra_body,
                 ).http_response
             )
