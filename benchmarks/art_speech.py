@@ -2,13 +2,16 @@
 
     python benchmarks/art_speech.py questions | sentences | languages
 
-Each utterance is heard alone, by greedy decoding and with no prompt. Words are compared after
-Whisper's own English normaliser, which drops case and punctuation and writes numbers as digits.
+Decoding is greedy, with no prompt. For word error rates, utterances are shuffled and joined into
+passages that fit Whisper's window. Words are compared after its own English normaliser, which drops
+case and punctuation and writes numbers as digits. For languages, each utterance is heard alone.
 """
 
 import argparse
 from collections import Counter
+from random import Random
 
+import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
@@ -18,6 +21,8 @@ from anchor_av.building.art.tasks.registry import TEMPLATES
 from anchor_av.media.sound import SAMPLE_RATE
 
 MODEL = "openai/whisper-base"
+PASSAGE_SECONDS = 27
+PAUSE_SECONDS = 0.6
 
 
 class Whisper:
@@ -31,7 +36,7 @@ class Whisper:
         return found.input_features
 
     def text(self, samples):
-        tokens = self.model.generate(self.features(samples), language="en", max_new_tokens=60)
+        tokens = self.model.generate(self.features(samples), language="en")
         return self.processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
     def words(self, text):
@@ -63,13 +68,27 @@ def questions(bank):
                     yield template.question.format(choice=choice, **draw.slots)
 
 
-def word_error_rate(whisper, utterances):
+def passages(utterances, samples_of):
+    Random(0).shuffle(utterances)
+    texts, parts = [], []
+    for utterance in utterances:
+        samples = samples_of(utterance)
+        samples = np.pad(samples / samples.std(), round(PAUSE_SECONDS / 2 * SAMPLE_RATE))
+        if sum(map(len, parts)) + len(samples) > PASSAGE_SECONDS * SAMPLE_RATE:
+            yield texts, np.concatenate(parts)
+            texts, parts = [], []
+        texts.append(getattr(utterance, "text", utterance))
+        parts.append(samples)
+    yield texts, np.concatenate(parts)
+
+
+def word_error_rate(whisper, utterances, samples_of):
     counts = Counter()
-    for text, samples in utterances:
-        heard = whisper.text(samples)
+    for texts, samples in passages(list(utterances), samples_of):
+        text, heard = " ".join(texts), whisper.text(samples)
         wrong = edits(whisper.words(text), whisper.words(heard))
-        counts.update(utterances=1, exact=not wrong, words=len(whisper.words(text)), errors=wrong)
-        print(f"{wrong}  {text}" + (f"  ->  {heard}" if wrong else ""), flush=True)
+        counts.update(utterances=len(texts), words=len(whisper.words(text)), errors=wrong)
+        print(f"{wrong}  {text}" + (f"\n-> {heard}" if wrong else ""), flush=True)
     print(f"{dict(counts)}: word error rate {counts['errors'] / counts['words']:.2%}")
 
 
@@ -79,13 +98,13 @@ def main():
     what, recordings, whisper = parser.parse_args().what, Recordings(), Whisper()
     bank = read_bank(None, recordings)
     if what == "questions":
-        word_error_rate(whisper, ((text, recordings.question(text)) for text in questions(bank)))
+        word_error_rate(whisper, questions(bank), recordings.question)
     elif what == "sentences":
         # Every text once. The voices take turns.
         texts = list(dict.fromkeys(clip.text for clip in bank.english))
         voices = list(dict.fromkeys(clip.speaker for clip in bank.english))
         clips = (c for c in bank.english if voices[texts.index(c.text) % len(voices)] == c.speaker)
-        word_error_rate(whisper, ((clip.text, recordings.of(clip)) for clip in clips))
+        word_error_rate(whisper, clips, recordings.of)
     else:
         for clip in bank.foreign:
             print(clip.source, whisper.language(recordings.of(clip)), clip.text, flush=True)

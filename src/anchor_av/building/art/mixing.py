@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d, uniform_filter1d
 from scipy.signal import resample_poly
 
 from anchor_av.building.art.recordings import Recordings
@@ -25,6 +26,9 @@ _AFTER_QUESTION_SECONDS = 1.0
 _GAP_SECONDS = (0.7, 0.9)
 # Leaves room for a background's peaks.
 _HIGHEST_PEAK = 0.9
+_LIMITER_PASSES = 3
+# Odd, so that the window is centred on the peak: 10 ms.
+_LIMITER_SAMPLES = 161
 # Pitch goes with speed, as on a tape.
 _SLOW, _FAST = 5, 7
 
@@ -73,7 +77,7 @@ def lay_out(
             front, back = Placed(position, samples), None
         else:
             alone = _count(_BACKGROUND_ALONE_SECONDS)
-            behind = _background(recordings.of(part.behind), len(samples) + 2 * alone)
+            behind = _background(recordings.of(part.behind), samples, len(samples) + 2 * alone)
             front, back = Placed(position + alone, samples), Placed(position, behind)
         track.parts.append((front, back))
         position = (back or front).end + _count(chance.uniform(*_GAP_SECONDS))
@@ -104,15 +108,22 @@ def _changed(part: Part, samples: Samples, count: int) -> Samples:
     return samples[:count]
 
 
-def _background(samples: Samples, count: int) -> Samples:
-    lowered = _levelled(np.resize(samples, count)) * np.float32(10 ** (_BACKGROUND_DB / 20))
+def _background(samples: Samples, speech: Samples, count: int) -> Samples:
+    room = 1 - float(np.abs(speech).max())
+    lowered = _levelled(np.resize(samples, count), _LEVEL_DBFS + _BACKGROUND_DB, room)
     return faded(lowered, _BACKGROUND_FADE_SECONDS, _BACKGROUND_FADE_SECONDS)
 
 
-def _levelled(samples: Samples) -> Samples:
-    """At the published level, or as near as its peaks allow."""
-    gain = min(10 ** (_LEVEL_DBFS / 20) / samples.std(), _HIGHEST_PEAK / np.abs(samples).max())
-    return np.asarray(samples * gain, np.float32)
+def _levelled(samples: Samples, dbfs: float = _LEVEL_DBFS, peak: float = _HIGHEST_PEAK) -> Samples:
+    """At this level. Speech often passes `peak` there, so it is turned down around its peaks."""
+    # Limiting lowers the level, and making up for that raises the peaks again.
+    for _ in range(_LIMITER_PASSES):
+        samples = samples * np.float32(10 ** (dbfs / 20) / samples.std())
+        if np.abs(samples).max() <= peak:
+            break
+        gain = minimum_filter1d(peak / np.maximum(np.abs(samples), peak), _LIMITER_SAMPLES)
+        samples = samples * uniform_filter1d(gain, _LIMITER_SAMPLES)
+    return samples
 
 
 def _count(seconds: float) -> int:

@@ -58,7 +58,7 @@ def _noise(low_hertz: float, high_hertz: float) -> Wave:
 
 
 def _rain() -> Wave:
-    wash, chance = _noise(700, 6000), np.random.default_rng(1)
+    wash, chance = 0.5 * _noise(700, 6000), np.random.default_rng(1)
     drop = moments(0.02)
     for start in chance.integers(len(wash) - len(drop), size=70 * _BACKGROUND_SECONDS):
         ring = (chance.uniform(1200, 4500), 8 * chance.random() ** 2, 350)

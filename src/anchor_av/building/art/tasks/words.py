@@ -67,15 +67,10 @@ def _talked_of(stage: Stage, things: Sequence[Clip]) -> tuple[Clip, Clip, Clip, 
     return first, second, said, other
 
 
-@template("TSR_0", "Is the speaker talking about {choice}?", _TWO_SOUNDS)
+@template("TSR_0", "Are the words and the sound after them about {choice}?", _TWO_SOUNDS)
 def about_the_sound(stage: Stage) -> Draw:
     sound, other, said, _ = _talked_of(stage, stage.bank.sounds)
-    return Draw(
-        {
-            "the sound that follows": [said, sound],
-            "something other than the sound that follows": [said, other],
-        }
-    )
+    return Draw({"the same thing": [said, sound], "different things": [said, other]})
 
 
 @template("TSR_1", "Is the speaker talking about the {choice} of the two sounds?", _TWO_SOUNDS)
@@ -90,15 +85,11 @@ def which_is_about_it(stage: Stage) -> Draw:
     return Draw({"first": [sound, said, other], "second": [sound, other, said]})
 
 
-@template("TTLR_0", "Is the speaker talking about {choice}?", _TWO_BACKGROUNDS)
+@template("TTLR_0", "Are the words and the background sound about {choice}?", _TWO_BACKGROUNDS)
 def about_the_place(stage: Stage) -> Draw:
     here, elsewhere, said, _ = _talked_of(stage, stage.bank.backgrounds)
-    return Draw(
-        {
-            "the sound in the background": [Part(said, behind=here)],
-            "something other than the sound in the background": [Part(said, behind=elsewhere)],
-        }
-    )
+    same, different = ([Part(said, behind=place)] for place in (here, elsewhere))
+    return Draw({"the same thing": same, "different things": different})
 
 
 @template(
