@@ -36,7 +36,7 @@ def folder(isolated, monkeypatch):
 
 
 def bank(rows):
-    Path("bank/bank.csv").write_text(HEADER + rows)
+    Path("bank/bank.csv").write_text(HEADER + rows, "utf-8")
     return "bank"
 
 
@@ -103,6 +103,7 @@ FAULTS = {
     "2,sound,talk.wav,a cat,,,,,,,,": '`version` is "2", but this release reads 1. Upgrade',
     "1,noise,talk.wav,a cat,,,,,,,,": '`kind` is "noise". Write one of: sound, tune',
     "1,sound,talk.wav,,,,,,,,,": "`name` is missing",
+    "1,sound,talk.wav,кошка,,,,,,,,": "which questions must say. Write it in English",
     "1,sound,cat.wav,a cat,,,,,,,,": "cat.wav",
     "1,sound,bank.csv,a cat,,,,,,,,": "bank.csv",
     "1,sound,silence.wav,a cat,,,,,,,,": "is audible for 0 s",
@@ -118,8 +119,8 @@ FAULTS = {
     "1,speech,,,,,Bonjour.,,,French,,": 'but not "French". Give a recording',
     "1,speech,,,,,Hello.,ana,,,,": "`file` is missing",
     "1,speech,,,,,...,,,,,": "Write the words that are said",
-    "1,speech,talk.wav,,,,Hi.,bo,man,,,": None,
-    "1,speech,drill.wav,,,,Bye.,Bo,woman,,,": '"bo" has another `gender` or `accent` on line 22',
+    "1,speech,talk.wav,,,,Hi.,zoé,man,,,": None,
+    "1,speech,drill.wav,,,,Bye.,Zoe\u0301,woman,,,": "another `gender` or `accent` on line 23",
 }
 
 

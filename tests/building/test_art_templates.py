@@ -24,7 +24,7 @@ WORDS = {
     "knocking": "knock",
     "a siren": "siren",
     "a car horn": "horn",
-    "an electronic beep": "beep",
+    "beeping": "beep",
     "rain": "raining|umbrella",
     "wind": "wind |gust",
     "crickets": "crickets|insects",
@@ -35,7 +35,7 @@ SOURCES = {
     "made of metal": ("a bell",),
     "made of wood": ("knocking",),
     "part of a vehicle": ("a car horn",),
-    "powered by electricity": ("a siren", "a car horn", "an electronic beep"),
+    "powered by electricity": ("a siren", "a car horn", "beeping"),
 }
 NUMBERS = ("three", "five", "seven", "nine", "twelve", "twenty")
 CITIES = {"Berlin": "German", "Warsaw": "Polish", "Madrid": "Spanish"}
@@ -249,7 +249,7 @@ def test_each_span_holds_what_its_step_describes(made):
         for step in item.reference:
             inside = cut(samples, step.spans[0])
             kind, _, rest = step.description.removesuffix(".").partition(": ")
-            name = rest.split(", ")[0] or "ljspeech"
+            name = rest.split(", ")[0].removeprefix("piper ") or "ljspeech"
             if kind == "Sound":
                 assert likeness(inside, BUILT_IN[sounds[name]]()) > 0.9
             elif name in HERTZ:

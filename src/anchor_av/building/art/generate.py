@@ -51,7 +51,7 @@ def synth_art(
     clips = read_bank(None if bank is None else Path(bank), recordings)
     templates = supported(clips, codes)
     # An item is asked for and then its track.
-    make = lru_cache(1)(lambda recipe: recipe.make(recordings))
+    make = lru_cache(1)(partial(Recipe.make, recordings=recordings))
 
     def item(recipe: Recipe) -> Item:
         return make(recipe)[0]

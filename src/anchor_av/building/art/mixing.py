@@ -122,7 +122,7 @@ def _levelled(samples: Samples, dbfs: float = _LEVEL_DBFS, peak: float = _HIGHES
         if np.abs(samples).max() <= peak:
             break
         gain = minimum_filter1d(peak / np.maximum(np.abs(samples), peak), _LIMITER_SAMPLES)
-        samples = samples * uniform_filter1d(gain, _LIMITER_SAMPLES)
+        samples = np.asarray(samples * uniform_filter1d(gain, _LIMITER_SAMPLES), np.float32)
     return samples
 
 

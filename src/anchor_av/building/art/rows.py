@@ -1,5 +1,6 @@
 """One row of a bank's manifest as clips."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,8 @@ _GENDERS = {
     **dict.fromkeys(("woman", "female", "f"), "woman"),
     "": "",
 }
+# What the English voice may have to say in a question.
+_SPOKEN = ("name", "is", "is_not", "accent", "about")
 _BUILT_IN = "built-in:"
 _LONGEST_CELL = 400
 _LONGEST_CODE = 3
@@ -57,10 +60,26 @@ def _text(source: Source, column: str, cell: Any) -> str:
     if column in ("is", "is_not") and isinstance(cell, list):
         cell = ";".join(_text(source, column, member) for member in cell)
     text = "" if is_blank(cell) else as_text(cell)
+    if column == "number" and isinstance(cell, float):
+        text = str(cell)
     if not isinstance(text, str) or len(text) > _LONGEST_CELL:
         source.refuse(f"`{column}` is {shown(cell)}. Write text of up to {_LONGEST_CELL} letters.")
         return ""
-    return text.strip() if column == "file" else " ".join(text.split())
+    if column == "file":
+        return text.strip()
+    # One spelling, or a name with an accent could pass for two speakers.
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    if column in _SPOKEN and not all(map(_can_be_said, text)):
+        source.refuse(
+            f"`{column}` is {shown(text)}, which questions must say. Write it in English."
+        )
+    return text
+
+
+def _can_be_said(letter: str) -> bool:
+    return letter.isprintable() and (
+        not letter.isalpha() or "LATIN" in unicodedata.name(letter, "")
+    )
 
 
 def _is_known_version(source: Source, written: str) -> bool:

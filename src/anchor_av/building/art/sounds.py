@@ -80,7 +80,7 @@ def _crickets() -> Wave:
         level * tone(hertz, seconds) * tone(15, seconds % every) ** 2 * (seconds % every < 4 / 30)
         for hertz, every, level in ((4400, 0.4, 1), (4750, 0.6, 0.4))
     ]
-    return np.asarray(np.sum(chirps, axis=0)) + 0.01 * _noise(200, 3000)
+    return np.asarray(np.sum(chirps, axis=0) + 0.01 * _noise(200, 3000))
 
 
 def _clock() -> Wave:

@@ -25,10 +25,10 @@ _VARIANTS = ("m1", "m3")
 # By language.
 SPEAKERS = {
     ENGLISH: (
-        Speaker("en_US-john-medium", "john", "man", "American"),
-        Speaker("en_US-norman-medium", "norman", "man", "American"),
-        Speaker("en_US-kristin-medium", "kristin", "woman", "American"),
-        Speaker("en_GB-cori-high", "cori", "woman", "British"),
+        Speaker("en_US-john-medium", "piper john", "man", "American"),
+        Speaker("en_US-norman-medium", "piper norman", "man", "American"),
+        Speaker("en_US-kristin-medium", "piper kristin", "woman", "American"),
+        Speaker("en_GB-cori-high", "piper cori", "woman", "British"),
     ),
     **{
         language: tuple(Speaker(f"{code}+{variant}", f"espeak {variant}") for variant in _VARIANTS)

@@ -74,7 +74,7 @@ def kind_of_change(stage: Stage) -> Draw:
 @template("ATD_2", "The speed has been changed, but do both recordings play {choice}?", _TWO_TUNES)
 def same_tune(stage: Stage) -> Draw:
     (tune, other), change = stage.unlike(stage.bank.tunes, "name"), stage.one(_CHANGES[:2])
-    same, different = ([tune, Part(second, change)] for second in (tune, other))
+    same, different = ([Part(tune), Part(second, change)] for second in (tune, other))
     return Draw({"the same tune": same, "different tunes": different})
 
 
