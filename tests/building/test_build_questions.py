@@ -329,3 +329,23 @@ def test_what_cannot_work_is_refused_before_any_call(staffed, options, message):
         build(**options)
     assert staffed.requests == []
     assert not Path("out").exists()
+
+
+def test_items_that_it_did_not_write_are_not_overwritten(staffed):
+    Path("items.jsonl").write_text("mine")
+    with pytest.raises(anchor_av.SetupError, match="holds other items"):
+        build(out=".")
+    assert Path("items.jsonl").read_text() == "mine"
+
+
+def test_a_captioner_that_takes_video_gets_scenes_no_longer_than_it_can_watch(staffed):
+    write_film(scenes=[0, 0])
+    viewer = '[models.viewer]\nmodel = "openai/viewer"\ninputs = ["text", "video"]\n'
+    Path("anchor.toml").write_text(f"{crew.CONFIG}{viewer}max_video_seconds = 2\n")
+    staffed.models["viewer"] = "A red wall."
+    build(tasks="PDP", visual_captioner="viewer", audio_captioner=None)
+    assert [(scene["end"], scene["visual"]) for scene in lines("captions")] == [
+        (2, "A red wall."),
+        (4, "A red wall."),
+    ]
+    assert [part["type"] for part in staffed.to("viewer")[0].parts] == ["video_url", "text"]

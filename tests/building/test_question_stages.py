@@ -29,7 +29,7 @@ from support.clips import write_clip
 from support.film_crew import said
 from support.server import Raw
 
-PROMPTS = Prompts()
+PROMPTS, STL = Prompts(), find_task("STL")
 # Scene n runs from 10n to 10n + 10 seconds.
 FILM = Film(
     id="film",
@@ -123,6 +123,9 @@ def test_a_line_that_the_clip_cuts_is_marked_and_timed_from_the_clip():
     scene = FILM.scenes[1].model_copy(update={"speech": (Line(start=9, end=13, text="Hello"),)})
     (line,) = script([scene], ["speech"])[0]["speech"]
     assert (line["start"], line["end"], line["cut_off"]) == (0, 3, True)
+    (brief,) = writing.briefs(FILM.model_copy(update={"scenes": [scene]}), [STL], Recipe())
+    with pytest.raises(RejectedError, match="No speech"):
+        writing.require_captions(brief, Recipe())
 
 
 def test_vocal_traits_need_an_emotion_and_take_the_transcripts_words():
@@ -143,6 +146,7 @@ def test_either_part_of_the_sound_may_be_empty_and_crumpling_is_a_sound():
     "text",
     [
         "Question: Who?\nAnswer: Ann: the aunt",
+        "Question: Question: Who?\nAnswer: 1. Ann: the aunt",
         "Here it is:\n\n1. **Question:** Who?\r\n   **Answer**: Ann: the aunt\n\nHope it helps!",
         "```\n### Question 1:\n\nWho?\n- answer 1: Ann:\nthe aunt\n```",
     ],
@@ -183,7 +187,7 @@ def test_a_story_needs_more_than_eight_lines(lines, usable):
 
 def test_a_larger_number_for_each_task_keeps_the_scenes_of_a_smaller():
     def chosen(**settings):
-        return {brief.id for brief in writing.briefs(FILM, [find_task("STL")], Recipe(**settings))}
+        return {brief.id for brief in writing.briefs(FILM, [STL], Recipe(**settings))}
 
     assert len(chosen(per_task=3)) == 3
     assert chosen(per_task=3) < chosen(per_task=5) < chosen()

@@ -95,6 +95,8 @@ def build_questions(
     recipe = validated(Recipe, {k: v for k, v in given.items() if v is not None}, "Options")
     if synopses and not Path(synopses).is_dir():
         raise SetupError(f"{synopses} is not a folder. Put each synopsis in one, as NAME.txt.")
+    if (out / "items.jsonl").exists() and not (out / "captions.jsonl").exists():
+        raise SetupError(f"{out} holds other items. Give -o a folder of its own.")
     films = list_films([videos] if isinstance(videos, str | Path) else videos)[:limit]
     pace, templates = Pace(concurrency, batch, max_cost), Prompts(prompts)
     with Cast(read_config(config)) as cast:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from anchor_av.building.questions.fields import Field, read_ending
-from anchor_av.building.questions.records import Recipe, Run, Scene
+from anchor_av.building.questions.records import Recipe, Run, Scene, is_cut
 from anchor_av.building.workshop import RejectedError, Workshop
 from anchor_av.core.forms import Ask, Form, Label, Pick, Prose
 from anchor_av.core.items import Line
@@ -18,8 +18,6 @@ Out = TypeVar("Out")
 _CHARACTERS_PER_TOKEN = 4
 _YES_NO = ("Yes", "No")
 _REASONING_CHARACTERS = 600
-# A transcriber's times are about this far off.
-_EDGE_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,7 @@ def script(scenes: Sequence[Scene], kinds: Sequence[AudioType]) -> list[dict[str
         return line.model_dump() | {
             "start": max(line.start, origin) - origin,
             "end": min(line.end, end) - origin,
-            "cut_off": line.start < origin - _EDGE_SECONDS or line.end > end + _EDGE_SECONDS,
+            "cut_off": is_cut(line, (origin, end)),
         }
 
     return [

@@ -71,7 +71,9 @@ def _labelled(line: str) -> tuple[str, str]:
 def _checked(record: dict[str, str], fields: Sequence[Field]) -> dict[str, str] | None:
     checked = {}
     for field in fields:
-        value = record.get(field.name, "")
+        # Small models repeat the label, or number their answers.
+        echo = rf"^(?:{re.escape(field.name)}:|[1-4][.)])\s+"
+        value = re.sub(echo, "", record.get(field.name, ""), flags=re.IGNORECASE)
         if not (kept := field.choice(value) if field.options else " ".join(value.split())):
             return None
         checked[field.name] = kept

@@ -11,6 +11,8 @@ from anchor_av.media.scenes import SHORTEST_SCENE_SECONDS
 
 # The numbers of the first and the last of some consecutive scenes, from 0, both included.
 Run = tuple[int, int]
+# A transcriber's times are about this far off.
+_EDGE_SECONDS = 0.3
 
 
 class Recipe(Record):
@@ -55,8 +57,12 @@ class Scene(Record):
     def id(self) -> str:
         return f"{self.video}_scene{self.number}"
 
-    def has(self, kind: AudioType) -> bool:
-        return bool(getattr(self, kind.replace(" ", "_")))
+    def has(self, kind: AudioType, clip: Span) -> bool:
+        """Speech that the clip cuts does not count."""
+        if kind in ("speech", "vocal traits"):
+            lines = self.speech if kind == "speech" else self.vocal_traits or ()
+            return not all(is_cut(line, clip) for line in lines)
+        return bool(self.music if kind == "music" else self.sound_event)
 
 
 class Film(Record):
@@ -117,6 +123,10 @@ class Candidate(Record):
     @property
     def id(self) -> str:
         return self.item.id
+
+
+def is_cut(line: Line, clip: Span) -> bool:
+    return line.start < clip[0] - _EDGE_SECONDS or line.end > clip[1] + _EDGE_SECONDS
 
 
 def count(run: Run) -> int:

@@ -107,7 +107,7 @@ def _lack(brief: Brief, recipe: Recipe) -> str | None:
     if end - start < recipe.min_scene_seconds - _ROUNDING_SECONDS:
         return f"The scene is too short: {end - start:.1f} s. Lower --min-scene-seconds."
     for kind in task.audio:
-        if not any(scene.has(kind) for scene in brief.scenes):
+        if not any(scene.has(kind, (start, end)) for scene in brief.scenes):
             return f"No {kind}"
     if len(lines) < rules.fewest_lines:
         return f"Too little speech: {len(lines)} of {rules.fewest_lines} lines."
