@@ -117,7 +117,7 @@ class Workshop:
     def _drop(self, stage: str, draft: Draft, error: Exception) -> None:
         outcome = "rejected" if isinstance(error, RejectedError) else "failed"
         self.funnel[stage][outcome] += 1
-        self.reasons[stage, outcome, str(error).partition(":")[0]] += 1
+        self.reasons[stage, outcome, str(error).partition(":")[0].removesuffix(".")] += 1
         line = {
             "version": DROPPED_VERSION,
             "stage": stage,
