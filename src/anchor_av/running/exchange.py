@@ -143,7 +143,8 @@ class Exchange:
         if self._task.setup.guided:
             # A small model that is shown the outline copies its placeholders.
             opening, form = protocol.form(self._outline())
-            demand = f"{self._demand('question')}\n\n{opening}"
+            question = self._demand("question")
+            demand = opening if opening.startswith(question) else f"{question}\n\n{opening}"
         else:
             demand, form = self._demand(protocol.prompt), ()
         prompt, reply = self._send(media, f"{lead}\n\n{demand}", form)
