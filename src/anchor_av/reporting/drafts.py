@@ -61,7 +61,8 @@ class Drafts:
         rows: list[list[Cell]] = [[name, count] for name, count in self._counts.items()]
         if rows:
             yield Table("evidence", "Evidence", ["What", "Count"], rows)
-        if rows := [[reason, count] for reason, count in self._reasons.most_common()]:
+        rows = [[reason, count] for reason, count in self._reasons.most_common()]
+        if rows:
             note = "Each item has its own in `extra.review`."
             yield Table("review", "Reasons to review", ["Reason", "Items"], rows, notes=[note])
 

@@ -29,6 +29,7 @@ class Fault(Enum):
     BROAD = "Nearly the whole clip is cited", 0.2
     GUIDED = "A small model filled in a form", 0.4
     NO_BOX = "A visual cue has no box", 0.4
+    UNRELATED = "An object is in neither the question nor its cue", 0.3
     NOT_FOUND = "The detector did not find an object", 0.5
     OWN_BOX = "No detector confirms the model's box", 0.3
     ELSEWHERE = "The detector and the model put an object in different places", 0.3

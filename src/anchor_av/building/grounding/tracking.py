@@ -20,6 +20,8 @@ _FRAMES_PER_SECOND = 2
 # Trackers work at about this size, whatever the drafting model was shown.
 _SIDE = 1024
 _SAME_PLACE = 0.3
+# A box this large picks nothing out, and a tracker would take the background for the object.
+_WHOLE_PICTURE = 0.8
 # Spans are cited roughly, so the frame that a model points to can lie just outside.
 _SLACK_SECONDS = 0.5
 
@@ -57,11 +59,11 @@ class Follower:
         name = sighting.name
         near = (box for box in sighting.boxes if spans.covers([span], box.seconds, _SLACK_SECONDS))
         own = next(near, None)
-        if own is None and not self.proposer.knows(name):
-            doubts.append(doubt(Fault.NOT_FOUND, f"{name}, which it has no class for"))
+        if not (self.proposer.knows(name) or (own and area(own.xyxy) < _WHOLE_PICTURE)):
+            doubts.append(doubt(Fault.NOT_FOUND, f"{name}, which it cannot look for"))
             return []
         stills, pointed = self._frames(source, span, own)
-        seed = self._seed(stills, name, own and _Seed(pointed, own.xyxy), doubts)
+        seed = self._seed(stills, name, _Seed(pointed, own.xyxy) if own else None, doubts)
         if seed is None:
             return []
         followed = self.proposer.follow(self.workshop, stills, *seed)
@@ -102,7 +104,7 @@ class Follower:
                 doubts.append(doubt(Fault.SEVERAL, name))
             return _Seed(frame, best)
         doubts.append(doubt(Fault.NOT_FOUND, name))
-        return own
+        return own if own and area(own.xyxy) < _WHOLE_PICTURE else None
 
 
 def _boxed(draft: Draft, tracks: Sequence[Sequence[Box]], doubts: list[Doubt]) -> Draft:
