@@ -19,7 +19,7 @@ from support.art_voices import HERTZ, hum
 
 # What a listener knows, written apart from the generator and its bank.
 WORDS = {
-    "a bird": "sparrow|bird",
+    "a bird": "bird",
     "a bell": "bell",
     "knocking": "knock",
     "a siren": "siren",
@@ -124,7 +124,7 @@ RULES = {
     r"the (man|woman) talk about (.+)\?": lambda p, gender, name: about(by(p, gender), name),
     r"the (man|woman) who asks": lambda p, gender: by(p, gender).text.endswith("?"),
     r"the (man|woman) mention the larger": lambda p, gender: by(p, gender) is max(p, key=number),
-    r"after them about (different)?": lambda p, other: about(p[0], p[1].name) != bool(other),
+    r"Are they about (different)?": lambda p, other: about(p[0], p[1].name) != bool(other),
     r"about the (\w+) of the two": lambda p, place: about(p[0], p[1 + PLACES[place]].name),
     r"the (\w+) sentence about the sound": lambda p, place: about(p[1 + PLACES[place]], p[0].name),
     r"background sound about (different)?": lambda p, other: (

@@ -67,7 +67,7 @@ def _talked_of(stage: Stage, things: Sequence[Clip]) -> tuple[Clip, Clip, Clip, 
     return first, second, said, other
 
 
-@template("TSR_0", "Are the words and the sound after them about {choice}?", _TWO_SOUNDS)
+@template("TSR_0", "You will hear a sentence, then a sound. Are they about {choice}?", _TWO_SOUNDS)
 def about_the_sound(stage: Stage) -> Draw:
     sound, other, said, _ = _talked_of(stage, stage.bank.sounds)
     return Draw({"the same thing": [said, sound], "different things": [said, other]})
