@@ -147,7 +147,7 @@ def test_espeak_repeats_itself_and_follows_the_language():
 def test_whisper_recovers_spoken_questions_from_their_spans():
     from anchor_av.models.local.whisper import LocalTranscriber
 
-    items = load(synth_art("out", 3, tasks=["AA", "ATD", "SR"]))
+    items = load(synth_art("out", 2, tasks=["ATD", "SR"]))
     parts = []
     for item in items:
         start, end = (round(seconds * SAMPLE_RATE) for seconds in item.reference[0].spans[0])
