@@ -76,7 +76,7 @@ def overlap(truth: Item, draft: Item | None) -> float:
     )
 
 
-def main(count: str = "6", segmenter: str = LIGHT, model: str = "") -> None:
+def main(count: str = "5", segmenter: str = LIGHT, model: str = "") -> None:
     with tempfile.TemporaryDirectory() as name, Server() as server:
         folder = Path(name)
         os.environ |= {"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "sk-dummy-0123456789"}

@@ -35,10 +35,18 @@ def draw(seconds):
     return picture
 
 
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    path = tmp_path_factory.mktemp("film") / "clip.mp4"
+    return write_clip(path, seconds=6, draw=draw, sound=tone(6, [(1, 2), (4, 4.5)])).read_bytes()
+
+
 @pytest.fixture(autouse=True)
-def scene(server):
+def scene(server, film, monkeypatch):
     """Words are heard from 1 s to 2 s, and a beep from 4 s to 4.5 s."""
-    write_clip("clip.mp4", seconds=6, draw=draw, sound=tone(6, [(1, 2), (4, 4.5)]))
+    Path("clip.mp4").write_bytes(film)
+    # Drawing the funnel would take most of each test's time.
+    monkeypatch.setattr("anchor_av.reporting.html.draw_plots", lambda *_: {})
     segments = [{"start": 1, "end": 2, "text": WORDS}]
     server.models["transcriber"] = Raw(200, {"text": WORDS, "segments": segments})
     Path("anchor.toml").write_text(HEARS)
@@ -233,6 +241,7 @@ def test_a_long_clip_is_read_in_parts_that_all_know_the_answer(ground, server):
         (seen(box="tile [9, 9, 5, 5] at 2s"), "tile, which it cannot look for", None),
         (seen(box="tile [0, 0, 1000, 950] at 2s"), "cannot look for", None),
         (seen(box="dog [0, 0, 1000, 950] at 2s"), "did not find", None),
+        (seen("4.5s - 6s", "square [9, 9, 5, 5] at 5s"), "tracker lost", square_at(4.6)),
         (seen("4s - 6s", "square [500, 250, 700, 750] at 4s"), "tracker lost", square_at(4)),
     ],
 )
@@ -306,7 +315,7 @@ def test_only_a_models_evidence_is_replaced_and_the_order_stays(ground, server):
 
 
 def test_an_unknown_answer_stays_unknown_and_other_words_are_doubted(ground):
-    items = bare("a", answer=None), bare("b", options=[]), bare("c", options=[], answer="A fish!")
+    items = bare("a", answer=None), bare("b", options=[]), bare("c", options=[], answer="Fish!")
     unknown, other, same = ground(says(heard(), answer="a fish"), *items)
     assert (unknown.answer, unknown.extra["draft"]["answer"]) == (None, "a fish")
     needs = [each.extra["review"]["need"] for each in (unknown, other, same)]

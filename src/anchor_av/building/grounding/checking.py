@@ -11,6 +11,7 @@ from anchor_av.building.workshop import RejectedError
 from anchor_av.core.items import Item, Line
 from anchor_av.core.settings import Rules
 from anchor_av.media.footage import Footage
+from anchor_av.models.segmenting.vocabulary import plain_name
 from anchor_av.running.sources import Library
 from anchor_av.scoring.answers import Reading, read_reply
 from anchor_av.scoring.claims import quote_match
@@ -61,7 +62,8 @@ def _check_answer(item: Item, reading: Reading) -> tuple[str, list[Doubt]]:
     if reading.choice is not None and given != item.answer:
         raise RejectedError(f"The draft argues for another answer: {given}")
     # Without a judge, other words may still mean the same, and more words may mean the opposite.
-    same = min(quote_match(item.answer, given), quote_match(given, item.answer)) == 1
+    known, own = plain_name(item.answer), plain_name(given)
+    same = min(quote_match(known, own), quote_match(own, known)) == 1
     return given, [] if same or given == item.answer else [doubt(Fault.OTHER_WORDS, given)]
 
 

@@ -19,6 +19,8 @@ from anchor_av.running.sources import Library, Source
 _FRAMES_PER_SECOND = 2
 # Trackers work at about this size, whatever the drafting model was shown.
 _SIDE = 1024
+# Where in a span the detector looks, in turn, until it finds the object.
+_LOOKS = (0.5, 0.2, 0.8)
 _SAME_PLACE = 0.3
 # A box this large picks nothing out, and a tracker would take the background for the object.
 _WHOLE_PICTURE = 0.8
@@ -93,7 +95,8 @@ class Follower:
         if not self.proposer.knows(name):
             doubts.append(doubt(Fault.OWN_BOX, name))
             return own
-        for frame in dict.fromkeys([*([own.frame] if own else []), len(stills) // 2]):
+        others = [int(share * len(stills)) for share in _LOOKS]
+        for frame in dict.fromkeys([*([own.frame] if own else []), *others]):
             if not (found := self.proposer.detect(self.workshop, stills[frame], name)):
                 continue
             # The surest comes first, and so wins a tie.
