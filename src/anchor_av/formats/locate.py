@@ -11,10 +11,14 @@ from unicodedata import normalize
 
 # Unlike `Path.is_file`, it answers False for a name that is too long or cannot be reached.
 _is_file = os.path.isfile
+VIDEO_SUFFIXES = (
+    *("mp4", "mkv", "webm", "avi", "mov", "m4v", "mpg", "mpeg"),
+    *("flv", "wmv", "ogv", "3gp", "ts", "mts", "m2ts"),
+)
 # What a name without an extension may stand for. A video comes before the sound or the still that
 # was taken from it.
 _SUFFIXES = (
-    ("mp4", "mkv", "webm", "avi", "mov", "m4v", "mpg", "mpeg", "flv", "wmv", "ogv", "3gp", "ts"),
+    VIDEO_SUFFIXES,
     ("wav", "flac", "mp3", "m4a", "aac", "ogg", "opus"),
     ("jpg", "jpeg", "png", "webp"),
 )

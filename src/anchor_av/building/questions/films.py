@@ -6,23 +6,8 @@ from pathlib import Path
 from anchor_av.building.questions.records import Film
 from anchor_av.building.workshop import RejectedError
 from anchor_av.core.errors import SetupError
+from anchor_av.formats.locate import VIDEO_SUFFIXES
 from anchor_av.media.probe import content_digest
-
-_SUFFIXES = (
-    ".mp4",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mov",
-    ".m4v",
-    ".mpg",
-    ".mpeg",
-    ".flv",
-    ".wmv",
-    ".ogv",
-    ".3gp",
-    ".ts",
-)
 
 
 def list_films(videos: Iterable[str | Path]) -> list[Film]:
@@ -61,7 +46,7 @@ def _files(given: Path) -> Iterator[Path]:
     found = sorted(
         path
         for path in given.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
+        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
         and not path.is_dir()
         and not any(part.startswith(".") for part in path.relative_to(given).parts)
     )
