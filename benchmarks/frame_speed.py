@@ -1,7 +1,7 @@
 """Frames from ten minutes of 720p H.264: this package beside torchcodec and decord.
 
     uv pip install --group bench
-    python benchmarks/frame_speed.py CLIPS FOLDER [--repeats N] [--only frames|memory]
+    python benchmarks/frame_speed.py CLIPS FOLDER [--repeats N]
 
 CLIPS holds the real clips, and FOLDER keeps the long videos made of them. Every reader opens the
 file anew, may use all cores, and gives 512 x 288 RGB. Each peer is tried in every arrangement
@@ -9,25 +9,23 @@ below, and is credited with its best. Times are the least of the repeats; import
 """
 
 import argparse
-import multiprocessing
 import os
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import av
 import numpy as np
-import psutil
 from long_video import long_video
 
 from anchor_av.media.footage import LocalFootage, Reel, Stretch
 from anchor_av.media.frames import sample_frames
-from anchor_av.media.probe import content_digest, probe
+from anchor_av.media.probe import content_digest
 from anchor_av.media.workers import decoder_count
 
 WIDTH, HEIGHT = 512, 288
@@ -142,55 +140,18 @@ def check_against_full_decode(path: Path, times: list[float]) -> None:
     print(f"\nAll {len(times)} frames equal those of a plain full decode, byte for byte.")
 
 
-def take_everything(path: Path) -> None:
-    """A frame every two seconds and all the sound, a minute at a time, from eight threads."""
-    with empty_cache(), closing(LocalFootage()) as footage, ThreadPoolExecutor(8) as pool:
-        reel = Reel(path, content_digest(path), WIDTH)
-        starts = range(0, round(probe(path).duration), 60)
-        stretches = [Stretch((s, s + 60), tuple(range(s + 1, s + 60, 2))) for s in starts]
-        footage.expect(reel, stretches)
-
-        def take(stretch: Stretch) -> None:
-            footage.stills(reel, stretch)
-            footage.sound(path, reel.digest, *stretch.window)
-
-        list(pool.map(take, stretches))
-
-
-def peak_megabytes(path: Path) -> float:
-    """The largest sum of resident memory over a new process and its workers."""
-    child = multiprocessing.get_context("spawn").Process(target=take_everything, args=(path,))
-    child.start()
-    process, peak = psutil.Process(child.pid), 0
-    while child.is_alive():
-        with suppress(psutil.Error):
-            family = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-        time.sleep(0.1)
-    if child.exitcode:
-        raise SystemExit(child.exitcode)
-    return peak / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("clips", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=["frames", "memory"])
     arguments = parser.parse_args()
-    video = partial(long_video, arguments.clips, arguments.folder)
-    if arguments.only != "memory":
-        path = video(10)
-        for reader in (peers() | OURS).values():
-            reader(path, spread(1, CORES))
-        for count in (32, 300):
-            compare(path, spread(600, count), arguments.repeats)
-        check_against_full_decode(path, spread(600, 32) + spread(600, 300))
-    if arguments.only != "frames":
-        print("\n| Minutes | Peak MB, all processes |\n|---|---|")
-        for minutes in (11, 114):
-            print(f"| {minutes} | {peak_megabytes(video(minutes)):.0f} |")
+    path = long_video(arguments.clips, arguments.folder, 10)
+    for reader in (peers() | OURS).values():
+        reader(path, spread(1, CORES))
+    for count in (32, 300):
+        compare(path, spread(600, count), arguments.repeats)
+    check_against_full_decode(path, spread(600, 32) + spread(600, 300))
 
 
 if __name__ == "__main__":
