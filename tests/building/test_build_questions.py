@@ -217,6 +217,30 @@ def test_a_scene_without_its_caption_holds_up_only_what_needs_it(staffed):
     assert len(staffed.to("eye")) == 3
 
 
+def test_a_refusal_is_no_caption(staffed):
+    staffed.models["ear"] = "I can't hear audio."
+    assert not build(tasks="STL").complete
+    assert lines("captions") == []
+
+
+@pytest.mark.parametrize(("role", "sense"), [("eye", "picture"), ("ear", "sound")])
+def test_a_blocked_caption_is_bought_once_and_leaves_a_marked_gap(staffed, role, sense):
+    def reply(r):
+        second = crew.scene_seen(r.pictures[0]) if r.pictures else crew.scene_heard(r.sound)
+        return completion("", finish="content_filter") if second else getattr(crew, role)(r)
+
+    staffed.models[role] = reply
+    report = build(tasks="SOER,CRI")
+    assert report.complete
+    assert any("provider blocked: 1." in notice for notice in report.notices)
+    assert [scene["blocked"] for scene in lines("captions")] == [[], [sense]]
+    assert [item["id"] for item in lines("items")] == ["film_task5_0", "film_task17_0"]
+    (whole_film,) = [r for r in staffed.to("writer") if task_of(r) == "CRI"]
+    assert whole_film.text.count(f"Gap: the {sense}") == 1
+    build(tasks="SOER,CRI")
+    assert len(staffed.to(role)) == {"eye": 2, "ear": 3}[role]
+
+
 @pytest.mark.parametrize(
     ("reply", "outcome"),
     [
@@ -333,7 +357,7 @@ def test_what_cannot_work_is_refused_before_any_call(staffed, options, message):
 
 def test_items_that_it_did_not_write_are_not_overwritten(staffed):
     Path("items.jsonl").write_text("mine")
-    with pytest.raises(anchor_av.SetupError, match="holds other items"):
+    with pytest.raises(anchor_av.SetupError, match=r"holds items\.jsonl"):
         build(out=".")
     assert Path("items.jsonl").read_text() == "mine"
 

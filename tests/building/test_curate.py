@@ -333,3 +333,76 @@ def test_the_folder_of_a_run_is_refused():
 
     with pytest.raises(anchor_av.SetupError, match="holds a run"):
         curate(question("visual"))
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("*.*l")}
+
+
+@pytest.mark.parametrize("name", ["items.jsonl", "test.jsonl", "dropped.jsonl", "report.html"])
+def test_a_users_file_is_never_replaced_and_nothing_is_put_beside_it(server, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+
+    with pytest.raises(anchor_av.SetupError, match=f"holds {name}"):
+        curate(question("visual"))
+    assert [(path.name, path.read_text()) for path in Path("out").iterdir()] == [(name, "mine")]
+    assert not server.requests
+
+
+def test_no_other_command_takes_over_the_folder_of_a_build(server, anchor):
+    curate(question("visual"), splits=(0, 0, 1))
+    before, bought = files("out"), len(server.requests)
+
+    for command in (
+        ["build", "ground", "out/test.jsonl", "-m", "ear", "--segmenter", "none"],
+        ["run", "out/items.jsonl", "-m", "ear"],
+        ["judges", "check", "--judge", "ear"],
+    ):
+        done = anchor(*command, "-o", "out")
+        assert (done.status, "belongs to `anchor build curate`" in done.err) == (2, True), done.err
+    assert files("out") == before
+    assert curate(question("visual"), splits=(0, 0, 1)).complete
+    assert len(server.requests) == bought
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason", "asked_again"),
+    [
+        (completion("Let me", "length"), "buys all of this model's replies again", True),
+        ("", "A reply was empty", True),
+        ("Final Answer: the reddish shade", "A reply names no option", True),
+        (completion("", "content_filter"), "A reply was blocked", False),
+    ],
+    ids=["truncated", "empty", "unreadable", "blocked"],
+)
+def test_a_trial_that_says_nothing_fails_and_alone_is_asked_again(
+    server, reply, reason, asked_again
+):
+    def slips(request):
+        last = request.pictures and request.sound is None and "\nD. one" in request.text
+        return reply if last else examinee(request)
+
+    server.models["examinee"] = slips
+    curate(question("visual"))
+    assert dropped()["visual"][1] == "failed"
+    assert reason in dropped()["visual"][2]
+    curate(question("visual"))
+    assert len(server.requests) == 16 + asked_again
+
+    server.models["examinee"] = examinee
+    for _ in range(2):
+        curate(question("visual"))
+        assert needs() == ({"visual": "visual"} if asked_again else {})
+        # Two more tries, and its labels.
+        assert len(server.requests) == (19 if asked_again else 16)
+
+
+@pytest.mark.parametrize("reply", ["Final Answer: cannot tell", "Please provide the video."])
+def test_a_model_that_declines_has_not_solved_it(server, reply):
+    server.models["examinee"] = lambda r: (
+        examinee(r) if r.pictures or "Domain: NAME" in r.text else reply
+    )
+    curate(question("visual"))
+
+    assert needs() == {"visual": "visual"}

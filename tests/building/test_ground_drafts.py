@@ -174,13 +174,37 @@ def test_a_useless_draft_is_rejected_with_the_reason(ground, reply, reason):
 
 @pytest.mark.parametrize(
     "reply",
-    [Raw(400, {"error": {"message": "No."}}), "Nice clip.", completion(seen(), finish="length")],
+    [
+        Raw(400, {"error": {"message": "No."}}),
+        "Nice clip.",
+        completion(seen(), finish="length"),
+        says(seen(), answer="a horse"),
+    ],
 )
 def test_a_failed_or_unreadable_call_is_no_rejection_and_is_tried_again(ground, reply):
     assert ground(reply) == []
     assert [dropped["outcome"] for dropped in ground.dropped] == ["failed"]
     assert not ground.report.complete
     assert len(ground(says(seen()))) == 1
+
+
+def test_a_known_answer_that_sounds_like_a_refusal_is_none(ground):
+    unknown = "Cannot be determined"
+    items = [
+        bare("choice", options=["a dog", unknown], answer=unknown),
+        bare("open", options=[], answer=unknown),
+        bare("refused", options=[]),
+    ]
+    drafted = ground(says(seen(), answer=unknown), *items)
+    assert [each.id for each in drafted] == ["choice", "open"]
+    assert ground.dropped[0]["reason"].startswith("The model refused")
+
+
+def test_evidence_for_no_is_not_kept_for_yes(ground):
+    items = [bare(answer, options=[], answer=answer) for answer in ("Yes", "no")]
+    drafted = ground(says(seen(), answer="No, it glides."), *items)
+    assert [each.id for each in drafted] == ["no"]
+    assert ground.dropped[0]["reason"].startswith("The draft argues for another answer")
 
 
 def test_a_segmenter_that_fails_is_not_taken_to_have_found_nothing(ground, bright):
@@ -347,8 +371,9 @@ def test_missing_media_fails_only_its_item(ground):
 def test_what_cannot_work_is_refused_before_any_call(ground, server):
     ground(says(seen()))
     server.requests.clear()
+    deaf = Settings(audio="none")
     with pytest.raises(SetupError, match="is the file being read"):
-        anchor_av.build_ground("out/items.jsonl", "openai/m", "out")
+        anchor_av.build_ground("out/items.jsonl", "openai/m", "out", segmenter=None, settings=deaf)
     for named, cause in [
         ({"sounds": "openai/m"}, "not take sound"),
         ({"track_frames": 0}, "least"),

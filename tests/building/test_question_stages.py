@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from anchor_av.building.questions import writing
-from anchor_av.building.questions.captions import refined, separate
+from anchor_av.building.questions.captions import prose, refined, separate
 from anchor_av.building.questions.checks import check_for_task
 from anchor_av.building.questions.desk import Desk, script
 from anchor_av.building.questions.distractors import add_distractors
-from anchor_av.building.questions.fields import Field, read_records
+from anchor_av.building.questions.fields import Field, is_nothing, read_records
 from anchor_av.building.questions.finishing import finish
 from anchor_av.building.questions.intervals import find_interval
 from anchor_av.building.questions.records import Draft, Film, Recipe, Scene
@@ -134,6 +134,34 @@ def test_vocal_traits_need_an_emotion_and_take_the_transcripts_words():
     heard = {"where did you put the fan keys": "angry", "in the drawer": "Neutral.", "Oh no": "sad"}
     voices = [{"Words": w, "Emotion": e, "Speaker": "a man"} for w, e in heard.items()]
     assert [(u.text, u.emotion) for u in refined(voices, transcript)] == [(texts[0], "angry")]
+
+
+@pytest.mark.parametrize("emotion", ["No emotion", "N/A", "No clear emotion.", "None detected"])
+def test_a_voice_without_an_emotion_is_no_vocal_trait(emotion):
+    voice = {"Words": "Thanks", "Emotion": emotion, "Speaker": "a man"}
+    assert refined([voice], [Line(start=0, end=1, text="Thanks.")]) == ()
+
+
+def test_saying_that_there_is_none_is_no_content():
+    nothing = [
+        *("No music.", "None mentioned", "**N/A**", "There are no other sound events."),
+        *("Nothing but speech.", "No music is described in the text.", "None (only speech)"),
+    ]
+    something = ["No music, only a thud.", "No speech but music", "Nonstop drums", "Music", "雨"]
+    assert [text for text in nothing + something if is_nothing(text)] == nothing
+
+
+def test_a_refusal_is_unreadable_and_a_caption_about_one_is_not():
+    refusals = [
+        *("I'm sorry, I can't help with that.", "Caption: I can’t hear audio."),
+        *("As an AI, I have no ears.", "No audio was provided.", "I am unable to view videos."),
+        "I cannot process sound, but I can help if you describe it.",
+    ]
+    captions = [
+        *("A man says he is sorry, and cannot tell why.", '"Sorry," reads his face.'),
+        *("I can't identify people, but two men sit in a car.", "As a dog runs, a model poses."),
+    ]
+    assert [text for text in refusals + captions if prose(text)] == captions
 
 
 def test_either_part_of_the_sound_may_be_empty_and_crumpling_is_a_sound():

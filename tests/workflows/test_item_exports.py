@@ -121,6 +121,26 @@ def test_an_answer_that_is_always_last_is_not_written_so(format):
     assert export(format, *items, shuffle_options=False)[1]["q7"].options == tuple(FOUR)
 
 
+@pytest.mark.parametrize("format", ["anchor", "jointavbench"])
+def test_screening_orders_name_the_same_options_after_a_shuffle(format):
+    orders = [[0, 1, 2, 3], [3, 0, 2, 1]]
+    screening = {"model": "m", "identity": {}, "sound": "none", "seed": 0, "right": {}, "enough": 2}
+    items = [joint(f"q{n}", extra={"screening": screening | {"orders": orders}}) for n in range(4)]
+    back = export(format, *items)[1].values()
+
+    assert any(one.options != tuple(FOUR) for one in back)
+    for one in back:
+        offered = [[one.options[n] for n in order] for order in one.extra["screening"]["orders"]]
+        assert offered == [[FOUR[n] for n in order] for order in orders]
+
+
+def test_options_stay_in_place_under_a_reference_that_may_name_their_letters():
+    step = {"cue": "visual", "spans": [[1, 2]], "description": "Wings.", "analysis": "So D."}
+    back = export("anchor", *(joint(f"q{n}", reference=[step]) for n in range(4)))[1]
+
+    assert [one.options for one in back.values()] == [tuple(FOUR)] * 4
+
+
 def test_times_in_a_question_never_change_their_clock():
     timed = {"question": "What lands at 3s?", "segment": [2, 4]}
     items = [

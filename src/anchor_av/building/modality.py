@@ -1,14 +1,15 @@
 """The modality test: ask each question with both senses, with each alone, and with neither."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
 
-from anchor_av.building.workshop import AT_ONCE, FailedError, RejectedError, Workshop
+from anchor_av.building.replies import refuses
+from anchor_av.building.workshop import AT_ONCE, FailedError, RejectedError, Workshop, cut_off_hint
 from anchor_av.core.digests import digest
-from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
+from anchor_av.core.requests import Reply
 from anchor_av.core.results import Arm
 from anchor_av.core.screening import (
     NEEDS_TAG,
@@ -21,14 +22,14 @@ from anchor_av.core.screening import (
 from anchor_av.core.settings import Settings
 from anchor_av.models.base import Model
 from anchor_av.protocols.answer import ANSWER
-from anchor_av.running.asking import Asker
+from anchor_av.running.asking import Asker, refuse_unanswerable
 from anchor_av.running.ordering import offerings
 from anchor_av.running.planning import Task, Unplayable, plan_arm
-from anchor_av.running.presenting import goes_as_video
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library
 from anchor_av.running.store import Store
 from anchor_av.scoring.answers import read_reply
+from anchor_av.scoring.audit.outcomes import declines
 from anchor_av.scoring.cases import Case, cases_for
 from anchor_av.scoring.panel import convene, verdicts_on
 
@@ -40,6 +41,8 @@ _CONDITIONS: dict[Given, str] = {
     "neither": "blind",
 }
 _FEWEST_TRIALS = 4
+# Added to a trial's repeat number to ask it anew. No planned repeat comes near it.
+_NEXT_TRY = 1_000_000
 
 Trials = Mapping[Given, list[Task]]
 
@@ -114,7 +117,9 @@ class Screener:
         wording = prompts.asking_key(ANSWER)
         while some := list(islice(items, AT_ONCE)):
             library = Library(some, {}, workshop.footage)
-            examined = [_Examined(item, self._trials(item, wording, library)) for item in some]
+            examined = [
+                _Examined(item, self._trials(item, wording, library, caller.store)) for item in some
+            ]
             tasks = [task for one in examined for task in one.tasks]
             asker.ask_all(tasks)
             if self._judge:
@@ -123,7 +128,7 @@ class Screener:
             yield from examined
 
     def _trials(
-        self, item: Item, wording: str, library: Library
+        self, item: Item, wording: str, library: Library, store: Store
     ) -> Trials | RejectedError | FailedError:
         if item.answer is None:
             return RejectedError("It has no answer to test against.")
@@ -140,8 +145,8 @@ class Screener:
                     return FailedError(f"The media cannot be shown: {row.reason}")
                 # Options that must stay in place give the same request in every rotation.
                 tasks[row.recipe] = row
-            trials[given] = list(tasks.values())
-        self._require_sight(trials["both"][0])
+            trials[given] = [self._current_try(task, store) for task in tasks.values()]
+        refuse_unanswerable(trials["both"], {self.model.name: self.model})
         return _within_reach(trials)
 
     def _repeated(self, arm: Arm, item: Item) -> Arm:
@@ -152,12 +157,14 @@ class Screener:
             update={"repeats": 1 if self.model.profile.deterministic else repeats}
         )
 
-    def _require_sight(self, task: Task) -> None:
-        if task.view.pictures and not (goes_as_video(task) or "image" in self.model.profile.inputs):
-            raise SetupError(
-                f"{task.model} does not take pictures, and item {task.item.id} has them. "
-                "Screen with a model that does."
-            )
+    def _current_try(self, task: Task, store: Store) -> Task:
+        """Past those whose replies said nothing, so that each command buys one more at most."""
+        while not self.model.profile.deterministic:
+            reply = store.response(task.recipe).reply
+            if reply.status in ("failed", "blocked") or _is_telling(task.item, reply):
+                break
+            task = replace(task, repeat=task.repeat + _NEXT_TRY)
+        return task
 
     def _classed(self, examined: _Examined, store: Store) -> Item:
         item, trials = examined.item, examined.trials
@@ -197,8 +204,10 @@ class Screener:
         reading = read_reply(task.item, reply)
         if reply.status == "failed":
             raise FailedError(f"A call failed: {reply.reason}")
-        if reading.answer is None and reply.status != "answered":
-            raise FailedError(f"A reply was {reply.status}: {reply.reason}")
+        if not _is_telling(task.item, reply):
+            if reply.status == "answered":
+                raise FailedError(f"A reply names no option: {reply.text[:200]}")
+            raise FailedError(f"A reply was {reply.status}: {reply.reason}{cut_off_hint(reply)}")
         if reading.choice is not None:
             return task.item.options[reading.choice] == task.item.answer
         if not (self._judge and (case := _case(task, store))):
@@ -207,6 +216,15 @@ class Screener:
         if verdict.value is None:
             raise FailedError(f"The judge gave no verdict: {verdict.reason}")
         return verdict.value > 0.5
+
+
+def _is_telling(item: Item, reply: Reply) -> bool:
+    """Whether it gives an answer, or says that the model has none."""
+    reading = read_reply(item, reply)
+    if reading.answer is not None:
+        return True
+    said = reading.trace.final_answer or reply.text
+    return reply.status == "answered" and (declines(said) or refuses(said))
 
 
 def _within_reach(trials: Trials) -> Trials | RejectedError:

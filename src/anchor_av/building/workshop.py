@@ -11,12 +11,14 @@ from itertools import islice
 from typing import BinaryIO, Protocol, TypeVar
 
 from anchor_av.core.errors import MediaError
+from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply, Request
 from anchor_av.media.footage import Footage
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.progress import progress
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.sources import Library, Source
 
 DROPPED_VERSION = 1
 # Drafts in memory at a time. A local model is loaded, and a batch awaited, once for so many.
@@ -42,6 +44,23 @@ class RejectedError(Exception):
 
 class FailedError(Exception):
     """The draft could not be judged. The same command tries it again."""
+
+
+class BlockedError(FailedError):
+    """The provider barred the request or the reply. That is stored, and not bought again."""
+
+
+def source_of(library: Library, item: Item) -> Source:
+    if isinstance(source := library.source(item), MediaError):
+        raise FailedError(f"The media cannot be shown: {source}")
+    return source
+
+
+def cut_off_hint(reply: Reply) -> str:
+    """The limit is part of a model's identity, so no stored reply stands for another limit."""
+    if reply.status != "truncated":
+        return ""
+    return " A higher --max-tokens may help, but buys all of this model's replies again."
 
 
 class Workshop:
@@ -73,11 +92,15 @@ class Workshop:
         self, model: Model, request: Request, read: Callable[[Reply], Out | None], repeat: int = 0
     ) -> Out:
         """What `read` makes of the reply. One it cannot read is asked again, and then fails."""
-        reply = self.caller.call(
-            model, request, repeat=repeat, usable=lambda reply: read(reply) is not None
-        )
+
+        def usable(reply: Reply) -> bool:
+            return reply.status == "blocked" or read(reply) is not None
+
+        reply = self.caller.call(model, request, repeat=repeat, usable=usable)
         if reply.status == "failed":
             raise FailedError(reply.reason)
+        if reply.status == "blocked":
+            raise BlockedError(f"{model.name} blocked it, and is not asked again: {reply.reason}")
         if (value := read(reply)) is None:
             raise FailedError(f"{model.name} gave no readable reply ({reply.status}).")
         return value

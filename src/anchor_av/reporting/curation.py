@@ -32,11 +32,19 @@ _COLOURS = (
 
 
 class Member(NamedTuple):
-    """An item, the key of its media's content, and the stretch that it shows."""
+    """What the tables count of an item. `digest` is the key of its media's content."""
 
-    item: Item
     digest: str
     window: Span
+    has_options: bool
+    words: int
+    category: str
+    domain: str
+
+    @classmethod
+    def of(cls, item: Item, digest: str, window: Span) -> "Member":
+        labels = str(item.tags[CATEGORY_TAG]), str(item.tags[DOMAIN_TAG])
+        return cls(digest, window, bool(item.options), len(item.question.split()), *labels)
 
 
 def needs_table(classes: Counter[str], keep: Collection[str], model: str) -> Table:
@@ -66,8 +74,8 @@ def statistics_table(splits: Mapping[str, Sequence[Member]]) -> Table:
     return Table("statistics", "Data set", columns, rows, notes=[note])
 
 
-def taxonomy_tables(items: Iterable[Item], model: str) -> Iterator[Table]:
-    counts = Counter((item.tags[CATEGORY_TAG], item.tags[DOMAIN_TAG]) for item in items)
+def taxonomy_tables(members: Iterable[Member], model: str) -> Iterator[Table]:
+    counts = Counter((member.category, member.domain) for member in members)
     rows: list[list[Cell]] = [
         [category, domain, count, _share(count, counts.total())]
         for category in CATEGORIES
@@ -101,10 +109,10 @@ def _statistics(members: Sequence[Member]) -> list[Cell]:
     shown: dict[str, list[Span]] = {}
     for member in members:
         shown.setdefault(member.digest, []).append(member.window)
-    choice = sum(bool(member.item.options) for member in members)
+    choice = sum(member.has_options for member in members)
     minutes = sum(spans.length(windows) for windows in shown.values()) / 60
     seconds = [member.window[1] - member.window[0] for member in members]
-    words = [len(member.item.question.split()) for member in members]
+    words = [member.words for member in members]
     medians = (f"{median(values):.1f}" if members else None for values in (seconds, words))
     return [len(members), choice, len(members) - choice, len(shown), f"{minutes:.1f}", *medians]
 

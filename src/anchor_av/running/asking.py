@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from anchor_av.core.errors import MediaError
+from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Response
@@ -16,7 +16,7 @@ from anchor_av.running.exchange import Exchange, Means
 from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
 from anchor_av.running.pool import Errand, breadth_of
-from anchor_av.running.presenting import Presenter
+from anchor_av.running.presenting import Presenter, goes_as_video
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.sampling import chunk_windows
@@ -97,6 +97,22 @@ class Asker:
             response = Response(reply=Reply(status="failed", reason=str(error)))
         del self._under_way[id(task)]
         return response
+
+
+def refuse_unanswerable(tasks: Iterable[Task], models: Mapping[str, Model]) -> None:
+    """A model that cannot see, or is not told the question, would still answer, and be scored."""
+    for task in tasks:
+        if task.item.question_in_media and task.setup.sound == "none":
+            raise SetupError(
+                f"The question of item {task.item.id} is spoken. Leave out --audio none."
+            )
+        sees = goes_as_video(task) or "image" in models[task.model].profile.inputs
+        if task.view.pictures and not sees:
+            raise SetupError(
+                f"{task.model} does not take pictures, and item {task.item.id} has them. "
+                "Choose a model that does or, in a run, a condition without them, such as "
+                "audio-only."
+            )
 
 
 def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:

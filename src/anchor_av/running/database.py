@@ -43,6 +43,7 @@ _MIGRATIONS = (
     CREATE TABLE batches (name TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE tariffs (account TEXT PRIMARY KEY, record TEXT NOT NULL);
     CREATE TABLE finished (command TEXT NOT NULL);
+    CREATE TABLE build (id INTEGER PRIMARY KEY CHECK (id = 1), command TEXT NOT NULL);
     """,
 )
 

@@ -41,14 +41,20 @@ class Planned(NamedTuple):
 
 
 @contextmanager
-def open_store(folder: str | Path | None, access: Access = "read") -> Iterator["Store"]:
-    """The run in `folder`; with None, a store that is forgotten afterwards."""
+def open_store(
+    folder: str | Path | None, access: Access = "read", build: str | None = None
+) -> Iterator["Store"]:
+    """The run in `folder`; with None, a store that is forgotten afterwards.
+
+    Once a `build` command has written to a folder, no other command may.
+    """
     path = None if folder is None else Path(folder)
     with connect(path, access) as database:
         store = Store(database, path)
         if access == "read":
             yield store
             return
+        store.claim(build)
         if access == "write":
             store.set_finished(None)
         # What a killed command left.
@@ -69,6 +75,20 @@ class Store:
         )
         self.ledger = Ledger(database, self.scratch)
         self._read, self._writing = database.read, database.writing
+
+    def find_build(self) -> str | None:
+        """The `anchor build` command that this folder belongs to."""
+        found = self._read("SELECT command FROM build")
+        return found[0][0] if found else None
+
+    def claim(self, build: str | None) -> None:
+        if (owner := self.find_build()) not in (None, build):
+            raise StoreError(
+                f"{self.folder} belongs to `anchor build {owner}`. Use another folder."
+            )
+        if build:
+            with self._writing() as db:
+                db.execute("REPLACE INTO build VALUES (1, ?)", (build,))
 
     def finished(self) -> str | None:
         """The key of the `run` command that left nothing to do, if none has written since."""

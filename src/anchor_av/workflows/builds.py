@@ -1,24 +1,36 @@
 """The folder of an `anchor build` command."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from anchor_av.building.curation.splits import SPLITS
 from anchor_av.building.modality import Screener
 from anchor_av.building.workshop import Workshop
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
 from anchor_av.formats.atomic import replacing
+from anchor_av.formats.dataset import Dataset
 from anchor_av.reporting.funnel import funnel_tables
 from anchor_av.reporting.html import render_tables
 from anchor_av.reporting.money import bill_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Table
 from anchor_av.running.calls import Caller, Pace
+from anchor_av.running.database import FILE_NAME
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
 from anchor_av.workflows.casting import Cast
+from anchor_av.workflows.data import refuse_overwriting
 from anchor_av.workflows.reports import write_output
+
+_EVERY_BUILDS = ("items.jsonl", "dropped.jsonl", "report.html")
+_OWN_FILES = {
+    "curate": [f"{name}.jsonl" for name in SPLITS],
+    "ground": [],
+    "questions": ["captions.jsonl", "discarded.jsonl"],
+}
 
 
 def open_screener(
@@ -35,15 +47,33 @@ def open_screener(
 
 
 @contextmanager
-def open_workshop(out: Path, cast: Cast, prompts: Prompts, pace: Pace) -> Iterator[Workshop]:
-    """For the models that `cast` has opened so far."""
-    with open_store(out, "create") as store:
-        if store.find_info():
-            raise SetupError(f"{out} holds a run. Give -o a folder of its own.")
+def open_workshop(
+    command: str, out: Path, cast: Cast, prompts: Prompts, pace: Pace, data: Dataset | None = None
+) -> Iterator[Workshop]:
+    """For the models that `cast` has opened so far. `data` is what the command reads."""
+    _require_own_folder(command, out, data)
+    with open_store(out, "create", build=command) as store:
         caller = Caller(store, cast.models, pace)
         with replacing(out / "dropped.jsonl") as dropped:
             yield Workshop(caller, cast.footage, prompts, dropped)
         caller.log_tally()
+
+
+def _require_own_folder(command: str, out: Path, data: Dataset | None) -> None:
+    """Only files that the same command wrote may be replaced. The store refuses other builds."""
+    paths = [out / name for name in (*_EVERY_BUILDS, *_OWN_FILES[command])]
+    if data:
+        for path in paths:
+            refuse_overwriting(data, path)
+    if (out / FILE_NAME).is_file():
+        with open_store(out) as store:
+            if not store.find_build():
+                raise SetupError(f"{out} holds a run. Give -o a folder of its own.")
+    elif taken := [path.name for path in paths if os.path.lexists(path)]:
+        raise SetupError(
+            f"{out} holds {', '.join(taken)}, which `anchor build {command}` did not write and "
+            "would replace. Give -o a folder of its own."
+        )
 
 
 def write_report(

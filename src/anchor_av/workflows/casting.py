@@ -13,7 +13,6 @@ from anchor_av.running.cluster import open_cluster
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.config import Config
 from anchor_av.running.planning import Task
-from anchor_av.running.presenting import goes_as_video
 from anchor_av.running.setups import delivery
 
 
@@ -102,19 +101,4 @@ def refuse_written_questions(tasks: Sequence[Task]) -> None:
                 f"ART's questions are spoken, but that of item {task.item.id} would be sent as "
                 "text. If it is spoken, give --format art, or set `question_in_media` to true. "
                 "If not, set that column or key to false."
-            )
-
-
-def refuse_unanswerable(tasks: Sequence[Task], models: dict[str, Model]) -> None:
-    """A model that cannot see, or is not told the question, would still answer, and be scored."""
-    for task in tasks:
-        if task.item.question_in_media and task.setup.sound == "none":
-            raise SetupError(
-                f"The question of item {task.item.id} is spoken. Leave out --audio none."
-            )
-        sees = goes_as_video(task) or "image" in models[task.model].profile.inputs
-        if task.view.pictures and not sees:
-            raise SetupError(
-                f"{task.model} does not take pictures, and item {task.item.id} has them. "
-                "Choose a model that does, or a condition without them, such as audio-only."
             )

@@ -1,10 +1,14 @@
 """`anchor build curate`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from anchor_av.building.curation.pipeline import Curator
 from anchor_av.building.curation.splits import SPLIT_TAG, SPLITS, require_shares
+from anchor_av.building.workshop import source_of
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.screening import CLASSES, NEEDS_MEDIA
@@ -21,7 +25,7 @@ from anchor_av.running.prompts import Prompts
 from anchor_av.running.sources import Library
 from anchor_av.workflows.builds import open_screener, open_workshop, write_report
 from anchor_av.workflows.casting import Cast, listed
-from anchor_av.workflows.data import as_path, refuse_overwriting
+from anchor_av.workflows.data import as_path
 from anchor_av.workflows.evaluation import require_positive
 from anchor_av.workflows.selecting import checked
 
@@ -70,8 +74,6 @@ def build_curate(
         Prompts(prompts),
     )
     whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
-    for name in ("items", "dropped", *SPLITS):
-        refuse_overwriting(whole, out / f"{name}.jsonl")
     dataset = checked(whole, whole.items[:limit])
     if not judge and (count := sum(bool(i.answer and not i.options) for i in dataset.items)):
         log.warning("Open questions, which cannot be tested without --judge: %d.", count)
@@ -81,13 +83,12 @@ def build_curate(
         screener = open_screener(cast, model, settings, judge, sounding=sounding)
         sorter = screener.model if labeller in (None, model) else cast.judges(labeller or ())[0]
         curator = Curator(library, screener, sorter, classes, splits, settings.seed)
-        with open_workshop(out, cast, templates, pace) as workshop:
-            kept = list(curator.curate(workshop, dataset.items))
-            parts = _write(kept, curator, out)
+        with open_workshop("curate", out, cast, templates, pace, whole) as workshop:
+            parts = _write(curator.curate(workshop, dataset.items), library, out)
             tables = [
                 needs_table(curator.classes, classes, model),
                 statistics_table(parts),
-                *taxonomy_tables(kept, sorter.name),
+                *taxonomy_tables(chain(*parts.values()), sorter.name),
             ]
             set_aside = [str(p) for p in dataset.problems if p.severity == "error"]
             notices = [*screener.caveats(), *_empty(parts, splits)]
@@ -103,15 +104,22 @@ def _classes(keep: str | Iterable[str]) -> list[str]:
     return names
 
 
-def _write(kept: Sequence[Item], curator: Curator, out: Path) -> dict[str, list[Member]]:
+def _write(kept: Iterable[Item], library: Library, out: Path) -> dict[str, list[Member]]:
     """An empty split is written too, so that none is left over from an earlier command."""
     parts: dict[str, list[Member]] = {name: [] for name in SPLITS}
-    for item in kept:
-        source = curator.source(item)
-        parts[str(item.tags[SPLIT_TAG])].append(Member(item, source.digest, source.window))
-    write_items(kept, out / "items.jsonl")
-    for name, members in parts.items():
-        write_items((member.item for member in members), out / f"{name}.jsonl")
+    with ExitStack() as stack:
+        spools = {name: stack.enter_context(TemporaryFile()) for name in SPLITS}
+
+        def noted(item: Item) -> Item:
+            split, source = str(item.tags[SPLIT_TAG]), source_of(library, item)
+            parts[split].append(Member.of(item, source.digest, source.window))
+            spools[split].write(item.model_dump_json().encode() + b"\n")
+            return item
+
+        write_items(map(noted, kept), out / "items.jsonl")
+        for name, spool in spools.items():
+            spool.seek(0)
+            write_items(map(Item.model_validate_json, spool), out / f"{name}.jsonl")
     return parts
 
 

@@ -15,11 +15,11 @@ from anchor_av.core.items import Item
 from anchor_av.core.settings import Rules, Settings
 from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.native import write_items
-from anchor_av.formats.shards import data_files
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.segmenting.opening import open_segmenter
 from anchor_av.reporting.drafts import Drafts
 from anchor_av.reporting.report import Report
+from anchor_av.running.asking import refuse_unanswerable
 from anchor_av.running.calls import Pace
 from anchor_av.running.config import Config, read_config
 from anchor_av.running.progress import log
@@ -27,7 +27,7 @@ from anchor_av.running.prompts import Prompts
 from anchor_av.running.setups import delivery
 from anchor_av.running.sources import Library
 from anchor_av.workflows.builds import open_workshop, write_report
-from anchor_av.workflows.casting import Cast, refuse_unanswerable
+from anchor_av.workflows.casting import Cast
 from anchor_av.workflows.data import as_path
 from anchor_av.workflows.evaluation import require_positive
 from anchor_av.workflows.selecting import checked
@@ -77,9 +77,6 @@ def build_ground(
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
     whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
-    target = out / "items.jsonl"
-    if target.exists() and any(map(target.samefile, data_files(Path(whole.file)))):
-        raise SetupError(f"{target} is the file being read. Give -o another folder.")
     dataset = checked(whole, whole.items[:limit])
     kept = [(place, item) for place, item in enumerate(dataset.items) if keeps_evidence(item)]
     wanted = [item for item in dataset.items if not keeps_evidence(item)]
@@ -97,9 +94,9 @@ def build_ground(
             proposer = Proposer(segmenter, open_segmenter(segmenter, configured.models, device))
             _enlist(cast, proposer)
         roles = {"model": writer, "segmenter": proposer, "sounds": namer}
-        with open_workshop(out, cast, templates, pace) as workshop:
+        with open_workshop("ground", out, cast, templates, pace, whole) as workshop:
             drafter = Drafter(workshop, library, wanted, writer, transcriber, settings)
-            refuse_unanswerable([drafter.task(*pair) for pair in playable], {model: writer})
+            refuse_unanswerable((drafter.task(*pair) for pair in playable), {model: writer})
             checker = Checker(
                 library, cast.footage, configured.rules or Rules(), drafter.transcript
             )
@@ -118,7 +115,7 @@ def build_ground(
             else:
                 drafts = map(with_own_boxes, drafts)
             in_order = heapq.merge(kept, _finished(drafts, roles, summary))
-            write_items((item for _, item in in_order), target)
+            write_items((item for _, item in in_order), out / "items.jsonl")
             tables = list(summary.tables())
             return write_report(out, workshop, tables, notices, summary.page, set_aside)
 

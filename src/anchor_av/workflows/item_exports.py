@@ -3,10 +3,13 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import JOINT_TASKS, find_task
 from anchor_av.core.results import Arm
+from anchor_av.core.screening import SCREENING_KEY, Screening
 from anchor_av.formats.anchor_writing import anchor_text
 from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.jointavbench.writing import jointavbench_text
@@ -73,5 +76,17 @@ def export_items(
 
 
 def _shuffled(item: Item, format: ItemFormat) -> Item:
-    """A trace that is written out may name the options by their letters."""
-    return item if format == "anchor" and item.trace else offerings(item, _SHUFFLING)[0]
+    """A reference that is written out may name the options by their letters."""
+    if format == "anchor" and (item.trace or item.reference):
+        return item
+    new = offerings(item, _SHUFFLING)[0]
+    try:
+        orders = Screening.model_validate(item.extra.get(SCREENING_KEY)).orders
+    except ValidationError:
+        return new
+    places = dict(enumerate(map(new.options.index, item.options)))
+    # Orders that do not fit the options are from before an edit, and say nothing any more.
+    fit = all(len(order) == len(places) and places.keys() >= set(order) for order in orders)
+    moved = [[places[place] for place in order] for order in orders] if fit else []
+    screening = item.extra[SCREENING_KEY] | {"orders": moved}
+    return new.model_copy(update={"extra": item.extra | {SCREENING_KEY: screening}})

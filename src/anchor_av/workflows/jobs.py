@@ -13,12 +13,13 @@ from anchor_av.core.results import RunInfo
 from anchor_av.core.settings import Settings
 from anchor_av.formats.dataset import Dataset
 from anchor_av.models.base import Model
+from anchor_av.running.asking import refuse_unanswerable
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library, Source
 from anchor_av.running.store import RowKey
-from anchor_av.workflows.casting import Cast, refuse_unanswerable, refuse_written_questions
+from anchor_av.workflows.casting import Cast, refuse_written_questions
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from anchor_av.core.results import Response, Shown
 from anchor_av.core.settings import Rules, Settings
 from anchor_av.core.spans import Span
 from anchor_av.protocols.grounded import GROUNDED
-from anchor_av.running.asking import Asker
+from anchor_av.running.asking import Asker, refuse_unanswerable
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config
 from anchor_av.running.planning import Task
@@ -25,7 +25,7 @@ from anchor_av.running.store import open_store
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.claims import check_claims
 from anchor_av.scoring.evidence import Citation, cited_in
-from anchor_av.workflows.casting import Cast, refuse_unanswerable
+from anchor_av.workflows.casting import Cast
 
 _DOUBTS = {
     "phantom_sound": "It claims a sound where there was none to hear.",

@@ -95,8 +95,6 @@ def build_questions(
     recipe = validated(Recipe, {k: v for k, v in given.items() if v is not None}, "Options")
     if synopses and not Path(synopses).is_dir():
         raise SetupError(f"{synopses} is not a folder. Put each synopsis in one, as NAME.txt.")
-    if (out / "items.jsonl").exists() and not (out / "captions.jsonl").exists():
-        raise SetupError(f"{out} holds other items. Give -o a folder of its own.")
     films = list_films([videos] if isinstance(videos, str | Path) else videos)[:limit]
     pace, templates = Pace(concurrency, batch, max_cost), Prompts(prompts)
     with Cast(read_config(config)) as cast:
@@ -113,7 +111,7 @@ def build_questions(
         possible = [task for task in wanted if crew.audio or task.audio == ("speech",)]
         skipped = _skipped(wanted, possible, audio_captioner or model)
         recipe = _fitted(recipe, crew, settings)
-        with open_workshop(out, cast, templates, pace) as workshop:
+        with open_workshop("questions", out, cast, templates, pace) as workshop:
             pipeline = Pipeline(workshop, crew, recipe)
             with replacing(out / "captions.jsonl") as file, tempfile.TemporaryFile() as discards:
                 scenes = _saved(pipeline.captions(films, settings), file)
@@ -122,7 +120,7 @@ def build_questions(
                 write_items(items, out / "items.jsonl")
                 discards.seek(0)
                 write_items(map(Item.model_validate_json, discards), out / "discarded.jsonl")
-            notices = [_UNVERIFIED, *skipped, *_doubts(crew, pipeline.tally)]
+            notices = [_UNVERIFIED, *skipped, *_doubts(crew, pipeline)]
             return write_report(out, workshop, [_task_table(possible, pipeline.tally)], notices)
 
 
@@ -189,8 +187,13 @@ def _saved(scenes: Iterable[Scene], file: BinaryIO) -> Iterator[Scene]:
         yield scene
 
 
-def _doubts(crew: Crew, tally: Mapping[str, Counter[str]]) -> Iterator[str]:
-    total: Counter[str] = sum(tally.values(), Counter())
+def _doubts(crew: Crew, pipeline: Pipeline) -> Iterator[str]:
+    total: Counter[str] = sum(pipeline.tally.values(), Counter())
+    if pipeline.gaps:
+        yield (
+            f"Scenes with a caption that the provider blocked: {pipeline.gaps}. They are marked in "
+            "captions.jsonl, and questions on several scenes were written around them."
+        )
     if not total["accepted"] + total["pending"]:
         yield "No question was kept. dropped.jsonl says why."
     if total["written"] and crew.checker.family == crew.writer.family:

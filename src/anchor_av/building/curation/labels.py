@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from anchor_av.building.replies import last_values
 from anchor_av.building.workshop import Workshop
 from anchor_av.core.forms import Fixed, Form, Pick
 from anchor_av.core.items import Item
@@ -35,18 +36,14 @@ def labels_of(item: Item, model: Model, workshop: Workshop) -> dict[str, str]:
 
 
 def read_labels(reply: Reply) -> dict[str, str] | None:
-    """Only the last line of each name counts: an earlier one may be quoted from the item."""
-    fields = {}
-    for line in reply.text.splitlines() if reply.status == "answered" else ():
-        name, _, value = line.partition(":")
-        fields[_words(name)] = _words(value)
-    category = _named(fields.get(CATEGORY_TAG), CATEGORIES)
-    domain = _named(fields.get(DOMAIN_TAG), DOMAINS)
+    fields = last_values(reply.text) if reply.status == "answered" else {}
+    category = _named(fields.get(CATEGORY_TAG, ""), CATEGORIES)
+    domain = _named(fields.get(DOMAIN_TAG, ""), DOMAINS)
     return {CATEGORY_TAG: category, DOMAIN_TAG: domain} if category and domain else None
 
 
-def _named(words: str | None, names: Iterable[str]) -> str | None:
-    return next((name for name in names if _words(name) == words), None)
+def _named(value: str, names: Iterable[str]) -> str | None:
+    return next((name for name in names if _words(name) == _words(value)), None)
 
 
 def _words(text: str) -> str:

@@ -8,12 +8,11 @@ from anchor_av.building.curation.duplicates import Duplicates
 from anchor_av.building.curation.labels import labels_of
 from anchor_av.building.curation.splits import SPLIT_TAG, assign_splits
 from anchor_av.building.modality import Screener
-from anchor_av.building.workshop import FailedError, RejectedError, Workshop
-from anchor_av.core.errors import MediaError
+from anchor_av.building.workshop import RejectedError, Workshop, source_of
 from anchor_av.core.items import Item
 from anchor_av.core.screening import NEEDS_TAG
 from anchor_av.models.base import Model
-from anchor_av.running.sources import Library, Source
+from anchor_av.running.sources import Library
 
 _RECORD_KEY = "curation"
 
@@ -36,22 +35,18 @@ class Curator:
         splits, duplicates = assign_splits(members, self.shares, self.seed), Duplicates()
 
         def distinct(item: Item) -> Item:
-            return duplicates.admit(item, self.source(item))
+            return duplicates.admit(item, source_of(self.library, item))
 
         def labelled(item: Item) -> Item:
             tags = labels_of(item, self.labeller, workshop)
-            return self._tagged(item, tags | {SPLIT_TAG: splits[self.source(item).digest]})
+            return self._tagged(
+                item, tags | {SPLIT_TAG: splits[source_of(self.library, item).digest]}
+            )
 
         stream = workshop.stage("Duplicates", None, items, distinct)
         stream = self.screener.screen(workshop, stream)
         stream = workshop.stage("Keep", None, stream, self._kept)
         return workshop.stage("Taxonomy", self.labeller, stream, labelled)
-
-    def source(self, item: Item) -> Source:
-        source = self.library.source(item)
-        if isinstance(source, MediaError):
-            raise FailedError(f"The media cannot be shown: {source}")
-        return source
 
     def _kept(self, item: Item) -> Item:
         needs = str(item.tags[NEEDS_TAG])

@@ -36,7 +36,7 @@ def assign_splits(
         if group is not None:
             ties.add(("group", group))
             ties.merge(("media", content), ("group", group))
-    found = {}
+    found: dict[str, str] = {}
     for tied in ties.subsets():
         lot = seed_of(seed, "split", min(tied)) % _STEPS / _STEPS * sum(shares)
         split = next(

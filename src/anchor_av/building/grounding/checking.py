@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from anchor_av.building.grounding.drafting import is_refusal
 from anchor_av.building.grounding.drafts import Doubt, Draft, Fault, doubt
 from anchor_av.building.grounding.inquiry import Inquiry
-from anchor_av.building.grounding.sounds import source_of
-from anchor_av.building.workshop import RejectedError
+from anchor_av.building.workshop import RejectedError, source_of
 from anchor_av.core.items import Item, Line
 from anchor_av.core.settings import Rules
 from anchor_av.media.footage import Footage
@@ -15,6 +14,7 @@ from anchor_av.models.segmenting.vocabulary import plain_name
 from anchor_av.running.sources import Library
 from anchor_av.scoring.answers import Reading, read_reply
 from anchor_av.scoring.claims import quote_match
+from anchor_av.scoring.yes_no import lenient_answer
 
 # A model that loops could otherwise keep the tracker busy for hours.
 _MOST_SPANS = 100
@@ -31,7 +31,7 @@ class Checker:
         assert draft.response is not None
         reply, shown = draft.response.reply, draft.response.shown
         assert shown is not None
-        if is_refusal(reply):
+        if is_refusal(draft.item, reply):
             raise RejectedError(f"The model refused: {reply.text[:200] or reply.reason}")
         reading = read_reply(draft.item, reply)
         answer, doubts = _check_answer(draft.item, reading)
@@ -41,7 +41,7 @@ class Checker:
         said = shown.transcript if shown.sound != "native" else None
         if said is None and any(step.quotes for step in written):
             said = self.transcript(draft)
-        source = source_of(self.library, draft)
+        source = source_of(self.library, draft.item)
         inquiry = Inquiry(self.footage, self.rules, source, shown, said, draft.sounds)
         for step in written:
             inquiry.take(step)
@@ -59,7 +59,8 @@ def _check_answer(item: Item, reading: Reading) -> tuple[str, list[Doubt]]:
     given = given if reading.choice is None else item.options[reading.choice]
     if item.answer is None:
         return given, [doubt(Fault.NO_ANSWER, f"the draft says {given}")]
-    if reading.choice is not None and given != item.answer:
+    opposite = {lenient_answer(given), lenient_answer(item.answer)} == {"Yes", "No"}
+    if opposite or (reading.choice is not None and given != item.answer):
         raise RejectedError(f"The draft argues for another answer: {given}")
     # Without a judge, other words may still mean the same, and more words may mean the opposite.
     known, own = plain_name(item.answer), plain_name(given)

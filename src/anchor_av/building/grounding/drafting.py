@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from anchor_av.building.grounding.drafts import Draft
-from anchor_av.building.grounding.sounds import source_of
-from anchor_av.building.workshop import FailedError, Workshop
+from anchor_av.building.workshop import FailedError, Workshop, cut_off_hint, source_of
 from anchor_av.core.digests import digest
 from anchor_av.core.items import Item, Line
 from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Response
 from anchor_av.core.settings import Settings
-from anchor_av.core.trace_parser import parse_trace
 from anchor_av.formats.anchor_traces import apologises
 from anchor_av.models.base import Model
 from anchor_av.protocols.cues import cue_form
@@ -25,6 +23,7 @@ from anchor_av.running.presenting import Presenter
 from anchor_av.running.sampling import chunk_windows, is_chunked
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library, Source
+from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.outcomes import declines
 
 _PROTOCOL = replace(GROUNDED, name="ground", prompt="ground-draft")
@@ -62,7 +61,8 @@ class Drafter:
 
     def draft(self, draft: Draft) -> Draft:
         store = self._workshop.caller.store
-        task = self._briefed(self.task(draft.item, source_of(self._library, draft)), draft.sounds)
+        source = source_of(self._library, draft.item)
+        task = self._briefed(self.task(draft.item, source), draft.sounds)
         # By recipe, so that resuming does not decode the clip again.
         response = store.response(task.recipe)
         if response.reply.status == "failed":
@@ -74,7 +74,7 @@ class Drafter:
         """What is said, for a model that was given the sound itself. None if nobody can tell."""
         if self._transcriber is None:
             return None
-        task = self.task(draft.item, source_of(self._library, draft))
+        task = self.task(draft.item, source_of(self._library, draft.item))
         task = replace(task, setup=task.setup.model_copy(update={"sound": "transcript"}))
         return self._listener.hear(task, task.view.window).transcript
 
@@ -103,28 +103,33 @@ class Drafter:
             if notes_left:
                 notes_left -= 1
                 return caller.call(self._model, request)
-            return caller.call(self._model, request, usable=_is_readable)
+            return caller.call(self._model, request, usable=partial(_is_readable, task.item))
 
         means = Means(self._protocol, self._workshop.prompts, self._presenter, send)
         response = Exchange(task, means).hold()
         reply = response.reply
         if reply.status == "failed":
             raise FailedError(reply.reason)
-        if not _is_readable(reply):
-            hint = " Raise --max-tokens." if reply.status == "truncated" else ""
+        if not _is_readable(task.item, reply):
+            hint = cut_off_hint(reply)
             raise FailedError(f"{self._model.name} gave no readable reply ({reply.status}).{hint}")
         return response
 
 
-def is_refusal(reply: Reply) -> bool:
-    trace = parse_trace(reply.text)
-    if trace.final_answer is not None:
-        return reply.status == "blocked" or declines(trace.final_answer)
+def is_refusal(item: Item, reply: Reply) -> bool:
+    """An answer such as "Cannot be determined" is none if it is an option, or the known one."""
+    if reply.status == "blocked":
+        return True
+    reading = read_reply(item, reply)
+    if (final := reading.trace.final_answer) is not None:
+        expected = reading.choice is not None if item.options else declines(item.answer or "")
+        return declines(final) and not expected
     apology = declines(reply.text) or apologises(reply.text)
-    return reply.status == "blocked" or (apology and not any(step.spans for step in trace.steps))
+    return apology and not any(step.spans for step in reading.trace.steps)
 
 
-def _is_readable(reply: Reply) -> bool:
-    """A refusal is a finding. A reply that breaks off or ignores the outline is not."""
-    trace = parse_trace(reply.text)
-    return is_refusal(reply) or (trace.final_answer is not None and not trace.unreadable)
+def _is_readable(item: Item, reply: Reply) -> bool:
+    """A refusal is a finding. A reply that breaks off, or names no option, is not."""
+    reading = read_reply(item, reply)
+    concludes = reading.trace.final_answer is not None and reading.answer is not None
+    return is_refusal(item, reply) or (concludes and not reading.trace.unreadable)

@@ -1,7 +1,6 @@
 """Sound events: the signal says when, and a classifier or a model that hears says what."""
 
 import heapq
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,7 +8,8 @@ from functools import lru_cache
 from itertools import islice
 
 from anchor_av.building.grounding.drafts import Draft
-from anchor_av.building.workshop import AT_ONCE, FailedError, Workshop
+from anchor_av.building.replies import last_values
+from anchor_av.building.workshop import AT_ONCE, FailedError, Workshop, source_of
 from anchor_av.core.errors import MediaError
 from anchor_av.core.forms import Label, Prose
 from anchor_av.core.items import Line
@@ -27,7 +27,6 @@ _MOST_EVENTS = 40
 _BLOCK_SECONDS = 120
 # A block is heard from this much earlier, or whatever sounds at its edge would be an onset.
 _RUN_UP_SECONDS = 0.5
-_NAME = re.compile(r"^[\s*_]*sound[*_]*:[\s*_]*(.*?)[\s*_.]*$", re.IGNORECASE | re.MULTILINE)
 _UNSURE = ("", "unknown", "silence")
 _LONGEST_NAME = 80
 
@@ -43,12 +42,6 @@ def events_in(footage: Footage, source: Source, window: Span) -> Iterator[Event]
                     round(first + event.start, 3), round(first + event.end, 3), event.rise_db
                 )
         start = last
-
-
-def source_of(library: Library, draft: Draft) -> Source:
-    if isinstance(source := library.source(draft.item), MediaError):
-        raise MediaError(str(source))
-    return source
 
 
 class SoundNamer:
@@ -78,7 +71,7 @@ class SoundNamer:
                 names[job] = FailedError(str(error))
 
         def fill(draft: Draft) -> Draft:
-            source, sounds = source_of(self._library, draft), []
+            source, sounds = source_of(self._library, draft.item), []
             for start, end in self._events(source):
                 if isinstance(text := names[source, (start, end)], FailedError):
                     raise text
@@ -111,5 +104,5 @@ class SoundNamer:
 
 
 def _read_name(reply: Reply) -> str | None:
-    names = _NAME.findall(reply.text) if reply.status == "answered" else []
-    return " ".join(names[-1].split())[:_LONGEST_NAME] if names else None
+    name = last_values(reply.text).get("sound", "") if reply.status == "answered" else ""
+    return " ".join(name.strip(" .*_").split())[:_LONGEST_NAME] or None

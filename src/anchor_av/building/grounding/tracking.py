@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from anchor_av.building.grounding.drafts import Doubt, Draft, Fault, Sighting, doubt
 from anchor_av.building.grounding.proposing import Proposer
-from anchor_av.building.grounding.sounds import source_of
-from anchor_av.building.workshop import Workshop
+from anchor_av.building.workshop import Workshop, source_of
 from anchor_av.core import spans
 from anchor_av.core.geometry import area, box_iou
 from anchor_av.core.items import Box, Xyxy
@@ -49,7 +48,7 @@ class Follower:
     most_frames: int
 
     def track(self, draft: Draft) -> Draft:
-        source, doubts, tracks = source_of(self.library, draft), list[Doubt](), []
+        source, doubts, tracks = source_of(self.library, draft.item), list[Doubt](), []
         for sighting in draft.sightings:
             cited = draft.steps[sighting.step].spans or (source.window,)
             tracks.append([b for s in cited for b in self._through(source, s, sighting, doubts)])

@@ -1,15 +1,15 @@
 """Five captions a scene. The picture is described without sound, and the sound without picture."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
 from anchor_av.building.questions.desk import Desk
 from anchor_av.building.questions.fields import Field, is_nothing, read_records
 from anchor_av.building.questions.quotes import line_with, plain
-from anchor_av.building.questions.records import Film, Scene, Utterance
-from anchor_av.building.workshop import Workshop
-from anchor_av.core.errors import MediaError
+from anchor_av.building.questions.records import Film, Scene, Sense, Utterance
+from anchor_av.building.replies import refuses
+from anchor_av.building.workshop import BlockedError, Workshop, source_of
 from anchor_av.core.items import Item, Line
 from anchor_av.core.requests import Part
 from anchor_av.core.results import Setup
@@ -77,9 +77,7 @@ class Captioner:
 
     def _task(self, model: Model, media: str, window: Span, sound: Delivery) -> Task:
         item = Item(id="scene", media=media, segment=window, question="(a caption)")
-        source = Library([item], {}, self._workshop.footage).source(item)
-        if isinstance(source, MediaError):
-            raise source
+        source = source_of(Library([item], {}, self._workshop.footage), item)
         view = source.view.model_copy(update={"pictures": sound == "none"})
         return Task(
             item, model.name, setup_of(model, self._settings, sound), "", source, source, view
@@ -102,6 +100,8 @@ def setup_of(model: Model, settings: Settings, sound: Delivery) -> Setup:
 
 def separate(desk: Desk, scene: Scene) -> Scene:
     """The description of a scene's sounds as music and sound events. Either may be empty."""
+    if "sound" in scene.blocked:
+        return scene
     music = events = ""
     if scene.sounds:
         prompt = desk.text("separate", sounds=scene.sounds)
@@ -110,12 +110,20 @@ def separate(desk: Desk, scene: Scene) -> Scene:
     return scene.model_copy(update={"music": music, "sound_event": events})
 
 
+def or_gap(sense: Sense, work: Callable[[Desk, Scene], Scene], desk: Desk, scene: Scene) -> Scene:
+    """A blocked caption will never come, so the film goes on without it."""
+    try:
+        return work(desk, scene)
+    except BlockedError:
+        return scene.model_copy(update={"blocked": (*scene.blocked, sense)})
+
+
 def refined(voices: Iterable[Mapping[str, str]], lines: Sequence[Line]) -> tuple[Utterance, ...]:
     """Those with an emotion that the transcript has too, in its words and at its times."""
     found: dict[Line, Utterance] = {}
     for voice in voices:
         line = line_with(voice["Words"], [line for line in lines if line not in found])
-        if line and plain(voice["Emotion"]).partition(" ")[0] not in _NO_EMOTION:
+        if line and _is_emotion(voice["Emotion"]):
             found[line] = Utterance(
                 **line.model_dump(), emotion=voice["Emotion"], speaker=voice["Speaker"]
             )
@@ -123,10 +131,15 @@ def refined(voices: Iterable[Mapping[str, str]], lines: Sequence[Line]) -> tuple
 
 
 def prose(text: str) -> str | None:
-    """A reply that is one text, with or without its label."""
+    """A reply that is one text, with or without its label. A refusal is none."""
     label, _, rest = text.partition(":")
     labelled = plain(label) in ("caption", "synopsis")
-    return " ".join((rest.lstrip("*") if labelled else text).split()) or None
+    words = " ".join((rest.lstrip("*") if labelled else text).split())
+    return words if words and not refuses(words) else None
+
+
+def _is_emotion(text: str) -> bool:
+    return not is_nothing(text) and plain(text).partition(" ")[0] not in _NO_EMOTION
 
 
 def _voices(text: str) -> list[dict[str, str]] | None:

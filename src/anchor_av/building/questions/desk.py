@@ -105,6 +105,7 @@ def script(scenes: Sequence[Scene], kinds: Sequence[AudioType]) -> list[dict[str
             "start": scene.start - origin,
             "end": scene.end - origin,
             "visual": scene.visual,
+            "blocked": scene.blocked,
             "speech": [timed(line) for line in scene.speech if "speech" in kinds],
             "voices": [timed(u) for u in scene.vocal_traits or () if "vocal traits" in kinds],
             "sound_event": scene.sound_event if "sound event" in kinds else None,

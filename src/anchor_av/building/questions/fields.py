@@ -4,10 +4,23 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_LINE = re.compile(r"[\s>#*_•-]*(?:\d+[.)]\s*)?[*_]*([A-Za-z][A-Za-z\d ]{0,24})[*_]*[:：](.*)")
+from anchor_av.building.replies import labelled
+
 _ORNAMENT = re.compile(r"[\s`*_#=-]*|```\w*")
 _AROUND_A_CHOICE = " \t*_`\"'[]().!"
-_NOTHING = ("none", "n/a")
+_KIND = (
+    r"(?:(?:other|background|clear|distinct|discernible|noticeable|particular|specific|audible"
+    r"|non speech|sound) )*(?:music|sounds?|events?|effects|noises?|speech|voices?|emotions?)"
+)
+_NOTHING = re.compile(
+    r"(?:there (?:is|are|was|were) |i hear )?"
+    rf"(?:none|n a|nothing(?: else)?|not|(?:nobody|no one) speaks|no(?: {_KIND}(?: n?or {_KIND})*)?"
+    rf"|(?:only|just) speech|speech only|{_KIND}(?: is| are)? (?:not|absent))"
+    r"(?: is| are| was| were| can be)?"
+    r"(?: mentioned| described| heard| present| detected| audible| playing| applicable| specified)?"
+    r"(?: (?:but|except(?: for)?|besides|other than|apart from) (?:the )?speech)?"
+    r"(?: in (?:the|this) \w+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,7 @@ def read_records(text: str, fields: Sequence[Field]) -> list[dict[str, str]] | N
     records: list[dict[str, str]] = []
     current: Field | None = None
     for line in text.splitlines():
-        key, value = _labelled(line)
+        key, value = labelled(line)
         # Models number their pairs, as in "Question 2".
         if field := known.get(key) or known.get(key.rstrip("0123456789 ")):
             if not records or field.name in records[-1]:
@@ -55,17 +68,18 @@ def read_records(text: str, fields: Sequence[Field]) -> list[dict[str, str]] | N
 def read_ending(text: str, fields: Sequence[Field]) -> dict[str, str] | None:
     """The choices that a text closes with, one a line. What comes before them is only reasoning."""
     lines = [line for line in text.splitlines() if not _ORNAMENT.fullmatch(line)]
-    closing = dict(map(_labelled, lines[-len(fields) :]))
+    closing = dict(map(labelled, lines[-len(fields) :]))
     return _checked({field.name: closing.get(field.key, "") for field in fields}, fields)
 
 
 def is_nothing(text: str) -> bool:
-    return text.casefold().strip(_AROUND_A_CHOICE + "\n") in _NOTHING
+    """Whether every clause says that there is none.
 
-
-def _labelled(line: str) -> tuple[str, str]:
-    found = _LINE.fullmatch(line)
-    return (found[1].strip().casefold(), found[2].strip(" \t*_")) if found else ("", "")
+    >>> is_nothing("No music."), is_nothing("No music, only a thud.")
+    (True, False)
+    """
+    clauses = [" ".join(re.findall(r"[^\W_]+", c)) for c in re.split("[.,;(]", text.casefold())]
+    return any(clauses) and all(_NOTHING.fullmatch(clause) for clause in clauses if clause)
 
 
 def _checked(record: dict[str, str], fields: Sequence[Field]) -> dict[str, str] | None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from anchor_av.building.modality import Screener
 from anchor_av.building.questions import checks, writing
-from anchor_av.building.questions.captions import Captioner, separate
+from anchor_av.building.questions.captions import Captioner, or_gap, separate
 from anchor_av.building.questions.desk import Desk
 from anchor_av.building.questions.distractors import add_distractors
 from anchor_av.building.questions.films import Copies
@@ -42,6 +42,8 @@ class Pipeline:
 
     def __init__(self, workshop: Workshop, crew: Crew, recipe: Recipe) -> None:
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
+        # How many scenes have a blocked caption.
+        self.gaps = 0
         self._shop = workshop
         self._crew = crew
         self._recipe = recipe
@@ -57,11 +59,13 @@ class Pipeline:
         films = shop.stage("Find scenes (videos)", None, films, cut)
         films = shop.stage("Transcribe (videos)", crew.transcriber, films, captioner.transcribe)
         scenes: Iterator[Scene] = (scene for film in films for scene in film.scenes)
-        scenes = self._by(crew.visual, "Caption the picture (scenes)", scenes, captioner.watch)
+        watch = partial(or_gap, "picture", captioner.watch)
+        scenes = self._by(crew.visual, "Caption the picture (scenes)", scenes, watch)
         if crew.audio:
-            scenes = self._by(crew.audio, "Caption the sound (scenes)", scenes, captioner.listen)
-            scenes = self._by(crew.writer, "Separate music (scenes)", scenes, separate)
-        return scenes
+            listen, divide = (partial(or_gap, "sound", w) for w in (captioner.listen, separate))
+            scenes = self._by(crew.audio, "Caption the sound (scenes)", scenes, listen)
+            scenes = self._by(crew.writer, "Separate music (scenes)", scenes, divide)
+        return map(self._noting_gap, scenes)
 
     def drafts(
         self, scenes: Iterable[Scene], tasks: Sequence[JointTask], synopses: Path | None
@@ -100,6 +104,10 @@ class Pipeline:
     ) -> Iterator[Out]:
         desk = Desk(self._shop, model, self._recipe)
         return self._shop.stage(name, model, drafts, partial(work, desk))
+
+    def _noting_gap(self, scene: Scene) -> Scene:
+        self.gaps += bool(scene.blocked)
+        return scene
 
     def _check_options(self, desk: Desk, candidate: Candidate) -> Item:
         item = candidate.item

@@ -11,6 +11,7 @@ from anchor_av.media.scenes import SHORTEST_SCENE_SECONDS
 
 # The numbers of the first and the last of some consecutive scenes, from 0, both included.
 Run = tuple[int, int]
+Sense = Literal["picture", "sound"]
 # A transcriber's times are about this far off.
 _EDGE_SECONDS = 0.3
 
@@ -52,6 +53,8 @@ class Scene(Record):
     sounds: str | None = None
     sound_event: str | None = None
     music: str | None = None
+    # The senses of which the provider blocked a caption.
+    blocked: tuple[Sense, ...] = ()
 
     @property
     def id(self) -> str:

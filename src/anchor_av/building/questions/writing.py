@@ -106,6 +106,8 @@ def _lack(brief: Brief, recipe: Recipe) -> str | None:
     start, end = brief.film.span(brief.run)
     if end - start < recipe.min_scene_seconds - _ROUNDING_SECONDS:
         return f"The scene is too short: {end - start:.1f} s. Lower --min-scene-seconds."
+    if all("picture" in scene.blocked for scene in brief.scenes):
+        return "The caption of the picture was blocked"
     for kind in task.audio:
         if not any(scene.has(kind, (start, end)) for scene in brief.scenes):
             return f"No {kind}"
