@@ -82,17 +82,6 @@ def encode_wav(sound: Samples | Iterable[Samples]) -> bytes:
     return buffer.getvalue()
 
 
-def wav_pieces(data: bytes) -> Iterator[Samples]:
-    """What `encode_wav` was given, a minute at a time."""
-    with wave.open(io.BytesIO(data)) as file:
-        while pcm := file.readframes(60 * SAMPLE_RATE):
-            yield _samples_of(pcm)
-
-
-def _samples_of(pcm: bytes) -> Samples:
-    return np.frombuffer(pcm, np.int16).astype(np.float32) / np.float32(_PCM_SCALE)
-
-
 def decode_wav(data: bytes) -> Samples:
     """The inverse of `encode_wav`. Raises `MediaError` for any other kind of data."""
     wrong = MediaError(
@@ -107,7 +96,7 @@ def decode_wav(data: bytes) -> Samples:
         raise wrong from error
     if form[:3] != (1, 2, SAMPLE_RATE) or len(pcm) != 2 * form.nframes:
         raise wrong
-    return _samples_of(pcm)
+    return np.frombuffer(pcm, np.int16).astype(np.float32) / np.float32(_PCM_SCALE)
 
 
 def audible_spans(samples: Samples) -> list[Span]:

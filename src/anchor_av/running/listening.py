@@ -4,7 +4,7 @@ Transcripts are made from the altered sound, so what a view removes is gone from
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -49,7 +49,8 @@ class Listener:
     transcribers: Mapping[str, Model]
     footage: Footage
 
-    def hear(self, task: Task, window: Span) -> Hearing:
+    def hear(self, task: Task, window: Span, *, record: bool = True) -> Hearing:
+        """Without `record`, native sound is only described: `play` gives it."""
         delivery = task.setup.sound
         if not task.view.sound or delivery == "none":
             return Hearing()
@@ -69,12 +70,17 @@ class Listener:
             return samples
 
         recording = None
-        if delivery == "native":
+        if delivery == "native" and record:
             recording = Sound(encode_wav(map(listen, _blocks(window))))
         else:
             for block in _blocks(window):
                 listen(block)
         return Hearing(delivery, tuple(spans.merge(audible)), muted, tuple(lines), recording)
+
+    def play(self, task: Task, window: Span) -> Iterator[Samples]:
+        """The sound as the view alters it, a few minutes at a time."""
+        muted = _muted(task.view, window)
+        return (self._samples(task, block, muted) for block in _blocks(window))
 
     def _samples(self, task: Task, block: Span, muted: tuple[Span, ...]) -> Samples:
         path, content = task.sound_source.path, task.sound_source.digest

@@ -9,11 +9,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from anchor_av.core.digests import digest
-from anchor_av.core.requests import Sound, Video
+from anchor_av.core.requests import Video
 from anchor_av.core.spans import Span
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import decode_picture
-from anchor_av.media.sound import wav_pieces
+from anchor_av.media.sound import encode_wav
 from anchor_av.running.listening import Hearing, Listener
 from anchor_av.running.memo import Memo
 from anchor_av.running.planning import Task
@@ -21,7 +21,7 @@ from anchor_av.running.sampling import frame_count, frames_last
 from anchor_av.running.seeing import Glimpse, see
 
 _REMEMBERED = 4
-# Half an hour of frames and sound takes some 300 MB until it has become a file.
+# A video's frames are in memory until they have become a file.
 _VIDEOS_AT_ONCE = 2
 _LARGEST_DENOMINATOR = 10_000
 
@@ -62,28 +62,30 @@ class Presenter:
         So segments, masks and removed cues hold on both, and no metadata of the source survives.
         """
         with self._filming:
-            parts = self._gather(task, window)
-            hearing, sound = parts.hearing, None
-            if task.setup.sound_in_video:
-                hearing, sound = replace(hearing, recording=None), hearing.recording
-            video = self._encode(parts.glimpses, sound, frames_last(window, task.setup))
-            return Presentation([replace(g, jpeg=b"") for g in parts.glimpses], hearing, video)
+            glimpses = see(task, window, self._listener.footage)
+            hearing = self._listener.hear(task, window, record=not task.setup.sound_in_video)
+            sounding = task.setup.sound_in_video and hearing.delivery == "native"
+            video = self._encode(task, window, glimpses, sounding)
+            return Presentation([replace(g, jpeg=b"") for g in glimpses], hearing, video)
 
-    def _encode(self, glimpses: Sequence[Glimpse], sound: Sound | None, seconds: float) -> Video:
+    def _encode(self, task: Task, window: Span, glimpses: list[Glimpse], sounding: bool) -> Video:
+        seconds = frames_last(window, task.setup)
+        blocks = self._listener.play(task, window) if sounding else ()
+        sound = [digest(encode_wav(block)) for block in blocks]
         video = Video(
             key=digest([glimpse.jpeg for glimpse in glimpses], sound, seconds),
             path=self._scratch / f"{uuid.uuid4().hex}.mp4",
             frames=len(glimpses),
             seconds=seconds,
             size=glimpses[0].size,
-            has_sound=sound is not None,
+            has_sound=sounding,
         )
         weakref.finalize(video, video.path.unlink, missing_ok=True)
         write_video(
             video.path,
             (decode_picture(glimpse.jpeg) for glimpse in glimpses),
             fps=Fraction(video.fps).limit_denominator(_LARGEST_DENOMINATOR),
-            sound=wav_pieces(sound.wav) if sound else None,
+            sound=self._listener.play(task, window) if sounding else None,
         )
         return video
 
