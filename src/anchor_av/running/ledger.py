@@ -1,6 +1,7 @@
 """The store's account of calls: what was bought, at what price, and which batches are out."""
 
 import sqlite3
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -74,6 +75,8 @@ class Ledger:
     def __init__(self, database: Database, scratch: Path) -> None:
         self._db = database
         self._reserve = scratch / "reserve"
+        # A file's name is gone before its room is free, so a second thread must wait for the first.
+        self._freeing = threading.Lock()
 
     def reserve_room(self) -> None:
         self._reserve.write_bytes(bytes(_RESERVE_BYTES))
@@ -91,7 +94,8 @@ class Ledger:
             self._add_calls(model, calls, ending)
         except sqlite3.OperationalError:
             # They are paid for. Save them in the reserve's place, and only then stop the command.
-            self._reserve.unlink(missing_ok=True)
+            with self._freeing:
+                self._reserve.unlink(missing_ok=True)
             self._add_calls(model, calls, ending)
             raise
 
