@@ -39,7 +39,11 @@ def test_each_kind_of_model_gets_the_verdict_that_it_deserves(server, tmp_path, 
     assert [row["audit"]["verdict"] for row in rows()] == [deserved] * 3
     assert cell(report, "audit", deserved.capitalize()).mean == 1
     necessity = cell(report, "audit-effects", "Necessity").mean
-    assert necessity == {"honest": 1, "vague": None}.get(kind, 0)
+    if kind == "decoy":
+        # A control mask may fall on what it really reads, which only lowers necessity.
+        assert necessity <= 0
+    else:
+        assert necessity == {"honest": 1, "vague": None}.get(kind, 0)
 
 
 @pytest.fixture
