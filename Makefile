@@ -9,11 +9,12 @@ demo: install
 test: install
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
-lint: install
+lint: install node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 install: .venv/.installed
 
@@ -22,8 +23,12 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e '.[local,bedrock,build,ray]' --group dev \
-		--compile-bytecode
+	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e . --all-extras -r pyproject.toml \
+		--group dev --compile-bytecode
+	touch $@
+
+node_modules/.installed: package.json
+	npm install --silent --no-package-lock --no-audit --no-fund
 	touch $@
 
 constraints: | $(BIN)/uv

@@ -1,0 +1,1 @@
+"""Driving: AnchorReasoning's data, annotation tools, metrics and training."""

@@ -1,0 +1,1 @@
+"""The browser editor and viewer: its routes, and its scripts in `static`."""
