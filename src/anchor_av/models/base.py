@@ -81,6 +81,8 @@ class ModelConfig(Record):
     # Local models
     batch_size: int | None = Field(None, ge=1)
     guided: bool | None = None
+    # Bars loops until the reply holds this text ("" for all of it), and the checkpoint's own bans.
+    guard_until: str | None = None
     # Whether, as a judge, it writes a reason after its rating. That takes half of the time.
     reasons: bool = True
     device: str | None = None
@@ -162,6 +164,8 @@ class Model(ABC):
     """
 
     profile: Profile
+    # How many videos' requests it takes to keep it busy: more than one on a cluster.
+    breadth = 1
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         self.name = name

@@ -14,6 +14,7 @@ from anchor_av.models.local.batching import Batcher
 from anchor_av.models.local.context import Context, too_long
 from anchor_av.models.local.features import remember_features
 from anchor_av.models.local.filling import Filler
+from anchor_av.models.local.guard import Bans, Guard
 from anchor_av.models.local.hub import locate
 from anchor_av.models.local.prefixes import PrefixStore
 from anchor_av.models.local.prompts import Prompter
@@ -62,6 +63,7 @@ class LocalModel(Model):
                 "temperature": self._sampler.temperature,
                 "top_p": self._sampler.top_p,
                 "max_tokens": self._max_tokens,
+                **({} if config.guard_until is None else {"guard_until": config.guard_until}),
             },
             local=True,
             batch_size=config.batch_size or _BATCH_SIZE,
@@ -74,6 +76,7 @@ class LocalModel(Model):
         self._batcher = Batcher(name, self.profile.batch_size)
         self._model: Any = None
         self._end_ids = self._template.end_ids
+        self._bans = Bans(GenerationConfig())
         self._prefixes = PrefixStore()
 
     def generate(self, request: Request) -> Reply:
@@ -105,6 +108,7 @@ class LocalModel(Model):
         )
         ends = model.generation_config.eos_token_id
         self._end_ids |= set(ends if isinstance(ends, list) else [ends]) - {None}
+        self._bans = Bans(model.generation_config)
         # A checkpoint's own sampling and cache defaults would be settings that no run records.
         model.generation_config = GenerationConfig()
         # Not every model takes `logits_to_keep`, and a long prompt's logits fill gigabytes.
@@ -130,13 +134,19 @@ class LocalModel(Model):
         budget = self._max_tokens
         if self._limit is not None:
             budget = min(budget, self._limit - len(context.prompt))
+        speller = Speller(self._template, context.prompt)
+        until = self.config.guard_until
+        guard = None if until is None else Guard(until, self._bans, speller.read)
         tokens: list[int] = []
         while len(tokens) < budget:
-            token = self._sampler.choose(context.log_probabilities(tokens))
+            predicted = context.log_probabilities(tokens)
+            token = self._sampler.choose(guard.allowed(predicted) if guard else predicted)
             if token in self._end_ids:
                 break
             tokens.append(token)
-        written = Speller(self._template, context.prompt).read(tokens)
+            if guard:
+                guard.add(token)
+        written = speller.read(tokens)
         text, thinking = split_thinking("<think>" * self._template.opens_thought + written)
         thought = self._template.tokenizer.encode(thinking, add_special_tokens=False)
         reasoning = min(len(thought), len(tokens))
