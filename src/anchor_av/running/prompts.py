@@ -61,10 +61,10 @@ class Prompts:
 
     def asking_key(self, protocol: Protocol) -> str:
         """Rubrics stay out of this key: changing one must not buy the answers again."""
-        return self._key((*_ASKING, protocol.prompt))
+        return self.key((*_ASKING, protocol.prompt))
 
     def judging_key(self) -> str:
-        return self._key(_JUDGING)
+        return self.key(_JUDGING)
 
     def render(self, name: str, **values: object) -> str:
         """Values are inserted as text, and never read as a template themselves."""
@@ -78,7 +78,7 @@ class Prompts:
             context = template.new_context(values)
             return {key: "".join(block(context)).strip() for key, block in template.blocks.items()}
 
-    def _key(self, names: Iterable[str]) -> str:
+    def key(self, names: Iterable[str]) -> str:
         """Of these templates and all that they include, so that a new one outdates no run."""
         used: dict[str, str] = {}
         waiting = list(names)

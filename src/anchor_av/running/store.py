@@ -46,7 +46,7 @@ def open_store(
 ) -> Iterator["Store"]:
     """The run in `folder`; with None, a store that is forgotten afterwards.
 
-    Once a `build` command has written to a folder, no other command may.
+    Once a `build` command, such as "build curate", has written to a folder, no other may.
     """
     path = None if folder is None else Path(folder)
     with connect(path, access) as database:
@@ -74,18 +74,17 @@ class Store:
             folder.resolve() / ".scratch" if folder else Path(gettempdir(), f"anchor-{uuid4().hex}")
         )
         self.ledger = Ledger(database, self.scratch)
+        self.database = database
         self._read, self._writing = database.read, database.writing
 
     def find_build(self) -> str | None:
-        """The `anchor build` command that this folder belongs to."""
+        """The command that this folder belongs to, unless it is an ordinary run."""
         found = self._read("SELECT command FROM build")
         return found[0][0] if found else None
 
     def claim(self, build: str | None) -> None:
         if (owner := self.find_build()) not in (None, build):
-            raise StoreError(
-                f"{self.folder} belongs to `anchor build {owner}`. Use another folder."
-            )
+            raise StoreError(f"{self.folder} belongs to `anchor {owner}`. Use another folder.")
         if build:
             with self._writing() as db:
                 db.execute("REPLACE INTO build VALUES (1, ?)", (build,))
@@ -102,6 +101,7 @@ class Store:
                 db.execute("INSERT INTO finished VALUES (?)", (command,))
 
     def find_info(self) -> RunInfo | None:
+        self.claim(None)
         found = self._read("SELECT record FROM info")
         return RunInfo.model_validate_json(found[0][0]) if found else None
 

@@ -26,6 +26,11 @@ class Case:
     def matter(self) -> Matter:
         return self.rubric or self.facet
 
+    @property
+    def templates(self) -> tuple[str, str]:
+        """That of the question, and that with a block to start a local judge's turn."""
+        return f"judge-{self.matter}", "judge-local"
+
 
 def judged_facets(item: Item, reasoned: bool) -> list[Facet]:
     """The facets that an item has the material for. Two need a reply that was asked to reason."""

@@ -16,24 +16,34 @@ from anchor_av.scoring.verdicts import read_verdict, verdict_form
 
 
 def convene(
-    judges: Sequence[Model], cases: Iterable[Case], prompts: Prompts, caller: Caller
+    judges: Sequence[Model],
+    cases: Iterable[Case],
+    prompts: Prompts,
+    caller: Caller,
+    rubrics: str = "",
 ) -> None:
-    """Have every judge decide every case. Verdicts that were bought before cost nothing."""
+    """Have every judge decide every case. Verdicts that were bought before cost nothing.
 
-    bases = {judge: _basis(judge, prompts) for judge in judges}
+    `rubrics` is the key of the cases' templates, if they are not the usual ones.
+    """
+    bases = {judge: _basis(judge, prompts, rubrics) for judge in judges}
 
     def decide(job: tuple[Model, Case]) -> None:
         judge, case = job
         caller.store.add_verdict(digest(case), _decide(judge, case, prompts, caller), bases[judge])
 
-    jobs = undecided(judges, cases, prompts, caller.store)
+    jobs = undecided(judges, cases, prompts, caller.store, rubrics)
     caller.run("Judging with", [(job[0], job) for job in jobs], decide)
 
 
 def undecided(
-    judges: Sequence[Model], cases: Iterable[Case], prompts: Prompts, store: Store
+    judges: Sequence[Model],
+    cases: Iterable[Case],
+    prompts: Prompts,
+    store: Store,
+    rubrics: str = "",
 ) -> list[tuple[Model, Case]]:
-    decided = {judge: store.decided(judge.name, _basis(judge, prompts)) for judge in judges}
+    decided = {j: store.decided(j.name, _basis(j, prompts, rubrics)) for j in judges}
     subjects = {case: digest(case) for case in dict.fromkeys(cases)}
     return [
         (judge, case)
@@ -43,8 +53,8 @@ def undecided(
     ]
 
 
-def _basis(judge: Model, prompts: Prompts) -> str:
-    return digest(judge.profile.identity, judge.config.reasons, prompts.judging_key())
+def _basis(judge: Model, prompts: Prompts, rubrics: str) -> str:
+    return digest(judge.profile.identity, judge.config.reasons, rubrics or prompts.judging_key())
 
 
 def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict]:
@@ -64,10 +74,11 @@ def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict
 
 def request_about(judge: Model, case: Case, prompts: Prompts) -> Request:
     local = judge.profile.fills_forms
-    prompt = prompts.render(f"judge-{case.matter}", local=local, **asdict(case))
+    question, opening = case.templates
+    prompt = prompts.render(question, local=local, **asdict(case))
     form: Form = ()
     if local:
-        lead = prompts.render_blocks("judge-local", **asdict(case)).get(case.matter)
+        lead = prompts.render_blocks(opening, **asdict(case)).get(case.matter)
         form = (
             Lead(f"{lead}\n" if lead else ""),
             *verdict_form(case.matter, reason=judge.config.reasons),

@@ -52,7 +52,7 @@ def open_workshop(
 ) -> Iterator[Workshop]:
     """For the models that `cast` has opened so far. `data` is what the command reads."""
     _require_own_folder(command, out, data)
-    with open_store(out, "create", build=command) as store:
+    with open_store(out, "create", build=f"build {command}") as store:
         caller = Caller(store, cast.models, pace)
         with replacing(out / "dropped.jsonl") as dropped:
             yield Workshop(caller, cast.footage, prompts, dropped)
