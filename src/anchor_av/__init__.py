@@ -4,8 +4,9 @@ The names in `__all__` are the public interface. Each is imported on first use, 
 command line quick to start.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from anchor_av.core.exports import lazy_exports
 
 if TYPE_CHECKING:
     from anchor_av.building.art.generate import synth_art
@@ -101,13 +102,4 @@ _HOMES = {
     "workflows.judge_checks": ["check_judges"],
 }
 
-
-def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_exports(__name__, _HOMES)

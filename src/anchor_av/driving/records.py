@@ -75,6 +75,8 @@ class Frame(Record):
     calibrations: dict[str, Calibration] = Field(default_factory=dict)
     # Waymo's scenario cluster.
     cluster: str | None = None
+    # Source fields that are not used, kept for writing.
+    extra: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def name(self) -> str:

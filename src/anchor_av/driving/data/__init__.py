@@ -1,0 +1,1 @@
+"""The files of WOD-E2E and AnchorReasoning: records, frame folders, masks, submissions."""
