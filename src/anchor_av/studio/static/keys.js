@@ -10,7 +10,7 @@ import { useStyles } from "./styles.js";
  * @property {string} label What it does. Bindings with one label share a line of the help sheet.
  * @property {string} group The heading that it is listed under.
  * @property {(event: KeyboardEvent) => unknown} run
- * @property {boolean} [whileTyping] Works in a text field too.
+ * @property {boolean | Element} [whileTyping] Works in text fields too, or in those of an element.
  * @property {boolean} [once] Holding the key down does not repeat it.
  */
 
@@ -124,8 +124,10 @@ addEventListener("keydown", (event) => {
   const chord = chordOf(event);
   const binding = bound.flat().find(({ keys }) => [keys].flat().includes(chord));
   if (!binding) return;
-  const { target } = event;
-  if (!binding.whileTyping && target instanceof Element && belongsTo(target, chord)) return;
+  const target = event.target instanceof Element ? event.target : document.body;
+  const { whileTyping } = binding;
+  const awake = whileTyping instanceof Element ? whileTyping.contains(target) : whileTyping;
+  if (!awake && belongsTo(target, chord)) return;
   event.preventDefault();
   if (!(binding.once && event.repeat)) binding.run(event);
 });

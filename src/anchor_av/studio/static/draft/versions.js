@@ -1,0 +1,78 @@
+// Two versions of a document's fields, side by side, with the lines that differ marked.
+
+import { openDialog } from "../dialog.js";
+import { h } from "../dom.js";
+
+/** @import { Fields } from "./fields.js" */
+/**
+ * How a field reads to a person.
+ * @typedef {(name: string, value: any) => {title: string, lines: string[]}} Describe
+ */
+/** @typedef {{heading: string, fields: Fields}} Side */
+
+const MAX_LINES = 200;
+
+/**
+ * @param {string[]} lines
+ * @param {string[]} others
+ */
+function markedLines(lines, others) {
+  if (!lines.length) return h("span", { class: "lines faint" }, "Nothing");
+  const shared = new Set(others);
+  const long = lines.length > MAX_LINES;
+  const shown = long ? lines.filter((line) => !shared.has(line)).slice(0, MAX_LINES) : lines;
+  return h(
+    "span",
+    { class: "lines" },
+    shown.map((line) => h(shared.has(line) ? "span" : "mark", {}, line)),
+    long && h("span", { class: "faint" }, `and ${lines.length - shown.length} more lines`),
+  );
+}
+
+/**
+ * One field in two versions.
+ * @param {string} name
+ * @param {[Side, Side]} sides
+ * @param {Describe} describe
+ * @param {HTMLElement[]} [radios] One for each side, if a choice is to be made.
+ */
+export function versions(name, sides, describe, radios) {
+  const texts = sides.map(({ fields }) => describe(name, fields[name]));
+  const cards = sides.map(({ heading }, n) =>
+    h(
+      radios ? "label" : "div",
+      { class: "version" },
+      h("strong", { class: "row" }, radios?.[n], heading),
+      markedLines(texts[n].lines, texts[1 - n].lines),
+    ),
+  );
+  const legend = h("legend", {}, texts[0].title);
+  return h("fieldset", { class: "versions" }, legend, h("div", {}, cards));
+}
+
+/**
+ * Ask which side's version of each field to keep. Nothing is chosen beforehand, so that an Enter
+ * meant for a text field decides nothing.
+ * @param {{title: string, note: string, names: string[], sides: [Side, Side]}} question
+ * @param {Describe} describe
+ * @param {(yielded: string[]) => void} decide Gets the fields in which the second side won.
+ */
+export function chooseVersions({ title, note, names, sides }, describe, decide) {
+  const radios = names.map((name) =>
+    sides.map(({ heading }) => h("input", { type: "radio", name, "aria-label": heading })),
+  );
+  const run = () => {
+    if (!radios.every((pair) => pair.some((radio) => radio.checked))) {
+      throw new Error("Choose a version of each field.");
+    }
+    decide(names.filter((_, n) => radios[n][1].checked));
+  };
+  const content = [
+    h("p", { class: "faint note", tabindex: -1, autofocus: true }, note),
+    ...names.map((name, n) => versions(name, sides, describe, radios[n])),
+  ];
+  return openDialog(title, content, [
+    { label: "Decide later" },
+    { label: "Keep these", primary: true, run },
+  ]);
+}
