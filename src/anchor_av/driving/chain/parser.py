@@ -1,0 +1,136 @@
+"""Reads a chain from whatever a model wrote. It never raises, and never guesses a number."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from anchor_av.core.geometry import Point, Size
+from anchor_av.core.thinking import split_thinking
+from anchor_av.driving.chain.escaping import tidy, unescape
+from anchor_av.driving.chain.points import read_point
+from anchor_av.driving.chain.tags import BLOCK, BLOCK_FIELDS, Field, find_fields
+from anchor_av.driving.records import Chain, Sighting, Style
+from anchor_av.driving.vocabulary import ATTRIBUTES, CONTEXT, EVENTS, fine_type, spelled, words
+from anchor_av.driving.waypoints import WAYPOINTS
+
+MOST_SIGHTINGS = 100
+# No vehicle covers this in 5 s, and no picture is this wide.
+MOST_METRES = 1000
+_MOST_POINT_UNITS = 100_000
+
+_NUMBER = r"[-+]?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:e[-+]?+[0-9]++)?+"
+_PAIR = re.compile(
+    rf"(?:x ?[=:] ?)?({_NUMBER})(?: ?m)?(?: ?, ?| )(?:y ?[=:] ?)?({_NUMBER})(?: ?m)?", re.IGNORECASE
+)
+_SQUARE = re.compile(r"\[([^\[\]]*+)\]")
+_ROUND = re.compile(r"\(([^()]*+)\)")
+_DIMENSION = re.compile(rf"\b({'|'.join(CONTEXT)})\s*+[=:]", re.IGNORECASE | re.ASCII)
+_EVENT = re.compile(r"(?:&#?\w{1,4};|[^,;\n])++")
+_TYPE = re.compile(r"type\s*+[=:]\s*+(?:\"([^\"]*+)\"|'([^']*+)'|(.*))", re.IGNORECASE | re.DOTALL)
+_WHOLE_NUMBER = re.compile(r"#?(-?[0-9]{1,6})\.?")
+_PRESENCE = {"yes": True, "true": True, "no": False, "false": False, "none": False}
+# A second one of these, after elements were listed, is the model starting over.
+_OPENINGS = ("ego_state", "context", "has_objects")
+
+_Value = TypeVar("_Value")
+
+
+def parse_chain(text: str, style: Style, size: Size) -> Chain:
+    """Points come back in pixels of a panorama of `size`. What cannot be read is None.
+
+    Of a field that is written more than once, the first readable one counts.
+    """
+    fields = list(find_fields(split_thinking(text)[0]))
+    blocks = islice(_blocks(fields), MOST_SIGHTINGS)
+    return Chain(
+        ego_state=_first(fields, "ego_state", _text),
+        context=_first(fields, "context", _context) or {},
+        events=_first(fields, "events", _events),
+        has_objects=_first(fields, "has_objects", lambda said: _PRESENCE.get(words(said))),
+        sightings=tuple(_sighting(block, style, size) for block in blocks),
+        count=_first(fields, "n_objects", _whole_number),
+        reason=_first(fields, "reason", _text),
+        plan=_first(fields, "final_plan", _text),
+        motion=_first(fields, "motion", _text),
+        waypoints=_first(fields, "traj", _waypoints),
+    )
+
+
+def _first(
+    fields: Iterable[Field], name: str, read: Callable[[str], _Value | None]
+) -> _Value | None:
+    # An open tag may only be a mention in a preamble, so closed ones go first.
+    named = sorted((field for field in fields if field.name == name), key=lambda f: not f.closed)
+    return next((value for field in named if (value := read(field.text)) is not None), None)
+
+
+def _blocks(fields: Iterable[Field]) -> Iterator[list[Field]]:
+    """Each closed `<obj>` block: its opening tag, then its fields."""
+    block: list[Field] = []
+    opened: set[str] = set()
+    listed = False
+    for field in fields:
+        if field.name == BLOCK:
+            block = [field]
+        elif block and field.name in BLOCK_FIELDS:
+            block.append(field)
+        elif block and field.name == f"/{BLOCK}":
+            yield block
+            block, listed = [], True
+        elif field.name in _OPENINGS and field.closed:
+            if listed and field.name in opened:
+                return
+            opened.add(field.name)
+
+
+def _sighting(block: list[Field], style: Style, size: Size) -> Sighting:
+    named = _TYPE.search(block[0].text)
+    point = _first(block, "point", lambda said: _pair(said, _MOST_POINT_UNITS))
+    return Sighting(
+        type=fine_type("".join(named.groups("")) if named else block[0].text),
+        point=None if point is None else read_point(point, style, size),
+        rank=_first(block, "rank", _whole_number),
+        **{name: _first(block, name, _text) for name in (*ATTRIBUTES, "implication")},
+    )
+
+
+def _text(said: str) -> str | None:
+    return tidy(unescape(said))
+
+
+def _context(said: str) -> dict[str, str] | None:
+    found: dict[str, str] = {}
+    pieces = _DIMENSION.split(said)
+    for name, written in zip(map(str.lower, pieces[1::2]), pieces[2::2], strict=True):
+        if name not in found and (value := _text(" ".join(written.split()).strip(" ;,|"))):
+            found[name] = spelled(value, CONTEXT[name])
+    return found or None
+
+
+def _events(said: str) -> tuple[str, ...]:
+    names = dict.fromkeys(filter(None, map(_text, dict.fromkeys(_EVENT.findall(said)))))
+    events = (spelled(name, EVENTS) for name in names if words(name) not in ("none", "n a"))
+    return tuple(dict.fromkeys(events))
+
+
+def _whole_number(said: str) -> int | None:
+    found = _WHOLE_NUMBER.fullmatch(said.strip())
+    return int(found[1]) if found else None
+
+
+def _pair(said: str, limit: float) -> Point | None:
+    found = _PAIR.fullmatch(" ".join(said.replace("\N{MINUS SIGN}", "-").split()).strip("[]() "))
+    if found is None:
+        return None
+    x, y = float(found[1]), float(found[2])
+    return (x, y) if max(abs(x), abs(y)) <= limit else None
+
+
+def _waypoints(said: str) -> tuple[Point, ...] | None:
+    """An unreadable pair spoils them all: skipping it would move the later ones a second early."""
+    for brackets in (_SQUARE, _ROUND):
+        pairs = (_pair(one[1], MOST_METRES) for one in islice(brackets.finditer(said), WAYPOINTS))
+        if len(points := tuple(filter(None, pairs))) == WAYPOINTS:
+            return points
+    return None

@@ -1,0 +1,157 @@
+"""The chain that a frame's labels make, and its text, cut where the training weight changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from anchor_av.core.geometry import Point, Size
+from anchor_av.driving.chain.escaping import escape, tidy
+from anchor_av.driving.chain.points import write_point
+from anchor_av.driving.elements import by_rank, mask_pixels
+from anchor_av.driving.motion import ego_state, motion_of
+from anchor_av.driving.records import Annotation, Chain, Element, Sample, Sighting, Style
+from anchor_av.driving.vocabulary import ATTRIBUTES, CONTEXT, UNKNOWN, attributes_of, fine_type
+from anchor_av.driving.waypoints import waypoints_of, written
+
+Part = Literal["drive", "perceive", "attribute"]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of the target that has one weight."""
+
+    text: str
+    field: str
+    # The label as it was before escaping, for a field of free text.
+    value: str | None = None
+    # Its place in `Chain.waypoints`, from 0: the position at `waypoint + 1` seconds.
+    waypoint: int | None = None
+    # True from `<traj>` on.
+    in_trajectory: bool = False
+
+
+def reference_chain(sample: Sample, rng: np.random.Generator | None = None) -> Chain:
+    """All that is known of the frame. What it has no labels or no future for is None.
+
+    With `rng`, each point is a random pixel of the mask; without, the one nearest its centroid.
+    """
+    frame, motion = sample.frame, motion_of(sample.frame)
+    driven = Chain(
+        ego_state=ego_state(frame),
+        motion=str(motion) if motion else None,
+        waypoints=waypoints_of(frame),
+    )
+    if sample.annotation is None:
+        return driven
+    return driven.model_copy(update=_labelled(sample.annotation, rng))
+
+
+def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> list[Segment]:
+    """Pieces whose texts join to the target. A field that is None is left out with its tags.
+
+    `perceive` is the target of Stage I. `attribute` answers a question about the first sighting.
+    """
+    if part == "attribute":
+        return list(_sighting(chain.sightings[0], style, size, explained=False))
+    reasons, drives = style.chain != "trajectory", part == "drive"
+    found: list[Segment] = []
+    if reasons and drives:
+        found += _text("ego_state", chain.ego_state)
+    if reasons:
+        found += _scene(chain)
+    if style.chain == "grounded":
+        found += _sightings(chain, style, size, explained=drives)
+    if reasons and drives:
+        found += _text("reason", chain.reason)
+        found += _text("final_plan", chain.plan)
+        found += _text("motion", chain.motion)
+    if drives and chain.waypoints:
+        found += _trajectory(chain.waypoints)
+    return found
+
+
+def _labelled(annotation: Annotation, rng: np.random.Generator | None) -> dict[str, object]:
+    elements = [annotation.elements[index] for index in by_rank(annotation.elements)]
+    return {
+        "context": {name: tidy(annotation.context.get(name)) or UNKNOWN for name in CONTEXT},
+        "events": tuple(dict.fromkeys(filter(None, map(tidy, annotation.events)))),
+        "has_objects": bool(elements),
+        "sightings": tuple(_seen(one, place, rng) for place, one in enumerate(elements, 1)),
+        "count": len(elements) or None,
+        "reason": tidy(annotation.reason),
+        "plan": tidy(annotation.plan),
+    }
+
+
+def _seen(element: Element, place: int, rng: np.random.Generator | None) -> Sighting:
+    return Sighting(
+        type=fine_type(element.type),
+        point=_point(element, rng),
+        rank=place if element.rank is None else element.rank,
+        implication=tidy(element.implication),
+        **{name: tidy(getattr(element, name)) for name in attributes_of(element.type)},
+    )
+
+
+def _point(element: Element, rng: np.random.Generator | None) -> Point:
+    pixels = mask_pixels(element)
+    if not len(pixels):
+        x, y, width, height = element.box
+        return x + width / 2, y + height / 2
+    if rng is None:
+        # The centroid itself can lie off the mask, as it does for a ring.
+        x, y = pixels[((pixels - pixels.mean(axis=0)) ** 2).sum(axis=1).argmin()]
+    else:
+        x, y = pixels[rng.integers(len(pixels))]
+    return float(x), float(y)
+
+
+def _tagged(tag: str, inside: Segment) -> list[Segment]:
+    return [Segment(f"<{tag}>", "struct"), inside, Segment(f"</{tag}>", "struct")]
+
+
+def _text(tag: str, value: str | None) -> list[Segment]:
+    return _tagged(tag, Segment(escape(value), tag, value)) if value else []
+
+
+def _scene(chain: Chain) -> Iterator[Segment]:
+    if chain.context:
+        pairs = (f"{name}={escape(value, ';,|=:')}" for name, value in chain.context.items())
+        yield from _tagged("context", Segment(";".join(pairs), "context"))
+    if chain.events is not None:
+        names = ",".join(escape(name, ",;") for name in chain.events)
+        yield from _tagged("events", Segment(names or "none", "events"))
+
+
+def _sightings(chain: Chain, style: Style, size: Size, *, explained: bool) -> Iterator[Segment]:
+    if chain.has_objects is not None:
+        yield from _tagged("has_objects", Segment("yes" if chain.has_objects else "no", "presence"))
+    for sighting in chain.sightings:
+        yield from _sighting(sighting, style, size, explained=explained)
+    if chain.count is not None:
+        yield from _tagged("n_objects", Segment(str(chain.count), "count"))
+
+
+def _sighting(seen: Sighting, style: Style, size: Size, *, explained: bool) -> Iterator[Segment]:
+    yield Segment("<obj type=", "obj_open")
+    yield Segment(fine_type(seen.type), "type")
+    yield Segment(">", "struct")
+    if seen.point is not None:
+        yield from _tagged("point", Segment(write_point(seen.point, style, size), "point"))
+    if seen.rank is not None:
+        yield from _tagged("rank", Segment(str(seen.rank), "rank"))
+    for name in ATTRIBUTES:
+        yield from _text(name, getattr(seen, name))
+    if explained:
+        yield from _text("implication", seen.implication)
+    yield Segment("</obj>", "struct")
+
+
+def _trajectory(waypoints: tuple[Point, ...]) -> Iterator[Segment]:
+    yield Segment("<traj>", "struct", in_trajectory=True)
+    for index, point in enumerate(waypoints):
+        text = (", " if index else "") + written([point])
+        yield Segment(text, "traj", waypoint=index, in_trajectory=True)
+    yield Segment("</traj>", "struct", in_trajectory=True)

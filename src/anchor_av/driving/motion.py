@@ -1,0 +1,163 @@
+"""How the ego has moved and how it goes on to move, in numbers and in the chain's words."""
+
+import math
+from itertools import pairwise, takewhile
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from anchor_av.core.geometry import Point
+from anchor_av.driving.records import FUTURE_STEPS, PAST_STEPS, STEP_SECONDS, Frame
+from anchor_av.driving.vocabulary import EGO_LATERAL, spelled
+
+Longitudinal = Literal["stop", "accelerate", "decelerate", "keep"]
+Lateral = Literal["left_turn", "right_turn", "straight"]
+MotionClass = Literal["stay", "start", "stop", "decel", "accel", "keep"]
+
+# In metres a second.
+AT_REST = 0.5
+_UNDER_WAY = 1.0
+_CHANGE_IN_A_SECOND = 0.6
+
+_STEPS_A_SECOND = 4
+_SHORTEST_SEGMENT_METRES = 0.3
+_REVERSAL = math.radians(120)
+_TURN = math.radians(25)
+# A bend in the road changes the heading evenly. A turn strays from that by at least this.
+_UNEVENNESS = math.radians(5)
+
+
+class Speeds(NamedTuple):
+    """In metres a second. The last three are None for a frame without a future."""
+
+    # Now, and a second ago.
+    v0: float
+    v1: float
+    # The mean of the last second, and the highest.
+    v_end: float | None
+    v_max: float | None
+    # Seconds until the ego is first not at rest; infinite if it never is.
+    t_start: float | None
+
+
+class Motion(NamedTuple):
+    lon: Longitudinal
+    lat: Lateral
+
+    def __str__(self) -> str:
+        return f"lon={self.lon} | lat={self.lat}"
+
+
+def past_velocities(frame: Frame) -> list[Point]:
+    """As logged; failing that, from the positions; failing those, one of zero."""
+    if logged := list(zip(frame.past.vel_x, frame.past.vel_y, strict=False)):
+        return logged
+    return [
+        ((x - x0) / STEP_SECONDS, (y - y0) / STEP_SECONDS)
+        for (x0, y0), (x, y) in pairwise(frame.past.positions)
+    ] or [(0.0, 0.0)]
+
+
+def logged_future(frame: Frame) -> tuple[Point, ...] | None:
+    """None unless all 20 positions are there."""
+    future = frame.future.positions[:FUTURE_STEPS]
+    return future if len(future) == FUTURE_STEPS else None
+
+
+def speeds(frame: Frame) -> Speeds:
+    past = [math.hypot(*velocity) for velocity in past_velocities(frame)]
+    v0, v1 = past[-1], past[-1 - _STEPS_A_SECOND :][0]
+    future = logged_future(frame)
+    if future is None:
+        return Speeds(v0, v1, None, None, None)
+    steps = [math.dist(*pair) / STEP_SECONDS for pair in pairwise([(0.0, 0.0), *future])]
+    moving = (step * STEP_SECONDS for step, speed in enumerate(steps, 1) if speed >= AT_REST)
+    v_end = sum(steps[-_STEPS_A_SECOND:]) / _STEPS_A_SECOND
+    return Speeds(v0, v1, v_end, max(steps), next(moving, math.inf))
+
+
+def ego_state(frame: Frame) -> str:
+    """The text of `<ego_state>`. A lateral label outside the vocabulary is `n/a`."""
+    lateral = spelled(frame.lateral or "", EGO_LATERAL)
+    return f"lon={_pace(frame)} | lat={lateral if lateral in EGO_LATERAL else 'n/a'}"
+
+
+def motion_of(frame: Frame) -> Motion | None:
+    """What the ego went on to do; `str` gives the text of `<motion>`. None without a future."""
+    v0, _, v_end, v_max, _ = speeds(frame)
+    if v_end is None or v_max is None:
+        return None
+    lon: Longitudinal = "keep"
+    if v_end < AT_REST:
+        lon = "stop"
+    elif (v0 < AT_REST and v_max >= _UNDER_WAY) or v_end - v0 > _marked_change(v0):
+        lon = "accelerate"
+    elif v0 - v_end > _marked_change(v0):
+        lon = "decelerate"
+    return Motion(lon, _lateral(frame))
+
+
+def motion_class(frame: Frame) -> MotionClass | None:
+    """The class by which frames are sampled and stratified. None without a future."""
+    v0, _, v_end, v_max, _ = speeds(frame)
+    if v_end is None or v_max is None:
+        return None
+    rules: dict[MotionClass, bool] = {
+        "stay": v0 < AT_REST and v_max < AT_REST,
+        "start": v0 < AT_REST and v_max >= _UNDER_WAY,
+        "stop": v0 >= AT_REST > v_end,
+        "decel": v_end < v0 - _marked_change(v0),
+        "accel": v_end > v0 + _marked_change(v0),
+        "keep": True,
+    }
+    return next(name for name, holds in rules.items() if holds)
+
+
+def _marked_change(v0: float) -> float:
+    return max(1.0, 0.2 * v0)
+
+
+def _pace(frame: Frame) -> str:
+    v0, v1, *_ = speeds(frame)
+    if v0 < AT_REST:
+        newest_first = reversed(past_velocities(frame))
+        still = len(list(takewhile(lambda v: math.hypot(*v) < AT_REST, newest_first)))
+        return "stopped 4.0s+" if still >= PAST_STEPS else f"stopped {still * STEP_SECONDS:.1f}s"
+    if abs(v0 - v1) > _CHANGE_IN_A_SECOND:
+        return f"{'accelerating' if v0 > v1 else 'decelerating'} {v1:.1f}->{v0:.1f} m/s"
+    return f"cruising {v0:.1f} m/s"
+
+
+def _lateral(frame: Frame) -> Lateral:
+    headings, lengths = _segments(frame.future.positions[:FUTURE_STEPS])
+    if len(headings) < 2 or abs(theta := _wrapped(headings[-1] - headings[0])) < _TURN:
+        return "straight"
+    middles = np.cumsum(lengths) - np.array(lengths) / 2
+    unwrapped = np.unwrap(headings)
+    residuals = unwrapped - np.polyval(np.polyfit(middles, unwrapped, 1), middles)
+    # This is a label, made from the future anyway, so it may use the smoothed intent.
+    means_to_turn = (frame.intent_corrected or frame.intent) in ("GO_LEFT", "GO_RIGHT")
+    if np.abs(residuals).max() < _UNEVENNESS and not means_to_turn:
+        return "straight"
+    return "left_turn" if theta > 0 else "right_turn"
+
+
+def _segments(future: tuple[Point, ...]) -> tuple[list[float], list[float]]:
+    """Headings and lengths along the path, without jitter at rest and up to any reversal."""
+    headings: list[float] = []
+    lengths: list[float] = []
+    kept = (0.0, 0.0)
+    for point in future:
+        if (length := math.dist(kept, point)) < _SHORTEST_SEGMENT_METRES:
+            continue
+        heading = math.atan2(point[1] - kept[1], point[0] - kept[0])
+        if headings and abs(_wrapped(heading - headings[-1])) > _REVERSAL:
+            break
+        headings.append(heading)
+        lengths.append(length)
+        kept = point
+    return headings, lengths
+
+
+def _wrapped(radians: float) -> float:
+    return math.remainder(radians, math.tau)

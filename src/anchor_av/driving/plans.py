@@ -1,0 +1,196 @@
+"""What a plan in words asks the ego to do, and whether the ego then did it."""
+
+import re
+from typing import NamedTuple
+
+from anchor_av.driving.motion import AT_REST, Longitudinal, Motion, Speeds, motion_of, speeds
+from anchor_av.driving.records import Frame
+from anchor_av.driving.vocabulary import SIDE, cue, words
+
+KEEP_LANE = "keep lane"
+
+_LATER = re.compile(
+    r"\b(?:then|after that|afterwards?|followed by|subsequently|thereafter)\b|;|\.\s|->|→",
+    re.IGNORECASE,
+)
+_JOINS = cue("and|but|while|whilst|by")
+_OTHERS = (
+    "(?:vehicles?|cars?|trucks?|bus|buses|vans?|suvs?|pedestrians?|person|people|cyclists?"
+    "|motorcyclists?|riders?|traffic|animals?|lights?|signals?)"
+)
+# Applied to each clause in turn, these leave only what the ego itself is to do now.
+_REWRITES = [
+    (cue(pattern), replacement)
+    for pattern, replacement in (
+        ("ego (?:vehicle|car)|(?:vehicle|car) (?:should|must|needs to)", "ego"),
+        ("(?:u )?turn(?:ing)? (?:only )?(?:lanes?|pocket|bay)|merg~ lane", "lane"),
+        ("(?:left |right |u )?turn (?:signal|arrow|light)s?|right of way|brake lights?", ""),
+        ("(?:stop|yield) (?:line|sign|bar)s?|(?:bus|way) stop", ""),
+        ("(?:begin|beginning|start~|continu~|proceed~|needs?) to(?! the\\b)", ""),
+        ("(?:prepar~|ready) (?:to|for) .*", ""),
+        ("(?:until|once|when|if|unless|after|before|because|since|so|in order to) .*", ""),
+        (r"to (?!(?:the|a|an|its|your|left|right|lanes?|stop|halt|rest|\d+)\b).*", ""),
+        (rf"(?:the|an?|any|for|behind) (?:left |right )?\w+(?:ing|ed) (?:\w+ )?{_OTHERS}.*", ""),
+        (f"{_OTHERS}.*", ""),
+        (r"(?:without|not|never|avoid~|don t) (?:a |to )?(?:\w+ly )?\w+", ""),
+        (r"(?:keep|maintain|hold)~ (?:\w+ ){0,3}(?:distance|gap|clearance)", ""),
+        (
+            "(?:keep|maintain|hold|stay|remain)~ (?:(?:in|the|its|your|current|same|ego) ){0,4}lane",
+            KEEP_LANE,
+        ),
+        ("slow (?:speed|pace)", "speed"),
+    )
+]
+_SPEED_VERBS: dict[Longitudinal, re.Pattern[str]] = {
+    "keep": cue(r"cruis~|maintain~|(?:keep|hold)~ (?:\w+ ){0,2}speed|(?:steady|constant) speed"),
+    "stop": cue(r"stopp?~|halt~|wait~|hold~(?! (?:\w+ ){0,2}speed)|stationary|standstill"),
+    "decelerate": cue(r"decelerat~|slow~|brak~|yield~|giv~ way|(?:reduc|lower)~ (?:\w+ )?speed"),
+    "accelerate": cue(r"accelerat~|start~|resum~|pull~ out|speed~ up|increas~ (?:\w+ )?speed"),
+}
+_GOES = cue("proceed~|creep~|go|goes|going")
+_GOES_ON = cue("continu~|follow~|pass~")
+# In order of priority.
+_LATERALS = {
+    "turn": cue("turn~|uturn~"),
+    "lane change": cue(
+        r"lane chang~|(?:chang|switch)~ (?:\w+ ){0,3}lanes?|merg~|mov~ (?:in)?to (?:\w+ ){0,3}lane"
+    ),
+    "nudge": cue("nudg~"),
+    "pull out": cue("pull~ out"),
+    "pull over": cue("pull~ over"),
+    "bypass/overtake": cue("borrow~|bypass~|overtak~"),
+    KEEP_LANE: cue(r"keep lane|lane keep~|straight|(?:in|follow~) (?:\w+ ){0,2}lane"),
+}
+_SIDED = ("turn", "lane change", "nudge")
+_U_TURN = cue("u ?turn~")
+_STRAIGHT = cue("straight")
+_TURNS = {"turn left": "left_turn", "turn right": "right_turn"}
+
+
+class Plan(NamedTuple):
+    """A plan's first action. An axis that it says nothing on is None."""
+
+    speed: Longitudinal | None
+    # One of the ten lateral actions; or `turn`, `lane change` or `nudge`, if it names no side.
+    lateral: str | None
+    # Whether it says so in that word.
+    straight: bool = False
+
+
+class Consistency(NamedTuple):
+    """Whether a plan agrees with the logged motion on each axis."""
+
+    longitudinal: bool
+    lateral: bool
+
+    @property
+    def agrees(self) -> bool:
+        return self.longitudinal and self.lateral
+
+
+def parse_plan(text: str | None, v0: float) -> Plan:
+    """`v0` is the ego's speed now, which tells whether to proceed is to accelerate.
+
+    >>> parse_plan("Slow down before the stop line, then turn left", 8.0)
+    Plan(speed='decelerate', lateral='keep lane', straight=False)
+    """
+    clauses = _own_clauses(text or "")
+    said = " , ".join(clauses)
+    speed = _speed(said, v0)
+    lateral = _lateral(clauses) or (KEEP_LANE if speed else None)
+    return Plan(speed, lateral, lateral == KEEP_LANE and bool(_STRAIGHT.search(said)))
+
+
+def consistency(plan: str | None, frame: Frame) -> Consistency | None:
+    """None where it is not judged: the plan has no speed class, or the frame no future."""
+    measured, motion = speeds(frame), motion_of(frame)
+    parsed = parse_plan(plan, measured.v0)
+    if parsed.speed is None or motion is None:
+        return None
+    return Consistency(
+        _speed_agrees(parsed.speed, motion.lon, measured), _path_agrees(parsed, motion)
+    )
+
+
+def repaired_plan(plan: str | None, frame: Frame) -> str | None:
+    """The plan with the speed that was driven, or None if its speed is not in conflict."""
+    found, motion = consistency(plan, frame), motion_of(frame)
+    if found is None or motion is None or found.longitudinal:
+        return None
+    v0 = speeds(frame).v0
+    wording = {
+        "keep": "cruise",
+        "decelerate": "decelerate",
+        "accelerate": "proceed" if v0 < AT_REST else "accelerate",
+        "stop": "remain stopped" if v0 < AT_REST else "stop and wait",
+    }
+    parsed = parse_plan(plan, v0)
+    return f"{'keep straight' if parsed.straight else parsed.lateral} and {wording[motion.lon]}"
+
+
+def _own_clauses(text: str) -> list[str]:
+    first = next((action for action in _LATER.split(text) if words(action)), "")
+    clauses = []
+    for phrase in first.split(","):
+        for clause in _JOINS.split(words(phrase)):
+            left = clause
+            for pattern, replacement in _REWRITES:
+                left = " ".join(pattern.sub(replacement, left).split())
+            clauses.append(left)
+    return clauses
+
+
+def _speed(said: str, v0: float) -> Longitudinal | None:
+    verbs = [
+        (found.start(), speed)
+        for speed, pattern in _SPEED_VERBS.items()
+        for found in pattern.finditer(said)
+    ]
+    if verbs:
+        return max(verbs)[1]
+    if _GOES.search(said):
+        return "accelerate" if v0 < AT_REST else "keep"
+    return "keep" if _GOES_ON.search(said) else None
+
+
+def _lateral(clauses: list[str]) -> str | None:
+    for action, pattern in _LATERALS.items():
+        for clause in clauses:
+            if found := pattern.search(clause):
+                side = _side(clause, found.start()) if action in _SIDED else None
+                return f"{action} {side}" if side else action
+    return None
+
+
+def _side(clause: str, verb_at: int) -> str | None:
+    if _U_TURN.search(clause):
+        return "left"
+    # In "a left turn from the right lane" and "merge right", the side is the one by the verb.
+    nearby = " ".join(clause[:verb_at].split()[-2:])
+    found = SIDE.search(nearby) or SIDE.search(clause, verb_at)
+    return found[0] if found else None
+
+
+def _speed_agrees(planned: Longitudinal, driven: Longitudinal, measured: Speeds) -> bool:
+    v0, _, v_end, _, t_start = measured
+    assert v_end is not None and t_start is not None  # noqa: PT018
+    about_the_same = v0 >= AT_REST and abs(v_end - v0) <= max(3.0, 0.5 * v0)
+    also = {
+        ("keep", "accelerate"): about_the_same,
+        ("keep", "decelerate"): about_the_same,
+        ("decelerate", "stop"): True,
+        ("decelerate", "keep"): v_end < v0,
+        ("accelerate", "keep"): v_end >= v0 - 0.5,
+        ("stop", "decelerate"): True,
+        ("stop", "accelerate"): v0 < AT_REST and t_start >= 2.0,
+        ("stop", "keep"): v_end < 1.5,
+    }
+    return planned == driven or also.get((planned, driven), False)
+
+
+def _path_agrees(plan: Plan, motion: Motion) -> bool:
+    if plan.lateral in _TURNS:
+        return _TURNS[plan.lateral] == motion.lat
+    if plan.lateral == "turn":
+        return motion.lat != "straight"
+    return not plan.straight or motion.lat == "straight"
