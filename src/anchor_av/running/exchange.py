@@ -180,7 +180,7 @@ class Exchange:
         # Media first and the question last, so that a provider's prefix cache can hit.
         form = form if self._task.setup.guided else ()
         request = Request((*media, text), form, len(media), self._task.source.digest)
-        return _readable(request), self._means.send(request)
+        return readable(request), self._means.send(request)
 
     def _response(self, reply: Reply, prompt: str) -> Response:
         view = self._task.view
@@ -231,7 +231,7 @@ def _touches(view: View, paints: Iterable[Paint], muted: Iterable[Span]) -> bool
     return bool(view.mask.sound and muted)
 
 
-def _readable(request: Request) -> str:
+def readable(request: Request) -> str:
     """The request's text, with a marker where each picture or recording stood."""
     markers = {Picture: "[picture]", Sound: "[sound]", Video: "[video]"}
     return "\n".join(

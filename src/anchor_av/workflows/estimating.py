@@ -22,14 +22,14 @@ from anchor_av.scoring.panel import request_about, undecided
 from anchor_av.scoring.scorecards import Terms, cases_in
 from anchor_av.workflows.jobs import Job
 
-_VERDICT_TOKENS = 60
+VERDICT_TOKENS = 60
 
 
 def estimate(job: Job, out: Path, pace: Pace) -> Report:
     """What is left to buy, given what the run in `out` holds, if there is one."""
     rows = job.rows()
     tasks = [row for row in rows.values() if isinstance(row, Task)]
-    quotes = _Quotes(pace.batch)
+    quotes = Quotes(pace.batch)
     forecast = Forecast(job.protocol, job.prompts)
     over: dict[tuple[str, str], str] = {}
     with open_store(out) if (out / FILE_NAME).is_file() else nullcontext() as store:
@@ -61,7 +61,7 @@ def estimate(job: Job, out: Path, pace: Pace) -> Report:
     return Report({table.name: table for table in tables}, tuple(notices), complete)
 
 
-class _Quotes:
+class Quotes:
     def __init__(self, batch: bool) -> None:
         self._batch = batch
         self._quotes: dict[tuple[str, str], Quote] = {}
@@ -83,7 +83,7 @@ class _Quotes:
         self.of(model, role).add(usage, times)
 
 
-def _transcripts(job: Job, wanted: Iterable[Task], quotes: _Quotes) -> None:
+def _transcripts(job: Job, wanted: Iterable[Task], quotes: Quotes) -> None:
     sounds = {
         (job.transcribers[task.model], key): seconds
         for task in wanted
@@ -100,7 +100,7 @@ def _verdicts(
     wanted: Sequence[Task],
     store: Store | None,
     reply_tokens: int,
-    quotes: _Quotes,
+    quotes: Quotes,
 ) -> None:
     """Stored replies bring their real cases. For the others, the right answer stands in."""
     terms = Terms(evidence=job.protocol.asks_evidence, marking=job.protocol.marking)
@@ -121,7 +121,7 @@ def _verdicts(
         quotes.of(judge, "verdicts")
     for judge, case, count in jobs:
         load = load_of(request_about(judge, case, job.prompts))
-        quotes.add(judge, "verdicts", load, _VERDICT_TOKENS, count)
+        quotes.add(judge, "verdicts", load, VERDICT_TOKENS, count)
 
 
 def _counted(tasks: Iterable[Task]) -> list[tuple[Task, int]]:

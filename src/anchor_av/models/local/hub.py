@@ -45,6 +45,19 @@ def locate(model_id: str, revision: str | None) -> Checkpoint:
     return Checkpoint(model_id, commit, commit)
 
 
+def find_file(model_id: str, revision: str | None, name: str) -> Path | None:
+    """A small file that some checkpoints have beside their weights."""
+    if (folder := Path(model_id).expanduser()).is_dir():
+        return folder / name if (folder / name).is_file() else None
+    try:
+        commit = hub.resolve_revision(model_id, revision=revision).resolved
+        return Path(hub.hf_hub_download(model_id, name, revision=commit, tqdm_class=_Silent))
+    except errors.EntryNotFoundError:
+        return None
+    except Exception as error:
+        raise SetupError(_explain(error, model_id, revision)) from error
+
+
 def download_bytes(model_id: str, revision: str | None = None) -> int | None:
     """Bytes that first use would download: 0 if the weights are here, None if that is unknown."""
     if Path(model_id).expanduser().is_dir():
