@@ -41,7 +41,7 @@ class LocalModel(Model):
         saved = loading.load_settings(AutoConfig, self._checkpoint)
         self._class, self._settings = loading.find_chat_class(self._checkpoint, saved)
         processor = loading.load_settings(AutoProcessor, self._checkpoint)
-        self._template = _chat_template(processor, config.model)
+        self._template = open_template(processor, config.model)
         self._prompter = Prompter(processor, self._template, config)
 
         size = loading.count_parameters(self._checkpoint, self._class, self._settings)
@@ -161,7 +161,7 @@ class LocalModel(Model):
         )
 
 
-def _chat_template(processor: Any, model: str) -> ChatTemplate:
+def open_template(processor: Any, model: str) -> ChatTemplate:
     if not getattr(processor, "chat_template", None):
         raise SetupError(
             f"{model} has no chat template, so it cannot be asked questions. "

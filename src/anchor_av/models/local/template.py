@@ -47,6 +47,8 @@ class ChatTemplate:
         closing = self.tokenizer.encode(after, add_special_tokens=False)
         turn_end = next((index for index in closing if index in self.control_ids), None)
         ends = (turn_end, self.tokenizer.eos_token_id)
+        # What a model in training is taught to end its reply with.
+        self.turn_end: int | None = next((index for index in ends if index is not None), None)
         self.end_ids = frozenset(int(index) for index in ends if index is not None)
 
     def defuse(self, text: str) -> str:
