@@ -34,6 +34,7 @@ class Rating:
     facet: Facet
     value: int
     file: str
+    # 0 for one that was given in the studio.
     line: int
 
 

@@ -7,9 +7,10 @@ from anchor_av.core.audits import TRIAL_KINDS, Audit, Trial, TrialKind
 from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.references import MODALITIES, Reference, reference_of
-from anchor_av.core.results import Response, Scorecard, Shown
+from anchor_av.core.results import Response, Scorecard, Shown, Verdict
 from anchor_av.core.spans import Span
 from anchor_av.core.trace_parser import parse_trace
+from anchor_av.reporting.metrics import METRICS, written
 from anchor_av.reporting.results import Entrant, Results, Row
 from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still, spread
 from anchor_av.running.conditions import CONDITIONS
@@ -19,6 +20,7 @@ from anchor_av.scoring.faithfulness import finding
 # Keeps the page quick to open however large the run.
 _MOST_REPLIES = 400
 _FEWEST_ITEMS = 10
+_YES_OR_NO = ("phantom_sound", "outside_shown", "relevant", "lenient_relevant", "lenient_correct")
 
 
 @dataclass(frozen=True)
@@ -79,18 +81,64 @@ def item_exhibits(
     return exhibits, len(replies)
 
 
+def reply_label(entrant: Entrant, row: Row) -> str:
+    arm = entrant.arm
+    if arm.repeats > 1 or arm.circular:
+        return f"{entrant.label} · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
+    return entrant.label
+
+
+def outcome(card: Scorecard) -> str | None:
+    """None where correctness does not apply, or no judge decided it."""
+    if card.status == "failed":
+        return "failed"
+    if "correct" not in card.scores:
+        return None
+    return "right" if card.scores["correct"] else "wrong"
+
+
+def written_scores(card: Scorecard) -> list[tuple[str, str]]:
+    """The title and value of each score that the reply's badges do not already give."""
+    found = []
+    for name, metric in METRICS.items():
+        if name in ("correct", "grounded"):
+            continue
+        if name in card.unscored:
+            found.append((metric.title, str(card.unscored[name])))
+        elif name in card.scores and name in _YES_OR_NO:
+            found.append((metric.title, "yes" if card.scores[name] else "no"))
+        elif name in card.scores:
+            found.append((metric.title, written(card.scores[name], metric.unit)))
+    return found
+
+
+def written_verdict(verdict: Verdict) -> tuple[str, str]:
+    """What a judge was asked, and what it found."""
+    irrelevant = verdict.irrelevance or verdict.facet == "kind"
+    title = "Irrelevant" if irrelevant else METRICS[verdict.facet].title
+    if verdict.value is None:
+        return title, "no verdict"
+    if verdict.irrelevance:
+        return title, verdict.irrelevance
+    if verdict.facet == "correct":
+        return title, "yes" if verdict.value else "no"
+    return title, written(verdict.value, "rating")
+
+
+def scored_reference(entrant: Entrant, row: Row, shown: Shown) -> Reference:
+    """The reference that a reply's citations are measured against; empty if they are not."""
+    if not CONDITIONS[entrant.arm.condition].groundable:
+        return Reference((), (), entrant.info.rules)
+    reference = reference_of(row.item, shown.window, entrant.info.rules)
+    return reference.within_reach_of(shown.frame_seconds)
+
+
 def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
     response = entrant.response(row)
-    label, arm = entrant.label, entrant.arm
-    if arm.repeats > 1 or arm.circular:
-        label += f" · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
-    shown = response.shown
+    label, shown = reply_label(entrant, row), response.shown
     if shown is None or row.card.status == "failed":
         return Exhibit(label, row.card, response, None)
-    reference = Reference((), (), entrant.info.rules)
-    if CONDITIONS[entrant.arm.condition].groundable:
-        reference = reference_of(row.item, shown.window, entrant.info.rules)
-        reference = reference.within_reach_of(shown.frame_seconds)
+    reference = scored_reference(entrant, row, shown)
     cited = cited_in(parse_trace(response.reply.text), shown, entrant.info.rules)
     try:
         stills, trouble = evidence_stills(row.item, reference, cited, shown, album), ""

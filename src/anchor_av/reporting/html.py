@@ -12,8 +12,7 @@ from anchor_av.core.audits import AUDIT_VERDICTS
 from anchor_av.core.choices import option_letter
 from anchor_av.core.spans import Span
 from anchor_av.core.traces import render_trace
-from anchor_av.reporting.exhibits import item_exhibits
-from anchor_av.reporting.metrics import METRICS, written
+from anchor_av.reporting.exhibits import item_exhibits, outcome, written_scores, written_verdict
 from anchor_av.reporting.plots import draw_plots
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.results import Results, run_names
@@ -73,13 +72,14 @@ def _environment() -> jinja2.Environment:
         "plural": plural,
         "seconds": lambda value: f"{round(value, 2):g} s",
         "ticks": _ticks,
-        "written": written,
     }
     environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
     environment.globals |= {
-        "metrics": METRICS,
+        "outcome": outcome,
         "render_trace": render_trace,
         "verdicts": AUDIT_VERDICTS,
+        "written_scores": written_scores,
+        "written_verdict": written_verdict,
     }
     return environment
 

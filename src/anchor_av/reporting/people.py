@@ -162,7 +162,8 @@ def _kappa(pairs: Sequence[tuple[float, float]], facet: Facet) -> float | None:
 
 
 def _lines(ratings: Sequence[Rating]) -> str:
-    lines = list(dict.fromkeys(rating.line for rating in ratings))
+    if not (lines := list(dict.fromkeys(rating.line for rating in ratings if rating.line))):
+        return ", ".join(dict.fromkeys(rating.file for rating in ratings))
     listed = ", ".join(map(str, lines[:_LINES_SHOWN]))
     more = f" and {len(lines) - _LINES_SHOWN} more" if len(lines) > _LINES_SHOWN else ""
     return f"{ratings[0].file} {'lines' if len(lines) > 1 else 'line'} {listed}{more}"

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from anchor_av.annotating.blind_rating import studio_ratings
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import SetupError
 from anchor_av.formats.atomic import replacing
@@ -64,7 +65,8 @@ def report(
         tables: The names of the tables to keep, in order; by default all.
         plots: A folder to write every plot to, as SVG and PDF.
         published: Add the papers' published rows, in tables of their own.
-        ratings: A file of people's ratings of the replies, to measure the judges against.
+        ratings: A file of people's ratings of the replies, to measure the judges against. It
+            takes the place of those given in the studio.
         items: The ids of the items to show with frames and traces, in HTML.
         max_items: How many items to show otherwise; by default as many as make 400 replies.
     """
@@ -75,8 +77,10 @@ def report(
         raise SetupError("Only HTML shows items. Leave out --item and --max-items.")
     path = Path(out) if out else None
     with _results(folders) as results:
+        rated, stale = (read_ratings(Path(ratings)), []) if ratings else studio_ratings(results)
         with collector_paused():
-            whole = build_report(results, read_ratings(Path(ratings)) if ratings else ())
+            whole = build_report(results, rated)
+        whole = replace(whole, notices=(*whole.notices, *stale))
         built = _selected(whole, [tables] if isinstance(tables, str) else tables, published)
         if format == "html":
             from anchor_av.reporting.html import render_html  # Loads matplotlib.

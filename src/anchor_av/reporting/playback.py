@@ -1,0 +1,93 @@
+"""An item and its replies as JSON, for playing their evidence over the media."""
+
+from dataclasses import asdict
+from typing import Any
+
+from anchor_av.core.audits import TRIAL_KINDS, Audit
+from anchor_av.core.items import Item
+from anchor_av.core.references import Reference
+from anchor_av.core.results import Shown
+from anchor_av.core.settings import Rules
+from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces import Trace, TraceStep
+from anchor_av.reporting.browsing import Listed
+from anchor_av.reporting.exhibits import scored_reference, written_scores, written_verdict
+from anchor_av.scoring.evidence import cited_in
+
+_ITEM_FIELDS = {"id", "question", "options", "answer", "segment", "subtitles", "trace", "tags"}
+
+
+def item_playback(item: Item, rules: Rules) -> dict[str, Any]:
+    return {
+        **item.model_dump(mode="json", include={*_ITEM_FIELDS, "labelled_by"}),
+        "reference": _reference(Reference(item.reference, item.boxes, rules)),
+    }
+
+
+def reply_playback(listed: Listed) -> dict[str, Any]:
+    """Times are on the file's clock and boxes in 0..1, converted by the scorer's own code."""
+    entrant, row = listed.entrant, listed.row
+    response, card = entrant.response(row), row.card
+    steps, reference = [], None
+    if (shown := response.shown) and card.status != "failed":
+        written = parse_trace(response.reply.text).steps
+        steps = [_step(step, shown, entrant.info.rules) for step in written]
+        reference = scored_reference(entrant, row, shown)
+    return {
+        **listed.summary(),
+        "text": response.reply.text,
+        "reason": card.failure or response.reply.reason,
+        "steps": steps,
+        "reference": _reference(reference) if reference and _holds_any(reference) else None,
+        "shown": shown and shown.model_dump(mode="json", exclude={"paints", "example"}),
+        "notes": [{"window": c.window, "text": c.reply.text} for c in response.chunks],
+        "scores": written_scores(card),
+        "verdicts": [
+            dict(zip(("title", "value"), written_verdict(verdict), strict=True))
+            | {"judge": verdict.judge, "reason": verdict.reason}
+            for verdict in card.verdicts
+        ],
+        "trials": row.audit and _trials(row.audit),
+    }
+
+
+def _step(step: TraceStep, shown: Shown, rules: Rules) -> dict[str, Any]:
+    # A step that only says that nothing is heard cites nothing, but is still worth reading.
+    cited = cited_in(Trace((step,)), shown, rules)
+    return {
+        "cue": step.cue,
+        "spans": [span for citation in cited.citations for span in citation.spans],
+        "boxes": [asdict(box) for box in cited.boxes],
+        "quotes": step.quotes,
+        "description": step.description,
+        "analysis": step.analysis,
+        "unreadable": step.unreadable_times,
+    }
+
+
+def _holds_any(reference: Reference) -> bool:
+    return bool(reference.steps or reference.loose_boxes)
+
+
+def _reference(reference: Reference) -> dict[str, Any]:
+    return {
+        "steps": [
+            step.model_dump(mode="json", exclude={"quote", "labelled_by"})
+            | {"quotes": [step.quote] if step.quote else [], "unreadable": []}
+            for step in reference.steps
+        ],
+        "boxes": [box.model_dump(mode="json") for box in reference.loose_boxes],
+        "reach_seconds": reference.rules.box_seconds,
+    }
+
+
+def _trials(audit: Audit) -> dict[str, Any]:
+    by_kind = {
+        kind: [{"outcome": t.outcome, "answer": t.answer} for t in audit.trials if t.kind == kind]
+        for kind in TRIAL_KINDS
+    }
+    return {
+        "reason": audit.reason,
+        "too_wide": audit.too_wide,
+        "kinds": {kind: trials for kind, trials in by_kind.items() if trials},
+    }
