@@ -1,4 +1,8 @@
+import os
+import subprocess
+import sys
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -24,9 +28,14 @@ def test_a_written_clip_reads_back(tmp_path, size, written):
     assert np.corrcoef(read_sound(path, 0, 2), sound)[0, 1] > 0.99
 
 
-def test_the_same_input_gives_the_same_bytes(tmp_path):
-    first, second = (write_clip(tmp_path / name, sound=tone(4)) for name in ("a.mp4", "b.mp4"))
-    assert first.read_bytes() == second.read_bytes()
+def test_the_same_input_gives_the_same_bytes_whatever_memory_held_before(tmp_path):
+    script = "from support.witnesses import make_items; make_items('.', 1, twice=False)"
+    written = set()
+    for filler in ("1", "170"):
+        variables = {"MALLOC_PERTURB_": filler, "PYTHONPATH": str(Path(__file__).parents[1])}
+        subprocess.run([sys.executable, "-c", script], env=os.environ | variables, check=True)
+        written.add(next(tmp_path.glob("*.mp4")).read_bytes())
+    assert len(written) == 1
 
 
 def test_a_missing_folder_is_named(tmp_path):

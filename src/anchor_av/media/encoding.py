@@ -65,7 +65,9 @@ def write_video(
 
 
 def _add_video(output: OutputContainer, first: Pixels, fps: int | Fraction) -> av.VideoStream:
-    video = output.add_stream("libx264", fps, options={"crf": "18", "preset": "veryfast"})
+    # With AVX-512, x264's default rate control reads uninitialised memory, and no two runs agree.
+    options = {"crf": "18", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+    video = output.add_stream("libx264", fps, options=options)
     # Every browser and service takes half-resolution colour, but it only fits even sizes.
     video.height, video.width = (side + side % 2 for side in first.shape[:2])
     video.pix_fmt = "yuv420p"
