@@ -194,6 +194,11 @@ class Item(Record):
         default_factory=dict, description="Source fields that are not used, kept for export."
     )
 
+    @property
+    def group_or_media(self) -> str:
+        """What is resampled as a whole."""
+        return self.group or self.media
+
     @field_validator("options")
     @classmethod
     def _offer_a_choice(cls, options: tuple[str, ...]) -> tuple[str, ...]:

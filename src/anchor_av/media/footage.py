@@ -53,6 +53,9 @@ class Stretch:
 class Footage(Protocol):
     """Safe to use from many threads. What cannot be decoded raises `MediaError`."""
 
+    # How many videos it takes to keep it busy.
+    breadth: int
+
     def expect(self, reel: Reel, stretches: Iterable[Stretch]) -> None:
         """Start on all that will be fetched of this reel, in this order. Returns at once."""
 
@@ -71,6 +74,8 @@ class LocalFootage:
 
     What fails is not tried again by this object, and is never stored.
     """
+
+    breadth = 1
 
     def __init__(self) -> None:
         self._decoding = Decoding()

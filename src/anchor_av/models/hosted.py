@@ -12,6 +12,8 @@ from anchor_av.core.requests import Picture, Request, Sound, Video
 from anchor_av.models.base import CallError, Input, ModelConfig, Profile
 
 CONNECT_SECONDS = 10
+# What an SDK, or our reading of its result, raises when a reply has the wrong shape.
+MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _MESSAGE_LENGTH = 400
 # Shorter keys are placeholders such as "EMPTY"; hiding those would garble ordinary words.
 _SHORTEST_SECRET = 8

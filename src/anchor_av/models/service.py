@@ -18,7 +18,14 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.homes import HOMES
-from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key, retry_after
+from anchor_av.models.hosted import (
+    CONNECT_SECONDS,
+    MISSHAPEN,
+    Secrets,
+    public_address,
+    read_key,
+    retry_after,
+)
 from anchor_av.models.refusals import cause_of, read_error
 
 Json = dict[str, Any]
@@ -27,7 +34,6 @@ Json = dict[str, Any]
 _NO_KEY = "none"
 # Providers round the time of a batch, and their machines' clocks differ a little.
 _SLACK_SECONDS = 120
-_RUBBISH = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 class _Closable(Protocol):
@@ -129,7 +135,7 @@ class Service(ABC, Generic[Client]):
         """Whatever goes wrong in picking `body` apart is the server's fault."""
         try:
             yield
-        except _RUBBISH:
+        except MISSHAPEN:
             raise self.malformed(body) from None
 
     def malformed(self, body: object) -> CallError:

@@ -39,6 +39,6 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "latency_seconds": reply["latency_seconds"],
                 "protocol": entrant.info.protocol,
                 "setup": setup,
-                "group": row.item.group or row.item.media,
+                "group": row.item.group_or_media,
                 "tags": row.item.tags,
             }

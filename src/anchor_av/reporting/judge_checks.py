@@ -134,4 +134,4 @@ def _drop(untouched: Verdict, changed: Verdict) -> float | None:
 
 
 def _observed(item: Item, value: float | None) -> Observation:
-    return Observation(item.group or item.media, item.id, value)
+    return Observation(item.group_or_media, item.id, value)

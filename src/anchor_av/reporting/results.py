@@ -180,7 +180,7 @@ def _rows(
     items, audits = store.items(), store.audits()
     numbers = {}
     for name, item in items.items():
-        group = groups.setdefault(item.group or item.media, len(groups))
+        group = groups.setdefault(item.group_or_media, len(groups))
         content = (name, item.question, item.options, item.answer, item.segment)
         numbers[name] = subjects.setdefault(content, (len(subjects), group))
     rows: dict[tuple[str, str], list[Row]] = {}

@@ -15,7 +15,7 @@ from anchor_av.running.calls import Caller
 from anchor_av.running.exchange import Exchange, Means
 from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
-from anchor_av.running.pool import Errand, breadth_of
+from anchor_av.running.pool import Errand
 from anchor_av.running.presenting import Presenter, goes_as_video
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
@@ -44,7 +44,7 @@ class Asker:
         self._footage = footage
         self._transcribers = set(transcribers.values())
         self._breadths = {
-            name: max(breadth_of(model), breadth_of(transcribers.get(name)))
+            name: max(model.breadth, transcribers.get(name, model).breadth)
             for name, model in models.items()
         }
         self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
@@ -144,7 +144,7 @@ class _Lookahead:
 
     def reach(self, video: str) -> None:
         with self._lock:
-            until = self._places[video] + 1 + _VIDEOS_AHEAD * breadth_of(self._footage)
+            until = self._places[video] + 1 + _VIDEOS_AHEAD * self._footage.breadth
             for tasks in self._videos[self._announced : until]:
                 for reel, stretches in _needs(tasks).items():
                     self._footage.expect(reel, stretches)

@@ -208,33 +208,34 @@ class Caller:
         """Of requests that open alike, the first goes alone: only then is the opening cached."""
         if not (request.shared and model.config.prefix_cache):
             return send()
-        own: list[Reply] = []
+        led = False
 
         def lead() -> Reply:
-            own.append(Reply(status="failed"))
+            nonlocal led
+            led = True
             return send()
 
         try:
             reply = self._openings.get(digest(model.name, request.parts[: request.shared]), lead)
         except (CallError, UnaffordableError):
-            if own:
+            if led:
                 raise
             return send()
-        return reply if own else send()
+        return reply if led else send()
 
     def _send(self, key: str, model: Model, request: Request, estimate: Usage) -> Reply:
-        def generate() -> Reply:
+        def generate() -> tuple[Reply, Usage]:
             started = time.monotonic()
             reply = model.generate(request)
             reply = reply.model_copy(update={"latency_seconds": time.monotonic() - started})
+            usage = billed(reply, estimate)
             # Before the next call can start, so that a kill loses only what is in flight.
-            self._ledger.add_calls(model, [(key, reply, billed(reply, estimate))])
-            return reply
+            self._ledger.add_calls(model, [(key, reply, usage)])
+            return reply, usage
 
         held, usage = self._budget.hold(model, estimate), None
         try:
-            reply = self._retrier.attempt(model, generate)
-            usage = billed(reply, estimate)
+            reply, usage = self._retrier.attempt(model, generate)
         finally:
             self._budget.release(model, held, estimate, usage)
         self._count("made")

@@ -32,11 +32,6 @@ class Errand(Generic[Job]):
     breadth: int
 
 
-def breadth_of(helper: object) -> int:
-    """How many topics it takes to keep a model or a footage busy. One, unless it says otherwise."""
-    return getattr(helper, "breadth", 1)
-
-
 def run_by_model(
     verb: str,
     jobs: Sequence[tuple[Model, Job]],

@@ -70,8 +70,8 @@ class Library:
 
     def donor(self, item: Item, own: Source, seed: int) -> Source | None:
         """A seeded choice among the audible clips of other groups."""
-        group = item.group or item.media
-        others = (other for other in self._ring(seed, ()) if (other.group or other.media) != group)
+        group = item.group_or_media
+        others = (other for other in self._ring(seed, ()) if other.group_or_media != group)
         sources = (source for _, source in self.playable(others) if source.digest != own.digest)
         return next(filter(self.is_audible, sources), None)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.core.screening import screening_warnings
 from anchor_av.core.settings import Settings
@@ -87,6 +86,7 @@ def run(
             data=str(data),
             whole=whole,
             scope=scope[:limit],
+            shard=shard,
             asked=checked(whole, asked),
             models=cast.candidates(models, settings.overrides),
             judges=cast.judges(judges),
@@ -99,9 +99,6 @@ def run(
             log.warning("%s", warning)
         if dry_run:
             return estimate(job, Path(out), pace)
-        if shard:
-            asks = digest([(item.id, item.question, item.options) for item in scope[:limit]])
-            job = replace(job, info=job.info.model_copy(update={"shard": shard, "scope": asks}))
         store = cast.enter_context(open_store(out, "create"))
         command = job.key(configured.rules, limit, [item.id for item in scope])
         page = Path(out, "report.html")

@@ -43,6 +43,7 @@ class Job:
         data: str,
         whole: Dataset,
         scope: Sequence[Item],
+        shard: tuple[int, int] | None = None,
         asked: Dataset,
         models: dict[str, Model],
         judges: Sequence[Model],
@@ -70,6 +71,8 @@ class Job:
             ),
             families={name: model.family for name, model in models.items()},
             set_aside=tuple(str(p) for p in asked.problems if p.severity == "error"),
+            shard=shard,
+            scope=digest([(one.id, one.question, one.options) for one in scope]) if shard else "",
         )
         return cls(
             info, asked.items, whole.items, library, models, transcribers, judges, protocol, prompts

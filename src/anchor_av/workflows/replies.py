@@ -24,11 +24,11 @@ from anchor_av.workflows.data import as_path
 from anchor_av.workflows.evaluation import require_positive, score
 from anchor_av.workflows.reply_matching import choose_replies, find_items, with_extras
 from anchor_av.workflows.reply_windows import Clock, Windows
+from anchor_av.workflows.selecting import tell
 
 _ABSENT = Reply(status="failed", reason="The imported files hold no usable reply to this item.")
 # ANCHOR's files label OpenAI's model by the product's name.
 _FAMILIES = {"chatgpt": "gpt"}
-_WARNINGS_SHOWN = 10
 
 
 def import_replies(
@@ -216,11 +216,7 @@ def _info(
 
 def _tell(problems: Sequence[Problem]) -> None:
     """Every row that was set aside is named here, since no other command can list them."""
-    warnings = [problem for problem in problems if problem.severity == "warning"]
-    for problem in warnings[:_WARNINGS_SHOWN]:
-        log.warning("warning: %s", problem)
-    if len(warnings) > _WARNINGS_SHOWN:
-        log.warning("... and %d more warnings.", len(warnings) - _WARNINGS_SHOWN)
+    tell([f"warning: {one}" for one in problems if one.severity == "warning"], "warnings")
     for problem in problems:
         if problem.severity == "error":
             log.warning("Set aside: %s", problem)

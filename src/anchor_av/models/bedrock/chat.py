@@ -6,8 +6,8 @@ from typing import Any
 from anchor_av.core.requests import Part, Picture, Reply, Request, Sound, Status, Usage, Video
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import CallError, Model, ModelConfig, default_family
-from anchor_av.models.bedrock.endpoint import MISSHAPEN, Endpoint, InputBlockedError
-from anchor_av.models.hosted import Secrets, check_parts, hosted_profile, storable
+from anchor_av.models.bedrock.endpoint import Endpoint, InputBlockedError
+from anchor_av.models.hosted import MISSHAPEN, Secrets, check_parts, hosted_profile, storable
 
 _FINISHED = {"end_turn", "stop_sequence"}
 _CUT_OFF = {"max_tokens", "model_context_window_exceeded"}

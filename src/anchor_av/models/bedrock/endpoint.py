@@ -13,7 +13,14 @@ from botocore.parsers import ResponseParserError
 
 from anchor_av.core.errors import SetupError
 from anchor_av.models.base import CallError, ModelConfig
-from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key, retry_after
+from anchor_av.models.hosted import (
+    CONNECT_SECONDS,
+    MISSHAPEN,
+    Secrets,
+    public_address,
+    read_key,
+    retry_after,
+)
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 # The SDK keeps ten connections, and would shake hands anew for every other request in flight.
@@ -30,8 +37,6 @@ _HOPELESS = {
     r"extraneous key|Extra inputs|temperature|top_p": "Check the model's settings in anchor.toml.",
     r"Operation not allowed|Access to .* not allowed": "Check the account's access to the model.",
 }
-# What reading a body of the wrong shape raises, in the SDK and here.
-MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class InputBlockedError(CallError):

@@ -12,11 +12,11 @@ from google.genai import types
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Picture, Reply, Request, Sound, Video
 from anchor_av.models.base import CallError, Model, ModelConfig
-from anchor_av.models.gemini.endpoint import MISSHAPEN, Endpoint
+from anchor_av.models.gemini.endpoint import Endpoint
 from anchor_av.models.gemini.refusals import FileGoneError
 from anchor_av.models.gemini.replies import read_reply
 from anchor_av.models.gemini.uploads import Media, Upload, Uploads
-from anchor_av.models.hosted import check_parts, hosted_profile
+from anchor_av.models.hosted import MISSHAPEN, check_parts, hosted_profile
 
 log = logging.getLogger(__name__)
 

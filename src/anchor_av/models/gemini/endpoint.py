@@ -13,14 +13,12 @@ from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.gemini.refusals import refusal
-from anchor_av.models.hosted import CONNECT_SECONDS, Secrets, public_address, read_key
+from anchor_av.models.hosted import CONNECT_SECONDS, MISSHAPEN, Secrets, public_address, read_key
 
 T = TypeVar("T")
 
 _GOOGLE = "https://generativelanguage.googleapis.com"
 _VERTEX_SWITCHES = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
-# What reading a body of the wrong shape raises, in the SDK and here.
-MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Endpoint:
