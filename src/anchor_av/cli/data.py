@@ -41,7 +41,7 @@ def import_items(
 ) -> None:
     """Convert any supported format to native items, media present or not."""
     from anchor_av.cli.printing import describe
-    from anchor_av.formats.detection import READERS
+    from anchor_av.formats.detection import readers
     from anchor_av.running.progress import log
 
     checked = anchor_av.import_items(
@@ -50,7 +50,7 @@ def import_items(
     for line in describe(problem for problem in checked.problems if problem.severity != "media"):
         log.warning("%s", line)
     log.info("Items written to %s: %d.", out, len(checked.items))
-    if (protocol := READERS[checked.format].protocol) != READERS["native"].protocol:
+    if (protocol := readers()[checked.format].protocol) != readers()["native"].protocol:
         log.info("To ask them as their benchmark does, run them with --protocol %s.", protocol)
     if absent := sum(problem.severity == "media" for problem in checked.problems):
         log.warning(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from anchor_av.core.forms import Form
@@ -52,3 +53,31 @@ class Protocol:
     # Tags for an item that only its media can give. It is given the key of the file's content and
     # the window that is shown, and raises `MediaError` if the file cannot tell.
     tags_from_media: Callable[[Item, str, Span], Mapping[str, TagValue]] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtocolPlugin:
+    """How a benchmark from another package asks.
+
+    Attributes:
+        prompt: A Jinja file that closes each request, as the built-in `answer.txt` does.
+        note: For reports: what the protocol is, and where it departs from a published one.
+        asks_evidence: Whether the prompt asks for the outline of `grounded`, to be scored as that.
+    """
+
+    prompt: Path
+    note: str
+    fps: float = 2
+    max_frames: int = 32
+    repeats: int = 1
+    shuffles_options: bool = False
+    asks_evidence: bool = False
+
+    def __post_init__(self) -> None:
+        if not (self.fps > 0 and self.max_frames >= 1 and self.repeats >= 1):
+            raise ValueError("`fps` must be above 0, and `max_frames` and `repeats` at least 1")
+
+
+def plugin_prompt(protocol: str) -> str:
+    """The name of a plug-in's template, by which a user can replace it."""
+    return f"protocol-{protocol}"

@@ -12,7 +12,7 @@ from anchor_av.core.items import Item
 from anchor_av.formats import hub
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.columns import renamed
-from anchor_av.formats.detection import READERS, detect, format_by_place, nothing_in
+from anchor_av.formats.detection import detect, format_by_place, nothing_in, readers
 from anchor_av.formats.fitting import doubts, inspect, late_start
 from anchor_av.formats.reader import Entry
 from anchor_av.formats.records import Source, read_records
@@ -52,7 +52,7 @@ def read_dataset(
     Args:
         path: A data file, a folder of shards, a pattern, or an `hf://datasets/` address.
         media: A folder to search by file name when a stored path does not resolve.
-        format: A name in `READERS`. By default it is detected.
+        format: A name in `readers()`. By default it is detected.
         columns: For a field, the column or key that holds it under another name.
 
     Raises:
@@ -61,8 +61,8 @@ def read_dataset(
         SetupError: `format` is unknown.
     """
     media = None if media is None else Path(media)
-    if format is not None and format not in READERS:
-        raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(READERS)}.")
+    if format is not None and format not in readers():
+        raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(readers())}.")
     if media is not None and not media.is_dir():
         raise unusable(media, "this is not a folder. Give --media the folder of the media files.")
     if not str(path).startswith(hub.SCHEME):
@@ -92,7 +92,7 @@ def _read_local(
     problems: list[Problem] = []
     with collector_paused():
         format, entries = _read_entries(path, format, columns, problems)
-        reader = READERS[format]
+        reader = readers()[format]
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
         attacher.attach(entries, media)
     return Dataset(
@@ -166,15 +166,15 @@ def _read_entries(
     path: Path, format: str | None, columns: Mapping[str, str], problems: list[Problem]
 ) -> tuple[str, list[Entry]]:
     format = format or format_by_place(path, columns)
-    if format and READERS[format].sources is not read_records:
-        records = READERS[format].sources(path, problems)
+    if format and readers()[format].sources is not read_records:
+        records = readers()[format].sources(path, problems)
     else:
         records = read_records(path, problems, (*EXPECTED, *columns.values()))
     if columns:
         records = renamed(records, columns, path)
     seen: list[Source] = []
     format = format or detect(path, records, seen, problems, mapped=bool(columns))
-    reader = READERS[format]
+    reader = readers()[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
     whole = str(path)

@@ -7,14 +7,13 @@ from pathlib import Path
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats import anchor, art, jointavbench, native, sources, table
 from anchor_av.formats.keys import has_any
+from anchor_av.formats.plugged import plugged_readers
 from anchor_av.formats.reader import Reader
 from anchor_av.formats.records import Source
 from anchor_av.formats.values import shown
 
-READERS: dict[str, Reader] = {
-    **jointavbench.READERS,
-    **art.READERS,
-    **sources.READERS,
+_BENCHMARKS = {**jointavbench.READERS, **art.READERS, **sources.READERS}
+_GENERAL = {
     "native": native.READER,
     "anchor": anchor.READER,
     "table": table.READER,
@@ -27,21 +26,28 @@ _PROBLEMS_OF_UNKNOWN_FILE = 5
 _ONLY_NATIVE = ("version", "options", "reference", "boxes", "pixel_boxes", "labelled_by")
 
 
+def readers() -> dict[str, Reader]:
+    """By name, in the order in which they are offered a record: the least choosy last."""
+    # Ours are given again, so that no plug-in takes the name of one.
+    return _BENCHMARKS | plugged_readers() | _GENERAL | _BENCHMARKS
+
+
 def format_by_place(path: Path, columns: Mapping[str, str]) -> str | None:
     """The format, if it is plain before any record is read."""
     # Only tables are told how to read a column, as in `answer:letter`, or where to keep it.
     if any(":" in field or "." in field for field in columns):
         return "table"
-    return next((name for name, reader in READERS.items() if reader.owns(path)), None)
+    return next((name for name, reader in readers().items() if reader.owns(path)), None)
 
 
 def detect(
     path: Path, records: Iterator[Source], seen: list[Source], problems: list[Problem], mapped: bool
 ) -> str:
     """The format of the first record that a reader knows. Records used up are put in `seen`."""
+    known = readers()
     for source in records:
         seen.append(source)
-        name = next((name for name, one in READERS.items() if one.recognises(source.fields)), None)
+        name = next((name for name, one in known.items() if one.recognises(source.fields)), None)
         if name in ("native", "table") and not source.is_row:
             seen += islice(records, _RECORDS_TO_DETECT - len(seen))
             return _native_or_table(seen, mapped)
@@ -55,7 +61,7 @@ def detect(
         raise DataError([nothing_in(path)])
     keys = f" Its first record has the keys {shown(list(seen[0].fields))}." if seen else ""
     message = (
-        f"no record is of a known format ({', '.join(READERS)}).{keys} Write one JSON object a "
+        f"no record is of a known format ({', '.join(known)}).{keys} Write one JSON object a "
         "line, or a list of them, each with `media` and `question`. If those have other names, "
         "give --map media=KEY --map question=KEY."
     )

@@ -5,8 +5,10 @@ from importlib import import_module
 from typing import Any, Literal
 
 from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.entry_points import load_subclass, offered
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.catalogue import known_settings
+from anchor_av.models.plugged import ModelPlugin, PluggedModel
 
 Role = Literal["chat", "transcriber"]
 
@@ -36,18 +38,21 @@ def open_model(
     stated = {field: getattr(own, field) for field in own.model_fields_set}
     known = known_settings(own.model, (stated | overrides).get("base_url"))
     config = ModelConfig.model_validate(known | stated | overrides)
-    if config.provider not in _ADAPTERS or not config.model_id:
-        choices = [f"{provider}/NAME" for provider in _ADAPTERS] + list(configured)
+    if config.provider not in _providers() or not config.model_id:
+        choices = [f"{provider}/NAME" for provider in _providers()] + list(configured)
         raise SetupError(
             f"Unknown model {config.model!r}. Use one of {', '.join(choices)}, or define the name "
             "in anchor.toml. Any OpenAI-compatible server works as openai/NAME with "
             "OPENAI_BASE_URL set."
         )
-    if role not in _ADAPTERS[config.provider]:
+    if role not in _ADAPTERS.get(config.provider, ["chat"]):
         able = [f"{provider}/NAME" for provider, roles in _ADAPTERS.items() if role in roles]
         raise SetupError(f"{name} cannot be the {role}. Use {' or '.join(able)}.")
     if config.guided and config.provider != "hf":
         raise SetupError(f"{name} cannot be guided: only hf/ models fill in a form.")
+    if config.provider not in _ADAPTERS:
+        plugin = load_subclass(offered("models")[config.provider], ModelPlugin)
+        return PluggedModel(name, config, plugin)
     module, _, adapter = _ADAPTERS[config.provider][role].partition(":")
     try:
         kind: type[Model] = getattr(import_module(f"anchor_av.models.{module}"), adapter)
@@ -59,4 +64,8 @@ def open_model(
 
 
 def names_a_model(name: str, configured: Mapping[str, ModelConfig]) -> bool:
-    return name in configured or ("/" in name and name.partition("/")[0] in _ADAPTERS)
+    return name in configured or ("/" in name and name.partition("/")[0] in _providers())
+
+
+def _providers() -> list[str]:
+    return list(_ADAPTERS | dict(offered("models")))

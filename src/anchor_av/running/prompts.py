@@ -11,7 +11,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
-from anchor_av.core.protocol import Protocol
+from anchor_av.core.protocol import Protocol, ProtocolPlugin, plugin_prompt
+from anchor_av.entry_points import load_instance, offered
 from anchor_av.running.config import read_text
 
 BUILT_IN = Path(__file__).parents[1] / "prompts"
@@ -32,7 +33,11 @@ class Prompts:
     """The built-in templates, except those that `folder` has a file of the same name for."""
 
     def __init__(self, folder: str | Path | None = None) -> None:
-        self._paths = {path.stem: path for path in BUILT_IN.glob("*.txt")}
+        originals = {path.stem: path for path in BUILT_IN.glob("*.txt")} | {
+            plugin_prompt(name): Path(load_instance(point, ProtocolPlugin).prompt)
+            for name, point in offered("protocols").items()
+        }
+        self._paths = dict(originals)
         replacements = self._replacements(Path(folder)) if folder else {}
         self.replaced_rubrics = tuple(
             sorted(n for n in replacements if n.startswith(_JUDGE_PREFIX))
@@ -55,7 +60,7 @@ class Prompts:
             except jinja2.TemplateSyntaxError as error:
                 place = f"{self._paths[name]} line {error.lineno}"
                 raise SetupError(f"{place}: {error.message} Fix the template.") from None
-            original = self._environment.from_string(read_text(BUILT_IN / f"{name}.txt"))
+            original = self._environment.from_string(read_text(originals[name]))
             if lost := original.blocks.keys() - template.blocks.keys():
                 raise SetupError(f"{self._paths[name]} lacks the block `{min(lost)}`. Add it.")
 
