@@ -11,8 +11,8 @@ _CAUTION = (
 )
 
 
-def published_tables() -> list[Table]:
-    files = sorted(Path(__file__).with_name("papers").glob("*.toml"))
+def published_tables(paper: str = "*") -> list[Table]:
+    files = sorted(Path(__file__).with_name("papers").glob(f"{paper}.toml"))
     return [
         Table(
             f"published:{table['name']}",

@@ -1,7 +1,7 @@
 """`anchor report` and `anchor export`."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -22,6 +22,7 @@ from anchor_av.reporting.names import safe_names
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report, build_report
 from anchor_av.reporting.results import Results, read_results
+from anchor_av.reporting.tables import Table
 from anchor_av.running.database import FILE_NAME
 from anchor_av.running.progress import log
 from anchor_av.running.store import open_store
@@ -55,43 +56,68 @@ def report(
     items: Sequence[str] = (),
     max_items: int | None = None,
 ) -> Report:
-    """Write the report of one or more runs as one file.
-
-    Args:
-        runs: Run folders. Conciseness is pooled over all their models.
-        out: For HTML, by default `report.html` in the run, or in the working folder for several
-            runs. Without it the other formats write nothing: `render_report` gives their text.
-        format: By default the suffix of `out`, or else HTML.
-        tables: The names of the tables to keep, in order; by default all.
-        plots: A folder to write every plot to, as SVG and PDF.
-        published: Add the papers' published rows, in tables of their own.
-        ratings: A file of people's ratings of the replies, to measure the judges against. It
-            takes the place of those given in the studio.
-        items: The ids of the items to show with frames and traces, in HTML.
-        max_items: How many items to show otherwise; by default as many as make 400 replies.
-    """
-    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
-    format = format or _SUFFIXES.get(Path(out or "").suffix.lower(), "html")
-    require_format(format, ReportFormat)
-    if format != "html" and (items or max_items is not None):
-        raise SetupError("Only HTML shows items. Leave out --item and --max-items.")
-    path = Path(out) if out else None
+    """`anchor_av.report`, for runs of questions."""
+    folders = run_folders(runs)
+    output = Output(out, format, tables, plots, items, max_items)
     with _results(folders) as results:
         rated, stale = (read_ratings(Path(ratings)), []) if ratings else studio_ratings(results)
         with collector_paused():
             whole = build_report(results, rated)
         whole = replace(whole, notices=(*whole.notices, *stale))
-        built = _selected(whole, [tables] if isinstance(tables, str) else tables, published)
-        if format == "html":
+
+        def page(built: Report) -> str:
             from anchor_av.reporting.html import render_html  # Loads matplotlib.
 
+            return render_html(built, results, items=items, max_items=max_items)
+
+        return output.write(whole, published_tables() if published else [], page, folders)
+
+
+def run_folders(runs: str | Path | Iterable[str | Path]) -> list[Path]:
+    """Each once."""
+    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
+    if not folders:
+        raise SetupError("Name at least one run.")
+    return list({folder.resolve(): folder for folder in folders}.values())
+
+
+class Output:
+    """Where a report goes, and in what form, as the arguments of `report` say."""
+
+    def __init__(
+        self,
+        out: str | Path | None = None,
+        format: ReportFormat | None = None,
+        tables: str | Sequence[str] = (),
+        plots: str | Path | None = None,
+        items: Sequence[str] = (),
+        max_items: int | None = None,
+    ) -> None:
+        self._path = Path(out) if out else None
+        self._format = format or _SUFFIXES.get(Path(out or "").suffix.lower(), "html")
+        self._tables = [tables] if isinstance(tables, str) else tables
+        self._plots = plots
+        self.items, self.max_items = items, max_items
+        require_format(self._format, ReportFormat)
+        if self._format != "html" and (items or max_items is not None):
+            raise SetupError("Only HTML shows items. Leave out --item and --max-items.")
+
+    def write(
+        self,
+        whole: Report,
+        published: Sequence[Table],
+        page: Callable[[Report], str],
+        folders: Sequence[Path],
+    ) -> Report:
+        built, path = _selected(whole, self._tables, published), self._path
+        if self._format == "html":
             path = path or (folders[0] if len(folders) == 1 else Path()) / "report.html"
-            write_output(path, [render_html(built, results, items=items, max_items=max_items)])
+            write_output(path, [page(built)])
         elif path:
-            write_output(path, [render_report(built, format)])
-    if plots is not None:
-        _write_plots(whole, Path(plots))
-    return replace(built, path=path)
+            write_output(path, [render_report(built, self._format)])
+        if self._plots is not None:
+            _write_plots(whole, Path(self._plots))
+        return replace(built, path=path)
 
 
 def export(run: str | Path) -> Iterator[dict[str, Any]]:
@@ -143,8 +169,8 @@ def require_format(format: str, known: object) -> None:
         raise SetupError(f"There is no format {format!r}. Choose: {', '.join(get_args(known))}.")
 
 
-def _selected(whole: Report, names: Sequence[str], published: bool) -> Report:
-    theirs = {table.name: table for table in published_tables()} if published else {}
+def _selected(whole: Report, names: Sequence[str], published: Sequence[Table]) -> Report:
+    theirs = {table.name: table for table in published}
     known = whole.tables | theirs
     if unknown := [name for name in names if name not in known]:
         raise SetupError(f"This report has no table {unknown[0]!r}. It has: {', '.join(known)}.")
@@ -171,8 +197,5 @@ def _write_plots(built: Report, folder: Path) -> None:
 
 @contextmanager
 def _results(folders: Sequence[Path]) -> Iterator[Results]:
-    if not folders:
-        raise SetupError("Name at least one run.")
-    distinct = {folder.resolve(): folder for folder in folders}.values()
     with ExitStack() as stack:
-        yield read_results([stack.enter_context(open_store(folder)) for folder in distinct])
+        yield read_results([stack.enter_context(open_store(folder)) for folder in folders])
