@@ -1,0 +1,41 @@
+// Downloading what the team has finished.
+
+import { ApiError, address } from "../api.js";
+import { openDialog } from "../dialog.js";
+import { h } from "../dom.js";
+import { plural } from "../lists.js";
+import { doneCount } from "./states.js";
+
+/** @type {Record<string, Record<string, string>>} */
+const FORMATS = {
+  items: { anchor: "ANCHOR JSONL", native: "Native items" },
+  driving: { native: "Download" },
+};
+
+/**
+ * @param {{states: Record<string, number>}} progress
+ * @param {import("../app.js").Session} session
+ */
+export function askExport(progress, session) {
+  const count = doneCount(progress);
+  const text = count
+    ? `${plural(count, "item")} finished so far. Those that were discarded are left out.`
+    : "Nothing is finished yet, so there is nothing to export.";
+  const actions = Object.entries(FORMATS[session.mode]).map(([format, label]) => {
+    return { label, primary: format === "native", run: () => download(format) };
+  });
+  openDialog("Export the refined subset", h("p", {}, text), count ? actions : []);
+}
+
+/**
+ * Fetched first, because a plain link would save a refusal as if it were the file.
+ * @param {string} format
+ */
+async function download(format) {
+  const response = await fetch(address("export", { format }));
+  if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => null));
+  const name = /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name ?? "refined.jsonl" }).click();
+  URL.revokeObjectURL(href);
+}

@@ -1,0 +1,80 @@
+// How far the team has come, who did what, and how well people agree.
+
+import { api, link } from "../api.js";
+import { fill, h } from "../dom.js";
+import { capital, number, table } from "../lists.js";
+import { badge, doneCount, meter, STATES, VERDICTS } from "./states.js";
+
+/** @param {HTMLElement} root */
+export async function mount(root) {
+  const [progress, { tables }] = await Promise.all([api("progress"), api("agreement")]);
+  const none = "Agreement shows here once two people have annotated or verified the same item.";
+  root.classList.add("team");
+  fill(
+    root,
+    overview(progress),
+    card("People", peopleTable(progress.people)),
+    tables.length ? tables.map(agreementCard) : card("Agreement", h("p", { class: "empty" }, none)),
+  );
+}
+
+/**
+ * @param {string} title
+ * @param {...import("../dom.js").Child} content
+ */
+function card(title, ...content) {
+  return h("section", { class: "panel", "aria-label": title }, h("h2", {}, title), ...content);
+}
+
+/** @param {any} progress */
+function overview(progress) {
+  /** @type {(filter: string, word: string, count?: number) => HTMLElement} */
+  const tile = (filter, word, count = 0) =>
+    h("a", { href: link("queue", { [filter]: word }) }, h("b", {}, number(count)), badge(word));
+  return card(
+    `${number(doneCount(progress))} of ${number(progress.total)} done`,
+    meter(progress),
+    h(
+      "div",
+      { class: "tiles" },
+      STATES.map((state) => tile("state", state, progress.states[state])),
+      VERDICTS.map((verdict) => tile("verdict", verdict, progress.verdicts[verdict])),
+    ),
+  );
+}
+
+/** @param {Record<string, any>[]} people */
+function peopleTable(people) {
+  if (!people.length)
+    return h("p", { class: "empty" }, "Nobody has been assigned or finished an item.");
+  const counts = ["assigned", "finished", "reviewed"];
+  const most = Math.max(1, ...people.map((person) => person.finished + person.reviewed));
+  const rows = people.map((person) =>
+    h(
+      "tr",
+      {},
+      h("td", {}, h("a", { href: link("queue", { assignee: person.name }) }, person.name)),
+      h("td", { class: "share" }, meter({ total: most, states: person })),
+      counts.map((name) => h("td", { class: "number" }, number(person[name]))),
+    ),
+  );
+  return table(["Name", "Work done", ...counts.map((name) => numberHeading(capital(name)))], rows);
+}
+
+/** @param {{title: string, note: string, columns: string[], rows: string[][]}} agreement */
+function agreementCard({ title, note, columns, rows }) {
+  const lines = rows.map((cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, n) => h("td", { class: n > 0 && "number" }, cell)),
+    ),
+  );
+  const headings = columns.map((column, n) => (n ? numberHeading(column) : column));
+  return card(title, table(headings, lines), note ? h("p", { class: "faint note" }, note) : null);
+}
+
+/** @param {string} text */
+function numberHeading(text) {
+  return h("th", { scope: "col", class: "number" }, text);
+}

@@ -1,0 +1,174 @@
+// JointAVBench's check of a question by a person: four criteria, and the verdict that follows.
+
+import { api } from "../api.js";
+import { fill, h } from "../dom.js";
+import { ago, badge } from "./states.js";
+
+// The paper names the criteria and the scale. What each step of the scale means is ours.
+const CRITERIA = {
+  answer_correct: {
+    title: "Answer",
+    question: "Is the marked answer the right one?",
+    meanings: new Map([
+      [true, "It is right, and no other option is."],
+      [false, "It is wrong, or not the only right one."],
+    ]),
+  },
+  information: scale("Information", "Is all that the item says true of the clip?", [
+    "Mostly false or invented.",
+    "An error that bears on the answer.",
+    "Errors, but none bears on the answer.",
+    "One small slip.",
+    "True throughout.",
+  ]),
+  dependency: scale("Audio-visual dependency", "Does it take both picture and sound?", [
+    "The question's text is enough.",
+    "Picture or sound alone is enough.",
+    "One alone allows a good guess.",
+    "Both are needed to be sure.",
+    "Neither alone tells anything.",
+  ]),
+  difficulty: scale("Difficulty", "How hard is it for an attentive person?", [
+    "Obvious at a glance.",
+    "Easy after one viewing.",
+    "It takes close attention.",
+    "Several clues must be joined.",
+    "It takes several viewings and real thought.",
+  ]),
+};
+
+/**
+ * @param {string} title
+ * @param {string} question
+ * @param {string[]} meanings From 1 to 5.
+ */
+function scale(title, question, meanings) {
+  return { title, question, meanings: new Map(meanings.map((text, n) => [n + 1, text])) };
+}
+
+/**
+ * The marks are saved once all four are given, and again on every change.
+ * @param {string} id
+ */
+export function verificationPanel(id) {
+  /** @type {Record<string, any>} */
+  const marks = { note: "" };
+  const status = h("div", { class: "row verdict", role: "status" });
+  const others = h("div", { class: "others" });
+  const panel = h("div", { class: "verification" });
+  let saving = Promise.resolve();
+
+  /** @param {any} found */
+  function show({ mine, all, verdict }) {
+    const text = mine ? "Your marks are saved." : "Give all four marks to save them.";
+    fill(status, badge(verdict), h("span", { class: "faint" }, text));
+    fill(
+      others,
+      mine && all.length > 1 && [h("h3", {}, "Everyone's marks"), ...all.map(marksLine)],
+    );
+  }
+
+  /** @type {(retry: () => unknown) => (error: Error) => void} */
+  const failed = (retry) => (error) =>
+    fill(
+      status,
+      h("span", { class: "fault" }, error.message),
+      h("button", { onclick: retry }, "Try again"),
+    );
+
+  function save() {
+    if (!Object.keys(CRITERIA).every((name) => name in marks)) return;
+    fill(status, h("span", { class: "faint" }, "Saving…"));
+    const send = () => api("verification", { method: "PUT", query: { id }, body: marks });
+    saving = saving.then(send).then(show, failed(save));
+  }
+
+  async function open() {
+    const found = await api("verification", { query: { id } });
+    for (const name of [...Object.keys(CRITERIA), "note"]) {
+      if (found.mine) marks[name] = found.mine[name];
+    }
+    const onchange = () => {
+      marks.note = note.value;
+      save();
+    };
+    const note = h("textarea", { rows: 2, value: marks.note ?? "", onchange });
+    const fields = Object.entries(CRITERIA).map(([name, criterion]) =>
+      criterionField(criterion, marks[name], (value) => {
+        marks[name] = value;
+        save();
+      }),
+    );
+    fill(panel, status, fields, h("label", { class: "field" }, "Note", note), others);
+    show(found);
+  }
+
+  const start = () => open().catch(failed(start));
+  panel.append(status);
+  start();
+  return panel;
+}
+
+/**
+ * @param {{title: string, question: string, meanings: Map<any, string>}} criterion
+ * @param {any} given
+ * @param {(value: any) => void} choose
+ */
+function criterionField({ title, question, meanings }, given, choose) {
+  let chosen = given;
+  const meaning = h("small", { class: "meaning" });
+  const explain = (/** @type {any} */ value) => fill(meaning, meanings.get(value));
+  const buttons = [...meanings].map(([value, text]) => {
+    const onclick = () => {
+      chosen = value;
+      for (const each of buttons) each.ariaPressed = String(each === button);
+      explain(value);
+      choose(value);
+    };
+    const [peek, stop] = [() => explain(value), () => explain(chosen)];
+    const listeners = {
+      onclick,
+      onpointerenter: peek,
+      onfocus: peek,
+      onpointerleave: stop,
+      onblur: stop,
+    };
+    const look = { "aria-pressed": String(value === given), "aria-description": text };
+    /** @type {HTMLElement} */
+    const button = h("button", { ...look, ...listeners }, markText(value));
+    return button;
+  });
+  explain(given);
+  return h(
+    "fieldset",
+    {},
+    h("legend", {}, title),
+    h("small", { class: "faint" }, question),
+    h("div", { class: "row" }, h("div", { class: "segmented" }, buttons), meaning),
+  );
+}
+
+/** @param {boolean | number} value */
+function markText(value) {
+  if (typeof value === "number") return value;
+  return value ? "Right" : "Wrong";
+}
+
+/** @param {Record<string, any>} marks */
+function marksLine(marks) {
+  const given = Object.entries(CRITERIA).map(
+    ([name, { title }]) => `${title}: ${markText(marks[name])}`,
+  );
+  return h(
+    "div",
+    {},
+    h(
+      "div",
+      { class: "row" },
+      h("b", { class: "clip" }, marks.by),
+      h("small", { class: "faint" }, ago(marks.at)),
+    ),
+    h("small", { class: "faint" }, given.join(" · ")),
+    marks.note ? h("p", {}, marks.note) : null,
+  );
+}
