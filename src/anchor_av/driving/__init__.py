@@ -3,10 +3,19 @@
 The names in `__all__` are the public interface. Each is imported on first use.
 """
 
+from typing import TYPE_CHECKING
+
 from anchor_av.core.exports import lazy_exports
 
-__all__: list[str] = []
+if TYPE_CHECKING:
+    from anchor_av.driving.synthetic.generate import synth
+    from anchor_av.driving.training.run import train
 
-_HOMES: dict[str, list[str]] = {}
+__all__ = ["synth", "train"]
+
+_HOMES = {
+    "synthetic.generate": ["synth"],
+    "training.run": ["train"],
+}
 
 __getattr__, __dir__ = lazy_exports(__name__, _HOMES)

@@ -2,4 +2,8 @@
 
 import typer
 
+from anchor_av.cli.drive import data, train
+
 app = typer.Typer(no_args_is_help=True, help="Driving: import, annotate, train, predict, score.")
+app.command(short_help="Render annotated scenes.")(data.synth)
+app.command(short_help="Train a model through the curriculum.")(train.train)

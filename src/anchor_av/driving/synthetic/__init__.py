@@ -1,0 +1,1 @@
+"""Rendered driving scenes, whose right action follows from what is visible."""

@@ -1,0 +1,108 @@
+"""Meshes of flat quadrilaterals, in metres: x away from the ego, y left, z up."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchor_av.core.geometry import Point
+from anchor_av.driving.data.panorama import Floats
+
+Colour = tuple[int, int, int]
+Range = tuple[float, float]
+
+BLACK: Colour = (24, 25, 28)
+WHITE: Colour = (238, 238, 232)
+GREY: Colour = (112, 116, 122)
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """Faces are painted in order, and seen only from where their corners run anticlockwise."""
+
+    # (faces, 4, 3)
+    corners: Floats
+    # (faces, 4): red, green, blue, and 1 if the face gives its own light.
+    paints: Floats
+
+    def placed(self, x: float, y: float, heading: float = 0.0, scale: float = 1.0) -> "Mesh":
+        cos, sin = scale * math.cos(heading), scale * math.sin(heading)
+        turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, scale]])
+        return Mesh(self.corners @ turn + (x, y, 0), self.paints)
+
+
+def join(*meshes: Mesh) -> Mesh:
+    return Mesh(
+        np.concatenate([mesh.corners for mesh in meshes]),
+        np.concatenate([mesh.paints for mesh in meshes]),
+    )
+
+
+def faces(corners: Floats | Sequence[object], colour: Colour, lit: bool = False) -> Mesh:
+    array = np.array(corners, dtype=float).reshape(-1, 4, 3)
+    return Mesh(array, np.full((len(array), 4), (*colour, lit), dtype=float))
+
+
+def shade(colour: Colour, factor: float) -> Colour:
+    red, green, blue = (min(255, round(part * factor)) for part in colour)
+    return red, green, blue
+
+
+def card(points: Sequence[Point], colour: Colour, x: float = 0.0, lit: bool = False) -> Mesh:
+    """A convex shape that faces the ego, from an even number of (y, z) corners."""
+    edges = zip(points, (*points[1:], points[0]), strict=True)
+    if sum(a[0] * b[1] - a[1] * b[0] for a, b in edges) > 0:
+        points = points[::-1]
+    fan = [(points[0], *points[i : i + 3]) for i in range(1, len(points) - 2, 2)]
+    return faces([[(x, y, z) for y, z in quad] for quad in fan], colour, lit)
+
+
+def panel(y: Range, z: Range, colour: Colour, x: float = 0.0, lit: bool = False) -> Mesh:
+    return card([(y[0], z[0]), (y[1], z[0]), (y[1], z[1]), (y[0], z[1])], colour, x, lit)
+
+
+def disc(
+    centre: Point,
+    radius: float | Range,
+    colour: Colour,
+    x: float = 0.0,
+    lit: bool = False,
+    sides: int = 10,
+) -> Mesh:
+    wide, high = radius if isinstance(radius, tuple) else (radius, radius)
+    angles = [(index + 0.5) * math.tau / sides for index in range(sides)]
+    points = [(centre[0] + wide * math.cos(a), centre[1] + high * math.sin(a)) for a in angles]
+    return card(points, colour, x, lit)
+
+
+def limb(start: Point, end: Point, width: float, colour: Colour) -> Mesh:
+    half = width / 2
+    ends = [(start[0] - half, start[1]), (start[0] + half, start[1])]
+    return card([*ends, (end[0] + half, end[1]), (end[0] - half, end[1])], colour)
+
+
+def flanks(shape: Mesh, half_width: float) -> Mesh:
+    """A card, whose y now runs along x, on both sides of something."""
+    return join(
+        shape.placed(0, half_width, -math.pi / 2),
+        Mesh(shape.placed(0, -half_width, -math.pi / 2).corners[:, ::-1], shape.paints),
+    )
+
+
+def patch(x: Range, y: Range, colour: Colour, z: float = 0.0) -> Mesh:
+    return faces([(x[0], y[0], z), (x[1], y[0], z), (x[1], y[1], z), (x[0], y[1], z)], colour)
+
+
+def box(x: Range, half_width: float, z: Range, colour: Colour, taper: Range = (0, 0)) -> Mesh:
+    """A block about the x axis, whose top is drawn in by `taper` along x and along y."""
+    along, across = taper
+    top = (x[0] + along, x[1] - along), half_width - across, z[1]
+    low, high = (
+        [(ends[0], -half, up), (ends[1], -half, up), (ends[1], half, up), (ends[0], half, up)]
+        for ends, half, up in ((x, half_width, z[0]), top)
+    )
+    walls = [[low[i], low[(i + 1) % 4], high[(i + 1) % 4], high[i]] for i in range(4)]
+    light = np.array([0.8, 0.95, 0.7, 0.95, 1.12])[:, None]
+    paints = np.hstack([np.minimum(light * colour, 255), np.zeros((5, 1))])
+    return Mesh(np.array([*walls, high], dtype=float), paints)

@@ -1,0 +1,191 @@
+"""What the ego meets between junctions. Any of these can follow the same past."""
+
+from collections.abc import Callable
+
+from anchor_av.driving.synthetic import figures, furniture
+from anchor_av.driving.synthetic.figures import CLOTHES, PAINTS, VEHICLES
+from anchor_av.driving.synthetic.roads import LANE
+from anchor_av.driving.synthetic.script import MARKING, Actor, Script, label
+
+Situation = Callable[[Script], None]
+
+SAME_LANE = "front in the same lane"
+_KINDS = ("Car", "Car", "Car", "Car", "Truck", "Truck", "Bus", "School bus", "Emergency vehicle")
+_SIDES = {1: "left", -1: "right"}
+_FOLLOWING_SPEED = 3.0
+_NUDGE = 1.1
+
+
+def situations(script: Script) -> dict[Situation, float]:
+    """Those that the road and the ego's speed allow, with their weights."""
+    if not script.moving:
+        return {_clear: 2, _lead_moving: 2.5, _lead_stopped: 2.5, _crossing: 2}
+    common = {_clear: 3, _lead_moving: 2, _lead_stopped: 2.5, _crossing: 2.5, _slow: 1.5}
+    if script.road.curvature:
+        return common
+    return common | {_narrowed: 3, _closed: 9 if script.road.lanes > 1 else 1}
+
+
+def add_walker(script: Script, along: float) -> None:
+    side = script.rng.choice((-1, 1))
+    said = label(
+        "Pedestrian",
+        "The pedestrian is in the ego's path and has priority.",
+        location=SAME_LANE,
+        intention="crossing",
+        state="crossing",
+    )
+    mesh = figures.pedestrian(script.rng.choice(CLOTHES), walking=True)
+    left = script.rng.uniform(-1.0, 1.0)
+    script.actors.append(Actor(mesh, along, left, (0, side * 0.7), scale=1.1, label=said))
+
+
+def add_crosswalk(script: Script, start: float, in_use: bool) -> None:
+    said = label("Cross walk", "The crosswalk is in use and must be kept clear.")
+    mesh = script.road.crosswalk(start)
+    script.actors.append(Actor(mesh, layer=MARKING, label=said if in_use else None))
+
+
+def _clear(script: Script) -> None:
+    if script.rng.random() < 0.3:
+        add_crosswalk(script, script.mark + 1.2, in_use=False)
+    script.go("The lane ahead is clear", "others")
+
+
+def _lead(script: Script, kind: str, braking: bool, implication: str, state: str) -> None:
+    said = label(kind, implication, location=SAME_LANE, intention=state, state=state)
+    if kind == "Motorcyclist":
+        mesh, length = figures.rider(kind, script.rng.choice(CLOTHES)), 0.0
+    else:
+        mesh, length = figures.vehicle(kind, script.rng.choice(PAINTS), braking), VEHICLES[kind][0]
+    speed, gap = (0.0, 2.0) if braking else (script.drive.speed or 2.5, 7.0)
+    along, left = script.mark + gap + length / 2, script.rng.uniform(-0.25, 0.25)
+    script.actors.append(Actor(mesh, along, left, (speed, 0), label=said))
+
+
+def _lead_moving(script: Script) -> None:
+    kind = script.rng.choice((*_KINDS, "Motorcyclist"))
+    state, doing = ("cruising", "keeps pace") if script.moving else ("accelerating", "pulls away")
+    _lead(script, kind, False, f"The {kind.lower()} {doing} and leaves room to follow.", state)
+    script.go(f"The {kind.lower()} ahead {doing}", _cluster_of(kind))
+
+
+def _lead_stopped(script: Script) -> None:
+    kind = script.rng.choice(_KINDS)
+    _lead(script, kind, True, f"The stopped {kind.lower()} blocks the ego's lane.", "stopping")
+    script.stop(f"The {kind.lower()} ahead has stopped", _cluster_of(kind))
+
+
+def _cluster_of(kind: str) -> str:
+    return "special vehicle" if kind in ("School bus", "Emergency vehicle") else "others"
+
+
+def _crossing(script: Script) -> None:
+    along = script.mark + 2.6
+    if script.rng.random() < 0.3:
+        said = label("Animal", "The animal blocks the ego's lane.", location=SAME_LANE)
+        left = script.rng.uniform(-0.9, 0.6)
+        script.actors.append(Actor(figures.animal(), along, left, (0, 0.5), label=said))
+        script.stop("An animal is in the lane", "spotlight")
+        return
+    add_walker(script, along)
+    if script.rng.random() < 0.5:
+        add_crosswalk(script, script.mark + 1.2, in_use=True)
+    script.stop("A pedestrian is crossing the lane", "pedestrian")
+
+
+def _slow(script: Script) -> None:
+    if script.rng.random() < 0.6:
+        said = label(
+            "Cyclist",
+            "The slow cyclist limits the ego's speed.",
+            location=SAME_LANE,
+            intention="cruising",
+            state="cruising",
+        )
+        mesh = figures.rider("Cyclist", script.rng.choice(CLOTHES))
+        script.actors.append(Actor(mesh, script.mark + 2, 0, (_FOLLOWING_SPEED, 0), label=said))
+        cause, cluster = "A cyclist rides in the middle of the lane", "cyclist"
+    else:
+        said = label("Bump", "The bump limits the ego's speed.")
+        script.actors.append(Actor(furniture.bump(LANE / 2), script.mark + 1, label=said))
+        cause, cluster = "A speed bump lies ahead", "others"
+    reason = f"{cause}, so the ego must slow down."
+    script.decide(reason, cluster, target_speed=_FOLLOWING_SPEED)
+
+
+def _narrowed(script: Script) -> None:
+    """Something takes up one edge of the lane."""
+    rng, road = script.rng, script.road
+    away = -1 if road.lane or rng.random() < 0.3 else 1
+    edge, along = _SIDES[-away], script.mark + 4
+    where, effect = f"front {edge} in the same lane", f"narrows the lane from the {edge}."
+    kind = rng.choice(("Object", "Temporary control", *(("Cyclist", "Truck", "Car") * (away > 0))))
+    name, left, speed, cluster = kind.lower(), -away * 1.6, 0.0, "single-lane manoeuvre"
+    attributes = {"location": where}
+    if kind == "Object":
+        name, mesh, cluster = "crate", furniture.crate(), "foreign object debris"
+    elif kind == "Temporary control":
+        name, mesh, attributes = "row of cones", furniture.cones(3, 0.25, away * -2.0), {}
+    elif kind == "Cyclist":
+        mesh, speed, cluster = figures.rider(kind, rng.choice(CLOTHES)), 2.0, "cyclist"
+        attributes |= {"intention": "cruising", "state": "cruising"}
+    else:
+        mesh, left, along = figures.vehicle(kind, rng.choice(PAINTS)), -2.1, along + 3
+        attributes = {
+            "location": "front right at the roadside",
+            "intention": "parking",
+            "state": "parking",
+        }
+        script.events.append("Roadside parking")
+    if kind != "Cyclist":
+        script.events.append("Partially occupied lane")
+    said = label(kind, f"The {name} {effect}", **attributes)
+    script.actors.append(Actor(mesh, along, left, (speed, 0), label=said))
+    script.lateral, script.needs_next_lane = f"{_SIDES[away].upper()}_NUDGE", True
+    reason = (
+        f"A {name} takes up the lane's {edge} edge, so the ego must keep to the {_SIDES[away]}."
+    )
+    script.decide(reason, cluster, shift=away * _NUDGE, shift_metres=script.mark - 1)
+
+
+def _closed(script: Script) -> None:
+    rng, road = script.rng, script.road
+    script.events.append("Construction")
+    script.needs_next_lane = True
+    if road.lanes == 1:
+        said = label("Temporary control", "The barrier closes the whole road.")
+        script.actors.append(Actor(furniture.barrier(LANE), script.mark + 2, LANE / 2, label=said))
+        script.events.append("Road closure")
+        script.stop("A barrier closes the road", "construction")
+        return
+    away = -1 if road.lane else 1
+    side, along = _SIDES[away], script.mark + 5
+    script.events.append("Lane closure")
+    said = label("Temporary control", "The cones close the ego's lane.")
+    script.actors.append(Actor(furniture.cones(4, 0.85, away * 0.9), along, label=said))
+    if rng.random() < 0.3:
+        said = label(
+            "Car",
+            f"The car leaves no gap in the {side} lane.",
+            location=f"front {side} in the adjacent lane",
+            intention="stopping",
+            state="stopping",
+        )
+        mesh = figures.vehicle("Car", rng.choice(PAINTS), braking=True)
+        script.actors.append(Actor(mesh, along - 1, away * LANE, label=said))
+        script.stop(f"Cones close the lane and a car blocks the {side} one", "construction")
+    else:
+        script.lateral = f"{side.upper()}_LANE_CHANGE"
+        reason = f"Cones close the lane and the {side} one is free, so the ego must move over."
+        script.decide(reason, "multi-lane manoeuvre", shift=away * LANE, shift_metres=along - 3)
+    if rng.random() < 0.6:
+        kind = "Construction vehicle"
+        said = label(
+            kind,
+            "The works vehicle occupies the closed lane.",
+            location=SAME_LANE,
+            intention="parking",
+            state="parking",
+        )
+        script.actors.append(Actor(figures.vehicle(kind, PAINTS[0]), along + 9, label=said))
