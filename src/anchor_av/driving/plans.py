@@ -35,7 +35,7 @@ _REWRITES = [
         (r"(?:without|not|never|avoid~|don t) (?:a |to )?(?:\w+ly )?\w+", ""),
         (r"(?:keep|maintain|hold)~ (?:\w+ ){0,3}(?:distance|gap|clearance)", ""),
         (
-            "(?:keep|maintain|hold|stay|remain)~ (?:(?:in|the|its|your|current|same|ego) ){0,4}lane",
+            "(?:keep|maintain|hold|stay|remain)~ (?:(?:in|the|its|current|same|ego) ){0,4}lane",
             KEEP_LANE,
         ),
         ("slow (?:speed|pace)", "speed"),

@@ -1,0 +1,147 @@
+"""Metrics over many frames, with intervals that resample whole scenes.
+
+In every result, a metric that is not applicable to the chain is absent. One that applies and has
+an empty denominator is there, with the value None.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from anchor_av.core.intervals import (
+    FEWEST_GROUPS,
+    Difference,
+    Estimate,
+    estimate_numbered,
+    paired_difference,
+)
+from anchor_av.driving.metrics.arrays import Floats, Numbers
+from anchor_av.driving.metrics.frames import FrameScore
+from anchor_av.driving.metrics.table import METRICS, Metric
+
+_UNDEFINED = Estimate(None, None, 0, 0, 0)
+
+
+def pool(scores: Iterable[FrameScore]) -> dict[str, float | None]:
+    """Each metric's value, from counts summed over the frames."""
+    return {name: found.value if found else None for name, found in _pooled(list(scores)).items()}
+
+
+def estimates(scores: Iterable[FrameScore]) -> dict[str, Estimate]:
+    """The same with 95% intervals. `attempted` and `scored` are the frames that had a part in it.
+
+    A mean of several ratios needs ten scenes in each of them for an interval.
+    """
+    return {
+        name: _estimate(found, METRICS[name]) if found else _UNDEFINED
+        for name, found in _pooled(list(scores)).items()
+    }
+
+
+def differences(first: Iterable[FrameScore], second: Iterable[FrameScore]) -> dict[str, Difference]:
+    """`first` less `second`, on the frames that both have and in the metrics that apply to both."""
+    others = {score.frame: score for score in second}
+    shared = [score for score in first if score.frame in others]
+    ours, theirs = _pooled(shared), _pooled([others[score.frame] for score in shared])
+    return {
+        name: _difference(ours[name], theirs[name], METRICS[name])
+        for name in ours
+        if name in theirs
+    }
+
+
+class _Ratios:
+    """One metric: the mean of one or more ratios, whose counts are of shape (ratios, scenes)."""
+
+    def __init__(self, numerators: Floats, denominators: Floats, frames: int) -> None:
+        totals = denominators.sum(axis=1, keepdims=True)
+        ratios = numerators.sum(axis=1, keepdims=True) / totals
+        self.value = float(ratios.mean())
+        self.frames = frames
+        self.sizes = denominators.sum(axis=0).astype(np.intp)
+        self.scenes = int(np.count_nonzero(denominators, axis=1).min())
+        self._pulls = ((numerators - ratios * denominators) / totals).mean(axis=0)
+
+    def spread_over(self, sizes: Numbers) -> Floats:
+        """`sizes` values for each scene, whose mean is the metric and moves with scenes as it does.
+
+        This lets the toolkit's intervals for a plain mean serve. For one ratio over its own
+        sizes, the values are simply each scene's ratio.
+        """
+        return np.repeat(self.value + self._pulls * sizes.sum() / np.maximum(sizes, 1), sizes)
+
+
+def _pooled(scores: Sequence[FrameScore]) -> dict[str, _Ratios | None]:
+    scenes = {scene: number for number, scene in enumerate(sorted({s.scene for s in scores}))}
+    sums: defaultdict[str, Floats] = defaultdict(lambda: np.zeros((2, len(scenes))))
+    for score in scores:
+        for key, (numerator, denominator) in score.tallies.items():
+            sums[key][0, scenes[score.scene]] += numerator
+            sums[key][1, scenes[score.scene]] += denominator
+    parts: defaultdict[str, list[Floats]] = defaultdict(list)
+    names: dict[str, str] = {}
+    for key in sorted(sums):
+        name = key.partition(":")[0]
+        if sums[key][1].sum() >= (METRICS[name].fewest_in_part or 1):
+            parts[name].append(sums[key])
+            names[key] = name
+    frames = Counter(name for score in scores for name in set(map(names.get, score.tallies)))
+    chains = {score.chain for score in scores}
+    return {
+        name: _ratios(parts[name], frames[name])
+        for name, metric in METRICS.items()
+        if not chains or chains.intersection(metric.chains)
+    }
+
+
+def _ratios(parts: list[Floats], frames: int) -> _Ratios | None:
+    if not parts:
+        return None
+    numerators, denominators = np.stack(parts, axis=1)
+    return _Ratios(numerators, denominators, frames)
+
+
+def _estimate(found: _Ratios, metric: Metric) -> Estimate:
+    interval = None
+    if found.scenes >= FEWEST_GROUPS:
+        interval = _interval(found.spread_over(found.sizes), found.sizes, metric.bounds)
+    if interval:
+        interval = max(0.0, interval[0]), interval[1]
+    return Estimate(found.value, interval, found.scenes, found.frames, found.frames)
+
+
+def _difference(first: _Ratios | None, second: _Ratios | None, metric: Metric) -> Difference:
+    if first is None or second is None:
+        return Difference(_UNDEFINED, None, None)
+    scenes, frames = min(first.scenes, second.scenes), min(first.frames, second.frames)
+    found = Estimate(first.value - second.value, None, scenes, frames, frames)
+    if scenes < FEWEST_GROUPS:
+        return Difference(found, None, None)
+    sizes = np.maximum(first.sizes, second.sizes)
+    interval, p = _paired(first.spread_over(sizes), second.spread_over(sizes), sizes, metric)
+    return Difference(replace(found, interval=interval), p, None)
+
+
+def _paired(
+    first: Floats, second: Floats, sizes: Numbers, metric: Metric
+) -> tuple[tuple[float, float] | None, float | None]:
+    if metric.bounds:
+        paired = paired_difference(first, second, _scenes(sizes), metric.bounds)
+        return paired.estimate.interval, paired.p
+    interval = _interval(first - second, sizes, None)
+    if interval and interval[0] == interval[1]:
+        return interval, float(interval[0] == 0)
+    # Metres have no range to widen the error by. With an empty one, this is the plain t test.
+    return interval, paired_difference(first, second, _scenes(sizes), (0.0, 0.0)).p
+
+
+def _interval(
+    values: Floats, sizes: Numbers, bounds: tuple[float, float] | None
+) -> tuple[float, float] | None:
+    return estimate_numbered(values, np.arange(len(values)), _scenes(sizes), bounds).interval
+
+
+def _scenes(sizes: Numbers) -> Numbers:
+    return np.repeat(np.arange(len(sizes)), sizes)
