@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING
 from anchor_av.core.exports import lazy_exports
 
 if TYPE_CHECKING:
+    from anchor_av.driving.data.checking import check
+    from anchor_av.driving.data.importing import import_records
+    from anchor_av.driving.submission import submit
     from anchor_av.driving.synthetic.generate import synth
     from anchor_av.driving.training.run import train
 
-__all__ = ["synth", "train"]
+__all__ = ["check", "import_records", "submit", "synth", "train"]
 
 _HOMES = {
+    "submission": ["submit"],
+    "data.importing": ["import_records"],
+    "data.checking": ["check"],
     "synthetic.generate": ["synth"],
     "training.run": ["train"],
 }

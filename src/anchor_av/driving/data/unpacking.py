@@ -1,0 +1,83 @@
+"""What one process does in an import: unpack a shard, or finish a scene."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anchor_av.core.errors import DataError, Problem
+from anchor_av.driving.data.documents import FieldError, Fields, read_document, write_document
+from anchor_av.driving.data.drafts import drafting, fill
+from anchor_av.driving.data.folders import read_frame
+from anchor_av.driving.data.intents import smoothed_intents
+from anchor_av.driving.data.layout import FRAME_FILE, PICTURE_FILE, RATED_FOLDER, find_frames
+from anchor_av.driving.data.tfrecords import at_byte, read_records
+from anchor_av.driving.data.waymo import decode_record, panorama_of
+from anchor_av.driving.records import Frame
+from anchor_av.formats.atomic import replacing
+
+DECODED_FILES = (PICTURE_FILE, FRAME_FILE)
+
+
+@dataclass
+class Unpacked:
+    # The frames of the shard, in its order.
+    names: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def unpack(shard: Path, stage: Path, homes: Mapping[str, str]) -> Unpacked:
+    """Write into `stage` each frame that is neither there nor in its scene's home yet."""
+    unpacked = Unpacked()
+    for offset, payload in read_records(shard, unpacked.problems):
+        try:
+            frame, images = decode_record(payload)
+            home = homes.get(frame.scene_id)
+            if not (
+                is_decoded(stage / frame.name) or (home and is_decoded(Path(home, frame.name)))
+            ):
+                panorama = panorama_of(frame, images)
+                with drafting(stage / frame.name) as draft:
+                    fill(draft, frame, panorama)
+            unpacked.names.append(frame.name)
+        except FieldError as error:
+            unpacked.problems.append(at_byte(shard, offset, str(error)))
+    return unpacked
+
+
+def is_decoded(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in DECODED_FILES)
+
+
+def finish_scene(scene: Path, root: Path) -> tuple[list[Fields], list[Problem]]:
+    """Smooth the scene's intents and copy its rated frames. Returns their entries in the index."""
+    frames: dict[Path, Frame] = {}
+    problems: list[Problem] = []
+    for folder in filter(is_decoded, find_frames(scene)):
+        try:
+            frames[folder] = read_frame(folder)
+        except DataError as error:
+            problems += error.problems
+    intents = smoothed_intents(list(frames.values()))
+    for (folder, frame), intent in zip(frames.items(), intents, strict=True):
+        if intent != (frame.intent_corrected or frame.intent):
+            path = folder / FRAME_FILE
+            write_document(path, read_document(path, []) | {"intent_corrected": intent})
+    return [_copy_rated(folder, f, root) for folder, f in frames.items() if f.rated], problems
+
+
+def _copy_rated(folder: Path, frame: Frame, root: Path) -> Fields:
+    copy = root / RATED_FOLDER / frame.name
+    for name in DECODED_FILES:
+        if not (copy / name).exists():
+            with replacing(copy / name) as file:
+                file.write((folder / name).read_bytes())
+    return {
+        "scene_id": frame.scene_id,
+        "frame_id": frame.frame_id,
+        "frame_name": frame.name,
+        "intent": frame.intent,
+        "num_preference_trajectories": len(frame.rated),
+        "preference_scores": [rated.score for rated in frame.rated],
+        "source_path": folder.relative_to(root).as_posix(),
+        "extracted_path": copy.relative_to(root).as_posix(),
+    }
