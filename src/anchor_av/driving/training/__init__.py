@@ -1,0 +1,1 @@
+"""The training curriculum. Planning a run imports no torch."""

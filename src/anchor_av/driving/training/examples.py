@@ -1,0 +1,140 @@
+"""From a drawn frame to tensors. The prompt is made by the code that `hf/` models are asked by."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import pad
+
+from anchor_av.core.errors import AnchorError, SetupError
+from anchor_av.core.requests import Request
+from anchor_av.driving.chain.prompt import attribute_request, build_request
+from anchor_av.driving.chain.target import Segment, reference_chain, segments
+from anchor_av.driving.data.folders import read_sample
+from anchor_av.driving.records import Sample
+from anchor_av.driving.training.index import row_of
+from anchor_av.driving.training.loss import PER_TOKEN, Batch, join
+from anchor_av.driving.training.plan import Course, Plan
+from anchor_av.driving.training.recipe import Recipe
+from anchor_av.driving.training.weights import Phase, Rarities, weigh
+from anchor_av.driving.vocabulary import is_rare
+from anchor_av.formats.text import unusable
+from anchor_av.models.base import CallError, ModelConfig
+from anchor_av.models.local.chat import open_template
+from anchor_av.models.local.prompts import Prompter
+
+_RARE_ODDS = 3
+_END_OF_TURN = Segment("", "struct")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A run of the target whose tokens weigh the same."""
+
+    text: str
+    weight: float
+    in_trajectory: bool
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A question and its answer. The last piece stands for the end of the turn."""
+
+    request: Request
+    pieces: list[Piece]
+
+
+def make_lesson(
+    sample: Sample, phase: Phase, recipe: Recipe, rare: Rarities, rng: np.random.Generator
+) -> Lesson:
+    style, chain = recipe.style, reference_chain(sample, rng)
+    chance = rng.random()
+    if phase == "II":
+        request, target = build_request(sample, style), segments(chain, style, sample.size, "drive")
+    elif phase == "Ib" and chain.sightings and chance < recipe.stage1.attribute_share:
+        odds = np.array(
+            [_RARE_ODDS if is_rare(s.state) or is_rare(s.intention) else 1 for s in chain.sightings]
+        )
+        asked = chain.sightings[rng.choice(len(odds), p=odds / odds.sum())]
+        request = attribute_request(sample, style, asked)
+        alone = chain.model_copy(update={"sightings": (asked,)})
+        target = segments(alone, style, sample.size, "attribute")
+    else:
+        request = build_request(sample, style, ask="perceive")
+        target = segments(chain, style, sample.size, "perceive")
+    trajectory_only = phase == "II" and chance < recipe.stage2.trajectory_only_share
+    pieces = []
+    for segment in [*target, _END_OF_TURN]:
+        in_trajectory = phase == "II" if segment is _END_OF_TURN else segment.in_trajectory
+        weight = weigh(segment, phase, sample, chain.waypoints or (), rare)
+        counts = in_trajectory or not trajectory_only
+        pieces.append(Piece(segment.text, weight if counts else 0.0, in_trajectory))
+    return Lesson(request, pieces)
+
+
+class Encoder:
+    def __init__(self, processor: Any, name: str) -> None:
+        self._name = name
+        self._template = open_template(processor, name)
+        self._prompter = Prompter(processor, self._template, ModelConfig(model=name))
+        if self._template.turn_end is None:
+            raise SetupError(f"{name} has no token that ends a reply. Choose a chat model.")
+        self.end_id = self._template.turn_end
+
+    def encode(self, lesson: Lesson) -> Batch:
+        try:
+            inputs = self._prompter.encode(lesson.request.parts)
+        except CallError as error:
+            raise SetupError(f"{self._name} cannot be trained. {error}") from error
+        # Each piece is tokenised alone, so that no token has two weights.
+        texts = [self._template.defuse(piece.text) for piece in lesson.pieces]
+        texts[0] = self._template.lead + texts[0]
+        tokens = self._template.tokenizer(texts, add_special_tokens=False)["input_ids"]
+        tokens[-1].append(self.end_id)
+        target = torch.tensor([[token for piece in tokens for token in piece]])
+        lengths = torch.tensor([inputs["input_ids"].shape[1], *map(len, tokens)])
+        for name in inputs.keys() & PER_TOKEN:
+            added = target if name == "input_ids" else torch.zeros_like(target)
+            inputs[name] = torch.cat([inputs[name], added], dim=1)
+        inputs["attention_mask"] = pad(inputs["attention_mask"], (0, target.shape[1]), value=1)
+        weights = torch.tensor([0.0, *(piece.weight for piece in lesson.pieces)])
+        in_trajectory = torch.tensor([False, *(piece.in_trajectory for piece in lesson.pieces)])
+        return Batch(
+            inputs,
+            weights.repeat_interleave(lengths)[None],
+            in_trajectory.repeat_interleave(lengths)[None],
+        )
+
+
+class Lessons(torch.utils.data.Dataset[Batch | AnchorError]):
+    """A stage's micro-batches, by (step, places in that step's batch).
+
+    A draw depends on the seed, the step and its place alone. So it is the same after a resume, and
+    however the batch is shared among processes.
+    """
+
+    def __init__(self, plan: Plan, course: Course, encoder: Encoder) -> None:
+        self._recipe = plan.recipe
+        self._rarities = plan.rarities
+        self._course = course
+        self._encoder = encoder
+        self._draws = course.draws(plan.recipe.training.batch, plan.recipe.training.seed)
+
+    def __getitem__(self, key: tuple[int, range]) -> Batch | AnchorError:
+        step, places = key
+        try:
+            return join([self._encode(step, place) for place in places], self._encoder.end_id)
+        except AnchorError as error:
+            # Raised in a worker, it would come back as text with a traceback in it.
+            return error
+
+    def _encode(self, step: int, place: int) -> Batch:
+        row = self._course.rows[self._draws[step, place]]
+        sample = read_sample(row.folder)
+        if row_of(sample) != row:
+            message = "changed during training. Put it back as it was, then run the command again."
+            raise unusable(row.folder, message)
+        rng = np.random.default_rng([self._recipe.training.seed, self._course.number, step, place])
+        phase = self._course.phase_at(step)
+        return self._encoder.encode(make_lesson(sample, phase, self._recipe, self._rarities, rng))

@@ -1,0 +1,163 @@
+"""One stage, from its last checkpoint to its end."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from torch.utils.data import DataLoader
+
+from anchor_av.core.digests import seed_of
+from anchor_av.core.errors import AnchorError, SetupError, StoreError
+from anchor_av.driving.training import backbones, dev
+from anchor_av.driving.training.examples import Encoder, Lessons
+from anchor_av.driving.training.folder import Progress, RunFolder
+from anchor_av.driving.training.loss import Batch, frame_losses
+from anchor_av.driving.training.plan import Course, Plan
+from anchor_av.driving.training.recipe import Backbone
+from anchor_av.models.local.runtime import summarise
+from anchor_av.running.progress import log, progress
+
+
+class StageRun:
+    def __init__(
+        self, plan: Plan, course: Course, start: Backbone, folder: RunFolder, job: Accelerator
+    ) -> None:
+        self._plan = plan
+        self._recipe = recipe = plan.recipe
+        self._course = course
+        self._folder = folder
+        self._job = job
+        self._processor = backbones.load_processor(start, recipe.style)
+        self._lessons = Lessons(plan, course, Encoder(self._processor, start.model))
+        torch.manual_seed(seed_of(recipe.training.seed, course.number))
+        self._plain = backbones.load_model(start, recipe, course.settings.encoder_rate)
+        groups = backbones.parameter_groups(self._plain, course.settings.encoder_rate)
+        self._shares = [group.pop("share") for group in groups]
+        optimiser = torch.optim.AdamW(
+            groups, betas=recipe.training.betas, weight_decay=recipe.training.weight_decay
+        )
+        self._model, self._optimiser = job.prepare(self._plain, optimiser)
+
+    def run(self) -> None:
+        course, first = self._course, self._job.is_main_process
+        done = self._resume()
+        batches = self._batches(done.step)
+        with progress(f"Stage {'I' * course.number}", course.steps - done.step) as advance:
+            for step in range(done.step, course.steps):
+                entry = self._update(step, batches)
+                done = done.model_copy(update={"step": step + 1})
+                if first:
+                    self._folder.log(course.number, done.step, entry)
+                last = done.step == course.steps
+                due = done.step % self._recipe.training.score_every == 0
+                scored = due and bool(self._plan.dev) and course.phase_at(step) != "Ia"
+                if last or scored:
+                    done = self._consider(done)
+                if not last and (scored or done.step % self._recipe.machine.save_every == 0):
+                    self._save(done)
+                advance()
+        if first:
+            self._folder.finish(course.number, done.best_step or done.step)
+        self._job.wait_for_everyone()
+
+    def _resume(self) -> Progress:
+        stage = self._course.number
+        done = self._folder.progress(stage)
+        if done.step:
+            state = self._folder.state(stage, done.step)
+            log.info("Resuming after step %d of %d.", done.step, self._course.steps)
+            try:
+                self._job.load_state(str(state))
+            except Exception as error:
+                raise StoreError(
+                    f"{state} cannot be loaded. Restore it, or remove it to start this stage "
+                    f"again. {summarise(error)}"
+                ) from error
+        # The count of passes, which means nothing if the micro-batch has since been changed.
+        self._job.step = 0
+        self._job.wait_for_everyone()
+        if self._job.is_main_process:
+            self._folder.rewind(stage, done)
+        self._job.wait_for_everyone()
+        return done
+
+    def _batches(self, first_step: int) -> Iterator[Batch]:
+        size, job = self._recipe.machine.micro_batch, self._job
+        starts = range(0, self._recipe.training.batch, size)[job.process_index :: job.num_processes]
+        keys = (
+            (step, range(start, start + size))
+            for step in range(first_step, self._course.steps)
+            for start in starts
+        )
+        # With a generator of its own, the loader leaves the random numbers of dropout alone.
+        for batch in DataLoader(
+            self._lessons,
+            batch_size=None,
+            sampler=keys,
+            num_workers=self._recipe.machine.workers,
+            generator=torch.Generator(),
+        ):
+            if isinstance(batch, AnchorError):
+                raise batch
+            yield batch.to(job.device)
+
+    def _update(self, step: int, batches: Iterator[Batch]) -> dict[str, Any]:
+        job, training = self._job, self._recipe.training
+        torch.manual_seed(seed_of(training.seed, self._course.number, step, job.process_index))
+        rate = self._course.rate_at(step, training.warmup)
+        for group, share in zip(self._optimiser.param_groups, self._shares, strict=True):
+            group["lr"] = rate * share
+        mix = torch.tensor([1, self._recipe.stage2.trajectory_weight], device=job.device)
+        passes = []
+        for _ in range(job.gradient_accumulation_steps):
+            with job.accumulate(self._model):
+                # Micro-batches are all of one size, so the mean of their means is that of frames.
+                losses = frame_losses(self._model, next(batches)).mean(0)
+                job.backward(losses @ mix)
+                passes.append(losses.detach())
+        norm = float(job.clip_grad_norm_(self._model.parameters(), training.clip) or 0)
+        self._optimiser.step()
+        self._optimiser.zero_grad()
+        text, trajectory = job.reduce(torch.stack(passes).mean(0), "mean").tolist()
+        if not math.isfinite(text + trajectory + norm):
+            raise SetupError(
+                f"The loss or its gradient is not a number at step {step + 1}. "
+                f"Lower stage{self._course.number}.rate, and train in a new folder."
+            )
+        return {
+            "phase": self._course.phase_at(step),
+            "rate": rate,
+            "text_loss": text,
+            "trajectory_loss": trajectory if self._course.number == 2 else None,
+            "gradient_norm": norm,
+        }
+
+    def _consider(self, done: Progress) -> Progress:
+        """Score the model just as it would be saved, and keep it if it is the best so far."""
+        folder, stage, first = self._folder, self._course.number, self._job.is_main_process
+        if first:
+            backbones.export(self._plain, self._processor, self._recipe, folder.draft)
+        self._job.wait_for_everyone()
+        score = None
+        if self._plan.dev:
+            score, terms = dev.score_model(folder.draft, self._plan, stage, self._job)
+            if first and score is not None:
+                folder.log(stage, done.step, {"dev_score": score, "dev": terms})
+                log.info("Step %d: dev score %.3f.", done.step, score)
+        # Of equal scores the later wins.
+        better = score is None or done.best_score is None or score >= done.best_score
+        if first and better:
+            folder.keep_candidate(stage, done.step)
+        elif first:
+            folder.discard_draft()
+        self._job.wait_for_everyone()
+        return Progress(step=done.step, best_step=done.step, best_score=score) if better else done
+
+    def _save(self, done: Progress) -> None:
+        self._job.save_state(str(self._folder.draft))
+        self._job.wait_for_everyone()
+        if self._job.is_main_process:
+            self._folder.keep_state(self._course.number, done)
+        self._job.wait_for_everyone()
