@@ -12,7 +12,7 @@ import shutil
 import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def limit_bytes() -> int:
 
 
 class Cache:
-    """One kind of entry. Any number of threads and commands may share it; no method raises."""
+    """One kind of entry. Threads and commands may share it, and its own faults are silent."""
 
     def __init__(self, kind: str) -> None:
         self._root = cache_folder() / _ROOT
@@ -101,6 +101,33 @@ class Cache:
                 tally.write(bytes(size // _BLOCK_BYTES))
             self._keep_within_limit()
 
+    def get_file(self, key: str) -> Path | None:
+        """Where an entry made by `put_file` lies. It may be deleted at any moment."""
+        return path if _mark_used(path := self._path(key)) else None
+
+    def put_file(self, key: str, write: Callable[[Path], None]) -> None:
+        """Keep the file that `write` makes, for entries too large for memory. It may raise."""
+        path = self._path(key)
+        draft = _draft_of(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if not self._limit or shutil.disk_usage(path.parent).free < _SPARE_BYTES:
+                return
+            write(draft)
+            if (size := _on_disk(draft.stat().st_size)) > self._limit * _SHARE_KEPT:
+                return
+            # It has no check sum, so it must be whole on the disk before it gets its name.
+            with draft.open("r+b") as file, (self._root / _TALLY).open("ab", buffering=0) as tally:
+                os.fsync(file.fileno())
+                tally.write(bytes(size // _BLOCK_BYTES))
+            _mark_used(draft.replace(path))
+            self._keep_within_limit()
+        except OSError:
+            return
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
     def _path(self, key: str) -> Path:
         name = hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()[:40]
         return self._root.joinpath(self._kind, name[:2], name)
@@ -123,8 +150,12 @@ def clear() -> None:
         _trim(cache_folder() / _ROOT, 0)
 
 
+def _draft_of(path: Path) -> Path:
+    return path.with_suffix(f".{os.urandom(8).hex()}")
+
+
 def _write(path: Path, value: bytes) -> None:
-    draft = path.with_suffix(f".{os.urandom(8).hex()}")
+    draft = _draft_of(path)
     try:
         with draft.open("xb") as file:
             file.write(_check(path, value))

@@ -39,17 +39,10 @@ def write_video(
     options = {"fflags": "+bitexact", "movflags": "+faststart"}
     try:
         with av.open(f"file:{path.absolute()}", "w", "mp4", container_options=options) as output:
-            video = _add_video(output, first, fps)
+            video = add_video(output, first, fps, {"crf": "18", "preset": "veryfast"})
             track = None if sound is None else _SoundTrack(output, sound)
             for number, pixels in enumerate(chain([first], remaining)):
-                frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
-                    video.width,
-                    video.height,
-                    video.pix_fmt,
-                    dst_colorspace="ITU709",
-                    dst_color_range=ColorRange.MPEG,
-                    threads=1,
-                )
+                frame = to_frame(pixels, video)
                 frame.pts, frame.time_base = number, 1 / Fraction(fps)
                 output.mux(video.encode(frame))
                 if track is not None:
@@ -77,6 +70,17 @@ def _add_video(output: OutputContainer, first: Pixels, fps: int | Fraction) -> a
     # The encoder's output depends on its number of threads.
     codec.thread_count = 1
     return video
+
+
+def to_frame(pixels: Pixels, video: av.VideoStream) -> av.VideoFrame:
+    return av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(
+        video.width,
+        video.height,
+        video.pix_fmt,
+        dst_colorspace="ITU709",
+        dst_color_range=ColorRange.MPEG,
+        threads=1,
+    )
 
 
 class _SoundTrack:

@@ -123,6 +123,10 @@ class LocalFootage:
             self._unplanned.clear()
             self._decoding.drop_expected()
 
+    def index(self, path: Path, digest: str) -> Index | None:
+        """When a video's frames appear. None for an image."""
+        return self._film(path, digest).index
+
     def _plan(self, reel: Reel) -> Film:
         film = self._film(reel.path, reel.digest)
         with self._planning:

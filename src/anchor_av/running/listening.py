@@ -66,21 +66,22 @@ class Listener:
             found = [(round(start + a, 3), round(start + b, 3)) for a, b in audible_spans(samples)]
             audible.extend(found)
             if delivery == "transcript" and found:
-                lines.extend(_placed(self._transcribe(task, samples, start), block, start))
+                transcriber, content = self.transcribers[task.model], task.sound_source.digest
+                lines.extend(transcribe(self.caller, transcriber, samples, block, content))
             return samples
 
         recording = None
         if delivery == "native" and record:
-            recording = Sound(encode_wav(map(listen, _blocks(window))))
+            recording = Sound(encode_wav(map(listen, blocks_of(window))))
         else:
-            for block in _blocks(window):
+            for block in blocks_of(window):
                 listen(block)
         return Hearing(delivery, tuple(spans.merge(audible)), muted, tuple(lines), recording)
 
     def play(self, task: Task, window: Span) -> Iterator[Samples]:
         """The sound as the view alters it, a few minutes at a time."""
         muted = _muted(task.view, window)
-        return (self._samples(task, block, muted) for block in _blocks(window))
+        return (self._samples(task, block, muted) for block in blocks_of(window))
 
     def _samples(self, task: Task, block: Span, muted: tuple[Span, ...]) -> Samples:
         path, content = task.sound_source.path, task.sound_source.digest
@@ -91,22 +92,24 @@ class Listener:
             samples[first:last] = 0
         return samples
 
-    def _transcribe(self, task: Task, samples: Samples, start: float) -> list[Line]:
-        transcriber = self.transcribers[task.model]
-        longest = transcriber.profile.max_sound_seconds
-        step = math.floor(longest * SAMPLE_RATE) if longest else len(samples)
-        lines = []
-        for first in range(0, len(samples), step):
-            sound = Sound(encode_wav(samples[first : first + step]))
-            request = Request((sound,), topic=task.sound_source.digest)
-            reply = self.caller.call(transcriber, request, cache=Cache("transcripts"))
-            if reply.status == "failed":
-                raise MediaError(f"{transcriber.name} gave no transcript. {reply.reason}")
-            lines += _placed(reply.lines, (0, math.inf), start + first / SAMPLE_RATE)
-        return lines
+
+def transcribe(
+    caller: Caller, transcriber: Model, samples: Samples, block: Span, digest: str
+) -> list[Line]:
+    """The lines in one of `blocks_of`. Replies are cached for every command on this machine."""
+    longest = transcriber.profile.max_sound_seconds
+    step = math.floor(longest * SAMPLE_RATE) if longest else len(samples)
+    start, lines = block[0], []
+    for first in range(0, len(samples), step):
+        request = Request((Sound(encode_wav(samples[first : first + step])),), topic=digest)
+        reply = caller.call(transcriber, request, cache=Cache("transcripts"))
+        if reply.status == "failed":
+            raise MediaError(f"{transcriber.name} gave no transcript. {reply.reason}")
+        lines += _placed(reply.lines, (0, math.inf), start + first / SAMPLE_RATE)
+    return _placed(lines, block, start)
 
 
-def _blocks(window: Span) -> list[Span]:
+def blocks_of(window: Span) -> list[Span]:
     """Equal parts of the window, so that hours of sound are never in memory at once."""
     start, end = window
     count = max(1, math.ceil((end - start) / _BLOCK_SECONDS))
