@@ -57,9 +57,12 @@ def write_video(
         ) from error
 
 
-def _add_video(output: OutputContainer, first: Pixels, fps: int | Fraction) -> av.VideoStream:
+def add_video(
+    output: OutputContainer, first: Pixels, fps: int | Fraction, options: dict[str, str]
+) -> av.VideoStream:
+    """An H.264 track for pictures like `first`, which `to_frame` prepares."""
     # With AVX-512, x264's default rate control reads uninitialised memory, and no two runs agree.
-    options = {"crf": "18", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+    options = options | {"x264-params": "cpu-independent=1"}
     video = output.add_stream("libx264", fps, options=options)
     # Every browser and service takes half-resolution colour, but it only fits even sizes.
     video.height, video.width = (side + side % 2 for side in first.shape[:2])
