@@ -52,8 +52,8 @@ def spelled(value: Any, where: str, known: Collection[str]) -> Fields:
         raise FieldError(f"`{where}` is {shown(value)}. Write an object, in braces.")
     strange = [key for key in value if key not in known]
     names = {plain_name(key): key for key in known if key not in value} if strange else {}
-    renamed = {key: names.pop(plain_name(key), key) for key in strange}
-    return {renamed.get(key, key): member for key, member in value.items()}
+    renamed: dict[str, str] = {key: names.pop(plain_name(key), key) for key in strange}
+    return {renamed.get(key, str(key)): member for key, member in value.items()}
 
 
 def listed(value: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -79,7 +80,7 @@ def stitch(pictures: Mapping[str, Picture], calibrations: Mapping[str, Calibrati
 
 # Shards mix the frames of many vehicles. A full-size pair of maps takes 19 MB.
 @lru_cache(maxsize=24)
-def _maps(cameras: tuple[tuple[Calibration, Size], ...]) -> tuple[NDArray[np.generic], ...]:
+def _maps(cameras: tuple[tuple[Calibration, Size], ...]) -> tuple[NDArray[Any], ...]:
     """For each pixel of the panorama, its place on a sheet of the pictures, one under another.
 
     Undistorting and reprojecting are one look-up, so a pixel is interpolated only once.

@@ -41,7 +41,9 @@ class Camera:
         for outline, colour in zip(outlines, colours[kept].tolist(), strict=True):
             cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_8, _FRACTION_BITS)
         smooth, exact = (
-            cv2.remap(canvas, self.lens, None, way, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            np.asarray(
+                cv2.remap(canvas, self.lens, None, way, borderMode=cv2.BORDER_REPLICATE), np.uint8
+            )
             for way in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
         )
         return np.asarray(cv2.cvtColor(smooth, cv2.COLOR_RGBA2RGB), np.uint8), exact[..., 3]

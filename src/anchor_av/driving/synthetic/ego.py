@@ -100,7 +100,8 @@ class Drive:
         """Its positions at these times, in its own frame at `now`."""
         x, y, heading = self.pose(now) if now > 0 else (float(self._travelled(now)), 0.0, 0.0)
         cos, sin = math.cos(heading), math.sin(heading)
-        return (self._path(self._travelled(seconds)) - (x, y)) @ np.array([[cos, -sin], [sin, cos]])
+        offsets = self._path(self._travelled(seconds)) - (x, y)
+        return np.asarray(offsets @ np.array([[cos, -sin], [sin, cos]]))
 
 
 def _rounded(values: Floats) -> tuple[float, ...]:

@@ -95,7 +95,7 @@ def _van(kind: str, paint: Colour) -> Mesh:
     length, half, height = VEHICLES[kind]
     end = length / 2
     parts = [box((-end, end), half, (0.35, height), paint)]
-    panes = [end - 1.4 - 1.3 * i for i in range(6 if "us" in kind[-2:] else 1)]
+    panes = [end - 1.4 - 1.3 * i for i in range(6 if kind in ("Bus", "School bus") else 1)]
     parts += [flanks(panel((x, x + 1.05), (1.5, 2.3), _GLASS), half) for x in panes]
     if kind == "Truck":
         parts.append(panel((-half + 0.12, half - 0.12), (1.1, height - 0.12), WHITE, -end))

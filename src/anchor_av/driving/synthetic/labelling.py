@@ -45,7 +45,7 @@ def labelled(scene: Scene, number: int, shot: Shot) -> tuple[Frame, Annotation]:
     )
     motion = motion_of(frame)
     assert motion is not None
-    speed = "cruise" if motion.lon == "keep" else motion.lon
+    speed: str = "cruise" if motion.lon == "keep" else motion.lon
     if motion.lon == "stop" and speeds(frame).v0 < AT_REST:
         speed = "remain stopped"
     action = _LATERAL_ACTIONS[script.lateral]

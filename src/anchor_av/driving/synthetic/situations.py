@@ -20,7 +20,13 @@ def situations(script: Script) -> dict[Situation, float]:
     """Those that the road and the ego's speed allow, with their weights."""
     if not script.moving:
         return {_clear: 2, _lead_moving: 2.5, _lead_stopped: 2.5, _crossing: 2}
-    common = {_clear: 3, _lead_moving: 2, _lead_stopped: 2.5, _crossing: 2.5, _slow: 1.5}
+    common: dict[Situation, float] = {
+        _clear: 3,
+        _lead_moving: 2,
+        _lead_stopped: 2.5,
+        _crossing: 2.5,
+        _slow: 1.5,
+    }
     if script.road.curvature:
         return common
     return common | {_narrowed: 3, _closed: 9 if script.road.lanes > 1 else 1}
