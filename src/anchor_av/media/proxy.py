@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -15,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 
 from anchor_av.core.errors import MediaError
 from anchor_av.media.encoding import add_video, to_frame
-from anchor_av.media.index import Index, decode_numbered, video_of
+from anchor_av.media.index import Index, decode_numbered, load_index, video_of
 from anchor_av.media.playable import Plan
 from anchor_av.media.sound import SAMPLE_RATE, read_sound
 from anchor_av.media.source import Source, open_source
@@ -31,12 +32,30 @@ _X264 = {"crf": "22", "preset": "superfast", "g": "24", "bf": "0"}
 # At the default of milliseconds, a track that begins late would be moved by the rounding.
 _MP4 = {"movflags": "+faststart", "movie_timescale": str(_TICKS)}
 _LAST_FRAME_SECONDS = 0.04
+_ROUNDING_SECONDS = 1e-4
 
 
 def write_proxy(
     path: Path, target: Path, index: Index | None, plan: Plan, seconds: float, progress: Path
 ) -> None:
     """`seconds` is the file's duration. `progress` grows by a byte for each hundredth done."""
+    if index is not None and plan.copy_picture:
+        # Not every stream survives a change of container with its times intact.
+        with suppress(MediaError):
+            _write(path, target, index, plan, seconds, progress)
+            if _keeps_time(load_index(target), index):
+                return
+    _write(path, target, index, plan._replace(copy_picture=False), seconds, progress)
+
+
+def _keeps_time(copy: Index, index: Index) -> bool:
+    times, wanted = copy.shown_seconds, index.shown_seconds
+    return len(times) == len(wanted) and bool(np.abs(times - wanted).max() < _ROUNDING_SECONDS)
+
+
+def _write(
+    path: Path, target: Path, index: Index | None, plan: Plan, seconds: float, progress: Path
+) -> None:
     with (
         open_source(path) as pictures,
         open_source(path) as sounds,
@@ -85,6 +104,9 @@ def _copy_picture(output: OutputContainer, source: Source, index: Index, seconds
         for number, (place, packet) in enumerate(zip(places, found, strict=False)):
             packet.stream, packet.time_base = stream, Fraction(1, _TICKS)
             packet.pts, packet.dts = ticks[place], ticks[number] - lead
+            if ticks[0] > 0:
+                # A track that begins late loses its delay if it is decoded from before zero.
+                packet.dts = max(packet.dts, number)
             packet.duration = ticks[number + 1] - ticks[number]
             yield packet
 

@@ -5,6 +5,7 @@ import { drag } from "./drag.js";
 import { clamp, wheelFactor } from "./measures.js";
 
 const MOST = 16;
+const MARGINS_PIXELS = 14;
 
 /**
  * The picture grows rather than being scaled, so that outlines and handles on it keep their size.
@@ -19,8 +20,8 @@ export function magnify(frame, picture) {
   const place = (next, across, down) => {
     zoom = next;
     picture.style.setProperty("--zoom", String(zoom));
-    const spareX = Math.max(0, picture.offsetWidth - frame.clientWidth) / 2;
-    const spareY = Math.max(0, picture.offsetHeight - frame.clientHeight) / 2;
+    const spareX = Math.max(0, picture.offsetWidth + MARGINS_PIXELS - frame.clientWidth) / 2;
+    const spareY = Math.max(0, picture.offsetHeight + MARGINS_PIXELS - frame.clientHeight) / 2;
     [x, y] = [clamp(across, -spareX, spareX), clamp(down, -spareY, spareY)];
     picture.style.translate = `calc(${x}px - 50%) calc(${y}px - 50%)`;
     reset.hidden = zoom === 1;

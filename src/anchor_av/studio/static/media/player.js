@@ -123,7 +123,8 @@ export class Player extends EventTarget {
 
   /** @param {Span} span */
   async playSpan([start, end]) {
-    await (start === this.position ? this.#seeking : this.seek(start));
+    const isThere = start === this.position && !this.#screen.video.ended;
+    await (isThere ? this.#seeking : this.seek(start));
     this.#stopAt = end;
     // A pause that comes first rejects it, as does a page that has not been touched yet.
     if (this.playable) await this.#screen.video.play().catch(() => {});
@@ -221,8 +222,12 @@ export class Player extends EventTarget {
   #painted() {
     const { still, painted } = this.#screen;
     if (this.playing) still.hidden = true;
-    const frame = still.hidden && this.frames.peek(painted + CLOCK_SLACK);
-    if (frame) this.#arrive(...frame);
+    const frame = this.frames.peek(painted + CLOCK_SLACK);
+    if (!frame) return;
+    // A frame at a time that no frame has: this browser reads the file's clock in its own way.
+    const strays = this.playing && Math.abs(painted - frame[0]) > CLOCK_SLACK;
+    if (strays && !this.#screen.encoded) this.#load(true);
+    else if (still.hidden) this.#arrive(...frame);
   }
 
   /**

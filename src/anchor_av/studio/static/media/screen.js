@@ -27,6 +27,7 @@ export class Screen {
   painted = Number.NaN;
   /** Whether the server was told to encode the picture anew. */
   encoded = false;
+  #paints = 0;
   #key;
   #signal;
 
@@ -41,6 +42,7 @@ export class Screen {
     /** @type {VideoFrameRequestCallback} */
     const watch = (_, { mediaTime }) => {
       this.painted = mediaTime;
+      this.#paints += 1;
       onPaint();
       this.video.dispatchEvent(new Event("paint"));
       this.video.requestVideoFrameCallback(watch);
@@ -81,9 +83,11 @@ export class Screen {
    * @param {number | null} frame Null for sound alone.
    */
   async seek(clock, frame) {
+    const before = this.#paints;
     this.video.currentTime = clock;
     await this.#next(["seeked", "error", "emptied"], SEEK_MS);
-    if (frame !== null && !this.shows(frame)) await this.#next(["paint"], PAINT_MS);
+    const isDone = frame === null || this.shows(frame) || this.#paints > before;
+    if (!isDone) await this.#next(["paint"], PAINT_MS);
   }
 
   /** @param {number} frame */

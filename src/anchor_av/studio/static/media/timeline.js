@@ -25,7 +25,7 @@ export class Timeline {
   #playhead = h("div", { class: "timeline-playhead" });
   #hover = h("div", { class: "timeline-hover", hidden: true }, h("span"));
   #segment = h("div", { class: "timeline-segment", hidden: true });
-  #thumb = h("div");
+  #thumb = h("div", { class: "timeline-thumb" });
   #queued = 0;
   #lastPosition = 0;
   #player;
@@ -130,7 +130,14 @@ export class Timeline {
   #strip(name, head, paint) {
     const canvas = h("canvas");
     canvas.addEventListener("pointerdown", (press) => this.#scrub(press));
-    this.#strips.append(h("div", { class: `timeline-${name}` }, h("div", {}, head), canvas));
+    this.#strips.append(
+      h(
+        "div",
+        { class: `timeline-strip timeline-${name}` },
+        h("div", { class: "timeline-head" }, head),
+        canvas,
+      ),
+    );
     this.#painters.set(canvas, paint);
     return canvas;
   }
