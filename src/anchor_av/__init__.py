@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from anchor_av.core.items import Item
     from anchor_av.core.settings import Settings
     from anchor_av.core.trace_parser import parse_trace
+    from anchor_av.driving.dispatch import export, export_lines, report
     from anchor_av.formats.dataset import load
     from anchor_av.media.frames import sample_frames
     from anchor_av.reporting.documents import render_report
     from anchor_av.reporting.report import Report
+    from anchor_av.studio.serving import Studio, serve_studio
     from anchor_av.workflows.auditing import audit
     from anchor_av.workflows.caching import cache_usage, clear_cache
     from anchor_av.workflows.curating import build_curate
@@ -33,7 +35,7 @@ if TYPE_CHECKING:
     from anchor_av.workflows.question import Answer, ask
     from anchor_av.workflows.questioning import build_questions
     from anchor_av.workflows.replies import import_replies
-    from anchor_av.workflows.reports import export, export_anchor, export_lines, report
+    from anchor_av.workflows.reports import export_anchor
 
 __all__ = [
     "AnchorError",
@@ -45,6 +47,7 @@ __all__ = [
     "Settings",
     "SetupError",
     "StoreError",
+    "Studio",
     "ask",
     "audit",
     "build_curate",
@@ -70,6 +73,7 @@ __all__ = [
     "run",
     "sample_frames",
     "score",
+    "serve_studio",
     "synth_art",
     "synth_probe",
 ]
@@ -82,10 +86,12 @@ _HOMES = {
     "core.items": ["Item"],
     "core.settings": ["Settings"],
     "core.trace_parser": ["parse_trace"],
+    "driving.dispatch": ["export", "export_lines", "report"],
     "formats.dataset": ["load"],
     "media.frames": ["sample_frames"],
     "reporting.documents": ["render_report"],
     "reporting.report": ["Report"],
+    "studio.serving": ["Studio", "serve_studio"],
     "workflows.auditing": ["audit"],
     "workflows.caching": ["cache_usage", "clear_cache"],
     "workflows.curating": ["build_curate"],
@@ -97,7 +103,7 @@ _HOMES = {
     "workflows.merging": ["merge"],
     "workflows.question": ["Answer", "ask"],
     "workflows.questioning": ["build_questions"],
-    "workflows.reports": ["export", "export_anchor", "export_lines", "report"],
+    "workflows.reports": ["export_anchor"],
     "workflows.replies": ["import_replies"],
     "workflows.judge_checks": ["check_judges"],
 }

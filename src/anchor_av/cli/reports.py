@@ -99,7 +99,7 @@ def export(
 ) -> None:
     """Write a row for each reply of a run, or ANCHOR's result files; or items as a benchmark's."""
     from anchor_av.running.progress import log
-    from anchor_av.workflows.reports import export_anchor, export_lines, write_output
+    from anchor_av.workflows.reports import export_anchor, write_output
 
     format = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
     if format == "jointavbench" or format == "anchor":
@@ -111,7 +111,7 @@ def export(
     elif media or task or keep_order:
         raise SetupError("These options are for items. Add --format jointavbench or anchor.")
     elif format == "jsonl" or format == "csv":
-        lines = export_lines(source, format)
+        lines = anchor_av.export_lines(source, format)
         return write_output(out, lines) if out else _print(lines)
     elif out is None:
         raise SetupError(f"{format} is a set of files. Name their folder with -o.")

@@ -10,13 +10,15 @@ from anchor_av.core.exports import lazy_exports
 if TYPE_CHECKING:
     from anchor_av.driving.data.checking import check
     from anchor_av.driving.data.importing import import_records
+    from anchor_av.driving.evaluation.predicting import predict, score
     from anchor_av.driving.submission import submit
     from anchor_av.driving.synthetic.generate import synth
     from anchor_av.driving.training.run import train
 
-__all__ = ["check", "import_records", "submit", "synth", "train"]
+__all__ = ["check", "import_records", "predict", "score", "submit", "synth", "train"]
 
 _HOMES = {
+    "evaluation.predicting": ["predict", "score"],
     "submission": ["submit"],
     "data.importing": ["import_records"],
     "data.checking": ["check"],

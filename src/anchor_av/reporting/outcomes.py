@@ -1,7 +1,7 @@
 """How calls came out, and why any failed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 from anchor_av.core.requests import Status
@@ -33,23 +33,34 @@ def outcome_table(results: Results) -> Table:
 
 
 def failure_tables(results: Results) -> Iterator[Table]:
+    failures = (
+        (*failure, row.item.id)
+        for entrant in results.entrants
+        for row in entrant.all_rows
+        for failure in _failures(entrant, row)
+    )
+    return reason_tables(failures, retried=not any(info.imported for info in results.infos))
+
+
+def reason_tables(
+    failures: Iterable[tuple[str, str, str]], noun: str = "item", *, retried: bool = True
+) -> Iterator[Table]:
+    """Each failure is whose it was, its reason, and the name of what was asked about."""
     reasons: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], str] = {}
-    for entrant in results.entrants:
-        for row in entrant.all_rows:
-            for failure in _failures(entrant, row):
-                reasons[failure] += 1
-                examples.setdefault(failure, row.item.id)
+    for whose, reason, name in failures:
+        reasons[whose, reason] += 1
+        examples.setdefault((whose, reason), name)
     if reasons:
         rows: list[list[Cell]] = [
             [*failure, examples[failure], count]
             for failure, count in reasons.most_common(_MOST_REASONS)
         ]
-        retried = not any(info.imported for info in results.infos)
         notes = ["The same command again retries these, and nothing else."] if retried else []
         if len(reasons) > _MOST_REASONS:
             notes.append(f"`anchor export` has the other {len(reasons) - _MOST_REASONS} reasons.")
-        yield Table("failures", "Failures", ["Of", "Reason", "First item", "Count"], rows, 3, notes)
+        columns = ["Of", "Reason", f"First {noun}", "Count"]
+        yield Table("failures", "Failures", columns, rows, 3, notes)
 
 
 def _failures(entrant: Entrant, row: Row) -> list[tuple[str, str]]:

@@ -17,6 +17,7 @@ from anchor_av.reporting.jointavbench import plots as jointavbench
 from anchor_av.reporting.points import by_model, points
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Figure, Table
+from anchor_av.reporting.trajectories import draw_trajectories
 
 PlotFormat = Literal["svg", "pdf"]
 
@@ -106,6 +107,7 @@ _PLOTS: dict[str, Callable[[Table], Canvas]] = {
     "audit": _audit,
     "funnel": draw_funnel,
     "taxonomy": draw_taxonomy,
+    "trajectory": draw_trajectories,
     "kappas": kappa_heatmaps,
     "circular-letters": _letters,
     **jointavbench.PLOTS,

@@ -52,13 +52,14 @@ def print_table(table: Table, console: Console) -> None:
 
 
 def _worth_printing(report: Report) -> list[str]:
-    if "leaderboard" not in report.tables or "setup" not in report.tables:
+    main = report.tables.get("leaderboard") or report.tables.get("trajectory")
+    if main is None or "setup" not in report.tables:
         # These were picked by name.
         return list(report.tables)
-    brief = len(report.tables["leaderboard"].rows) > _MOST_ROWS_FOR_DETAIL
+    brief = len(main.rows) > _MOST_ROWS_FOR_DETAIL
     headlines = (name for name, table in report.tables.items() if table.headline)
     names = (*headlines, *_MAIN, *(() if brief else _DETAIL), *_MAIN_END)
-    return [name for name in names if name in report.tables]
+    return [name for name in dict.fromkeys(names) if name in report.tables]
 
 
 def _print_bars(table: Table, console: Console) -> None:

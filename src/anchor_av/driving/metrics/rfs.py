@@ -94,12 +94,26 @@ def rater_feedback_scores(
     return np.asarray((_proposal_scores(proposals, raters, speeds) * weights).sum(axis=1))
 
 
+def trust_regions(rated: Nested, initial_speed: float) -> Floats:
+    """The corners of a rated trajectory's regions at 3 s and 5 s, of shape (2, 4, 2)."""
+    rater = _raters([[rated]], [[BEST_SCORE]], 1)
+    ahead, scale = rater.directions[0], _speed_scale(np.array(initial_speed))
+    along = ahead * _LONGITUDINAL[:, np.newaxis] * scale
+    across = ahead[:, ::-1] * (-1, 1) * _LATERAL[:, np.newaxis] * scale
+    corners = np.stack([along + across, along - across, -along - across, across - along], axis=1)
+    return np.asarray(rater.points[0][:, np.newaxis] + corners)
+
+
+def _speed_scale(speeds: Floats) -> Floats:
+    return np.clip(0.5 + 0.5 * (speeds - _SLOW) / (_FAST - _SLOW), 0.5, 1.0)
+
+
 def _proposal_scores(proposals: Floats, raters: _Raters, speeds: Floats) -> Floats:
     # Axes from here on: rater, proposal, time.
     errors = proposals[:, :, _STEPS][raters.frames] - raters.points[:, np.newaxis]
     dx, dy = np.moveaxis(errors, -1, 0)
     ux, uy = np.moveaxis(raters.directions[:, np.newaxis], -1, 0)
-    scale = np.clip(0.5 + 0.5 * (speeds - _SLOW) / (_FAST - _SLOW), 0.5, 1.0)
+    scale = _speed_scale(speeds)
     along, across = abs(dx * ux + dy * uy) / _LONGITUDINAL, abs(dy * ux - dx * uy) / _LATERAL
     distances = np.maximum(along, across) / scale[raters.frames, np.newaxis, np.newaxis]
     pairs = raters.scores[:, np.newaxis, np.newaxis] * _DECAY ** np.maximum(distances - 1, 0)

@@ -1,0 +1,82 @@
+"""`report` and `export` for a run of either kind. Driving's code loads only for its own runs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from anchor_av.core.errors import SetupError
+from anchor_av.driving.evaluation.folder import is_driving_run
+from anchor_av.reporting.report import Report
+from anchor_av.workflows import reports
+from anchor_av.workflows.reports import Output, ReportFormat, RowFormat, run_folders
+
+
+def report(
+    runs: str | Path | Iterable[str | Path],
+    out: str | Path | None = None,
+    *,
+    format: ReportFormat | None = None,
+    tables: str | Sequence[str] = (),
+    plots: str | Path | None = None,
+    published: bool = False,
+    ratings: str | Path | None = None,
+    items: Sequence[str] = (),
+    max_items: int | None = None,
+) -> Report:
+    """Write the report of one or more runs as one file.
+
+    Args:
+        runs: Run folders. Conciseness is pooled over all their models.
+        out: For HTML, by default `report.html` in the run, or in the working folder for several
+            runs. Without it the other formats write nothing: `render_report` gives their text.
+        format: By default the suffix of `out`, or else HTML.
+        tables: The names of the tables to keep, in order; by default all.
+        plots: A folder to write every plot to, as SVG and PDF.
+        published: Add the papers' published rows, in tables of their own.
+        ratings: A file of people's ratings of the replies, to measure the judges against. It
+            takes the place of those given in the studio.
+        items: The ids of the items to show with frames and traces, in HTML; for driving
+            runs, the names of frames.
+        max_items: How many items to show otherwise; by default as many as make 400 replies.
+    """
+    folders = run_folders(runs)
+    driving = [folder for folder in folders if is_driving_run(folder)]
+    if not driving:
+        return reports.report(
+            folders,
+            out,
+            format=format,
+            tables=tables,
+            plots=plots,
+            published=published,
+            ratings=ratings,
+            items=items,
+            max_items=max_items,
+        )
+    if other := next((folder for folder in folders if folder not in driving), None):
+        raise SetupError(f"{driving[0]} is a driving run, and {other} is not. Report them apart.")
+    if ratings:
+        raise SetupError("A driving run takes no ratings of its replies. Leave out --ratings.")
+    from anchor_av.driving.reporting.outputs import report_driving
+
+    output = Output(out, format, tables, plots, items, max_items)
+    return report_driving(folders, output, published=published)
+
+
+def export(run: str | Path) -> Iterator[dict[str, Any]]:
+    """One row of JSON values for each reply of a run."""
+    if not is_driving_run(run):
+        return reports.export(run)
+    from anchor_av.driving.reporting.export import export_rows
+
+    return export_rows(run)
+
+
+def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
+    """The rows of a run as the text of a file, a row at a time."""
+    if not is_driving_run(run):
+        return reports.export_lines(run, format)
+    from anchor_av.driving.reporting.export import export_lines
+
+    reports.require_format(format, RowFormat)
+    return export_lines(run, format)

@@ -1,0 +1,1 @@
+"""Evaluating models on driving frames, on the shared runner, store and judges."""

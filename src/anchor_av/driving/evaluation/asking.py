@@ -1,0 +1,89 @@
+"""Planning a driving run's rows, and asking those that have no reply."""
+
+from collections.abc import Sequence
+
+from anchor_av.core.errors import DataError, MediaError
+from anchor_av.core.results import Response, Shown
+from anchor_av.driving.chain.points import sent_size
+from anchor_av.driving.chain.prompt import build_request
+from anchor_av.driving.evaluation.cards import Arm, DrivingInfo
+from anchor_av.driving.evaluation.runs import Row, Run
+from anchor_av.driving.evaluation.selecting import Selection
+from anchor_av.models.base import Model
+from anchor_av.running.calls import Caller
+from anchor_av.running.exchange import readable
+from anchor_av.running.progress import log
+from anchor_av.running.prompts import Prompts
+
+
+def plan(run: Run, selection: Selection, info: DrivingInfo) -> list[Row]:
+    """Make the run consist of the selected frames, and give the rows that are still to ask.
+
+    Other models stay, on the frames that they have answered.
+    """
+    before, named = run.find_info(), {arm.model for arm in info.arms}
+    arms = {arm.model: arm for arm in (*(before.arms if before else ()), *info.arms)}
+    delivered = delivered_recipes(run)
+    leaving = {row.recipe for row in run.rows()} & delivered
+    kept = set(run.names())
+    wanted: list[Row] = []
+    present: set[str] = set()
+    with run.replanning() as planned:
+        for entry in selection.entries(kept):
+            name = entry.sample.frame.name
+            rows = [Row(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
+            new = [
+                r for r in rows if entry.asked and r.model in named and r.recipe not in delivered
+            ]
+            rows = [row for row in rows if row.recipe in delivered or row in new]
+            if rows:
+                planned.add(entry, rows)
+            wanted += new
+            present.update(row.model for row in rows)
+            leaving.difference_update(row.recipe for row in rows)
+        changes = {
+            "arms": tuple(arm for model, arm in arms.items() if model in present),
+            "set_aside": tuple(map(str, selection.problems)),
+            **(before.model_dump(include={"judges", "replaced_rubrics"}) if before else {}),
+        }
+        planned.set_info(info.model_copy(update=changes))
+    if leaving:
+        log.warning(
+            "%d earlier replies do not match this command's frames or settings, and leave the "
+            "tables. They stay stored: the earlier command brings them back for free.",
+            len(leaving),
+        )
+    return wanted
+
+
+def delivered_recipes(run: Run) -> set[str]:
+    return {recipe for recipe, status in run.store.statuses().items() if status != "failed"}
+
+
+def ask(
+    run: Run, rows: Sequence[Row], models: Sequence[Model], prompts: Prompts, caller: Caller
+) -> None:
+    """Each job reads its own frame, so only those in flight are in memory."""
+    arms = {arm.model: arm for arm in run.info().arms}
+    by_name = {model.name: model for model in models}
+
+    def work(row: Row) -> None:
+        model = by_name[row.model]
+        if reason := caller.given_up(model):
+            return run.fail(row, reason)
+        try:
+            _ask_one(run, row, arms[row.model], model, prompts, caller)
+        except (DataError, MediaError) as error:
+            run.fail(row, str(error))
+
+    distinct = {row.recipe: row for row in rows}.values()
+    caller.run("Asking", [(by_name[row.model], row) for row in distinct], work)
+
+
+def _ask_one(run: Run, row: Row, arm: Arm, model: Model, prompts: Prompts, caller: Caller) -> None:
+    sample = run.sample(row.frame)
+    style = arm.style_for(sample.size)
+    request = build_request(sample, style, prompts)
+    size = sent_size(style, sample.size)
+    shown = Shown(window=(0, 0), frame_seconds=(0,), frame_size=size, prompt=readable(request))
+    run.store.add_responses({row.recipe: Response(reply=caller.call(model, request), shown=shown)})

@@ -1,0 +1,96 @@
+"""`anchor drive predict --dry-run`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from itertools import product
+from pathlib import Path
+
+from anchor_av.driving.chain.prompt import build_request
+from anchor_av.driving.evaluation.asking import delivered_recipes
+from anchor_av.driving.evaluation.cards import Arm
+from anchor_av.driving.evaluation.folder import is_driving_run
+from anchor_av.driving.evaluation.judging import RUBRICS, MarkCase, passages
+from anchor_av.driving.evaluation.runs import open_run
+from anchor_av.driving.evaluation.scoring import mark
+from anchor_av.driving.evaluation.selecting import Selection
+from anchor_av.driving.records import Chain, Sample, Sighting
+from anchor_av.models.base import Model
+from anchor_av.reporting.money import estimate_table, limit_tables
+from anchor_av.reporting.report import Report
+from anchor_av.running.calls import Pace
+from anchor_av.running.forecast import LONG_REPLY_TOKENS
+from anchor_av.running.loads import Load, load_of
+from anchor_av.running.prompts import Prompts
+from anchor_av.scoring.cases import Case
+from anchor_av.scoring.panel import request_about, undecided
+from anchor_av.workflows.estimating import VERDICT_TOKENS, Quotes
+
+_TRAJECTORY_TOKENS = 70
+
+
+def estimate(
+    selection: Selection,
+    arms: Sequence[Arm],
+    models: Sequence[Model],
+    judges: Sequence[Model],
+    prompts: Prompts,
+    out: Path,
+    pace: Pace,
+) -> Report:
+    """What is left to buy, given what the run in `out` holds, if there is one."""
+    quotes, stored = Quotes(pace.batch), 0
+    over: dict[tuple[str, str], str] = {}
+    # One panorama of each size stands for the others, which then need not be decoded.
+    loads: dict[object, Load] = {}
+    real: list[Case] = []
+    reply_tokens = {a.model: _reply_tokens(a) for a in arms}
+    for model in (*models, *judges):
+        quotes.of(model, "answers" if model in models else "verdicts")
+
+    def quote_verdict(judge: Model, case: Case) -> None:
+        quotes.add(judge, "verdicts", load_of(request_about(judge, case, prompts)), VERDICT_TOKENS)
+
+    with open_run(out) if is_driving_run(out) else nullcontext() as run:
+        delivered = delivered_recipes(run) if run else set()
+        for sample, key, _ in selection.entries():
+            for arm, model in zip(arms, models, strict=True):
+                if run and (recipe := arm.recipe(key)) in delivered:
+                    stored += 1
+                    texts = mark(sample, arm, run.store.response(recipe))[1] if judges else []
+                    real += (case for text in texts for case in text.cases())
+                    continue
+                if (kind := (arm.model, sample.size)) not in loads:
+                    loads[kind] = load_of(
+                        build_request(sample, arm.style_for(sample.size), prompts)
+                    )
+                if reason := loads[kind].excess(model):
+                    over[arm.model, sample.frame.name] = reason
+                    continue
+                quotes.add(model, "answers", loads[kind], reply_tokens[arm.model])
+                for judge, case in product(judges, _likely_cases(sample, arm)):
+                    quote_verdict(judge, case)
+        for pair in (
+            undecided(judges, real, prompts, run.store, prompts.key(RUBRICS)) if run else ()
+        ):
+            quote_verdict(*pair)
+    tables = [estimate_table(quotes.all, max(reply_tokens.values())), *limit_tables(over)]
+    notices = ["Dry run: nothing was called or written."]
+    if stored:
+        notices.append(f"Replies already stored, and not counted: {stored}.")
+    if problems := selection.problems:
+        notices.append(f"Frames that cannot be read: {len(problems)}. The first: {problems[0]}")
+    return Report({t.name: t for t in tables}, tuple(notices), not (over or problems))
+
+
+def _reply_tokens(arm: Arm) -> int:
+    return _TRAJECTORY_TOKENS if arm.style.chain == "trajectory" else LONG_REPLY_TOKENS
+
+
+def _likely_cases(sample: Sample, arm: Arm) -> Iterator[MarkCase]:
+    """Those of a reply that finds every element, and words everything as the reference does."""
+    if annotation := sample.annotation:
+        elements = annotation.elements if arm.style.chain == "grounded" else ()
+        sightings = tuple(Sighting(type=e.type, implication=e.implication) for e in elements)
+        chain = Chain(sightings=sightings, reason=annotation.reason)
+        for text in passages(annotation, chain, {n: n for n in range(len(elements))}, arm.style):
+            yield from text.cases()

@@ -1,0 +1,35 @@
+"""Writing the report of driving runs."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from anchor_av.driving.evaluation.runs import open_run
+from anchor_av.driving.reporting.results import read_results
+from anchor_av.driving.reporting.run_tables import build_report
+from anchor_av.reporting.published import published_tables
+from anchor_av.reporting.report import Report
+from anchor_av.workflows.reports import Output
+
+
+def report_driving(folders: Sequence[Path], output: Output, *, published: bool = False) -> Report:
+    with ExitStack() as stack:
+        results = read_results([stack.enter_context(open_run(folder)) for folder in folders])
+
+        def page(built: Report) -> str:
+            # These load matplotlib.
+            from anchor_av.driving.reporting.exhibits import frame_exhibits
+            from anchor_av.reporting.html import render_tables
+
+            return render_tables(
+                built,
+                ", ".join(results.runs),
+                "driving.html",
+                data=list(dict.fromkeys(entrant.info.data for entrant in results.entrants)),
+                total=len(results.frames),
+                scenes=len({facts.scene for facts in results.frames.values()}),
+                exhibits=frame_exhibits(results, output.items, output.max_items),
+            )
+
+        theirs = published_tables("driving") if published else []
+        return output.write(build_report(results), theirs, page, folders)
