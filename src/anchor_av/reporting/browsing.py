@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from anchor_av.core.audits import AUDIT_VERDICTS
-from anchor_av.core.collector import collector_paused
 from anchor_av.core.items import Item
 from anchor_av.reporting.exhibits import outcome, reply_label
 from anchor_av.reporting.results import Entrant, Results, Row
@@ -64,11 +63,10 @@ class Browser:
     def __init__(self, results: Results, item_order: Iterable[str]) -> None:
         self._by_item: dict[str, list[Listed]] = {name: [] for name in item_order}
         shared: dict[Classes, Classes] = {}
-        with collector_paused():
-            for entrant in results.entrants:
-                for row in entrant.all_rows:
-                    own, classes = self._by_item[row.key.item], _classes(row)
-                    own.append(Listed(entrant, row, shared.setdefault(classes, classes), len(own)))
+        for entrant in results.entrants:
+            for row in entrant.all_rows:
+                own, classes = self._by_item[row.key.item], _classes(row)
+                own.append(Listed(entrant, row, shared.setdefault(classes, classes), len(own)))
         self._by_item = {name: own for name, own in self._by_item.items() if own}
         arms = [entrant.arm for entrant in results.entrants]
         order = {

@@ -1,27 +1,20 @@
 """An item and its replies as JSON, for playing their evidence over the media."""
 
-from dataclasses import asdict
 from typing import Any
 
 from anchor_av.core.audits import TRIAL_KINDS, Audit
 from anchor_av.core.items import Item
 from anchor_av.core.references import Reference
 from anchor_av.core.results import Shown
-from anchor_av.core.settings import Rules
 from anchor_av.core.trace_parser import parse_trace
 from anchor_av.core.traces import Trace, TraceStep
 from anchor_av.reporting.browsing import Listed
 from anchor_av.reporting.exhibits import scored_reference, written_scores, written_verdict
-from anchor_av.scoring.evidence import cited_in
-
-_ITEM_FIELDS = {"id", "question", "options", "answer", "segment", "subtitles", "trace", "tags"}
+from anchor_av.scoring.evidence import CitedBox, cited_in
 
 
-def item_playback(item: Item, rules: Rules) -> dict[str, Any]:
-    return {
-        **item.model_dump(mode="json", include={*_ITEM_FIELDS, "labelled_by"}),
-        "reference": _reference(Reference(item.reference, item.boxes, rules)),
-    }
+def item_playback(item: Item) -> dict[str, Any]:
+    return item.model_dump(mode="json", exclude={"media", "pixel_boxes", "extra"})
 
 
 def reply_playback(listed: Listed) -> dict[str, Any]:
@@ -30,15 +23,14 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
     response, card = entrant.response(row), row.card
     steps, reference = [], None
     if (shown := response.shown) and card.status != "failed":
-        written = parse_trace(response.reply.text).steps
-        steps = [_step(step, shown, entrant.info.rules) for step in written]
         reference = scored_reference(entrant, row, shown)
+        steps = [_step(step, shown, reference) for step in parse_trace(response.reply.text).steps]
     return {
         **listed.summary(),
         "text": response.reply.text,
         "reason": card.failure or response.reply.reason,
         "steps": steps,
-        "reference": _reference(reference) if reference and _holds_any(reference) else None,
+        "scored_against": reference and _reference(reference),
         "shown": shown and shown.model_dump(mode="json", exclude={"paints", "example"}),
         "notes": [{"window": c.window, "text": c.reply.text} for c in response.chunks],
         "scores": written_scores(card),
@@ -51,34 +43,31 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
     }
 
 
-def _step(step: TraceStep, shown: Shown, rules: Rules) -> dict[str, Any]:
+def _step(step: TraceStep, shown: Shown, reference: Reference) -> dict[str, Any]:
     # A step that only says that nothing is heard cites nothing, but is still worth reading.
-    cited = cited_in(Trace((step,)), shown, rules)
+    cited = cited_in(Trace((step,)), shown, reference.rules)
     return {
         "cue": step.cue,
         "spans": [span for citation in cited.citations for span in citation.spans],
-        "boxes": [asdict(box) for box in cited.boxes],
-        "quotes": step.quotes,
+        "boxes": [_box(box, reference) for box in cited.boxes],
+        "quote": " … ".join(step.quotes),
         "description": step.description,
         "analysis": step.analysis,
         "unreadable": step.unreadable_times,
     }
 
 
-def _holds_any(reference: Reference) -> bool:
-    return bool(reference.steps or reference.loose_boxes)
+def _box(box: CitedBox, reference: Reference) -> dict[str, Any]:
+    """`against` are the reference boxes that the scorer measures it against."""
+    against = [] if box.seconds is None else reference.boxes_at(box.seconds)
+    return {"xyxy": box.xyxy, "seconds": box.seconds, "against": against}
 
 
-def _reference(reference: Reference) -> dict[str, Any]:
-    return {
-        "steps": [
-            step.model_dump(mode="json", exclude={"quote", "labelled_by"})
-            | {"quotes": [step.quote] if step.quote else [], "unreadable": []}
-            for step in reference.steps
-        ],
-        "boxes": [box.model_dump(mode="json") for box in reference.loose_boxes],
-        "reach_seconds": reference.rules.box_seconds,
-    }
+def _reference(reference: Reference) -> dict[str, Any] | None:
+    """In the fields of an item. None if nothing is scored against it."""
+    steps = [step.model_dump(mode="json") for step in reference.steps]
+    boxes = [box.model_dump(mode="json") for box in reference.loose_boxes]
+    return {"reference": steps, "boxes": boxes} if steps or boxes else None
 
 
 def _trials(audit: Audit) -> dict[str, Any]:

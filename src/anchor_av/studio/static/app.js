@@ -2,7 +2,7 @@
 
 import { ApiError, api, link } from "./api.js";
 import { fill, h } from "./dom.js";
-import { applyTheme, askName, showHeader } from "./header.js";
+import { applyTheme, showHeader } from "./header.js";
 import { stylesLoaded } from "./styles.js";
 
 /**
@@ -13,7 +13,6 @@ import { stylesLoaded } from "./styles.js";
  * @property {string[]} people
  * @property {boolean} can_rename
  * @property {boolean} can_propose
- * @property {boolean} [named] False until the person has chosen a name in this browser.
  */
 
 /** For each mode, each view's module and the tab that it belongs to. The first is home. */
@@ -108,8 +107,3 @@ window.addEventListener("renamed", () => {
   navigate();
 });
 navigate();
-await turn;
-if (session?.can_rename && session.named === false && !localStorage.getItem("greeted")) {
-  localStorage.setItem("greeted", "yes");
-  askName(session);
-}

@@ -24,6 +24,9 @@ export function showHeader(bar, session, tab) {
     h("a", { href: link(view), "aria-current": view === tab && "page" }, label),
   );
   const name = [icon("person"), h("span", { class: "clip" }, session.user)];
+  // Until it is confirmed, the name is only the login of whoever started the studio.
+  const unsure = session.can_rename && !localStorage.getItem("named");
+  if (unsure) name.push(h("span", { class: "badge accent" }, "Set your name"));
   const rename = { class: "quiet", title: "Change your name", onclick: () => askName(session) };
   fill(
     bar,
@@ -44,12 +47,12 @@ export function showHeader(bar, session, tab) {
  * Let the person choose the name under which their work is kept.
  * @param {Session} session
  */
-export function askName(session) {
+function askName(session) {
   const input = h("input", { value: session.user, maxlength: 60, autocomplete: "off" });
   const run = async () => {
     const user = input.value.trim();
-    if (user === session.user) return;
     await api("session", { body: { user } });
+    localStorage.setItem("named", "yes");
     window.dispatchEvent(new Event("renamed"));
   };
   const content = [

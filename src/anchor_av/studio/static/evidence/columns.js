@@ -3,6 +3,9 @@
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { capital } from "../lists.js";
+import { useStyles } from "../styles.js";
+
+useStyles(import.meta.resolve("./evidence.css"));
 
 /** @import { Child } from "../dom.js" */
 /** @import { Account, Mark, Step, Theatre } from "./theatre.js" */

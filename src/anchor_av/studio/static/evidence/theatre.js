@@ -6,9 +6,6 @@ import { Player } from "../media/player.js";
 import { Stage } from "../media/stage.js";
 import { Timeline } from "../media/timeline.js";
 import { boxesAt, keyTimes } from "../media/tracks.js";
-import { useStyles } from "../styles.js";
-
-useStyles(import.meta.resolve("./evidence.css"));
 
 /** @import { Span, Xyxy } from "../media/tracks.js" */
 /** @import { Shape } from "../media/stage.js" */
@@ -49,8 +46,8 @@ export class Theatre {
     this.#lines = subtitles;
     this.#stage = new Stage(player);
     this.#timeline = new Timeline(player, {
-      onSelect: (/** @type {string} */ id, /** @type {number} */ index) => {
-        const span = this.#lanes().find((lane) => lane.id === id)?.spans[index];
+      onSelect: (id, index) => {
+        const span = this.#lanes().find((lane) => lane.id === id)?.spans[index ?? -1];
         if (span) player.seek(span[0]);
       },
     });
@@ -95,6 +92,18 @@ export class Theatre {
     this.player.pause();
     await this.player.seek(mark.seconds ?? Number.NaN);
     this.#draw();
+  }
+
+  /**
+   * Go to an account's first box, or else its first span.
+   * @param {Account} account
+   */
+  cueUp({ steps, boxes = [] }) {
+    const marks = [...steps.flatMap((step) => step.boxes), ...boxes];
+    const mark = marks.find(({ xyxy, seconds }) => xyxy && seconds !== null);
+    const [span] = steps.flatMap((step) => step.spans);
+    if (mark) this.stopAt(mark);
+    else if (span) this.player.seek(span[0]);
   }
 
   destroy() {

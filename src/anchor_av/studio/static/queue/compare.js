@@ -2,7 +2,8 @@
 
 import { api, link } from "../api.js";
 import { fill, h } from "../dom.js";
-import { answerOf, column, part, spanText, stepsOf } from "../evidence/columns.js";
+import { changed } from "../draft/fields.js";
+import { answerOf, column, folded, part, spanText, stepsOf } from "../evidence/columns.js";
 import { Theatre } from "../evidence/theatre.js";
 import { icon } from "../icons.js";
 import { capital } from "../lists.js";
@@ -14,55 +15,52 @@ import { badge } from "./states.js";
 /**
  * @param {HTMLElement} root
  * @param {URLSearchParams} query
+ * @param {import("../app.js").Session} session
  */
-export async function mount(root, query) {
+export async function mount(root, query, session) {
   const id = query.get("id");
-  const [entry, pair] = await Promise.all([
-    api("document", { query: { id } }),
-    api("agreement", { query: { id } }),
-  ]);
-  const theatre = new Theatre(entry.media, pair.first.document);
+  const entry = await api("document", { query: { id } });
+  const pair = await api("agreement", { query: { id } }).catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!pair) return root.replaceWith(notYet(entry, session.user));
+  // Other kinds of document have no steps to play, so their fields are compared as text.
+  const theatre = session.mode === "items" ? new Theatre(entry.media, pair.first.document) : null;
 
   /** @param {"first" | "second"} keep */
   async function settle(keep) {
-    await api("settle", { query: { id }, body: { base: entry.revision, keep } });
+    await api("settle", { query: { id }, body: { base: pair.base, keep } });
     toast(`Kept the work of ${pair[keep].by}.`);
     location.assign(link("queue", { state: "finished" }));
   }
 
   const sides = /** @type {const} */ (["first", "second"]).map((side, n) => {
-    const { by, document } = pair[side];
+    const [{ by, document }, other] = [pair[side], pair[n ? "first" : "second"].document];
     const tone = n ? "cited" : "reference";
     const account = { name: by, tone, steps: document.reference, boxes: document.boxes };
     const onclick = () => settle(side).catch(complain);
-    const keep =
-      entry.state !== "reviewed" && h("button", { onclick }, icon("check"), `Keep the ${side}`);
-    const other = pair[n ? "first" : "second"].document;
-    const content = [keep, ...itemParts(document, other, account, theatre)];
-    return { account, column: column(account, `${capital(side)}: ${by}`, content) };
+    const keep = h("button", { onclick }, icon("check"), `Keep the ${side}`);
+    const parts = theatre
+      ? itemParts(document, other, account, theatre)
+      : fieldParts(document, other);
+    const title = `${capital(side)}: ${by}`;
+    return { account, element: column(account, title, entry.state !== "reviewed" && keep, parts) };
   });
-  root.classList.add("hearing");
-  fill(
-    root,
-    heading(entry),
-    theatre.element,
-    h(
-      "div",
-      { class: "accounts-pane" },
-      measures(pair.measures),
-      h(
-        "div",
-        { class: "accounts" },
-        sides.map((side) => side.column),
-      ),
-    ),
+  const columns = h(
+    "div",
+    { class: "accounts" },
+    sides.map((side) => side.element),
   );
-  theatre.show(sides.map((side) => side.account));
-  return () => theatre.destroy();
+  const pane = h("div", { class: "accounts-pane" }, measures(pair.measures), columns);
+  root.classList.add("hearing");
+  fill(root, heading(entry), theatre?.element, pane);
+  theatre?.show(sides.map((side) => side.account));
+  theatre?.cueUp(sides[0].account);
+  return () => theatre?.destroy();
 }
 
 /** @param {any} entry */
-function heading({ id, document, state }) {
+function heading({ id, title, state }) {
   return h(
     "header",
     { class: "row" },
@@ -74,11 +72,31 @@ function heading({ id, document, state }) {
     h(
       "div",
       { class: "hearing-title" },
-      h("h1", {}, document.question),
+      h("h1", {}, title),
       h("small", { class: "clip" }, `Second review of ${id}`),
     ),
     badge(state),
     h("a", { class: "button", href: link("edit", { id }) }, "Open in the editor"),
+  );
+}
+
+/**
+ * @param {any} entry
+ * @param {string} user
+ */
+function notYet({ id, state, finished_by: first }, user) {
+  const review = { class: "button primary", href: link("edit", { id, review: 1 }) };
+  return h(
+    "div",
+    { class: "empty" },
+    h("h2", {}, "Nothing to compare yet"),
+    h("p", {}, `Two people must each finish ${id}, the second without seeing the first's work.`),
+    h(
+      "div",
+      { class: "row" },
+      h("a", { class: "button", href: link("queue") }, "Back to the queue"),
+      state === "finished" && first !== user && h("a", review, "Start the second review"),
+    ),
   );
 }
 
@@ -89,10 +107,20 @@ function measures(found) {
       "div",
       {},
       h("dt", {}, capital(name.replaceAll("_", " ").replace(/\biou\b/, "IoU"))),
-      h("dd", { class: value === null && "faint" }, value?.toFixed(2) ?? "n/a"),
+      h("dd", { class: value === null && "faint" }, written(name, value)),
     ),
   );
   return h("dl", { class: "measures", "aria-label": "Agreement" }, tiles);
+}
+
+/**
+ * @param {string} name
+ * @param {number | null} value
+ */
+function written(name, value) {
+  if (value === null) return "n/a";
+  if (name === "answer") return value ? "Same" : "Different";
+  return value.toFixed(2);
 }
 
 /**
@@ -105,9 +133,20 @@ function measures(found) {
 function itemParts(item, other, account, theatre) {
   const segment = item.segment ? spanText(item.segment) : "The whole file";
   return [
-    item.question !== other.question && part("Question", h("p", { class: "said" }, item.question)),
+    item.question.trim() !== other.question.trim() &&
+      part("Question", h("p", { class: "said" }, item.question)),
     String(item.segment) !== String(other.segment) && part("Part shown", h("p", {}, segment)),
     part("Answer", answerOf(item)),
     part("Steps", stepsOf(account, theatre)),
   ];
+}
+
+/**
+ * @param {Record<string, any>} own
+ * @param {Record<string, any>} other
+ */
+function fieldParts(own, other) {
+  return changed(own, other)
+    .sort()
+    .map((name) => folded(name, JSON.stringify(own[name], null, 1), true));
 }

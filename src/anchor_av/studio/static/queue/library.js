@@ -3,7 +3,7 @@
 import { api, link } from "../api.js";
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
-import { PagedList, plural, table } from "../lists.js";
+import { number, PagedList, plural, table } from "../lists.js";
 import { useStyles } from "../styles.js";
 import { complain } from "../toast.js";
 
@@ -49,10 +49,8 @@ function fileRow({ key, name, items }) {
     }
   };
   const look = { class: "open", "aria-label": `New item on ${name}`, onclick };
-  const button = h("button", look, icon("plus"), "New item");
-  const count = items
-    ? h("a", { href: link("queue", { search: name }) }, plural(items, "item"))
-    : h("span", { class: "faint" }, "none");
+  const button = h("button", look, icon("plus"), h("span", {}, "New item"));
+  const count = h("span", { class: "faint" }, items ? number(items) : "none");
   return h(
     "tr",
     {},
@@ -63,7 +61,7 @@ function fileRow({ key, name, items }) {
         "div",
         { class: "row" },
         h("span", { class: "faint" }, icon("film")),
-        h("b", { class: "clip" }, name),
+        h("span", { class: "clip" }, name),
       ),
     ),
     h("td", { class: "number" }, count),

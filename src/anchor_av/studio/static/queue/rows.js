@@ -19,11 +19,10 @@ export function queueTable(rows, filters, selection, session) {
   const headings = [
     heading(h("label", { class: "tick" }, all), "44px"),
     "Item",
-    heading("Needs", "25%"),
+    heading("Needs", "23%"),
     heading("State", "172px"),
     heading("Assigned to", "10%"),
     heading("Changed", "10%"),
-    heading(h("span", { role: "img", "aria-label": "Second review" }), "104px"),
   ];
   const lines = rows.map((row, n) =>
     h(
@@ -42,9 +41,9 @@ export function queueTable(rows, filters, selection, session) {
           },
           row.title || h("span", { class: "faint" }, "No question yet"),
         ),
-        h("small", { class: "clip" }, [row.id, row.media].filter(Boolean).join(" · ")),
+        h("small", { class: "clip" }, row.id),
       ),
-      h("td", {}, h("div", { class: "reasons" }, row.reasons.join(" · "))),
+      h("td", {}, needs(row, session)),
       h("td", {}, h("div", { class: "states" }, badge(row.state), badge(row.verdict))),
       h("td", { class: "clip" }, row.assignee),
       h(
@@ -55,7 +54,6 @@ export function queueTable(rows, filters, selection, session) {
           h("small", {}, ago(row.updated_at)),
         ],
       ),
-      h("td", { class: "number" }, reviewLink(row, session)),
     ),
   );
   return table(headings, lines);
@@ -70,15 +68,20 @@ function heading(content, width) {
 }
 
 /**
- * The next thing to do about a row's second review, if this person can do it.
+ * Why a row needs work or, once it is finished, the way to its second review.
  * @param {any} row
  * @param {Session} session
  */
-function reviewLink({ id, state, finished_by, review }, { user }) {
-  if (review === "finished" || state === "reviewed") {
-    return h("a", { class: "button", href: link("compare", { id }) }, "Compare");
+function needs({ id, state, reasons, finished_by: first }, { user }) {
+  if (state === "open" || state === "started") {
+    return h("div", { class: "reasons" }, reasons.join(" · "));
   }
-  if (state !== "finished" || finished_by === user) return null;
   const title = "Annotate it again, without seeing the first person's work";
-  return h("a", { class: "button", href: link("edit", { id, review: 1 }), title }, "Review");
+  const review = { class: "button", href: link("edit", { id, review: 1 }), title };
+  return h(
+    "div",
+    { class: "states" },
+    state === "finished" && first !== user && h("a", review, "Second review"),
+    h("a", { class: "button quiet", href: link("compare", { id }) }, "Compare"),
+  );
 }

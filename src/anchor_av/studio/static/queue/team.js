@@ -2,7 +2,7 @@
 
 import { api, link } from "../api.js";
 import { fill, h } from "../dom.js";
-import { capital, number, table } from "../lists.js";
+import { number, table } from "../lists.js";
 import { badge, doneCount, meter, STATES, VERDICTS } from "./states.js";
 
 /** @param {HTMLElement} root */
@@ -58,7 +58,10 @@ function peopleTable(people) {
       counts.map((name) => h("td", { class: "number" }, number(person[name]))),
     ),
   );
-  return table(["Name", "Work done", ...counts.map((name) => numberHeading(capital(name)))], rows);
+  return table(
+    ["Name", "Work done", ...["Assigned", "Finished", "Second reviews"].map(numberHeading)],
+    rows,
+  );
 }
 
 /** @param {{title: string, note: string, columns: string[], rows: string[][]}} agreement */

@@ -2,6 +2,7 @@
 
 import { api } from "../api.js";
 import { fill, h } from "../dom.js";
+import { answerOf } from "../evidence/columns.js";
 import { ago, badge } from "./states.js";
 
 // The paper names the criteria and the scale. What each step of the scale means is ours.
@@ -52,16 +53,20 @@ function scale(title, question, meanings) {
  */
 export function verificationPanel(id) {
   /** @type {Record<string, any>} */
-  const marks = { note: "" };
+  let marks = { note: "" };
   const status = h("div", { class: "row verdict", role: "status" });
+  const wording = h("div", { class: "wording" });
   const others = h("div", { class: "others" });
   const panel = h("div", { class: "verification" });
   let saving = Promise.resolve();
+  let saved = false;
 
   /** @param {any} found */
   function show({ mine, all, verdict }) {
+    saved = mine !== null;
     const text = mine ? "Your marks are saved." : "Give all four marks to save them.";
-    fill(status, badge(verdict), h("span", { class: "faint" }, text));
+    // What others found stays out of sight until then, so that it cannot sway these marks.
+    fill(status, mine && badge(verdict), h("span", { class: "faint" }, text));
     fill(
       others,
       mine && all.length > 1 && [h("h3", {}, "Everyone's marks"), ...all.map(marksLine)],
@@ -80,14 +85,20 @@ export function verificationPanel(id) {
     if (!Object.keys(CRITERIA).every((name) => name in marks)) return;
     fill(status, h("span", { class: "faint" }, "Saving…"));
     const send = () => api("verification", { method: "PUT", query: { id }, body: marks });
-    saving = saving.then(send).then(show, failed(save));
+    saving = saving.then(showWording).then(send).then(show, failed(save));
+  }
+
+  /** Marks are given to the team's copy, so that is the one to read. */
+  async function showWording() {
+    const { document: item } = await api("document", { query: { id } });
+    fill(wording, "question" in item && [h("b", {}, item.question), answerOf(item)]);
   }
 
   async function open() {
-    const found = await api("verification", { query: { id } });
-    for (const name of [...Object.keys(CRITERIA), "note"]) {
-      if (found.mine) marks[name] = found.mine[name];
-    }
+    await saving;
+    const [found] = await Promise.all([api("verification", { query: { id } }), showWording()]);
+    if (saved && !found.mine) marks = { note: "" };
+    if (!saved && found.mine) marks = found.mine;
     const onchange = () => {
       marks.note = note.value;
       save();
@@ -99,14 +110,36 @@ export function verificationPanel(id) {
         save();
       }),
     );
-    fill(panel, status, fields, h("label", { class: "field" }, "Note", note), others);
+    const rule = "A wrong answer discards the item, and a low rating leaves it pending.";
+    fill(
+      panel,
+      wording,
+      fields,
+      status,
+      h("label", { class: "field" }, "Note", note),
+      h("small", { class: "faint" }, rule),
+      others,
+    );
     show(found);
   }
 
   const start = () => open().catch(failed(start));
-  panel.append(status);
-  start();
+  const watch = () => {
+    fill(panel, status);
+    // Marks hold for one wording of the item, which may have changed while the panel was hidden.
+    new IntersectionObserver((seen) => seen.at(-1)?.isIntersecting && start()).observe(panel);
+  };
+  if (new URLSearchParams(location.hash.split("?")[1]).get("review")) fill(panel, caution(watch));
+  else watch();
   return panel;
+}
+
+/** @param {() => void} onclick */
+function caution(onclick) {
+  const text =
+    "Verifying shows the question and the answer as the first person left them. " +
+    "Make your own changes first.";
+  return h("div", { class: "empty" }, h("p", {}, text), h("button", { onclick }, "Verify now"));
 }
 
 /**

@@ -78,7 +78,11 @@ export async function mount(root, query, session) {
 async function openNext(filters) {
   const { id } = await api("queue/next", { query: filters });
   if (id === null) toast("Nothing here is waiting for you.", { tone: "warn" });
-  else location.assign(link("edit", { id, ...filters }));
+  // Among finished items, the next is the next to give a second review.
+  else
+    location.assign(
+      link("edit", { id, review: filters.state === "finished" ? 1 : null, ...filters }),
+    );
 }
 
 function selectFocused() {
@@ -141,6 +145,7 @@ function filterMenus(progress, session, list) {
     ]),
     menu("verdict", "Verdict", [
       option("", "Any verdict"),
+      option("-", "Not verified"),
       ...VERDICTS.map((v) => option(v, capital(v))),
     ]),
     ...(tags.length || list.filters.tag

@@ -62,7 +62,9 @@ class Desk {
    * @param {Sheet} sheet
    */
   constructor(root, rubrics, replaced, sheet) {
-    [this.#rubrics, this.#replaced, this.#sheet] = [rubrics, replaced, sheet];
+    this.#rubrics = rubrics;
+    this.#replaced = replaced;
+    this.#sheet = sheet;
     root.classList.add("rate");
     fill(root, this.#bar, this.#texts, this.#scales);
     this.#open(sheet);

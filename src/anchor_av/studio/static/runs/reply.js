@@ -43,8 +43,9 @@ export async function mount(root, query) {
   function show(replies) {
     for (const [place, button] of buttons.entries()) {
       button.ariaPressed = String(places.includes(place));
+      button.style.setProperty("--side", `var(--${TONES[places.indexOf(place)] ?? "other"})`);
     }
-    showReplies(found.item, replies, theatre, columns);
+    return showReplies(found.item, replies, theatre, columns);
   }
 
   /** @param {number} place */
@@ -76,17 +77,13 @@ export async function mount(root, query) {
     theatre.element,
     h("div", { class: "accounts-pane" }, buttons.length > 1 && bar, columns),
   );
-  show(first);
+  theatre.cueUp(show(first)[0]);
   const go = (/** @type {string | null} */ href) => () => href && location.assign(href);
   const unbind = bindKeys([
     { keys: "J", label: "Next or previous item", group: "Replies", run: go(ways.next) },
     { keys: "K", label: "Next or previous item", group: "Replies", run: go(ways.previous) },
     { keys: "Escape", label: "Back to the list", group: "Replies", run: go(ways.back) },
   ]);
-  // Opening on what the reply cites saves a click on every item.
-  const opening = first[0].steps.flatMap((/** @type {any} */ step) => step.boxes);
-  const moment = opening.find((/** @type {any} */ box) => box.xyxy && box.seconds !== null);
-  if (moment) theatre.stopAt(moment);
   return () => {
     unbind();
     theatre.destroy();
@@ -177,4 +174,5 @@ function showReplies(item, replies, theatre, columns) {
     ),
     replies.map((reply, n) => replyColumn(reply, accounts[n], theatre)),
   );
+  return accounts;
 }

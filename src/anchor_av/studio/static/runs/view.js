@@ -85,16 +85,19 @@ function facetButton(name, { value, count }, list) {
  */
 function replyTable(page, filters) {
   const audited = page.filters.audit.some(({ value }) => value !== "not audited");
-  const rows = page.rows.map((reply) => {
+  const rows = page.rows.map((reply, n) => {
     const href = link("reply", { item: reply.item, show: reply.place, ...filters });
     return h(
       "tr",
-      {},
+      { class: page.rows[n - 1]?.item === reply.item && "continued" },
       h(
         "td",
         {},
-        h("a", { class: "open clip", href, title: reply.question }, reply.question),
-        h("small", { class: "clip" }, reply.item),
+        h(
+          "a",
+          { class: "open clip", href, title: `${reply.item}: ${reply.question}` },
+          reply.question,
+        ),
       ),
       h("td", { class: "clip" }, reply.label),
       h(
@@ -116,8 +119,8 @@ function replyTable(page, filters) {
   const heading = (title, width) => h("th", { scope: "col", style: { width } }, title);
   const headings = [
     "Question",
-    heading("Model", "20%"),
-    heading("Answer", "20%"),
+    heading("Model", "19%"),
+    heading("Answer", "18%"),
     heading("Grounding", "132px"),
   ];
   return table(audited ? [...headings, heading("Audit", "136px")] : headings, rows);
