@@ -1,0 +1,77 @@
+// The right-hand panel: the item's form, its verification and its history, as tabs.
+
+import { fill, h } from "../dom.js";
+import { historyPanel } from "../draft/history.js";
+import { verificationPanel } from "../queue/verification.js";
+import { problemList } from "./controls.js";
+import { describe } from "./describe.js";
+import { questionSection } from "./question.js";
+import { stepsSection } from "./steps.js";
+
+/** @import { Desk } from "./desk.js" */
+
+// Their problems are shown beside them.
+const EDITED = ["question", "options", "answer", "segment", "reference", "boxes"];
+
+/**
+ * @param {Desk} desk
+ * @param {() => void} draw Takes up the drawing tool.
+ */
+export function sidePanel(desk, draw) {
+  const { draft, signal } = desk;
+  const form = h(
+    "div",
+    { class: "item-form" },
+    problemList(desk, ([field]) => !EDITED.includes(field)),
+    questionSection(desk),
+    stepsSection(desk, draw),
+    about(desk),
+  );
+  desk.form = form;
+  // A second reviewer must not see what the first person did or thought.
+  if (draft.target.review) return h("aside", {}, h("div", { class: "pane" }, form));
+  const history = historyPanel(draft, describe, signal);
+  const marks = h("div", { class: "marks" });
+  const loadMarks = () => marks.firstChild || fill(marks, verificationPanel(draft.target.id));
+  const { elements, open } = tabs([
+    { label: "Item", content: form },
+    { label: "Verify", content: marks, load: loadMarks },
+    { label: "History", content: history.element, load: history.load },
+  ]);
+  desk.addEventListener("reveal", () => open(0));
+  return h("aside", {}, elements);
+}
+
+/** @param {{label: string, content: HTMLElement, load?: () => unknown}[]} pages */
+function tabs(pages) {
+  /** @param {number} index */
+  const open = (index) => {
+    for (const [n, button] of buttons.entries()) {
+      button.ariaSelected = String(n === index);
+      panes[n].hidden = n !== index;
+    }
+    pages[index].load?.();
+  };
+  const buttons = pages.map(({ label }, n) =>
+    h("button", { role: "tab", onclick: () => open(n) }, label),
+  );
+  const panes = pages.map(({ label, content }) =>
+    h("div", { class: "pane", role: "tabpanel", "aria-label": label }, content),
+  );
+  open(0);
+  return {
+    elements: [h("div", { role: "tablist", "aria-label": "Panels" }, buttons), ...panes],
+    open,
+  };
+}
+
+/** @param {Desk} desk */
+function about({ item: { media, tags, trace } }) {
+  const facts = Object.entries({ file: media, ...tags, ...(trace && { "original trace": trace }) });
+  const list = facts.flatMap(([name, value]) => [
+    h("dt", {}, name),
+    h("dd", {}, [value].flat().join(", ")),
+  ]);
+  const summary = h("summary", {}, "About this item");
+  return h("details", { class: "about" }, summary, h("dl", {}, list));
+}
