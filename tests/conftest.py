@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -35,6 +36,14 @@ def data(unavailable):
 @pytest.fixture(scope="session")
 def clips(data):
     return data / "clips"
+
+
+@pytest.fixture(scope="session")
+def chromium(unavailable):
+    names = ("chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None) or unavailable(
+        "Chromium is not on PATH"
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -18,9 +18,12 @@ from anchor_av import driving
 from anchor_av.driving.chain.target import reference_chain, segments
 from anchor_av.driving.data.folders import read_samples, write_annotation
 from anchor_av.driving.evaluation.runs import read_trajectories
+from anchor_av.driving.metrics.rfs import rater_feedback_score, trust_regions
 from anchor_av.driving.records import STYLE_FILE, Style
+from anchor_av.driving.reporting.drawing import Track, from_above
 from support import tiny_models
 from support.browser import open_page
+from support.openai_service import OpenAIService
 from support.server import Raw, completion
 
 SCENES = 11
@@ -241,6 +244,16 @@ def test_a_reply_cannot_mark_itself(scenes, server, shown):
     }
 
 
+def test_answers_and_verdicts_can_go_in_batches(scenes, shown, monkeypatch):
+    with OpenAIService(lambda r: YES if r.model == "judge" else target(shown(r))) as service:
+        for name, value in service.environment.items():
+            monkeypatch.setenv(name, value)
+        report = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=3, batch=True)
+    assert (len(service.batches), len(service.batches[0].requests), service.requests) == (2, 3, [])
+    assert means(report, "judged", ORACLE, "Rationale")["Both"] == 1
+    assert row(report, "outcomes", ORACLE)["Latency (s)"].attempted == 0
+
+
 def test_a_dry_run_counts_the_requests_that_follow(scenes, server):
     quoted = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=1, dry_run=True)
     assert (server.requests, Path("run").exists()) == ([], False)
@@ -374,3 +387,21 @@ def test_the_page_draws_points_where_they_are_and_keeps_text_as_text(
         assert page.locator(".panorama .point.miss").count() == 1
         assert page.locator(".above .region").count() == 2 * len(sample.frame.rated)
         assert page.faults == []
+
+
+def test_a_drawn_trust_region_ends_where_the_score_starts_to_fall():
+    rated = np.outer(np.arange(1, 21), (1.2, 0.7))
+    for corners in trust_regions(rated, 6.0).swapaxes(0, 1):
+        scores = []
+        for stretch in (0.99, 1.01):
+            driven = rated.copy()
+            driven[[11, 19]] += stretch * (corners - rated[[11, 19]])
+            scores.append(rater_feedback_score(driven, [rated], [9], 6.0))
+        assert scores[0] == 9 > scores[1]
+
+
+def test_from_above_ahead_is_up_and_left_is_left_at_one_scale():
+    view = from_above([Track("model", "m", np.outer(np.arange(1, 21), (1.0, 0.5)))], [], [])
+    right, down = np.subtract(view.dots[0][1:], view.origin)
+    assert down < 0
+    assert right == pytest.approx(down / 2, abs=0.2)

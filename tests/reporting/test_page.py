@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,6 @@ from support.clips import write_clip
 from support.runs import SEEN, fair_judge, item, reply, write_items
 
 MARKUP = '</pre></script><img id="injected" src=x onerror=alert(1)> $\\bad{ {{7*7}}'
-
-
-@pytest.fixture(scope="module")
-def chromium(unavailable):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    return next(filter(None, map(shutil.which, names)), None) or unavailable(
-        "Chromium is not on PATH"
-    )
 
 
 def blue_where_and_when_the_reference_says(seconds):

@@ -24,7 +24,7 @@ def draw_trajectories(table: Table) -> Canvas:
                 axes.plot(interval, [place, place], color="#1f2937", linewidth=1, marker="|")
             end = interval[1] if interval else bar_length(cell)
             axes.annotate(cell.value, (end, place), (5, 0), textcoords="offset points", va="center")
-        axes.set(xlabel=f"{column}: {better}", xlim=(0, 1.1 * max(axes.get_xlim()[1], 1)))
+        axes.set(xlabel=f"{column}: {better}", xlim=(0, 1.08 * max(axes.get_xlim()[1], 1)))
         axes.spines[["top", "right", "left"]].set_visible(False)
         axes.tick_params(axis="y", length=0)
     panels[0].set_yticks(range(len(labels)), [textwrap.fill(label, 48) for label in labels])

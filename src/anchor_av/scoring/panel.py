@@ -66,7 +66,7 @@ def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict
             judge=judge,
             facet=case.matter,
             value=None,
-            reason=f"Not judged yet: run `anchor score` with --judge {judge}",
+            reason=f"Not judged yet: score the run with --judge {judge}",
         )
         for judge in judges
     ]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from PIL import Image
+from scipy.ndimage import binary_dilation, find_objects, label
 
 from anchor_av.core.errors import MediaError
 from anchor_av.core.geometry import Size
@@ -16,7 +16,7 @@ from anchor_av.core.intervals import Floats
 from anchor_av.driving.data.panorama import project
 from anchor_av.driving.elements import mask_pixels
 from anchor_av.driving.records import Sample
-from anchor_av.media.pictures import encode_jpeg, fit, read_still
+from anchor_av.media.pictures import encode_jpeg, read_still
 
 # Both views are drawn in units of about a pixel of the page, whatever the panorama's own size.
 _CANVAS_WIDTH = 810
@@ -24,7 +24,7 @@ _ABOVE: Size = (240, 300)
 _MARGIN = 18
 _LEAST_METRES = 16.0
 _PICTURE_SIDE = 1620
-_MASK_COLOUR, _MASK_OPACITY = (255, 214, 10), 0.4
+_MASK_COLOUR, _MASK_OPACITY = np.array([255, 214, 10]), 0.15
 # Steps are cut up, so that the one that enters the picture from under the camera is drawn too.
 _CUTS = 8
 _FARTHEST_UNITS = 10_000
@@ -63,19 +63,25 @@ def canvas_of(size: Size) -> Size:
 
 def on_canvas(pixels: ArrayLike, size: Size) -> Floats:
     scaled = np.asarray(pixels, float) * _CANVAS_WIDTH / size[0]
-    return np.clip(scaled, -_FARTHEST_UNITS, _FARTHEST_UNITS).round(1)
+    return np.asarray(np.clip(scaled, -_FARTHEST_UNITS, _FARTHEST_UNITS).round(1))
 
 
-def tinted(sample: Sample) -> bytes:
-    """The panorama as a JPEG, with its masks painted in. Raises `MediaError`."""
-    pixels = read_still(sample.picture)
+def outlined(sample: Sample) -> bytes:
+    """The panorama as a JPEG, with its masks drawn in. Raises `MediaError`."""
+    pixels = read_still(sample.picture, _PICTURE_SIDE)
     if pixels is None:
         raise MediaError(f"{sample.picture} is not a picture.")
+    scale = pixels.shape[1] / sample.size[0]
     for element in sample.annotation.elements if sample.annotation else ():
-        x, y = mask_pixels(element).T
-        pixels[y, x] = pixels[y, x] * (1 - _MASK_OPACITY) + np.multiply(_MASK_COLOUR, _MASK_OPACITY)
-    shrunk = Image.fromarray(pixels).resize(fit(sample.size, _PICTURE_SIDE), Image.Resampling.BOX)
-    return encode_jpeg(np.asarray(shrunk), quality=80)
+        inside = np.zeros(pixels.shape[:2], bool)
+        x, y = np.minimum(mask_pixels(element) * scale, np.subtract(inside.shape[::-1], 1)).T
+        inside[y.astype(int), x.astype(int)] = True
+        # A strong fill would change the colour of a light, which the reader has to check.
+        pixels[inside] = pixels[inside] * (1 - _MASK_OPACITY) + _MASK_COLOUR * _MASK_OPACITY
+        pixels[binary_dilation(inside, iterations=max(1, len(pixels) // 300)) & ~inside] = (
+            _MASK_COLOUR
+        )
+    return encode_jpeg(pixels, quality=82)
 
 
 def projected(tracks: Iterable[Track], sample: Sample) -> Iterator[Shape]:
@@ -85,7 +91,7 @@ def projected(tracks: Iterable[Track], sample: Sample) -> Iterator[Shape]:
         steps = np.linspace(0, len(points), _CUTS * len(points) + 1)
         x, y = (np.interp(steps, np.arange(len(path)), side) for side in path.T)
         pixels = project(np.column_stack([x, y, np.zeros_like(x)]), sample.frame, sample.size)
-        for stretch in np.ma.clump_unmasked(np.ma.masked_invalid(pixels[:, 0])):
+        for stretch in find_objects(label(np.isfinite(pixels[:, 0]))[0]):
             yield Shape(kind, title, _written(on_canvas(pixels[stretch], sample.size)))
 
 
@@ -114,8 +120,10 @@ def from_above(
         rungs=[(f"{m + 0.0:g}", placed((m, 0))[1]) for m in ticks if abs(m - middle) <= half],
         regions=[Shape(kind, title, _written(placed(points))) for kind, title, points in regions],
         lines=[Shape(k, title, _written(placed([(0, 0), *points]))) for k, title, points in tracks],
-        dots=[(t.kind, *p) for t in tracks if t.kind == "model" for p in placed(t.points[3::4])],
-        labels=_apart([(text, *placed(point) + np.array([7, 3])) for text, point in labels]),
+        dots=[
+            (t.kind, x, y) for t in tracks if t.kind == "model" for x, y in placed(t.points[3::4])
+        ],
+        labels=_apart([(text, placed(point)) for text, point in labels]),
     )
 
 
@@ -123,10 +131,11 @@ def _extent(points: Floats) -> tuple[Floats, Floats]:
     return points.min(axis=0), points.max(axis=0)
 
 
-def _apart(labels: list[tuple[str, float, float]]) -> list[tuple[str, float, float]]:
-    """A label that would cover an earlier one moves to its right."""
+def _apart(labels: Iterable[tuple[str, Floats]]) -> list[tuple[str, float, float]]:
+    """Each to the right of its point, and further if it would cover an earlier one."""
     kept: list[tuple[str, float, float]] = []
-    for text, x, y in labels:
+    for text, point in labels:
+        x, y = point[0] + 7, point[1] + 3
         while any(math.dist((x, y), other[1:]) < 13 for other in kept):
             x += 15
         kept.append((text, x, y))

@@ -85,19 +85,24 @@ def _exhibit(results: Results, number: int, name: str, why: str) -> Exhibit:
     jpeg, trouble = b"", "The panorama has changed since it was shown, so it is left out."
     try:
         if frame_key(sample) == facts.key:
-            jpeg = drawing.tinted(sample)
+            jpeg = drawing.outlined(sample)
             guessed = "The frame has no calibration, so paths on the panorama are approximate."
             trouble = "" if sample.frame.calibrations else guessed
     except (OSError, MediaError):
         trouble = "The panorama cannot be read where it was, so it is left out."
     pace = f"{speeds(sample.frame).v0:.1f} m/s"
-    about = [facts.cluster, sample.frame.intent, pace, facts.motion and f"then: {facts.motion}"]
+    about = {
+        "Cluster": facts.cluster,
+        "Intent": sample.frame.intent,
+        "Speed": pace,
+        "Motion": facts.motion,
+    }
     target = segments(reference_chain(sample), Style(), sample.size)
     return Exhibit(
         number=number,
         name=name,
         why=why,
-        facts=list(filter(None, about)),
+        facts=[f"{title}: {value}" for title, value in about.items() if value],
         canvas=drawing.canvas_of(sample.size),
         jpeg=jpeg,
         trouble=trouble,

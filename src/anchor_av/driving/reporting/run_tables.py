@@ -102,8 +102,8 @@ def _notices(results: Results) -> Iterator[str]:
         if missing := sum(bool(score.value("missing_trajectory")) for score in scores):
             cut = any(card.status == "truncated" for card in entrant.cards.values())
             yield (
-                f"{entrant.label} wrote no trajectory in {missing} of {len(scores)} replies, which "
-                f"are scored as standing still.{' Some reached the limit of tokens.' * cut}"
+                f"{entrant.label} wrote no trajectory in {missing} of {len(scores)} replies. Each "
+                f"is scored as standing still.{' Some reached the limit of tokens.' * cut}"
             )
         if not info.judges and entrant.arm.style.chain != "trajectory":
             yield "Implications and rationales are not measured: there was no --judge."

@@ -13,7 +13,7 @@ from anchor_av.driving.reporting.results import Entrant, Facts, Results, Series
 from anchor_av.reporting.metrics import Unit
 from anchor_av.reporting.tables import Cell, Figure, Table
 
-MOST_FAILED_VERDICTS = 0.2
+_MOST_FAILED_VERDICTS = 0.2
 _NOT_APPLICABLE = Estimate(None, None, 0, 0, 0)
 # Headings, by the name of the metric.
 _DRIVING = {
@@ -68,7 +68,10 @@ _COMPARED = _DRIVING | {
     "context_accuracy": "Context",
     "plan_accuracy": "Plan, both",
 }
-_COUNTS = "Counts are frames, and groups are scenes; a cell without them has those to its left."
+_COUNTS = (
+    "Counts are frames, and groups are scenes; a cell without them has those to its left. For a "
+    "mean over clusters or classes, the groups are those of the smallest."
+)
 _PAIRED = (
     "on the frames that both answered. Below zero is better for metres, and above for the rest. "
     "Each interval stands alone, and is not corrected for the others."
@@ -216,10 +219,10 @@ def _judged_table(results: Results) -> Table:
     for entrant in results.entrants:
         for text in get_args(Text):
             marks = [_marks(entrant, results, text, mark) for mark in ("cause", "effect", "both")]
-            if marks[0].failed > MOST_FAILED_VERDICTS * marks[0].attempted:
+            if marks[0].failed > _MOST_FAILED_VERDICTS * marks[0].attempted:
                 marks = [replace(mark, mean=None, interval=None) for mark in marks]
                 notes.append(
-                    f"Withheld for {entrant.label}: more than {MOST_FAILED_VERDICTS:.0%} of its "
+                    f"Withheld for {entrant.label}: more than {_MOST_FAILED_VERDICTS:.0%} of its "
                     f"{text}s lack a verdict."
                 )
             if marks[0].attempted:
