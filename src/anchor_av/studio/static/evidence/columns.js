@@ -1,8 +1,8 @@
 // One account as a column of text, whose times and boxes play in the theatre.
 
 import { h } from "../dom.js";
+import { CUES } from "../editor/item.js";
 import { icon } from "../icons.js";
-import { capital } from "../lists.js";
 import { useStyles } from "../styles.js";
 
 useStyles(import.meta.resolve("./evidence.css"));
@@ -105,7 +105,7 @@ function stepCard(step, account, theatre) {
     h(
       "div",
       { class: "cites" },
-      h("b", {}, capital(step.cue)),
+      h("b", {}, CUES[step.cue]),
       spans,
       step.unreadable?.map((text) => unreadable("time", text)),
       boxButtons(step.boxes, account, theatre),

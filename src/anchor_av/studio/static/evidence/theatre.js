@@ -1,6 +1,7 @@
 // Several accounts of one clip, played over it together: people's, or models' and the reference.
 
 import { h } from "../dom.js";
+import { CUES } from "../editor/item.js";
 import { bindKeys } from "../keys.js";
 import { Player } from "../media/player.js";
 import { Stage } from "../media/stage.js";
@@ -12,7 +13,7 @@ import { boxesAt, keyTimes } from "../media/tracks.js";
 /**
  * A model's box has `against`, the reference boxes that it is scored against, and may be unreadable.
  * @typedef {{seconds: number | null, xyxy: Xyxy | null, label?: string, against?: Xyxy[]}} Mark
- * @typedef {{cue: string, spans: Span[], boxes: any[], quote?: string | null, description: string,
+ * @typedef {{cue: keyof typeof CUES, spans: Span[], boxes: any[], quote?: string | null, description: string,
  *   analysis: string, unreadable?: string[]}} Step
  * @typedef {object} Account
  * @property {string} name
@@ -113,13 +114,13 @@ export class Theatre {
 
   /** Lanes of one cue lie together, so that the eye can compare them. */
   #lanes() {
-    const lanes = ["visual", "audio", "logic"].flatMap((cue) =>
+    const lanes = Object.entries(CUES).flatMap(([cue, word]) =>
       this.#accounts.map(({ name, tone, steps, boxes = [] }, place) => {
         const own = steps.filter((step) => step.cue === cue);
         const marks = [...own.flatMap((step) => step.boxes), ...(cue === "visual" ? boxes : [])];
         return {
           id: `${cue} ${place}`,
-          label: `${{ visual: "Seen", audio: "Heard" }[cue] ?? "Logic"} · ${name}`,
+          label: `${word} · ${name}`,
           cue,
           tone,
           spans: own.flatMap((step) => step.spans),

@@ -1,6 +1,7 @@
 // Two people's work on one item, side by side, and the choice of which to keep.
 
 import { api, link } from "../api.js";
+import { openDialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { changed } from "../draft/fields.js";
 import { answerOf, column, folded, part, spanText, stepsOf } from "../evidence/columns.js";
@@ -9,6 +10,7 @@ import { icon } from "../icons.js";
 import { capital } from "../lists.js";
 import { complain, toast } from "../toast.js";
 import { badge } from "./states.js";
+import { verificationPanel } from "./verification.js";
 
 /** @import { Account } from "../evidence/theatre.js" */
 
@@ -76,6 +78,7 @@ function heading({ id, title, state }) {
       h("small", { class: "clip" }, `Second review of ${id}`),
     ),
     badge(state),
+    h("button", { onclick: () => openDialog("Verify", verificationPanel(id)) }, "Verify…"),
     h("a", { class: "button", href: link("edit", { id }) }, "Open in the editor"),
   );
 }

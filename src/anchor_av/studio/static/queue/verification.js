@@ -124,22 +124,10 @@ export function verificationPanel(id) {
   }
 
   const start = () => open().catch(failed(start));
-  const watch = () => {
-    fill(panel, status);
-    // Marks hold for one wording of the item, which may have changed while the panel was hidden.
-    new IntersectionObserver((seen) => seen.at(-1)?.isIntersecting && start()).observe(panel);
-  };
-  if (new URLSearchParams(location.hash.split("?")[1]).get("review")) fill(panel, caution(watch));
-  else watch();
+  fill(panel, status);
+  // Marks hold for one wording of the item, which may have changed while the panel was hidden.
+  new IntersectionObserver((seen) => seen.at(-1)?.isIntersecting && start()).observe(panel);
   return panel;
-}
-
-/** @param {() => void} onclick */
-function caution(onclick) {
-  const text =
-    "Verifying shows the question and the answer as the first person left them. " +
-    "Make your own changes first.";
-  return h("div", { class: "empty" }, h("p", {}, text), h("button", { onclick }, "Verify now"));
 }
 
 /**
