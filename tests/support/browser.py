@@ -10,22 +10,33 @@ _OFFLINE = [
     "--disable-component-update",
     "--disable-quic",
     "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
 ]
 
 
 @contextmanager
-def open_page(chromium, path):
-    """The page, with `faults`: every script error, console error, dialog and outside request."""
+def launched(chromium, resolver_rules="MAP * ~NOTFOUND"):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=_OFFLINE)
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.faults = faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+        flags = [*_OFFLINE, f"--host-resolver-rules={resolver_rules}"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        yield browser
+        browser.close()
+
+
+def watch(page, *own):
+    """The page, with `faults`: every script error, console error, dialog and outside request."""
+    page.faults = faults = []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+    page.on("request", lambda r: r.url.startswith((*own, "data:")) or faults.append(r.url))
+    return page
+
+
+@contextmanager
+def open_page(chromium, path):
+    with launched(chromium) as browser:
         address = Path(path).resolve().as_uri()
-        page.on("request", lambda r: r.url.startswith((address, "data:")) or faults.append(r.url))
+        page = watch(browser.new_page(viewport={"width": 1280, "height": 900}), address)
         page.goto(address)
         yield page
-        browser.close()

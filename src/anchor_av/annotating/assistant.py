@@ -18,7 +18,7 @@ from anchor_av.media.pictures import decode_picture
 from anchor_av.media.probe import content_digest, probe
 from anchor_av.media.shelf import Shelf
 from anchor_av.media.sound import audible_spans
-from anchor_av.models.base import Model
+from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.registry import open_model
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config
@@ -73,7 +73,7 @@ class Assistant:
         """What has been transcribed so far."""
         found, digest = Transcript([], []), content_digest(path)
         for block in _blocks(path):
-            if (kept := self._heard.get(_key(digest, block))) is None:
+            if (kept := self._heard.get(self._key(digest, block))) is None:
                 found.missing.append(block)
             else:
                 found.lines.extend(map(Line.model_validate, json.loads(kept)))
@@ -93,25 +93,30 @@ class Assistant:
                 caller = Caller(store, [transcriber], Pace())
                 lines = transcribe(caller, transcriber, samples, block, digest)
         record = json.dumps([line.model_dump() for line in lines])
-        self._heard.put(_key(digest, block), record.encode())
+        self._heard.put(self._key(digest, block), record.encode())
         return self.transcript(path)
+
+    def _key(self, digest: str, block: Span) -> str:
+        """Made without the transcriber, which takes seconds to import."""
+        config = self._configured.get(TRANSCRIBER) or ModelConfig(model=TRANSCRIBER)
+        return f"lines {config.model} {config.revision} {digest} {block}"
+
+    @cached_property
+    def _configured(self) -> dict[str, ModelConfig]:
+        return read_config().models
 
     @cached_property
     def _tracker(self) -> "Tracker":
         from anchor_av.models.segmenting.opening import open_segmenter
 
-        return open_segmenter(TRACKER, read_config().models).tracker
+        return open_segmenter(TRACKER, self._configured).tracker
 
     @cached_property
     def _transcriber(self) -> Model:
-        return open_model(TRANSCRIBER, read_config().models, "transcriber")
+        return open_model(TRANSCRIBER, self._configured, "transcriber")
 
 
 def _blocks(path: Path) -> list[Span]:
     if not (info := probe(path)).has_sound:
         raise MediaError(f"{path} has no sound track, so there is nothing to transcribe.")
     return blocks_of((0.0, info.duration))
-
-
-def _key(digest: str, block: Span) -> str:
-    return f"lines {TRANSCRIBER} {digest} {block}"

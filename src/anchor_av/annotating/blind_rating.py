@@ -8,11 +8,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
+from anchor_av.annotating.errors import RefusedError
 from anchor_av.annotating.rating_log import Given, RatingLog
+from anchor_av.core.collector import collector_paused
 from anchor_av.core.digests import digest
-from anchor_av.core.errors import SetupError
 from anchor_av.core.results import Facet
 from anchor_av.formats.ratings import Rating
 from anchor_av.protocols.registry import find_protocol
@@ -58,11 +60,12 @@ class BlindRating:
     @cached_property
     def _replies(self) -> dict[str, _Reply]:
         # The recipe never leaves the server, so an id cannot be traced back to a model.
-        found = {digest(r.row.key, r.row.recipe): r for r in _ratable(self._results)}
-        return dict(sorted(found.items()))
+        with collector_paused():
+            found = {digest(r.row.key, r.row.recipe): r for r in _ratable(self._results)}
+            return {name: found[name] for name in sorted(found)}
 
-    def sheet(self, rater: str, position: int | None = None) -> dict[str, Any]:
-        """The reply at a position, from 0; by default the first that `rater` has not finished."""
+    def sheet(self, rater: str, position: int, *, unrated: bool) -> dict[str, Any]:
+        """The reply at a position, from 0, or the next from there that `rater` has not finished."""
         names, replies = list(self._replies), list(self._replies.values())
         mine = _by_reply(self._log.latest(rater))
         values = {
@@ -71,8 +74,9 @@ class BlindRating:
             if reply.row.key in mine
         }
         done = {place for place, given in values.items() if None not in given.values()}
-        if position is None:
-            position = next(place for place in range(len(names) + 1) if place not in done)
+        if unrated:
+            onwards = chain(range(position, len(names)), range(min(position, len(names))))
+            position = next((place for place in onwards if place not in done), len(names))
         sheet = {"total": len(names), "done": len(done), "position": min(position, len(names))}
         if position >= len(names):
             return {**sheet, "reply": None}
@@ -89,18 +93,21 @@ class BlindRating:
         """Keep a rating; None takes one back.
 
         Raises:
-            SetupError: There is no such reply, facet or rating.
+            RefusedError: There is no such reply, facet or rating.
         """
         if (reply := self._replies.get(name)) is None:
-            raise SetupError("The run no longer holds this reply. Load the page again.")
+            raise RefusedError("The run no longer holds this reply. Load the page again.")
         if facet not in reply.subjects:
-            raise SetupError(f"This reply is not rated on {facet}.")
+            raise RefusedError(f"This reply is not rated on {facet}.")
         if value is not None and value not in SCALE:
-            raise SetupError("A rating is a whole number from 1 to 5.")
+            raise RefusedError("A rating is a whole number from 1 to 5.")
         self._log.add(reply.row.key, rater, facet, value, reply.subjects[facet])
 
     def count(self) -> int:
         return len(self._log.latest())
+
+    def raters(self) -> list[str]:
+        return sorted({given.rater for given in self._log.latest()})
 
     def lines(self) -> Iterator[str]:
         """The standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
@@ -146,11 +153,12 @@ def studio_ratings(results: Results) -> tuple[list[Rating], list[str]]:
 
 
 def _ratable(results: Results) -> Iterator[_Reply]:
+    """The replies with text, to the items that a judge could rate them on."""
     for entrant in results.entrants:
         protocol = find_protocol(entrant.info.protocol)
         for row in entrant.rows if protocol.marking == "outline" else ():
             facets = judged_facets(row.item, protocol.asks_evidence)
-            if "tokens" in row.card.scores and any(facet in RATED_FACETS for facet in facets):
+            if "tokens" in row.card.scores and set(facets) & set(RATED_FACETS):
                 yield _Reply(entrant, row)
 
 

@@ -1,29 +1,31 @@
 """Every rating given in the studio, with who and when, in a file beside the run's store."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import threading
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
-from anchor_av.core.errors import StoreError
+from anchor_av.annotating.history import now
 from anchor_av.core.results import Facet
+from anchor_av.running.database import Schema, connect
 from anchor_av.running.store import RowKey
 
-_FILE_NAME = "ratings.sqlite"
-_VERSION = 1
-_SCHEMA = f"""
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS ratings (
+_FIRST = """
+    CREATE TABLE ratings (
         id INTEGER PRIMARY KEY,
         item TEXT NOT NULL, model TEXT NOT NULL, condition TEXT NOT NULL, repeat INTEGER NOT NULL,
         rater TEXT NOT NULL, facet TEXT NOT NULL, value INTEGER,
         subject TEXT NOT NULL, at TEXT NOT NULL
-    );
-    PRAGMA user_version = {_VERSION};
-    COMMIT;
+    )
 """
+_RATINGS = Schema(
+    "ratings.sqlite",
+    b"ANCR",
+    (_FIRST,),
+    noun="studio",
+    made_by="anchor studio",
+    when_busy="Give the rating again.",
+    when_unwritable="Copy the run to a folder that you can write to.",
+)
 _LATEST = """
     SELECT item, model, condition, repeat, rater, facet, value, subject, at FROM ratings
     WHERE value NOT NULL AND id IN (
@@ -49,40 +51,21 @@ class RatingLog:
     """Only ever added to. The file is made by the first rating."""
 
     def __init__(self, run: Path) -> None:
-        self.path = run / _FILE_NAME
+        # A folder with its own lock, so that rating never keeps a command from writing to the run.
+        self.path = run / "ratings" / _RATINGS.file_name
+        self._lock = threading.Lock()
 
     def add(self, key: RowKey, rater: str, facet: Facet, value: int | None, subject: str) -> None:
         """On the disk when it returns. A value of None takes the earlier one back."""
-        at = datetime.now(UTC).isoformat(timespec="seconds")
-        with self._opened() as (db, version):
-            if not version:
-                db.executescript(_SCHEMA)
-            with db:
-                db.execute(
-                    "INSERT INTO ratings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*key, rater, facet, value, subject, at),
-                )
+        with self._lock, connect(self.path.parent, "create", _RATINGS) as log, log.writing() as db:
+            db.execute(
+                "INSERT INTO ratings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*key, rater, facet, value, subject, now()),
+            )
 
     def latest(self, rater: str = "") -> list[Given]:
         """The last word of one person, or of everyone, on each reply and facet."""
         if not self.path.exists():
             return []
-        with self._opened() as (db, version):
-            rows = db.execute(_LATEST, (rater,)).fetchall() if version else []
-        return [Given(RowKey(*row[:4]), *row[4:]) for row in rows]
-
-    @contextmanager
-    def _opened(self) -> Iterator[tuple[sqlite3.Connection, int]]:
-        try:
-            with closing(sqlite3.connect(self.path, timeout=30)) as db:
-                (version,) = db.execute("PRAGMA user_version").fetchone()
-                if version > _VERSION:
-                    raise StoreError(
-                        f"{self.path} was written by a newer anchor-av. Upgrade to open it."
-                    )
-                yield db, version
-        except sqlite3.Error as error:
-            raise StoreError(
-                f"Cannot use {self.path}: {error}. Check that it is the studio's file, that the "
-                "disk has room and that the folder can be written to."
-            ) from error
+        with self._lock, connect(self.path.parent, "read", _RATINGS) as log:
+            return [Given(RowKey(*row[:4]), *row[4:]) for row in log.read(_LATEST, rater)]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from anchor_av.cli import build, cache, data, drive, evaluation, judges, reports, synth
+from anchor_av.cli import build, cache, data, drive, evaluation, judges, reports, studio, synth
 from anchor_av.core.errors import AnchorError
 
 app = typer.Typer(
@@ -34,6 +34,7 @@ app.command()(evaluation.audit)
 app.add_typer(judges.app, name="judges")
 app.add_typer(build.app, name="build")
 app.add_typer(synth.app, name="synth")
+app.command(short_help="Refine items, or look through a run, in a browser.")(studio.studio)
 app.add_typer(drive.app, name="drive")
 app.command(short_help="Join the shards of a run.")(reports.merge)
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)

@@ -23,7 +23,7 @@ _ORIGINALS = ("question", "answer", "gemini_analysis")
 _ROUNDING = 1e-6
 
 
-def anchor_text(items: Sequence[Item], folder: Path, losses: Losses) -> Iterator[str]:
+def anchor_text(items: Sequence[Item], folder: Path | None, losses: Losses) -> Iterator[str]:
     """The lines of a file in `folder`."""
     by_media: dict[str, list[Item]] = {}
     for item in items:

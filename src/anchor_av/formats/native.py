@@ -101,6 +101,11 @@ def write_items(items: Iterable[Item], path: Path) -> None:
         file.writelines(line.encode() for line in _lines(items, path))
 
 
+def native_text(items: Iterable[Item], folder: Path | None) -> Iterator[str]:
+    """The lines of a file in `folder`, for items that were read and have ids of their own."""
+    return (_line(item, portable(item.media, folder)) for item in items)
+
+
 def _lines(items: Iterable[Item], path: Path) -> Iterator[str]:
     folder = path.parent.resolve()
     ids = set()
@@ -137,10 +142,10 @@ def _line(item: Item, media: str) -> str:
     return line + "\n"
 
 
-def portable(media: str, folder: Path) -> str:
-    """The path as a file in `folder` stores it."""
+def portable(media: str, folder: Path | None) -> str:
+    """The path as a file in `folder` stores it. For a file that may go anywhere, it is kept."""
     # ValueError: on Windows there is no relative path to another drive.
     with suppress(OSError, ValueError):
-        if Path(media).is_absolute() and Path(media).is_file():
+        if folder and Path(media).is_absolute() and Path(media).is_file():
             return Path(os.path.relpath(media, folder)).as_posix()
     return media

@@ -1,10 +1,11 @@
-"""The SQLite file of a run: opening, locking and migrations."""
+"""SQLite files, such as a run's: opening, locking and migrations."""
 
 import errno
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,8 +16,21 @@ from anchor_av.core.errors import StoreError
 FILE_NAME = "run.sqlite"
 Access = Literal["read", "write", "create"]
 
-_APPLICATION_ID = int.from_bytes(b"ANCH")
-# The position of a script, from 1, is the format version that it leads to. Only ever append.
+
+@dataclass(frozen=True)
+class Schema:
+    """One kind of SQLite file, with the words that errors use for it."""
+
+    file_name: str
+    application_id: bytes
+    # The position of a script, from 1, is the format version that it leads to. Only ever append.
+    migrations: tuple[str, ...]
+    noun: str
+    made_by: str
+    when_busy: str
+    when_unwritable: str
+
+
 _MIGRATIONS = (
     """
     CREATE TABLE info (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);
@@ -46,6 +60,15 @@ _MIGRATIONS = (
     CREATE TABLE build (id INTEGER PRIMARY KEY CHECK (id = 1), command TEXT NOT NULL);
     """,
 )
+_RUN = Schema(
+    FILE_NAME,
+    b"ANCH",
+    _MIGRATIONS,
+    noun="run",
+    made_by="anchor run -o",
+    when_busy="Wait for it, or use another folder.",
+    when_unwritable="Choose another folder.",
+)
 
 
 class Database:
@@ -66,14 +89,14 @@ class Database:
 
 
 @contextmanager
-def connect(folder: Path | None, access: Access) -> Iterator[Database]:
-    """The run in `folder`, or a scratch database. One command may write; any number may read."""
+def connect(folder: Path | None, access: Access, schema: Schema = _RUN) -> Iterator[Database]:
+    """The file in `folder`, or a scratch database. One command may write; any number may read."""
     try:
         with ExitStack() as stack:
-            target = ":memory:" if folder is None else _target(folder, access, stack)
+            target = ":memory:" if folder is None else _target(folder, access, schema, stack)
             connection = sqlite3.connect(target, uri=True, timeout=30, check_same_thread=False)
             stack.enter_context(closing(connection))
-            _migrate(connection, folder, access)
+            _migrate(connection, folder, access, schema)
             if access == "read":
                 # One snapshot throughout, though another command may be writing.
                 connection.execute("BEGIN")
@@ -82,8 +105,8 @@ def connect(folder: Path | None, access: Access) -> Iterator[Database]:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
             raise _full(folder) from error
         raise StoreError(
-            f"Cannot use {folder}/{FILE_NAME}: {error}. Check that it is a run's file, that the "
-            "disk has room and that the folder can be written to."
+            f"Cannot use {folder}/{schema.file_name}: {error}. Check that it is a {schema.noun}'s "
+            "file, that the disk has room and that the folder can be written to."
         ) from error
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -98,37 +121,44 @@ def _full(folder: Path | None) -> StoreError:
     )
 
 
-def _target(folder: Path, access: Access, stack: ExitStack) -> str:
-    path = folder / FILE_NAME
+def _target(folder: Path, access: Access, schema: Schema, stack: ExitStack) -> str:
+    path = folder / schema.file_name
     if access != "create" and not path.is_file():
-        raise StoreError(f"{folder} is not a run. Give the folder that `anchor run -o` made.")
+        raise StoreError(
+            f"{folder} is not a {schema.noun}. Give the folder that `{schema.made_by}` made."
+        )
     if access != "read":
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / ".lock", timeout=0))
+            stack.enter_context(FileLock(folder / ".lock", timeout=0, thread_local=False))
         except Timeout:
             raise StoreError(
-                f"Another command is writing to {folder}. Wait for it, or use another folder."
+                f"Another command is writing to {folder}. {schema.when_busy}"
             ) from None
         except OSError as error:
             raise StoreError(
-                f"Cannot write to {folder}: {error.strerror}. Choose another folder."
+                f"Cannot write to {folder}: {error.strerror}. {schema.when_unwritable}"
             ) from None
     return path.resolve().as_uri()
 
 
-def _migrate(connection: sqlite3.Connection, folder: Path | None, access: Access) -> None:
+def _migrate(
+    connection: sqlite3.Connection, folder: Path | None, access: Access, schema: Schema
+) -> None:
+    application_id = int.from_bytes(schema.application_id)
     (owner,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     used = connection.execute("SELECT 1 FROM sqlite_master").fetchone()
-    if used and owner != _APPLICATION_ID:
-        raise StoreError(f"{folder}/{FILE_NAME} belongs to another program. Use another folder.")
-    if version > len(_MIGRATIONS):
+    if used and owner != application_id:
+        raise StoreError(
+            f"{folder}/{schema.file_name} belongs to another program. Use another folder."
+        )
+    if version > len(schema.migrations):
         raise StoreError(f"{folder} was written by a newer anchor-av. Upgrade to open it.")
     if access != "read":
         connection.execute("PRAGMA journal_mode = WAL")
-    for number, script in enumerate(_MIGRATIONS[version:], start=version + 1):
+    for number, script in enumerate(schema.migrations[version:], start=version + 1):
         connection.executescript(
-            f"BEGIN; {script}; PRAGMA application_id = {_APPLICATION_ID}; "
+            f"BEGIN; {script}; PRAGMA application_id = {application_id}; "
             f"PRAGMA user_version = {number}; COMMIT;"
         )

@@ -11,11 +11,11 @@ from anchor_av.building.questions.captions import setup_of
 from anchor_av.building.questions.films import list_films
 from anchor_av.building.questions.pipeline import Crew, Pipeline
 from anchor_av.building.questions.records import Recipe, Scene
-from anchor_av.building.questions.states import STATES
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import JOINT_TASKS, JointTask, find_task
 from anchor_av.core.settings import Settings, validated
+from anchor_av.core.verification import STATES
 from anchor_av.formats.atomic import replacing
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model

@@ -1,18 +1,18 @@
 """The videos that a command names, each with a name of its own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from anchor_av.building.questions.records import Film
 from anchor_av.building.workshop import RejectedError
 from anchor_av.core.errors import SetupError
-from anchor_av.formats.locate import VIDEO_SUFFIXES
+from anchor_av.formats.videos import videos_at
 from anchor_av.media.probe import content_digest
 
 
 def list_films(videos: Iterable[str | Path]) -> list[Film]:
     """Files as they are given, and a folder's videos in order of name, at any depth."""
-    paths = dict.fromkeys(path.absolute() for given in videos for path in _files(Path(given)))
+    paths = dict.fromkeys(path.absolute() for given in videos for path in videos_at(Path(given)))
     if not paths:
         raise SetupError("Name at least one video, or a folder of them.")
     films: dict[str, Film] = {}
@@ -35,21 +35,3 @@ class Copies:
         if (first := self._first.setdefault(content_digest(film.media), film.id)) != film.id:
             raise RejectedError(f"It is a copy of another video: {first}.")
         return film
-
-
-def _files(given: Path) -> Iterator[Path]:
-    if not given.exists():
-        raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
-    if not given.is_dir():
-        yield given
-        return
-    found = sorted(
-        path
-        for path in given.rglob("*")
-        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(given).parts)
-    )
-    if not found:
-        raise SetupError(f"{given} holds no video. Name files that end in .mp4, .mkv or the like.")
-    yield from found

@@ -18,11 +18,12 @@ from anchor_av.building.questions.finishing import finish
 from anchor_av.building.questions.intervals import find_interval
 from anchor_av.building.questions.records import Candidate, Draft, Film, Recipe, Scene
 from anchor_av.building.questions.shots import find_scenes
-from anchor_av.building.questions.states import DISCARDED, proposed, state_by_needs
+from anchor_av.building.questions.states import state_by_needs
 from anchor_av.building.workshop import In, Out, RejectedError, Workshop
 from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import TASK_TAG, JointTask
 from anchor_av.core.settings import Settings
+from anchor_av.core.verification import DISCARDED, in_state
 from anchor_av.models.base import Model
 
 
@@ -120,10 +121,12 @@ class Pipeline:
         state, reason = state_by_needs(item)
         if state == DISCARDED:
             self._discard(item, reason)
-        return self._counted(str(item.tags[TASK_TAG]), state, proposed(item, state, reason))
+        return self._counted(
+            str(item.tags[TASK_TAG]), state, in_state(item, state, "model", reason)
+        )
 
     def _discard(self, item: Item, reason: str) -> NoReturn:
-        self._discards[item.id] = proposed(item, DISCARDED, reason)
+        self._discards[item.id] = in_state(item, DISCARDED, "model", reason)
         raise RejectedError(reason)
 
     def _flushing(self, items: Iterable[Item], discard: Callable[[Item], None]) -> Iterator[Item]:

@@ -2,9 +2,8 @@
 
 from anchor_av.core.items import Item
 from anchor_av.core.screening import NEEDS_TAG
+from anchor_av.core.verification import ACCEPTED, DISCARDED, PENDING
 
-STATES = ACCEPTED, PENDING, DISCARDED = "accepted", "pending", "discarded"
-STATE_TAG = "state"
 _BY_NEEDS = {
     "joint": (ACCEPTED, "The screening model solves it with picture and sound, and with no less"),
     "unsolved": (PENDING, "The screening model does not solve it: it may be hard, or wrong"),
@@ -18,8 +17,3 @@ _BY_NEEDS = {
 def state_by_needs(item: Item) -> tuple[str, str]:
     """The state of an item that has had the modality test, and the reason."""
     return _BY_NEEDS[str(item.tags[NEEDS_TAG])]
-
-
-def proposed(item: Item, state: str, reason: str) -> Item:
-    tags = item.tags | {STATE_TAG: state, "state_by": "model"}
-    return item.model_copy(update={"tags": tags, "extra": item.extra | {"state_reason": reason}})

@@ -1,0 +1,182 @@
+"""Opening, saving and reverting documents. A version that is refused is still kept."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection, Row
+from typing import Any
+
+from anchor_av.annotating import entries, pairs, verifying
+from anchor_av.annotating.entries import DONE, Entry, entry_of, row_of
+from anchor_av.annotating.errors import ConflictError, NotYoursError, RefusedError, UnknownError
+from anchor_av.annotating.history import Change, Copy, Head
+from anchor_av.annotating.kind import Document, Flaw, Kind, Summary
+from anchor_av.annotating.schema import SHARED
+from anchor_av.annotating.versions import Version, merge
+from anchor_av.annotating.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Editor:
+    """One person's way to the shared documents, or with `review`, to their own second copies."""
+
+    workspace: Workspace
+    user: str
+    review: bool = False
+
+    def open(self, id: str) -> Entry:
+        with self.workspace.transaction() as db:
+            row, copy = self._copy(db, id)
+            return entry_of(row, copy.owner, copy.head())
+
+    def history(self, id: str) -> list[dict[str, Any]]:
+        with self.workspace.transaction() as db:
+            return self._copy(db, id)[1].listed()
+
+    def revision(self, id: str, revision: int) -> Document:
+        with self.workspace.transaction() as db:
+            return self._copy(db, id)[1].version(revision).document
+
+    def save(
+        self, id: str, base: int, document: Document, change: str, *, finish: bool = False
+    ) -> Entry:
+        """Store a version made from revision `base`. `change` names it, so a retry is harmless.
+
+        Raises:
+            ConflictError: Another version was saved since `base`.
+            RefusedError: It is to be finished, but has problems.
+        """
+        misfits = self._misfits(id, document) if finish else []
+        attempt = Change("finished" if finish else "saved", self.user, change)
+        with self.workspace.transaction() as db:
+            outcome = self._save(*self._copy(db, id), base, document, attempt, misfits)
+        # Only now, so that the refused version has been committed.
+        if isinstance(outcome, RefusedError):
+            raise outcome
+        return outcome
+
+    def revert(self, id: str, base: int, revision: int) -> Entry:
+        """Make an earlier version the newest. It has to be finished again."""
+        with self.workspace.transaction() as db:
+            row, copy = self._copy(db, id)
+            head, version = copy.head(), copy.version(revision)
+            if base != head.revision:
+                raise conflict(row, copy, head, base, version)
+            change = Change("reverted", self.user, draft=copy.facts(revision)["draft"])
+            return commit(row, copy, head, version, self._summary(version), change)
+
+    def create(self, media: str) -> Entry:
+        """A blank document on one of the data set's files."""
+        with self.workspace.transaction() as db:
+            if (path := self.workspace.media_path(db, media)) is None:
+                raise UnknownError("The data set has no such file. Choose one from the library.")
+            id = f"{path.stem.strip()[:40]}-{secrets.token_hex(4)}"
+            db.execute(
+                "INSERT INTO entries (id, media, assignee) VALUES (?, ?, ?)", (id, media, self.user)
+            )
+            row, version = row_of(db, id), Version.of(self.workspace.kind.blank(id, str(path)))
+            copy, change = Copy(db, row["number"], SHARED), Change("created", self.user)
+            return commit(row, copy, None, version, self._summary(version), change)
+
+    def _summary(self, version: Version) -> Summary:
+        return self.workspace.kind.summarise(version.document)
+
+    def _copy(self, db: Connection, id: str) -> tuple[Row, Copy]:
+        row = row_of(db, id)
+        self.workspace.holds.take(self.user, id)
+        copy = Copy(db, row["number"], self.user if self.review else SHARED)
+        if self.review and row["finished_by"] == self.user:
+            raise NotYoursError("You finished this one, so its second review is for someone else.")
+        if self.review and not copy.exists():
+            _start_review(row, copy, self.workspace.kind)
+        return row, copy
+
+    def _misfits(self, id: str, document: Document) -> list[Flaw]:
+        """Opens the media, which must not hold up everybody else's saves."""
+        with self.workspace.transaction() as db:
+            path: Path | None = self.workspace.media_path(db, row_of(db, id)["media"])
+        return self.workspace.kind.misfits(document, str(path)) if path else []
+
+    def _save(
+        self, row: Row, copy: Copy, base: int, given: Document, change: Change, misfits: list[Flaw]
+    ) -> Entry | RefusedError:
+        head, finish = copy.head(), change.action == "finished"
+        current = head.version.document
+        fixed = {name: current[name] for name in self.workspace.kind.fixed if name in current}
+        version = Version.of(given | fixed)
+        summary = self._summary(version)
+        earlier = {
+            facts["action"]: facts
+            for facts in copy.named(change.name)
+            if copy.version(facts["revision"]).document == version.document
+        }
+        if facts := earlier.get(change.action):
+            # As it was then: with a later revision as their base, they would overwrite it unseen.
+            return entry_of(row, copy.owner, Head(facts, version, json.dumps(summary.problems)))
+        same = version.document == current
+        if same and (not finish or entries.state_after(head.facts["action"]) in DONE):
+            return entry_of(row, copy.owner, head)
+        refusal: RefusedError
+        if base != head.revision and not same:
+            refusal = conflict(row, copy, head, base, version)
+        elif finish and (problems := summary.problems or misfits):
+            message = f"This cannot be finished yet: {problems[0]['message']}"
+            refusal = RefusedError(message, problems=problems)
+        else:
+            return commit(row, copy, head, version, summary, change)
+        if not same and "refused" not in earlier:
+            copy.keep(head, version, Change("refused", self.user, change.name))
+        return refusal
+
+
+def commit(
+    row: Row, copy: Copy, head: Head | None, version: Version, summary: Summary, change: Change
+) -> Entry:
+    """Make a person's version the current one, and bring the queue up to date."""
+    db, number = copy.db, row["number"]
+    new = copy.advance(head, version, summary, change)
+    if copy.owner == SHARED:
+        values: dict[str, object] = {"state": entries.state_after(change.action)}
+        if change.action == "settled":
+            values |= {"reviewed_by": change.by}
+        elif change.action == "finished":
+            values |= {"finished_by": change.by, "finished_revision": new.revision, "notice": None}
+        else:
+            values |= {"finished_by": None, "finished_revision": None, "reviewed_by": None}
+        entries.update(db, number, updated_by=change.by, updated_at=new.facts["at"], **values)
+        entries.describe(db, number, row["id"], summary)
+        if summary.subject != row["subject"]:
+            verifying.refresh(db, number, summary.subject)
+    row = row_of(db, row["id"])
+    if change.action == "finished":
+        pairs.note(db, row)
+    return entry_of(row, copy.owner, new)
+
+
+def conflict(row: Row, copy: Copy, head: Head, base: int, mine: Version) -> ConflictError:
+    try:
+        common = copy.version(base).document
+    except UnknownError:
+        # The workspace was put back from a backup: whatever differs is in dispute.
+        common = {}
+    merged, conflicts = merge(common, mine.document, head.version.document)
+    return ConflictError(
+        f"{head.facts['person'] or 'The source'} changed this meanwhile. Both versions are kept: "
+        "choose what to carry on with.",
+        theirs=entry_of(row, copy.owner, head),
+        base=common,
+        merged=merged,
+        conflicts=conflicts,
+    )
+
+
+def _start_review(row: Row, copy: Copy, kind: Kind) -> None:
+    shared = Copy(copy.db, copy.entry, SHARED)
+    head = shared.head()
+    draft = head.facts["draft"]
+    if row["source"] is None:
+        version = Version.of(kind.unanswered(head.version.document))
+    else:
+        version = shared.version(draft)
+    copy.advance(None, version, kind.summarise(version.document), Change("imported", draft=draft))

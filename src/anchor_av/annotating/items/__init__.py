@@ -1,0 +1,1 @@
+"""Items as the documents of a workspace."""
