@@ -11,13 +11,25 @@ if TYPE_CHECKING:
     from anchor_av.driving.data.checking import check
     from anchor_av.driving.data.importing import import_records
     from anchor_av.driving.evaluation.predicting import predict, score
+    from anchor_av.driving.metrics.rfs import rater_feedback_score, rater_feedback_scores
     from anchor_av.driving.submission import submit
     from anchor_av.driving.synthetic.generate import synth
     from anchor_av.driving.training.run import train
 
-__all__ = ["check", "import_records", "predict", "score", "submit", "synth", "train"]
+__all__ = [
+    "check",
+    "import_records",
+    "predict",
+    "rater_feedback_score",
+    "rater_feedback_scores",
+    "score",
+    "submit",
+    "synth",
+    "train",
+]
 
 _HOMES = {
+    "metrics.rfs": ["rater_feedback_score", "rater_feedback_scores"],
     "evaluation.predicting": ["predict", "score"],
     "submission": ["submit"],
     "data.importing": ["import_records"],

@@ -28,7 +28,7 @@ class Matcher:
         self._distances = [_distances(element, points) for element in elements]
 
     def matches(self, reach_factor: float = 1.0) -> tuple[Match, ...]:
-        """In rank order, each element takes the nearest unused point in reach, whatever its type."""
+        """In rank order, each element takes the nearest unused point in reach, of any type."""
         taken: dict[int, Match] = {}
         for index in by_rank(self._elements):
             free = [(d, one) for one, d in self._distances[index].items() if one not in taken]

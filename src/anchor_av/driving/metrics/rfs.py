@@ -138,7 +138,7 @@ def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, 
         weights = arrays.finite(probabilities, "probabilities")
     if not count or weights.shape != (frames, count) or (weights < 0).any():
         raise ArrayError(
-            f"Give `probabilities=` one number of 0 or more for each of a frame's {count} proposals."
+            f"Give `probabilities=` one number of 0 or more for each of the {count} proposals."
         )
     return proposals, weights
 
