@@ -11,6 +11,13 @@ import { versions } from "./versions.js";
 /** @import { Describe } from "./versions.js" */
 /** @typedef {{revision: number, by: string, at: string, action: string, fields: string[]}} Change */
 
+/** @type {Record<string, string>} */
+const ACTIONS = {
+  imported: "was read",
+  "source changed": "changed",
+  refused: "sent a version that was kept, but not applied",
+};
+
 /**
  * A list that follows the draft's saves for as long as it is on screen.
  * @param {Draft} draft
@@ -53,7 +60,13 @@ function row(draft, change, describe) {
     h(
       "div",
       {},
-      h("p", {}, h("strong", {}, change.by || "The source file"), " ", change.action),
+      h(
+        "p",
+        {},
+        h("strong", {}, change.by || "The source file"),
+        " ",
+        ACTIONS[change.action] ?? change.action,
+      ),
       h("small", { class: "faint" }, [when, titles.join(", ")].filter(Boolean).join(" · ")),
     ),
     change.revision === draft.entry.revision ? h("span", { class: "badge" }, "Current") : compare,

@@ -46,9 +46,9 @@ export class Picture {
       select: iconButton("pointer", "Choose and move", () => this.use("select"), "Esc"),
       draw: iconButton("box", "Draw a box", () => this.use("draw"), "N"),
       click: iconButton("wand", "Propose a box from a click", () => this.use("click"), "C"),
-      previous: iconButton("up", "Previous key frame", () => visitKey(desk, -1), ","),
+      previous: iconButton("earlier", "Previous key frame", () => visitKey(desk, -1), ","),
       key: iconButton("diamond", "Key frame here", () => toggleKey(desk), "K"),
-      next: iconButton("down", "Next key frame", () => visitKey(desk, 1), "."),
+      next: iconButton("later", "Next key frame", () => visitKey(desk, 1), "."),
       eye: iconButton("eye", "Show boxes", () => this.toggleBoxes(), "H"),
     };
     const { select, draw, click, previous, key, next, eye } = this.buttons;

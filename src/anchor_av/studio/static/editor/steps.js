@@ -25,7 +25,7 @@ export function stepsSection(desk, draw) {
   const form = stepForm(desk, draw);
   const list = h("ol", { class: "steps" });
   const showRows = rows(list, (index) => stepCard(desk, index, form));
-  const waiting = h("span", { class: "faint" });
+  const waiting = h("span", { class: "faint clip" });
   const all = h(
     "button",
     { class: "quiet", title: "Accept every proposal (Shift+A)", onclick: () => acceptAll(desk) },
@@ -35,7 +35,7 @@ export function stepsSection(desk, draw) {
   const loose = looseBoxes(desk, draw);
   desk.watch(() => {
     const count = proposals(desk).length;
-    waiting.textContent = count ? `${counted(count, "proposal")} to settle` : "";
+    waiting.textContent = count ? `${count} to settle` : "";
     all.hidden = count < 2;
     none.hidden = desk.item.reference.length > 0;
     showRows(desk.item.reference);
