@@ -48,7 +48,7 @@ _SPEED_VERBS: dict[Longitudinal, re.Pattern[str]] = {
     "accelerate": cue(r"accelerat~|start~|resum~|pull~ out|speed~ up|increas~ (?:\w+ )?speed"),
 }
 _GOES = cue("proceed~|creep~|go|goes|going")
-_GOES_ON = cue("continu~|follow~|pass~")
+_GOES_ON = cue(f"continu~|follow~|pass~|{KEEP_LANE} , speed")
 # In order of priority.
 _LATERALS = {
     "turn": cue("turn~|uturn~"),
@@ -129,7 +129,7 @@ def repaired_plan(plan: str | None, frame: Frame) -> str | None:
 
 
 def _own_clauses(text: str) -> list[str]:
-    first = next((action for action in _LATER.split(text) if words(action)), "")
+    first = next((action for action in _LATER.split(text) if any(map(str.isalpha, action))), "")
     clauses = []
     for phrase in first.split(","):
         for clause in _JOINS.split(words(phrase)):
