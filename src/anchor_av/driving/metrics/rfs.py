@@ -121,7 +121,7 @@ def _proposal_scores(proposals: Floats, raters: _Raters, speeds: Floats) -> Floa
     # The best rater is chosen at each time, but only one rater can make a prediction inside.
     scores = np.maximum.reduceat(pairs, firsts).mean(axis=-1)
     inside = np.logical_or.reduceat((distances <= 1).all(axis=-1), firsts)
-    return np.where(inside, scores, np.maximum(scores, _FLOOR))
+    return np.asarray(np.where(inside, scores, np.maximum(scores, _FLOOR)))
 
 
 def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, Floats]:
