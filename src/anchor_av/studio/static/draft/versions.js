@@ -24,7 +24,10 @@ function markedLines(lines, others) {
   return h(
     "span",
     { class: "lines" },
-    shown.map((line) => h(shared.has(line) ? "span" : "mark", {}, line)),
+    shown.map((line) => {
+      const style = { "--indent": Math.max(0, line.search(/\S/)) };
+      return h(shared.has(line) ? "span" : "mark", { style }, line.trimStart());
+    }),
     long && h("span", { class: "faint" }, `and ${lines.length - shown.length} more lines`),
   );
 }

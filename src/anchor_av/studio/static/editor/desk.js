@@ -19,6 +19,10 @@ export class Desk extends EventTarget {
   #place = { step: null, span: 0, track: null };
   /** @type {HTMLElement | null} The panel that `focus` looks in. */
   form = null;
+  /** @type {Promise<unknown> | null} The seek that is under way. */
+  #arrival = null;
+  /** @type {Promise<unknown> | null} */
+  #waiting = null;
 
   /**
    * @param {Draft} draft
@@ -89,7 +93,32 @@ export class Desk extends EventTarget {
   /** @param {number} seconds */
   seek(seconds) {
     this.player.pause();
-    return this.player.seek(seconds);
+    this.move(this.player.seek(seconds));
+  }
+
+  /** @param {Promise<unknown>} arrival */
+  move(arrival) {
+    this.#arrival = arrival;
+    arrival.then(() => {
+      if (this.#arrival === arrival) this.#arrival = null;
+    });
+  }
+
+  /**
+   * Run keys in the order that they were pressed. Fingers are quicker than a seek, so a key that
+   * acts on the frame waits for it, and later keys wait in turn.
+   * @param {() => unknown} run
+   * @param {boolean} onFrame
+   */
+  inOrder(run, onFrame) {
+    if (!this.#waiting && !(onFrame && this.#arrival)) return void run();
+    const turn = Promise.resolve(this.#waiting)
+      .then(() => onFrame && this.#arrival)
+      .then(() => void (this.signal.aborted || run()))
+      .finally(() => {
+        if (this.#waiting === turn) this.#waiting = null;
+      });
+    this.#waiting = turn;
   }
 
   /**

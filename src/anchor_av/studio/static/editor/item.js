@@ -32,6 +32,7 @@ import { trackId } from "../media/tracks.js";
 /** @type {Record<Cue, string>} */
 export const CUES = { visual: "Seen", audio: "Heard", logic: "Reasoned" };
 export const MAX_OPTIONS = 26;
+const PAGE_TRACKS = 8;
 
 /** @param {number} index */
 export function letter(index) {
@@ -102,11 +103,10 @@ export function counted(count, noun) {
  * One page of the tracks: that which holds the chosen one.
  * @param {Box[]} boxes
  * @param {string | null} chosen
- * @param {number} most
  */
-export function someTracks(boxes, chosen, most) {
+export function someTracks(boxes, chosen) {
   const tracks = [...tracksOf(boxes).values()];
   const index = tracks.findIndex(({ id }) => id === chosen);
-  const first = Math.floor(Math.max(0, index) / most) * most;
-  return tracks.slice(first, first + most);
+  const first = Math.floor(Math.max(0, index) / PAGE_TRACKS) * PAGE_TRACKS;
+  return tracks.slice(first, first + PAGE_TRACKS);
 }

@@ -8,7 +8,6 @@ import { addSpan } from "./step_actions.js";
 /** @import { Box, Span } from "../media/tracks.js" */
 /** @import { Desk } from "./desk.js" */
 
-const MAX_TRACK_LANES = 8;
 // More diamonds than this would merge into a bar, and only slow the timeline down.
 const MAX_LANE_KEYS = 200;
 const [SEGMENT, LOOSE, TRACK] = ["segment", "boxes", "track "];
@@ -61,7 +60,7 @@ function keysOf(boxes) {
 function lanes(desk) {
   const { item, place } = desk;
   const plain = { tone: "other", spans: /** @type {Span[]} */ ([]), keys: [], editable: false };
-  const tracks = someTracks(desk.boxes, place.track, MAX_TRACK_LANES).map((track) => ({
+  const tracks = someTracks(desk.boxes, place.track).map((track) => ({
     ...plain,
     id: TRACK + track.id,
     label: `↳ ${track.label || "unnamed"}`,

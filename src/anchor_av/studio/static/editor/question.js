@@ -34,10 +34,9 @@ export function questionSection(desk) {
     add.disabled = item.options.length >= MAX_OPTIONS;
     options.show();
   });
-  return h(
+  const rest = h(
     "section",
-    { "aria-label": "Question and answer" },
-    question,
+    { "aria-label": "Answer and segment" },
     problemList(desk, ([field]) => field === "question"),
     options.element,
     open,
@@ -45,6 +44,7 @@ export function questionSection(desk) {
     h("div", { class: "row foot" }, add, segmentFields(desk)),
     problemList(desk, ([field]) => field === "segment"),
   );
+  return [h("div", { class: "asked" }, question), rest];
 }
 
 /** @param {Desk} desk */

@@ -16,6 +16,7 @@ import {
   deleteStep,
   markEnd,
   moveStep,
+  setCue,
   visitNeighbour,
 } from "./step_actions.js";
 import { fixStep } from "./step_form.js";
@@ -27,6 +28,7 @@ import { writeStep } from "./steps.js";
 /** @typedef {[Binding["keys"], string, () => unknown, Partial<Binding>?]} Line */
 
 const ONCE = { once: true };
+const ON_FRAME = ["[", "]", ",", ".", "K", "Delete", "Shift+S"];
 
 /**
  * @param {Desk} desk
@@ -55,11 +57,23 @@ export function shortcuts(desk, picture, { finish, skip, zoom, canPropose }) {
       ["Ctrl+Enter", "Finish, and go on", finish, always],
       ["Ctrl+Shift+Enter", "Skip", skip, always],
     ],
-    Steps: steps(desk),
+    // Behind another tab, a 3 that was meant as a rating would change a step unseen.
+    Steps: steps(desk).map(([keys, label, run, options]) => [
+      keys,
+      label,
+      () => desk.form?.checkVisibility() && run(),
+      options,
+    ]),
     Boxes: boxes(desk, picture, canPropose),
   };
   return Object.entries(groups).flatMap(([group, lines]) =>
-    lines.map(([keys, label, run, options]) => ({ keys, label, group, run, ...options })),
+    lines.map(([keys, label, run, options]) => ({
+      keys,
+      label,
+      group,
+      run: () => desk.inOrder(run, ON_FRAME.includes([keys].flat()[0])),
+      ...options,
+    })),
   );
 }
 
@@ -83,10 +97,10 @@ function playing(desk) {
   return [
     ["Space", "Play or pause", () => player.toggle(), ONCE],
     ["P", "Play the span", () => player.playSpan(currentSpan(desk)), ONCE],
-    ["ArrowLeft", "One frame back, on", () => player.stepFrames(-1)],
-    ["ArrowRight", "One frame back, on", () => player.stepFrames(1)],
-    ["Shift+ArrowLeft", "One second", () => player.seek(player.position - 1)],
-    ["Shift+ArrowRight", "One second", () => player.seek(player.position + 1)],
+    ["ArrowLeft", "One frame back, on", () => desk.move(player.stepFrames(-1))],
+    ["ArrowRight", "One frame back, on", () => desk.move(player.stepFrames(1))],
+    ["Shift+ArrowLeft", "One second", () => desk.move(player.seek(player.position - 1))],
+    ["Shift+ArrowRight", "One second", () => desk.move(player.seek(player.position + 1))],
     ["Home", "To the span’s start, end", () => desk.seek(currentSpan(desk)[0])],
     ["End", "To the span’s start, end", () => desk.seek(currentSpan(desk)[1])],
   ];
@@ -105,9 +119,9 @@ function steps(desk) {
     ["F", "Fix the text", () => fixStep(desk)],
     ["X", "Reject or delete the step", () => deleteStep(desk), ONCE],
     ["S", "Add a step", () => writeStep(desk), ONCE],
-    ["1", "Seen, heard, reasoned", () => desk.editStep({ cue: "visual" })],
-    ["2", "Seen, heard, reasoned", () => desk.editStep({ cue: "audio" })],
-    ["3", "Seen, heard, reasoned", () => desk.editStep({ cue: "logic" })],
+    ["1", "Seen, heard, reasoned", () => setCue(desk, "visual")],
+    ["2", "Seen, heard, reasoned", () => setCue(desk, "audio")],
+    ["3", "Seen, heard, reasoned", () => setCue(desk, "logic")],
     ["[", "Start, end the span here", () => markEnd(desk, 0)],
     ["]", "Start, end the span here", () => markEnd(desk, 1)],
     ["Shift+S", "Add another span", () => addSpan(desk), ONCE],

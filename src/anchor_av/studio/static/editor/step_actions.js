@@ -5,7 +5,7 @@ import { isProposal, moved, withEnd } from "./item.js";
 
 /** @import { Desk } from "./desk.js" */
 /** @import { Span } from "../media/tracks.js" */
-/** @import { Step } from "./item.js" */
+/** @import { Cue, Step } from "./item.js" */
 
 /**
  * Choose a step and go to its evidence: the first box if it has any, or else its first span.
@@ -63,6 +63,14 @@ export function moveStep(desk, way) {
   if (step === null || !desk.item.reference[step + way]) return;
   desk.edit({ reference: moved(desk.item.reference, step, step + way) });
   desk.choose({ step: step + way });
+}
+
+/**
+ * @param {Desk} desk
+ * @param {Cue} cue
+ */
+export function setCue(desk, cue) {
+  if (desk.step?.cue !== cue) desk.editStep({ cue });
 }
 
 /**

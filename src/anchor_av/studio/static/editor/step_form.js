@@ -2,9 +2,9 @@
 
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
-import { addButton, iconButton, rows, setText, spanFields, textField } from "./controls.js";
+import { iconButton, rows, setText, spanFields, textField } from "./controls.js";
 import { CUES, isProposal, withEnd } from "./item.js";
-import { accept, addSpan, deleteStep, moveStep } from "./step_actions.js";
+import { accept, addSpan, deleteStep, moveStep, setCue } from "./step_actions.js";
 import { trackList } from "./track_list.js";
 
 /** @import { Span } from "../media/tracks.js" */
@@ -76,7 +76,7 @@ function verdictBar(desk) {
 function cueLine(desk) {
   const cues = /** @type {Cue[]} */ (Object.keys(CUES));
   const buttons = cues.map((cue, n) => {
-    const onclick = () => desk.editStep({ cue });
+    const onclick = () => setCue(desk, cue);
     return h("button", { onclick, title: `${CUES[cue]} (${n + 1})`, "data-cue": cue }, CUES[cue]);
   });
   const up = iconButton("up", "Move step up", () => moveStep(desk, -1), "Shift+↑");
@@ -103,22 +103,24 @@ function cueLine(desk) {
 function spanLine(desk) {
   const list = h("div", { class: "stack" });
   const showRows = rows(list, (index) => spanRow(desk, index));
-  const add = addButton("Add span", () => addSpan(desk), "Add a span here (Shift+S)");
+  const add = iconButton("plus", "Add a span here", () => addSpan(desk), "Shift+S");
   const stray = h(
     "small",
     { class: "stray" },
     icon("warning"),
     "Outside the spans, a box holds only at its key frames.",
   );
+  const none = h("small", { class: "faint" }, "Press [ and ], or drag on the timeline");
   const element = h(
     "div",
     { class: "line" },
     h("span", {}, "When"),
-    h("div", { class: "stack" }, h("div", { class: "spans" }, list, add), stray),
+    h("div", { class: "stack" }, h("div", { class: "spans" }, list, none, add), stray),
   );
   /** @param {Step} step */
   const show = ({ spans, boxes }) => {
     showRows(spans);
+    none.hidden = spans.length > 0;
     element.hidden = desk.kind === "image" && !spans.length;
     stray.hidden = boxes.every(({ seconds }) =>
       spans.some(([a, b]) => a <= seconds && seconds <= b),

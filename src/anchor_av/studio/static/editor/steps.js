@@ -48,11 +48,23 @@ export function stepsSection(desk, draw) {
     { "aria-label": "Steps" },
     h("header", {}, h("h2", {}, "Steps"), waiting, h("span", { class: "spacer" }), all, add),
     problemList(desk, ([field, index]) => field === "reference" && !index),
+    doubts(desk),
     none,
     list,
     loose.element,
     problemList(desk, ([field]) => field === "boxes"),
   );
+}
+
+/**
+ * What the checks of a machine's draft found. The top bar has no room for all of it.
+ * @param {Desk} desk
+ */
+function doubts({ draft }) {
+  const reasons = draft.document.extra?.review?.reasons;
+  if (!Array.isArray(reasons) || !reasons.length) return null;
+  const lines = reasons.map((reason) => h("li", {}, String(reason)));
+  return h("ul", { class: "doubts", "aria-label": "Doubts about the draft" }, lines);
 }
 
 /**
@@ -92,7 +104,10 @@ function stepCard(desk, index, form) {
     if (!chosen) return;
     form.show(step);
     if (form.element.parentNode === element) return;
+    // Moving an element drops the focus that is within it.
+    const focused = form.element.querySelector(":focus");
     element.append(form.element);
+    if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
     queueMicrotask(() => element.scrollIntoView({ block: "nearest" }));
   };
   return { element, show };

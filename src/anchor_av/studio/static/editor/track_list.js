@@ -9,8 +9,6 @@ import { counted, someTracks, tracksOf } from "./item.js";
 /** @import { Desk } from "./desk.js" */
 /** @import { Keyed } from "./item.js" */
 
-const MAX_ROWS = 24;
-
 /**
  * @param {Desk} desk
  * @param {() => void} draw Takes up the drawing tool.
@@ -27,7 +25,7 @@ export function trackList(desk, draw) {
     h("div", { class: "stack" }, list, more, add),
   );
   const show = () => {
-    const tracks = someTracks(desk.boxes, desk.place.track, MAX_ROWS);
+    const tracks = someTracks(desk.boxes, desk.place.track);
     const others = tracksOf(desk.boxes).size - tracks.length;
     showRows(tracks);
     more.hidden = !others;
