@@ -134,7 +134,7 @@ export function addSpan(desk, span) {
  */
 export function markEnd(desk, end) {
   const { step, seconds, place } = desk;
-  if (desk.kind === "image") return;
+  if (!desk.kind || desk.kind === "image") return;
   if (!step?.spans.length) return addSpan(desk, [seconds, seconds]);
   const span = withEnd(step.spans[place.span], end, seconds);
   desk.editStep({ spans: step.spans.with(place.span, span) });
