@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from anchor_av.workflows.merging import merge
     from anchor_av.workflows.question import Answer, ask
     from anchor_av.workflows.questioning import build_questions
+    from anchor_av.workflows.refined_exports import export_refined
     from anchor_av.workflows.replies import import_replies
     from anchor_av.workflows.reports import export_anchor
 
@@ -62,6 +63,7 @@ __all__ = [
     "export_anchor",
     "export_items",
     "export_lines",
+    "export_refined",
     "extract_choice",
     "import_items",
     "import_replies",
@@ -104,6 +106,7 @@ _HOMES = {
     "workflows.question": ["Answer", "ask"],
     "workflows.questioning": ["build_questions"],
     "workflows.reports": ["export_anchor"],
+    "workflows.refined_exports": ["export_refined"],
     "workflows.replies": ["import_replies"],
     "workflows.judge_checks": ["check_judges"],
 }

@@ -7,6 +7,9 @@ from pathlib import Path
 import httpx2
 
 from anchor_av import serve_studio
+from anchor_av.annotating import verifying
+from anchor_av.annotating.editing import Editor
+from anchor_av.core.verification import Marks
 
 
 def serving(data, **options):
@@ -35,7 +38,8 @@ class Caller(httpx2.Client):
     def __init__(self, url, user=None):
         super().__init__(base_url=f"{url}/api/", trust_env=False, verify=False, timeout=60)
         if user:
-            self.post("session", json={"user": user}).raise_for_status()
+            named = httpx2.post(f"{url}/api/session", json={"user": user}, trust_env=False)
+            self.cookies = named.raise_for_status().cookies
 
     def read(self, route, **query):
         return self.get(route, params=query).raise_for_status().json()
@@ -54,3 +58,18 @@ class Caller(httpx2.Client):
         """Open, change and save; gives the new entry."""
         entry = self.read("document", id=id, review=review)
         return self.save(entry, finish, review, **fields).raise_for_status().json()
+
+
+def edit(workspace, user, id, /, finish=False, review=False, **fields):
+    """Open, change and save, with no server; gives the new entry."""
+    editor = Editor(workspace, user, review)
+    entry = editor.open(id)
+    document = entry["document"] | fields
+    return editor.save(id, entry["revision"], document, secrets.token_hex(8), finish=finish)
+
+
+def mark(workspace, user, id, correct=True, information=5, dependency=5, difficulty=5):
+    """Verify an item; gives its verdict."""
+    ratings = {"information": information, "dependency": dependency, "difficulty": difficulty}
+    verifying.mark(workspace, id, user, Marks(answer_correct=correct, **ratings))
+    return verifying.verification(workspace, id, user)["verdict"]

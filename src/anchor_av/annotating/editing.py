@@ -54,6 +54,8 @@ class Editor:
         # Only now, so that the refused version has been committed.
         if isinstance(outcome, RefusedError):
             raise outcome
+        if finish:
+            self.workspace.holds.release(self.user)
         return outcome
 
     def revert(self, id: str, base: int, revision: int) -> Entry:
@@ -84,12 +86,13 @@ class Editor:
 
     def _copy(self, db: Connection, id: str) -> tuple[Row, Copy]:
         row = row_of(db, id)
-        self.workspace.holds.take(self.user, id)
         copy = Copy(db, row["number"], self.user if self.review else SHARED)
         if self.review and row["finished_by"] == self.user:
             raise NotYoursError("You finished this one, so its second review is for someone else.")
         if self.review and not copy.exists():
             _start_review(row, copy, self.workspace.kind)
+        if self.review or row["state"] not in DONE:
+            self.workspace.holds.take(self.user, id)
         return row, copy
 
     def _misfits(self, id: str, document: Document) -> list[Flaw]:
@@ -137,13 +140,14 @@ def commit(
     db, number = copy.db, row["number"]
     new = copy.advance(head, version, summary, change)
     if copy.owner == SHARED:
-        values: dict[str, object] = {"state": entries.state_after(change.action)}
-        if change.action == "settled":
-            values |= {"reviewed_by": change.by}
-        elif change.action == "finished":
+        values: dict[str, object] = {
+            "state": entries.state_after(change.action),
+            "reviewed_by": None,
+        }
+        if change.action == "finished":
             values |= {"finished_by": change.by, "finished_revision": new.revision, "notice": None}
-        else:
-            values |= {"finished_by": None, "finished_revision": None, "reviewed_by": None}
+        elif change.action != "settled":
+            values |= {"finished_by": None, "finished_revision": None}
         entries.update(db, number, updated_by=change.by, updated_at=new.facts["at"], **values)
         entries.describe(db, number, row["id"], summary)
         if summary.subject != row["subject"]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Row
 
+from anchor_av.annotating import people
 from anchor_av.annotating.entries import DONE
 from anchor_av.annotating.errors import RefusedError
 from anchor_av.annotating.history import Copy
@@ -47,7 +48,7 @@ def refuse_overwriting(workspace: Workspace, out: Path) -> None:
     beside = [
         workspace.folder.parent / Path(p).name for p in sources if Path(p).parent == before.parent
     ]
-    own = [workspace.folder / "people.json", *workspace.folder.glob(f"{WORKSPACE.file_name}*")]
+    own = [workspace.folder / people.FILE_NAME, *workspace.folder.glob(f"{WORKSPACE.file_name}*")]
     kept = map(Path, [*sources, *beside, *media, *own])
     if out.exists() and any(path.exists() and out.samefile(path) for path in kept):
         raise RefusedError(f"{out} is part of the source or the workspace. Give -o another name.")

@@ -22,6 +22,10 @@ class Holds:
         with self._lock:
             self._held[user] = id, time.monotonic() + _HOLD_SECONDS
 
+    def release(self, user: str) -> None:
+        with self._lock:
+            self._held.pop(user, None)
+
     def of_others(self, user: str) -> set[str]:
         with self._lock:
             held = [hold for name, hold in self._held.items() if name != user]

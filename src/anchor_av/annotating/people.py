@@ -18,7 +18,7 @@ from anchor_av.annotating.errors import RefusedError
 from anchor_av.core.errors import StoreError
 from anchor_av.formats.atomic import replacing
 
-_FILE_NAME = "people.json"
+FILE_NAME = "people.json"
 _MAX_NAME = 60
 
 
@@ -40,7 +40,7 @@ def person_name(typed: str) -> str:
 
 class Roster:
     def __init__(self, folder: Path) -> None:
-        self._path = folder / _FILE_NAME
+        self._path = folder / FILE_NAME
 
     def names(self) -> list[str]:
         return sorted(self._read().people)

@@ -8,7 +8,7 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from anchor_av.annotating.editing import commit, conflict
-from anchor_av.annotating.entries import Entry, row_of
+from anchor_av.annotating.entries import Entry, row_of, update
 from anchor_av.annotating.errors import UnknownError
 from anchor_av.annotating.history import Change, Copy
 from anchor_av.annotating.pairs import finished_reviews
@@ -47,13 +47,16 @@ def settle(
     """Make one of the two versions the shared one. The other stays in its history."""
     with workspace.transaction() as db:
         row = row_of(db, id)
-        copy, revision = _sides(db, row, user)[keep]
+        sides = _sides(db, row, user)
+        copy, revision = sides[keep]
         shared, version = Copy(db, row["number"], SHARED), copy.version(revision)
         if base != (head := shared.head()).revision:
             raise conflict(row, shared, head, base, version)
         change = Change("settled", user, draft=copy.facts(revision)["draft"])
         summary = workspace.kind.summarise(version.document)
-        return commit(row, shared, head, version, summary, change)
+        settled = commit(row, shared, head, version, summary, change)
+        update(db, row["number"], reviewed_by=sides["second"][0].owner)
+    return settled
 
 
 def _sides(db: Connection, row: Row, user: str) -> dict[str, tuple[Copy, int]]:

@@ -74,11 +74,18 @@ def merge(
 def export(
     # Text, because `Path` would take a slash out of "hf://".
     source: Annotated[
-        str, Argument(metavar="RUN_OR_DATA", help="A run; or items, for jointavbench and anchor.")
+        str,
+        Argument(
+            metavar="RUN_OR_DATA",
+            help="A run; a studio's workspace; or items, for jointavbench and anchor.",
+        ),
     ],
     format: Annotated[
-        Literal["jsonl", "csv", "anchor-scoring", "anchor-judge", "jointavbench", "anchor"] | None,
-        Option(help="By default csv if -o ends in .csv, else jsonl."),
+        Literal[
+            "jsonl", "csv", "anchor-scoring", "anchor-judge", "jointavbench", "anchor", "native"
+        ]
+        | None,
+        Option(help="By default csv if -o ends in .csv, else jsonl. For a workspace, native."),
     ] = None,
     out: Annotated[
         Path | None,
@@ -97,12 +104,21 @@ def export(
         bool, Option("--no-shuffle-options", help="Write items' options in the order they have.")
     ] = False,
 ) -> None:
-    """Write a row for each reply of a run, or ANCHOR's result files; or items as a benchmark's."""
+    """Write a row for each reply of a run, or ANCHOR's result files; or items as a benchmark's.
+
+    Of a studio's workspace, write the items that people have finished.
+    """
+    from anchor_av.annotating.workspace import is_workspace
     from anchor_av.running.progress import log
     from anchor_av.workflows.reports import export_anchor, write_output
 
-    format = format or ("csv" if out and out.suffix.lower() == ".csv" else "jsonl")
-    if format == "jointavbench" or format == "anchor":
+    usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
+    format = format or ("native" if is_workspace(source) else usual)
+    if is_workspace(source) or format == "native":
+        if out is None or media or task or (format != "native" and format != "anchor"):
+            raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
+        exported = anchor_av.export_refined(source, out, format)
+    elif format == "jointavbench" or format == "anchor":
         if out is None:
             raise SetupError("Name the file to write with -o.")
         exported = anchor_av.export_items(

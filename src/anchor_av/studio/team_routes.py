@@ -1,6 +1,7 @@
 """Routes for the whole data set: the queue, assignment, progress, the library and export."""
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import BaseModel, Field
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 from anchor_av.annotating import exporting, queue
 from anchor_av.annotating.workspace import Workspace
 from anchor_av.studio.people import User
+
+_MAX_NOTES = 3000
 
 
 class _Window(BaseModel):
@@ -62,7 +65,11 @@ def router(workspace: Workspace) -> APIRouter:
     def export(format: str = "native") -> Response:
         rendered = exporting.render(workspace, format, None)
         name = "refined.jsonl" if format == "native" else f"refined-{format}.jsonl"
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        headers = {
+            "Content-Disposition": f'attachment; filename="{name}"',
+            # What the format left out or changed. Proxies refuse long headers.
+            "X-Notes": urlencode({"note": rendered.notes[1:]}, doseq=True)[:_MAX_NOTES],
+        }
         return Response("".join(rendered.pieces), headers=headers, media_type="application/jsonl")
 
     return routes

@@ -41,7 +41,7 @@ def refined(finished: Finished) -> Item:
 
 
 def _told(document: dict[str, Any]) -> list[list[Any]]:
-    steps = map(Step.model_validate, document["reference"]) if "reference" in document else ()
+    steps = map(Step.model_validate, document.get("reference", ()))
     return [[getattr(step, name) for name in _TOLD] for step in steps]
 
 

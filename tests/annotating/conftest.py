@@ -1,0 +1,25 @@
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from anchor_av.annotating.indexing import open_indexed
+from anchor_av.annotating.items.kind import ITEMS
+from anchor_av.annotating.items.source import ItemSource, default_workspace
+from support.studio import write_records
+
+
+@pytest.fixture
+def start(isolated):
+    """`start(records)` opens the workspace of a source, as a new start of the studio would."""
+    Path("clip.mp4").touch()
+    with ExitStack() as stack:
+
+        def opened(records=None, data="items.jsonl", **options):
+            stack.close()
+            if records is not None:
+                write_records(records, data)
+            source = ItemSource(data, **options)
+            return stack.enter_context(open_indexed(default_workspace(data), ITEMS, source))
+
+        yield opened
