@@ -12,13 +12,14 @@ from anchor_av.annotating.workspace import Workspace, is_workspace, open_workspa
 from anchor_av.running.database import FILE_NAME
 from anchor_av.studio import document_routes, team_routes
 from anchor_av.studio.app import Site
-from anchor_av.studio.run_routes import open_run_site
 
 
 @contextmanager
 def open_site(source: ItemSource, folder: Path) -> Iterator[Site]:
     """`folder` is where its work is kept. A workspace that is named itself needs no source."""
     if Path(source.data, FILE_NAME).is_file():
+        from anchor_av.studio.run_routes import open_run_site  # Loads the statistics.
+
         with open_run_site(folder, source.media) as site:
             yield site
         return

@@ -38,4 +38,7 @@ async function download(format) {
   const href = URL.createObjectURL(await response.blob());
   h("a", { href, download: name ?? "refined.jsonl" }).click();
   URL.revokeObjectURL(href);
+  const notes = new URLSearchParams(response.headers.get("X-Notes") ?? "").getAll("note");
+  const list = h("ul", {}, ...notes.map((note) => h("li", {}, note)));
+  if (notes.length) openDialog("What the file does not hold", list, []);
 }
