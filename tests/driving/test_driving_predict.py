@@ -16,10 +16,10 @@ from PIL import Image
 import anchor_av
 from anchor_av import driving
 from anchor_av.driving.chain.target import reference_chain, segments
-from anchor_av.driving.data.folders import read_samples, write_annotation
+from anchor_av.driving.data.folders import read_samples, write_annotation, write_frame
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.metrics.rfs import rater_feedback_score, trust_regions
-from anchor_av.driving.records import STYLE_FILE, Style
+from anchor_av.driving.records import STYLE_FILE, States, Style
 from anchor_av.driving.reporting.drawing import Track, from_above
 from support import tiny_models
 from support.browser import open_page
@@ -289,6 +289,18 @@ def test_unrated_and_unreadable_frames_are_left_out(scenes, server):
     report = driving.predict(copy, STEADY, "run", rated=True)
     assert (len(read_trajectories("run")), report.complete) == (SCENES - 2, False)
     assert broken.parent.name in " ".join(report.notices)
+
+
+def test_frames_with_no_future_and_no_labels_still_get_trajectories(samples, server):
+    folder = Path("test", samples[0].frame.name)
+    folder.mkdir(parents=True)
+    shutil.copy(samples[0].picture, folder)
+    write_frame(folder, samples[0].frame.model_copy(update={"future": States(), "rated": ()}))
+    server.models["wild"] = "<traj>[9999, -9999], [0, 0], [-9999, 1], [2, 2], [3, 3]</traj>"
+    report = driving.predict("test", [ORACLE, "openai/wild"], "run", judges=JUDGE)
+    assert (report.complete, list(report.tables)) == (True, ["outcomes", "usage", "setup"])
+    [points] = read_trajectories("run", ORACLE).values()
+    assert points[-1] == pytest.approx(samples[0].frame.future.positions[-1], abs=0.051)
 
 
 def test_saved_replies_are_scored_without_the_frames_or_torch(scenes, server):
