@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test lint install constraints reference
 
 demo: install
 	$(BIN)/anchor demo
@@ -15,6 +15,10 @@ lint: install node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+reference: install
+	PYTHONPATH=tests $(BIN)/python -m support.reference
+	$(BIN)/python -m anchor_av.formats.schema > docs/item.schema.json
 
 install: .venv/.installed
 

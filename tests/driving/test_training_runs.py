@@ -237,9 +237,9 @@ def test_two_processes_give_the_same_update_as_one(train, scenes):
             process.kill()
     # Adam hides the scale of a gradient, so its norm is compared too.
     for one, two in zip(logged("one"), logged("two"), strict=True):
-        for exact in ("phase", "dev"):
-            assert two.pop(exact, None) == one.pop(exact, None)
-        assert two == pytest.approx(one, rel=1e-3)
+        assert one.keys() == two.keys()
+        for name, value in one.items():
+            assert two[name] == (pytest.approx(value, 1e-3) if type(value) is float else value)
     start, one, two = (
         torch.cat([tensor.flatten() for tensor in weights(folder).values()])
         for folder in (backbone, alone, "two/stage2")

@@ -1,10 +1,13 @@
 """Routes for one document: saving, its history, verification and second review."""
 
+from asyncio import wrap_future
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, Query, Response
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
 
 from anchor_av.annotating import reviewing, verifying
 from anchor_av.annotating.editing import Editor
@@ -40,15 +43,31 @@ def _json(content: object) -> Response:
 
 def router(workspace: Workspace) -> APIRouter:
     routes = APIRouter()
+    _add_editing(routes, workspace)
+    _add_reviewing(routes, workspace)
+    return routes
+
+
+def _add_editing(routes: APIRouter, workspace: Workspace) -> None:
+    # Saves go one at a time anyway. Threads that fight over the lock are slower, and not fair.
+    in_turn = ThreadPoolExecutor(1, "saves")
 
     @routes.get("/document")
     def document(id: str, user: User, review: bool = False) -> Response:
         return _json(Editor(workspace, user, review).open(id))
 
     @routes.put("/document")
-    def save(id: str, sent: _Save, user: User, review: bool = False) -> Response:
-        editor = Editor(workspace, user, review)
-        return _json(editor.save(id, sent.base, sent.document, sent.change, finish=sent.finish))
+    async def save(id: str, sent: _Save, user: User, review: bool = False) -> Response:
+        def store() -> Response:
+            editor = Editor(workspace, user, review)
+            return _json(editor.save(id, sent.base, sent.document, sent.change, finish=sent.finish))
+
+        # Finishing may open the media, which nobody else should wait for.
+        return (
+            await run_in_threadpool(store)
+            if sent.finish
+            else await wrap_future(in_turn.submit(store))
+        )
 
     @routes.post("/documents")
     def create(media: Annotated[str, Body(embed=True, max_length=200)], user: User) -> Response:
@@ -71,6 +90,8 @@ def router(workspace: Workspace) -> APIRouter:
     def revert(id: str, sent: _Revert, user: User, review: bool = False) -> Response:
         return _json(Editor(workspace, user, review).revert(id, sent.base, sent.revision))
 
+
+def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
     @routes.get("/verification")
     def verification(id: str, user: User) -> Response:
         return _json(verifying.verification(workspace, id, user))
@@ -89,5 +110,3 @@ def router(workspace: Workspace) -> APIRouter:
     @routes.post("/settle")
     def settle(id: str, sent: _Settle, user: User) -> Response:
         return _json(reviewing.settle(workspace, id, user, sent.base, sent.keep))
-
-    return routes

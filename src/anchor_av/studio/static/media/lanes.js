@@ -46,7 +46,7 @@ export class Lanes {
     this.#shown = JSON.stringify(lanes);
     const stops = () => [...this.element.querySelectorAll("button, [tabindex]")];
     const chosen = () => this.element.querySelector(".timeline-lane.selected");
-    const focused = stops().findIndex((stop) => stop === document.activeElement);
+    const focused = stops().indexOf(document.activeElement ?? document.body);
     const before = chosen()?.ariaLabel;
     fill(this.element, ...lanes.map((lane) => this.#lane(lane)));
     /** @type {HTMLElement | undefined} */ (stops()[focused])?.focus({ preventScroll: true });

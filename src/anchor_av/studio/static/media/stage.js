@@ -24,12 +24,11 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 export class Stage {
   #boxes = h("div");
-  #sketch = h("div", { class: "stage-box stage-sketch", hidden: true });
+  #sketch = h("div", { class: "stage-box stage-sketch" });
   #layer = h(
     "div",
     { class: "stage" },
     this.#boxes,
-    this.#sketch,
     h("div", { class: "stage-aim" }),
   );
   /** @type {Shape[]} */
@@ -102,10 +101,10 @@ export class Stage {
     this.#host.pause?.();
     const from = this.#pointOf(press);
     const boxTo = (/** @type {PointerEvent} */ event) => tidy([...from, ...this.#pointOf(event)]);
-    const cancel = () => this.#sketch.toggleAttribute("hidden", true);
+    const cancel = () => this.#sketch.remove();
     drag(this.#host.element, press, {
       move: (event) => {
-        this.#sketch.hidden = false;
+        this.#boxes.after(this.#sketch);
         position(this.#sketch, boxTo(event));
       },
       drop: (event) => {

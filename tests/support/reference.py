@@ -1,0 +1,106 @@
+"""The reference pages, made from the program. `make reference` writes them."""
+
+import inspect
+import re
+from importlib import import_module
+
+from typer.main import get_command
+
+from anchor_av.cli import app
+from support.docs import ROOT
+
+PUBLIC_MODULES = ("anchor_av", "anchor_av.driving", "anchor_av.plugins")
+_GENERATED = "<!-- Written by `make reference`. -->"
+
+
+def commands(command=None, name="anchor"):
+    """Each command that does something, by the words that call it."""
+    command = command or get_command(app)
+    if not hasattr(command, "commands"):
+        return {name: command}
+    return {
+        words: leaf
+        for word, child in command.commands.items()
+        for words, leaf in commands(child, f"{name} {word}").items()
+    }
+
+
+def is_option(parameter):
+    return parameter.param_type_name == "option"
+
+
+def command_page():
+    lines = [_GENERATED, "# Commands", "", app.info.epilog, "", "| Command | Does |", "|---|---|"]
+    for name, command in commands().items():
+        summary = command.short_help or command.help.splitlines()[0]
+        lines.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {summary} |")
+    for name, command in commands().items():
+        lines += ["", f"## {name}", "", _escaped(inspect.cleandoc(command.help)), ""]
+        lines += [f"    {_usage(name, command)}", "", "| Argument | Meaning |", "|---|---|"]
+        lines += [f"| `{_written(one)}` | {_meaning(one)} |" for one in command.params]
+    return "\n".join(lines) + "\n"
+
+
+def _usage(name, command):
+    needed = [one for one in command.params if one.required or not is_option(one)]
+    words = [_written(one, short=True) for one in needed]
+    return " ".join([name, *words, *(["[OPTIONS]"] if len(needed) < len(command.params) else [])])
+
+
+def _written(parameter, short=False):
+    value = parameter.metavar or parameter.name.upper()
+    if not is_option(parameter):
+        return value
+    names = [*sorted(parameter.opts, key=len), *parameter.secondary_opts]
+    flag = names[0] if short else ", ".join(names)
+    return (flag if parameter.is_flag else f"{flag} {value}").replace("|", "\\|")
+
+
+def _meaning(parameter):
+    stated = parameter.show_default and parameter.default is not None and parameter.default != ""
+    default = (
+        f" Default: `{parameter.default}`." if stated and parameter.default is not False else ""
+    )
+    return _escaped(f"{parameter.help or ''}{default}".strip()).replace("|", "\\|")
+
+
+def _escaped(text):
+    return re.sub(r"`[^`]*`|[<*]", lambda m: m[0] if len(m[0]) > 1 else f"\\{m[0]}", text)
+
+
+def public_objects():
+    return {
+        f"{module}.{name}": getattr(import_module(module), name)
+        for module in PUBLIC_MODULES
+        for name in import_module(module).__all__
+    }
+
+
+def python_page():
+    lines = [
+        _GENERATED,
+        "# Python reference",
+        "",
+        "These names are the public interface, and keep working in later releases. All other",
+        "modules may change. [From Python](python.md) is the guide.",
+    ]
+    for name, thing in public_objects().items():
+        lines += ["", f"## {name}", ""]
+        if inspect.isfunction(thing):
+            lines += [f"`{thing.__name__}{signature(thing)}`", ""]
+        summary, _, sections = inspect.getdoc(thing).partition("\n\n")
+        lines += [_escaped(summary), *(["", "```text", sections, "```"] if sections else [])]
+    return "\n".join(lines) + "\n"
+
+
+def signature(function):
+    found = inspect.signature(function)
+    bare = [one.replace(annotation=one.empty) for one in found.parameters.values()]
+    return str(found.replace(parameters=bare, return_annotation=found.empty))
+
+
+PAGES = {"docs/commands.md": command_page, "docs/python-reference.md": python_page}
+
+if __name__ == "__main__":
+    for page, make in PAGES.items():
+        (ROOT / page).write_text(make(), "utf-8")
