@@ -11,16 +11,16 @@ from anchor_av.core.exports import lazy_exports
 if TYPE_CHECKING:
     from anchor_av.building.art.generate import synth_art
     from anchor_av.building.probes.generate import synth_probe
-    from anchor_av.core.choices import extract_choice
+    from anchor_av.core.choices.extracting import extract_choice
     from anchor_av.core.errors import AnchorError, DataError, MediaError, SetupError, StoreError
     from anchor_av.core.items import Item
     from anchor_av.core.settings import Settings
-    from anchor_av.core.trace_parser import parse_trace
+    from anchor_av.core.traces.parser import parse_trace
     from anchor_av.driving.dispatch import export, export_lines, report
     from anchor_av.formats.dataset import load
     from anchor_av.media.frames import sample_frames
-    from anchor_av.reporting.documents import render_report
     from anchor_av.reporting.report import Report
+    from anchor_av.reporting.views.documents import render_report
     from anchor_av.studio.serving import Studio, serve_studio
     from anchor_av.workflows.auditing import audit
     from anchor_av.workflows.caching import cache_usage, clear_cache
@@ -83,15 +83,15 @@ __all__ = [
 _HOMES = {
     "building.art.generate": ["synth_art"],
     "building.probes.generate": ["synth_probe"],
-    "core.choices": ["extract_choice"],
+    "core.choices.extracting": ["extract_choice"],
     "core.errors": ["AnchorError", "DataError", "MediaError", "SetupError", "StoreError"],
     "core.items": ["Item"],
     "core.settings": ["Settings"],
-    "core.trace_parser": ["parse_trace"],
+    "core.traces.parser": ["parse_trace"],
     "driving.dispatch": ["export", "export_lines", "report"],
     "formats.dataset": ["load"],
     "media.frames": ["sample_frames"],
-    "reporting.documents": ["render_report"],
+    "reporting.views.documents": ["render_report"],
     "reporting.report": ["Report"],
     "studio.serving": ["Studio", "serve_studio"],
     "workflows.auditing": ["audit"],

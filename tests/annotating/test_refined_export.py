@@ -5,7 +5,7 @@ import pytest
 from anchor_av import AnchorError, check, export_refined, load
 from anchor_av.annotating import reviewing
 from anchor_av.annotating.editing import Editor
-from anchor_av.formats.anchor_texts import question_text, reference_text
+from anchor_av.formats.anchor.texts import question_text, reference_text
 from support.clips import write_clip
 from support.studio import edit, mark
 

@@ -1,9 +1,9 @@
 import pytest
 
-from anchor_av.core.choices import extract_choice
+from anchor_av.core.choices.extracting import extract_choice
 from anchor_av.core.thinking import split_thinking
-from anchor_av.core.trace_parser import parse_trace
-from anchor_av.core.traces import Trace
+from anchor_av.core.traces.parser import parse_trace
+from anchor_av.core.traces.trace import Trace
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from anchor_av.core.trace_parser import find_answer, parse_trace
-from anchor_av.core.traces import Trace, TraceBox, TraceStep
+from anchor_av.core.traces.parser import find_answer, parse_trace
+from anchor_av.core.traces.trace import Trace, TraceBox, TraceStep
 
 OUTLINE = """\
 1. Visual Cue:

@@ -1,7 +1,7 @@
 import pytest
 
-from anchor_av.core.trace_parser import parse_trace
-from anchor_av.core.traces import TraceBox
+from anchor_av.core.traces.parser import parse_trace
+from anchor_av.core.traces.trace import TraceBox
 
 
 @pytest.mark.parametrize(

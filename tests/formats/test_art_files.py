@@ -14,7 +14,7 @@ from anchor_av.core.art import TASKS, UNWRITTEN
 from anchor_av.core.errors import DataError
 from anchor_av.formats.art import READERS
 from anchor_av.formats.dataset import read_dataset
-from anchor_av.formats.records import read_records
+from anchor_av.formats.files.records import read_records
 from support.art import art_rows, wav, write_folder, write_parquet
 from support.records import said
 

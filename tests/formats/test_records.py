@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anchor_av.core.errors import DataError, SetupError
-from anchor_av.formats import text
 from anchor_av.formats.dataset import load, read_dataset
+from anchor_av.formats.files import text
 from support.records import native, said
 
 RECORDS = [

@@ -10,9 +10,9 @@ import pyarrow.parquet
 import pytest
 
 from anchor_av import DataError, check, load
-from anchor_av.formats import workbook
 from anchor_av.formats.dataset import read_dataset
-from anchor_av.formats.records import read_records
+from anchor_av.formats.files import workbook
+from anchor_av.formats.files.records import read_records
 from support.records import said
 from support.tables import write_csv, write_parquet, write_xlsx
 

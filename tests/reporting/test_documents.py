@@ -12,11 +12,11 @@ from markdown_it import MarkdownIt
 
 import anchor_av
 from anchor_av.core.intervals import Estimate
-from anchor_av.reporting.documents import render_report
-from anchor_av.reporting.latex_text import escaped
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Figure, Table
+from anchor_av.reporting.views.documents import render_report
+from anchor_av.reporting.views.latex_text import escaped
 from anchor_av.workflows.replies import import_replies
 from support.runs import item, reply, write_items
 

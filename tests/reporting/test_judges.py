@@ -10,8 +10,8 @@ from sklearn.metrics import cohen_kappa_score
 from anchor_av.core.items import Item
 from anchor_av.core.results import Arm, RunInfo, Scorecard, Verdict
 from anchor_av.formats.ratings import read_ratings
-from anchor_av.reporting.heatmaps import kappa_heatmaps
-from anchor_av.reporting.judges import judge_tables
+from anchor_av.reporting.judges.panel import judge_tables
+from anchor_av.reporting.plots.heatmaps import kappa_heatmaps
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.results import Entrant, Results, Row
 from anchor_av.running.store import RowKey

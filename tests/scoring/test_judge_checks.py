@@ -9,7 +9,7 @@ import anchor_av
 from anchor_av.cli.judges import app
 from anchor_av.core.forms import Prose
 from anchor_av.core.results import Verdict
-from anchor_av.reporting.judge_checks import check_tables
+from anchor_av.reporting.judges.checks import check_tables
 from anchor_av.reporting.report import Report
 from anchor_av.scoring.planting import cases_of, plant
 from anchor_av.scoring.verdicts import verdict_form

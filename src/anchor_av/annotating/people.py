@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from anchor_av.annotating.errors import RefusedError
 from anchor_av.core.errors import StoreError
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 
 FILE_NAME = "people.json"
 _MAX_NAME = 60

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.core.items import Item
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.native import write_items
-from anchor_av.formats.text import unusable
 from anchor_av.running.progress import progress
 
 Advance = Callable[[], None]

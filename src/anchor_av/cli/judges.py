@@ -35,7 +35,7 @@ def check(
 ) -> None:
     """Measure how often judges catch planted faults and ignore harmless changes."""
     from anchor_av.cli.printing import output, say
-    from anchor_av.reporting.terminal import print_table
+    from anchor_av.reporting.views.terminal import print_table
     from anchor_av.running.progress import log
     from anchor_av.workflows.judge_checks import check_judges
 

@@ -48,7 +48,7 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
 
 
 def finish(report: "Report") -> NoReturn:
-    from anchor_av.reporting.terminal import print_report
+    from anchor_av.reporting.views.terminal import print_report
 
     print_report(report, output())
     if report.path:

@@ -42,7 +42,7 @@ def report(
 ) -> None:
     """Print the tables of one or more runs, and write their report."""
     from anchor_av.cli.printing import finish
-    from anchor_av.reporting.documents import render_report
+    from anchor_av.reporting.views.documents import render_report
 
     built = anchor_av.report(
         runs,

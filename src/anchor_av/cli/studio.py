@@ -82,8 +82,8 @@ def _manage(
 ) -> None:
     from anchor_av.annotating.people import Roster, person_name
     from anchor_av.cli.printing import say
-    from anchor_av.formats.hub import SCHEME
-    from anchor_av.formats.shards import data_files
+    from anchor_av.formats.files.hub import SCHEME
+    from anchor_av.formats.files.shards import data_files
     from anchor_av.running.progress import log
     from anchor_av.studio.serving import folder_for
 

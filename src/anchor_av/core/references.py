@@ -8,7 +8,7 @@ from anchor_av.core import spans
 from anchor_av.core.items import Box, Item, Step, Xyxy
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.core.traces import denies_sound
+from anchor_av.core.traces.trace import denies_sound
 from anchor_av.core.tracks import boxes_at
 
 Modality = Literal["visual", "audio"]

@@ -3,7 +3,7 @@
 import re
 
 from anchor_av.core.items import Cue
-from anchor_av.core.trace_quotes import WRITING
+from anchor_av.core.traces.quotes import WRITING
 
 _SIGHT = (
     rf"{WRITING}(?: \w+){{0,4}}? (?:says?|said|saying|reads?|reading)"

@@ -17,8 +17,8 @@ from anchor_av.driving.data.extra import require_driving
 from anchor_av.driving.data.panorama import Floats
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.records import FUTURE_STEPS
-from anchor_av.formats.atomic import replacing
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.atomic import replacing
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.values import as_text, shown
 
 Missing = Literal["refuse", "omit", "zeros"]

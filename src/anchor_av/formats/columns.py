@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import spelling_of
-from anchor_av.formats.records import Source
-from anchor_av.formats.text import unusable
 from anchor_av.formats.values import listing, plain_name, shown
 
 # JSON records may each leave a key out, so a column is missing only if this many lack it.

@@ -9,15 +9,15 @@ from pathlib import Path
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats import hub
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.columns import renamed
 from anchor_av.formats.detection import detect, format_by_place, nothing_in, readers
+from anchor_av.formats.files import hub
+from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.fitting import doubts, inspect, late_start
 from anchor_av.formats.reader import Entry
-from anchor_av.formats.records import Source, read_records
 from anchor_av.formats.table.names import EXPECTED
-from anchor_av.formats.text import unusable
 from anchor_av.formats.values import shown
 
 

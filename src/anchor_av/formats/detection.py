@@ -5,11 +5,12 @@ from itertools import islice
 from pathlib import Path
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.formats import anchor, art, jointavbench, native, sources, table
+from anchor_av.formats import art, jointavbench, native, sources, table
+from anchor_av.formats.anchor import videos as anchor
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.keys import has_any
 from anchor_av.formats.plugged import plugged_readers
 from anchor_av.formats.reader import Reader
-from anchor_av.formats.records import Source
 from anchor_av.formats.values import shown
 
 _BENCHMARKS = {**jointavbench.READERS, **art.READERS, **sources.READERS}

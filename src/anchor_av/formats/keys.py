@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
-from anchor_av.formats.records import Source
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.values import plain_name, shown
 
 

@@ -11,14 +11,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from anchor_av.core.items import VERSION, Item
-from anchor_av.formats.atomic import replacing
 from anchor_av.formats.explain import explain
+from anchor_av.formats.files.atomic import replacing
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import has_any, spelling_of
 from anchor_av.formats.native_tidy import tidy
 from anchor_av.formats.options import without_letters
 from anchor_av.formats.reader import Entry, Reader, derive_id
-from anchor_av.formats.records import Source
-from anchor_av.formats.text import unusable
 from anchor_av.formats.values import as_text, finite
 
 # Stands in during validation, since an id is derived from the validated content.

@@ -10,9 +10,9 @@ from typing import Any
 
 from anchor_av.core.items import Box, Item, Line, Step
 from anchor_av.formats.explain import path_of
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.keys import probably_meant, respell
 from anchor_av.formats.options import options_named, without_letters
-from anchor_av.formats.records import Source
 from anchor_av.formats.values import as_number, as_seconds, as_text, is_blank, shown
 
 _Place = tuple[str | int, ...]

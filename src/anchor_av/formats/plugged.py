@@ -7,9 +7,9 @@ from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.entry_points import load_instance, offered
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.native import read_item
 from anchor_av.formats.reader import Entry, Reader
-from anchor_av.formats.records import Source
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,9 @@ from typing import get_args
 
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.results import Facet
+from anchor_av.formats.files.rows import read_rows
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import probably_meant
-from anchor_av.formats.rows import read_rows
-from anchor_av.formats.text import unusable
 from anchor_av.formats.values import as_text, finite, is_blank, shown
 
 _FACETS: dict[str, Facet] = {facet: facet for facet in get_args(Facet)}

@@ -12,8 +12,8 @@ from typing import Any
 from anchor_av.core.errors import Problem
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Item
+from anchor_av.formats.files.records import Source, read_records
 from anchor_av.formats.locate import file_name
-from anchor_av.formats.records import Source, read_records
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 _NOT_IN_ID = re.compile(r"[^\w-]+")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Line
-from anchor_av.formats.text import UNDECODED, read_blocks, unusable
+from anchor_av.formats.files.text import UNDECODED, read_blocks, unusable
 from anchor_av.formats.values import as_seconds, finite, shown
 
 SUFFIXES = (".srt", ".vtt")

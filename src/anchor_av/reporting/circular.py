@@ -6,7 +6,7 @@ As in MMBench (Liu et al., ECCV 2024). The measure of position bias is ours.
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from anchor_av.core.choices import option_letter
+from anchor_av.core.choices.extracting import option_letter
 from anchor_av.core.intervals import Observation, estimate
 from anchor_av.reporting.results import Entrant, Results, Row, mean_figure
 from anchor_av.reporting.tables import Cell, Figure, Table

@@ -12,8 +12,8 @@ from anchor_av.core.items import Item
 from anchor_av.core.screening import Needs
 from anchor_av.core.spans import Span
 from anchor_av.core.taxonomy import CATEGORIES, CATEGORY_TAG, DOMAIN_TAG, DOMAINS
-from anchor_av.reporting.bars import bar_axes
 from anchor_av.reporting.metrics import written
+from anchor_av.reporting.plots.bars import bar_axes
 from anchor_av.reporting.tables import Cell, Table
 
 _MEANINGS: dict[Needs, str] = {

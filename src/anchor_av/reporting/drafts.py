@@ -12,10 +12,10 @@ from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
 from anchor_av.reporting.exhibits import Lane
-from anchor_av.reporting.html import render_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.stills import Album, Still, spread
 from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.views.html import render_tables
 
 _MOST_SHOWN = 30
 _STILLS = 4

@@ -9,7 +9,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.references import MODALITIES, Reference, reference_of
 from anchor_av.core.results import Response, Scorecard, Shown, Verdict
 from anchor_av.core.spans import Span
-from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces.parser import parse_trace
 from anchor_av.reporting.metrics import METRICS, written
 from anchor_av.reporting.results import Entrant, Results, Row
 from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still, spread

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from anchor_av.formats.cells import csv_lines
+from anchor_av.formats.files.cells import csv_lines
 from anchor_av.reporting.export import export_rows
 from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.results import Results

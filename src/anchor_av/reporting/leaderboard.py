@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchor_av.core.choices import option_letter
+from anchor_av.core.choices.extracting import option_letter
 from anchor_av.core.intervals import FEWEST_GROUPS
 from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG, find_task
 from anchor_av.protocols.jointavbench import JOINTAVBENCH

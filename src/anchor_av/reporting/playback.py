@@ -6,8 +6,8 @@ from anchor_av.core.audits import TRIAL_KINDS, Audit
 from anchor_av.core.items import Item
 from anchor_av.core.references import Reference
 from anchor_av.core.results import Shown
-from anchor_av.core.trace_parser import parse_trace
-from anchor_av.core.traces import Trace, TraceStep
+from anchor_av.core.traces.parser import parse_trace
+from anchor_av.core.traces.trace import Trace, TraceStep
 from anchor_av.reporting.browsing import Listed
 from anchor_av.reporting.exhibits import scored_reference, written_scores, written_verdict
 from anchor_av.scoring.evidence import CitedBox, cited_in

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from anchor_av.formats.ratings import Rating
+from anchor_av.reporting.anchor.cue_removal import cue_removal_tables
 from anchor_av.reporting.art.tables import art_tables
 from anchor_av.reporting.audits import audit_tables
 from anchor_av.reporting.circular import circular_tables
 from anchor_av.reporting.comparisons import comparison_tables
-from anchor_av.reporting.cue_removal import cue_removal_tables
 from anchor_av.reporting.gap import gap_tables
 from anchor_av.reporting.jointavbench.tables import jointavbench_tables
-from anchor_av.reporting.judges import judge_tables
+from anchor_av.reporting.judges.panel import judge_tables
 from anchor_av.reporting.leaderboard import grounding_tables, leaderboard, tag_tables
 from anchor_av.reporting.money import usage_tables
 from anchor_av.reporting.notices import notices

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from anchor_av.core import spans
-from anchor_av.core.choices import lettered_options
+from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.forms import Form, Prose
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from anchor_av.core.choices import lettered_options
+from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.items import Item
 from anchor_av.core.results import Facet, Matter, Rubric
-from anchor_av.core.trace_parser import parse_trace
-from anchor_av.core.traces import render_trace
+from anchor_av.core.traces.parser import parse_trace
+from anchor_av.core.traces.trace import render_trace
 from anchor_av.scoring.answers import Reading
 
 RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")

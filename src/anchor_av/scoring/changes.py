@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
-from anchor_av.core.choices import lettered_options
+from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.items import Item, Step
-from anchor_av.core.trace_times import is_not_applicable
-from anchor_av.core.traces import render_trace
+from anchor_av.core.traces.times import is_not_applicable
+from anchor_av.core.traces.trace import render_trace
 from anchor_av.scoring.wrong_answers import wrong_open_answer
 
 # Each under a word whose absence from the item shows that the reference does not support it.

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from random import Random
 
-from anchor_av.core.choices import lettered_options
+from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.digests import seed_of
 from anchor_av.core.items import Item, Step
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Facet
-from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces.parser import parse_trace
 from anchor_av.scoring import changes
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.cases import RATED_FACETS, Case, cases_for

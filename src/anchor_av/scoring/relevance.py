@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Marking
 from anchor_av.core.results import Response, Scorecard, Verdict
-from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces.parser import parse_trace
 from anchor_av.scoring.answers import as_offered, read_reply
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.conciseness import count_tokens

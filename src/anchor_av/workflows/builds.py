@@ -10,13 +10,13 @@ from anchor_av.building.modality import Screener
 from anchor_av.building.workshop import Workshop
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
-from anchor_av.formats.atomic import replacing
 from anchor_av.formats.dataset import Dataset
+from anchor_av.formats.files.atomic import replacing
 from anchor_av.reporting.funnel import funnel_tables
-from anchor_av.reporting.html import render_tables
 from anchor_av.reporting.money import bill_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Table
+from anchor_av.reporting.views.html import render_tables
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.database import FILE_NAME
 from anchor_av.running.prompts import Prompts

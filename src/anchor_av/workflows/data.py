@@ -7,8 +7,8 @@ from pathlib import Path
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
 from anchor_av.formats.dataset import Dataset, check_media, read_dataset
+from anchor_av.formats.files.shards import data_files
 from anchor_av.formats.native import write_items
-from anchor_av.formats.shards import data_files
 
 
 @dataclass(frozen=True)

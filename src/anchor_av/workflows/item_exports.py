@@ -10,7 +10,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import JOINT_TASKS, find_task
 from anchor_av.core.results import Arm
 from anchor_av.core.screening import SCREENING_KEY, Screening
-from anchor_av.formats.anchor_writing import anchor_text
+from anchor_av.formats.anchor.writing import anchor_text
 from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.jointavbench.writing import jointavbench_text
 from anchor_av.formats.writing import Losses

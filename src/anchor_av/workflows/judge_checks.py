@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.formats.dataset import Dataset, read_dataset
-from anchor_av.reporting.judge_checks import check_tables, trial_rows
+from anchor_av.reporting.judges.checks import check_tables, trial_rows
 from anchor_av.reporting.report import Report
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config

@@ -16,7 +16,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import JOINT_TASKS, JointTask, find_task
 from anchor_av.core.settings import Settings, validated
 from anchor_av.core.verification import STATES
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model
 from anchor_av.reporting.report import Report

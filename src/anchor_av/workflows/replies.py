@@ -13,8 +13,8 @@ from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Arm, Response, RunInfo
 from anchor_av.formats.dataset import Dataset, read_dataset
-from anchor_av.formats.replies import Outside, read_replies
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
+from anchor_av.formats.replies.reading import Outside, read_replies
 from anchor_av.models.base import default_family
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.report import Report

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats.anchor_texts import PASSED_THROUGH
-from anchor_av.formats.joining import Catalogue
-from anchor_av.formats.replies import ById, Outside, Pointer
-from anchor_av.formats.reply_items import KINDS, MADE_FROM, make_items
+from anchor_av.formats.anchor.texts import PASSED_THROUGH
+from anchor_av.formats.replies.items import KINDS, MADE_FROM, make_items
+from anchor_av.formats.replies.joining import Catalogue
+from anchor_av.formats.replies.reading import ById, Outside, Pointer
 from anchor_av.formats.values import shown
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.store import RowKey

@@ -11,11 +11,10 @@ from typing import Any, Literal, get_args
 from anchor_av.annotating.blind_rating import studio_ratings
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import SetupError
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 from anchor_av.formats.ratings import read_ratings
-from anchor_av.reporting.anchor_judging import judge_files
-from anchor_av.reporting.anchor_scoring import read_sheets, scoring_files
-from anchor_av.reporting.documents import TextFormat, render_report
+from anchor_av.reporting.anchor.judging import judge_files
+from anchor_av.reporting.anchor.scoring import read_sheets, scoring_files
 from anchor_av.reporting.export import export_rows
 from anchor_av.reporting.flat_rows import flat_rows
 from anchor_av.reporting.names import safe_names
@@ -23,6 +22,7 @@ from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report, build_report
 from anchor_av.reporting.results import Results, read_results
 from anchor_av.reporting.tables import Table
+from anchor_av.reporting.views.documents import TextFormat, render_report
 from anchor_av.running.database import FILE_NAME
 from anchor_av.running.progress import log
 from anchor_av.running.store import open_store
@@ -66,7 +66,7 @@ def report(
         whole = replace(whole, notices=(*whole.notices, *stale))
 
         def page(built: Report) -> str:
-            from anchor_av.reporting.html import render_html  # Loads matplotlib.
+            from anchor_av.reporting.views.html import render_html  # Loads matplotlib.
 
             return render_html(built, results, items=items, max_items=max_items)
 
@@ -180,7 +180,7 @@ def _selected(whole: Report, names: Sequence[str], published: Sequence[Table]) -
 
 
 def _write_plots(built: Report, folder: Path) -> None:
-    from anchor_av.reporting.plots import PlotFormat, draw_plots  # Loads matplotlib.
+    from anchor_av.reporting.plots.drawing import PlotFormat, draw_plots  # Loads matplotlib.
 
     written = 0
     for format in get_args(PlotFormat):

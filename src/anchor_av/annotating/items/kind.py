@@ -45,7 +45,7 @@ class ItemKind:
         return comparing.compare(Item.model_validate(first), Item.model_validate(second))
 
     def render(self, finished: Iterable[Finished], format: str, folder: Path | None) -> Rendered:
-        from anchor_av.formats.anchor_writing import anchor_text
+        from anchor_av.formats.anchor.writing import anchor_text
         from anchor_av.formats.native import native_text
 
         items, losses = [refined(each) for each in finished], Losses()

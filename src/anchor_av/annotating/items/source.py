@@ -11,9 +11,9 @@ from anchor_av.annotating.workspace import is_workspace
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError
 from anchor_av.core.items import Item
-from anchor_av.formats.hub import SCHEME
+from anchor_av.formats.files.hub import SCHEME
+from anchor_av.formats.files.shards import data_files, is_pattern
 from anchor_av.formats.locate import file_name, stem
-from anchor_av.formats.shards import data_files, is_pattern
 from anchor_av.formats.videos import videos_at
 
 _SUFFIX = ".studio"

@@ -9,8 +9,8 @@ from anchor_av.building.art.bank import Bank, Clip
 from anchor_av.building.art.recordings import LONGEST_SECONDS, Recordings
 from anchor_av.building.art.rows import COLUMNS, read_row
 from anchor_av.core.errors import DataError, MediaError, Problem
-from anchor_av.formats.records import Source, read_records
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.values import shown
 from anchor_av.media.probe import content_digest, probe
 from anchor_av.media.sound import SAMPLE_RATE

@@ -9,8 +9,8 @@ from typing import Any, get_args
 from anchor_av.building.art.bank import ENGLISH, Clip, Kind
 from anchor_av.building.art.sounds import BUILT_IN
 from anchor_av.building.art.speakers import SPEAKERS
+from anchor_av.formats.files.source import Source
 from anchor_av.formats.keys import probably_meant, respell
-from anchor_av.formats.source import Source
 from anchor_av.formats.values import as_text, finite, is_blank, shown
 
 VERSION = 1

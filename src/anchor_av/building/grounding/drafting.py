@@ -12,7 +12,7 @@ from anchor_av.core.items import Item, Line
 from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Response
 from anchor_av.core.settings import Settings
-from anchor_av.formats.anchor_traces import apologises
+from anchor_av.formats.anchor.traces import apologises
 from anchor_av.models.base import Model
 from anchor_av.protocols.cues import cue_form
 from anchor_av.protocols.grounded import GROUNDED

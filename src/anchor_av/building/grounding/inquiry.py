@@ -12,7 +12,7 @@ from anchor_av.core.references import Reference
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.core.traces import Trace, TraceStep
+from anchor_av.core.traces.trace import Trace, TraceStep
 from anchor_av.media.footage import Footage
 from anchor_av.models.segmenting.vocabulary import plain_name
 from anchor_av.running.sources import Source

@@ -7,7 +7,7 @@ from anchor_av.building.questions.ordering import put_in_order, relabelled
 from anchor_av.building.questions.records import Candidate, Draft
 from anchor_av.building.questions.tasks import GENERAL_CHECKS, RULES
 from anchor_av.building.workshop import RejectedError
-from anchor_av.core.choices import option_letter
+from anchor_av.core.choices.extracting import option_letter
 
 
 def check_generally(desk: Desk, draft: Draft) -> Draft:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from anchor_av.core.choice_options import normalise
+from anchor_av.core.choices.options import normalise
 from anchor_av.core.items import Line, Step
 from anchor_av.core.spans import Span
 from anchor_av.scoring.claims import quote_match

@@ -9,7 +9,7 @@ from anchor_av.driving.data.census import Census
 from anchor_av.driving.data.doubts import doubts
 from anchor_av.driving.data.folders import find_frames, stream_samples
 from anchor_av.driving.data.workers import in_order, process_count
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Table
 
@@ -72,7 +72,7 @@ def _survey(folders: Sequence[Path]) -> tuple[Census, list[Problem]]:
 
 
 def _write_page(path: Path, report: Report, problems: Sequence[Problem], root: Path) -> None:
-    from anchor_av.reporting.html import render_tables  # Loads matplotlib.
+    from anchor_av.reporting.views.html import render_tables  # Loads matplotlib.
 
     if problems:
         worst = sorted(problems, key=lambda one: one.severity == "warning")[:_PROBLEMS_ON_PAGE]

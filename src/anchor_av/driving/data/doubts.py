@@ -8,7 +8,7 @@ from anchor_av.core.geometry import Size
 from anchor_av.driving import vocabulary
 from anchor_av.driving.data.layout import ANNOTATION_FILE
 from anchor_av.driving.records import MAX_ELEMENTS, Annotation, Element, Sample
-from anchor_av.formats.text import unreadable
+from anchor_av.formats.files.text import unreadable
 from anchor_av.formats.values import shown
 
 _PNG_START, _PNG_END = b"\x89PNG", b"IEND"

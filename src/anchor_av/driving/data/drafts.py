@@ -13,7 +13,7 @@ from anchor_av.driving.data.layout import ANNOTATION_FILE, FRAME_FILE, MASK_FILE
 from anchor_av.driving.data.mask_files import mask_document
 from anchor_av.driving.data.panorama import Picture
 from anchor_av.driving.records import Annotation, Frame
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 
 @contextmanager

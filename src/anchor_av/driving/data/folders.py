@@ -22,7 +22,7 @@ from anchor_av.driving.data.layout import (
 )
 from anchor_av.driving.data.mask_files import mask_document, with_masks
 from anchor_av.driving.records import Annotation, Frame, Sample
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 __all__ = [
     "find_frames",

@@ -26,7 +26,7 @@ from anchor_av.driving.data.layout import (
     natural,
 )
 from anchor_av.driving.data.workers import in_order, process_count
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 _STAGE = ".importing"
 _SUFFIX = "--waymo"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem
 from anchor_av.driving.data.documents import listed, read_document
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 PICTURE_FILE = "panorama_geo.png"
 FRAME_FILE = "frame.json"

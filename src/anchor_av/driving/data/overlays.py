@@ -15,7 +15,7 @@ from anchor_av.driving.data.documents import (
     write_document,
 )
 from anchor_av.driving.records import Annotation
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 CLUSTER_FILE = "val_sequence_name_to_scenario_cluster.json"
 REPAIR_FILE = "plan_repair.json"

@@ -8,7 +8,7 @@ from pathlib import Path
 import google_crc32c
 
 from anchor_av.core.errors import Problem
-from anchor_av.formats.text import unreadable
+from anchor_av.formats.files.text import unreadable
 
 MAX_RECORD_BYTES = 256_000_000
 _HEADER = struct.Struct("<8sI")

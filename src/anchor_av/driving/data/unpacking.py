@@ -13,7 +13,7 @@ from anchor_av.driving.data.layout import FRAME_FILE, PICTURE_FILE, RATED_FOLDER
 from anchor_av.driving.data.tfrecords import at_byte, read_records
 from anchor_av.driving.data.waymo import decode_record, panorama_of
 from anchor_av.driving.records import Frame
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 
 DECODED_FILES = (PICTURE_FILE, FRAME_FILE)
 

@@ -12,7 +12,7 @@ from anchor_av.driving.metrics.pooling import pool
 from anchor_av.driving.metrics.table import METRICS
 from anchor_av.driving.motion import motion_class
 from anchor_av.driving.waypoints import upsample
-from anchor_av.formats.cells import csv_lines
+from anchor_av.formats.files.cells import csv_lines
 from anchor_av.reporting.export import ROW_VERSION
 
 # Those that mean something on a single frame.

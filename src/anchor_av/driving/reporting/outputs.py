@@ -19,7 +19,7 @@ def report_driving(folders: Sequence[Path], output: Output, *, published: bool =
         def page(built: Report) -> str:
             # These load matplotlib.
             from anchor_av.driving.reporting.exhibits import frame_exhibits
-            from anchor_av.reporting.html import render_tables
+            from anchor_av.reporting.views.html import render_tables
 
             return render_tables(
                 built,

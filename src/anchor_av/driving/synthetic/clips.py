@@ -9,7 +9,7 @@ from anchor_av.driving.data.waymo import encode_record
 from anchor_av.driving.synthetic.labelling import DECIDING_FRAME, labelled, seconds_of
 from anchor_av.driving.synthetic.rendering import render
 from anchor_av.driving.synthetic.scenes import make_scene
-from anchor_av.formats.atomic import replacing
+from anchor_av.formats.files.atomic import replacing
 
 # The script holds for about a second on either side of the decision.
 _MOST_FRAMES_BEFORE = 10

@@ -10,7 +10,7 @@ from anchor_av.driving.data.layout import SCENES_PER_PARTITION
 from anchor_av.driving.data.overlays import add_clusters, clusters
 from anchor_av.driving.data.workers import in_order, process_count
 from anchor_av.driving.synthetic.scenes import make_scene, scene_id
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 
 RECORDS_FOLDER = "records"
 _SETTINGS_FILE = "synth.json"

@@ -19,7 +19,7 @@ from anchor_av.driving.training.plan import Course, Plan
 from anchor_av.driving.training.recipe import Recipe
 from anchor_av.driving.training.weights import Phase, Rarities, weigh
 from anchor_av.driving.vocabulary import is_rare
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.text import unusable
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.local.chat import open_template
 from anchor_av.models.local.prompts import Prompter

@@ -13,9 +13,9 @@ from pathlib import Path
 from anchor_av.core.art import TASKS, task_code
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats.art.columns import could_be_art, is_telling, names_a_task
-from anchor_av.formats.records import Source, read_records
-from anchor_av.formats.shards import ask_which, data_files, tables_among
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.shards import ask_which, data_files, tables_among
+from anchor_av.formats.files.text import unusable
 
 _METADATA = ("metadata.csv", "metadata.jsonl")
 # Where Hugging Face's cache keeps the published data set.

@@ -10,9 +10,9 @@ from anchor_av.core.items import Item, TagValue
 from anchor_av.formats.art.audio import keep_audio
 from anchor_av.formats.art.columns import embedded_bytes, find_columns, yes_or_no
 from anchor_av.formats.art.files import task_in_path
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.reader import Entry, derive_id
-from anchor_av.formats.records import Source
-from anchor_av.formats.text import unusable
 from anchor_av.formats.values import finite, is_blank, listing, shown
 
 _REQUIRED = {"media": "the audio", "answer": "the answer"}

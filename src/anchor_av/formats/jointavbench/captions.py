@@ -13,8 +13,8 @@ from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.items import Line
 from anchor_av.core.joint_tasks import AudioType
 from anchor_av.core.spans import Span
+from anchor_av.formats.files.records import read_records
 from anchor_av.formats.fitting import TIME_SLACK_SECONDS
-from anchor_av.formats.records import read_records
 from anchor_av.formats.values import as_seconds, finite
 
 _FILE_NAME = "video_annotations.json"

@@ -10,8 +10,8 @@ from typing import Any
 
 from anchor_av.core.joint_tasks import JOINT_TASKS, JointTask, find_task
 from anchor_av.core.spans import Span
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.options import options_named, without_letters
-from anchor_av.formats.records import Source
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
 # From the right, since a film's id may hold anything.

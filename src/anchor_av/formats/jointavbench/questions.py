@@ -14,13 +14,13 @@ from anchor_av.core.items import Item, Line, TagValue
 from anchor_av.core.joint_tasks import DEPRECATED_TAG, SCENES_TAG, TASK_TAG, JointTask
 from anchor_av.core.spans import Span
 from anchor_av.formats.explain import explain
+from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.shards import data_files
 from anchor_av.formats.jointavbench import fields
 from anchor_av.formats.jointavbench.captions import Captions
 from anchor_av.formats.jointavbench.subtitles import Subtitles
 from anchor_av.formats.keys import has_any, respell, spelling_of
 from anchor_av.formats.reader import Entry, Reader, derive_id
-from anchor_av.formats.records import Source, read_records
-from anchor_av.formats.shards import data_files
 from anchor_av.formats.sources.folders import first_records
 from anchor_av.formats.values import as_text
 

@@ -6,14 +6,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from anchor_av.core.choices import option_letter
+from anchor_av.core.choices.extracting import option_letter
 from anchor_av.core.items import Item
 from anchor_av.core.joint_tasks import TASK_TAG, JointTask, find_task
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.fitting import inspect
 from anchor_av.formats.jointavbench import fields
 from anchor_av.formats.locate import stem
 from anchor_av.formats.native import portable
-from anchor_av.formats.records import Source
 from anchor_av.formats.writing import Losses, UnfitError, depends_on_clock, passed_on
 
 _TAKEN = (

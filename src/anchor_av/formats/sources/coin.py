@@ -9,8 +9,8 @@ from typing import Any
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.core.spans import Span
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.reader import Reader
-from anchor_av.formats.records import Source
 from anchor_av.formats.sources.fields import DefectError, Fields, Reading, reading, span_of
 from anchor_av.formats.sources.nested import head_keys, members
 from anchor_av.formats.sources.segments import Labelled, label_question

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.reader import Reader
-from anchor_av.formats.records import Source
 from anchor_av.formats.sources.ego4d_clips import KEYS, Clip, Video, moment_labels
 from anchor_av.formats.sources.ego4d_narrations import narrated
 from anchor_av.formats.sources.fields import Fields, Reading, reading
 from anchor_av.formats.sources.folders import each_file
 from anchor_av.formats.sources.nested import head_keys, members
-from anchor_av.formats.text import unusable
 
 # What a folder stands for: the two benchmarks whose answers are public and are not for training.
 _VALIDATION = ("nlq_val.json", "moments_val.json")

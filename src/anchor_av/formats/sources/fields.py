@@ -10,10 +10,10 @@ from pydantic import ValidationError
 from anchor_av.core.items import Item
 from anchor_av.core.spans import Span
 from anchor_av.formats.explain import explain
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.keys import has_any, respell
 from anchor_av.formats.options import options_named
 from anchor_av.formats.reader import Entry
-from anchor_av.formats.records import Source
 from anchor_av.formats.table.cells import CellError
 from anchor_av.formats.table.option_cells import listed
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.formats.records import Source, read_records
-from anchor_av.formats.text import unusable
+from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.text import unusable
 
 # A folder is not a benchmark's if none of this many files is.
 _FILES_TO_DETECT = 5

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem
 from anchor_av.formats import table
+from anchor_av.formats.files.records import Source, read_records
 from anchor_av.formats.keys import has_any
 from anchor_av.formats.locate import stem
 from anchor_av.formats.pending import Pending
 from anchor_av.formats.reader import Entry
-from anchor_av.formats.records import Source, read_records
 from anchor_av.formats.sources.folders import first_records
 from anchor_av.formats.table.names import EXPECTED
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import Problem
-from anchor_av.formats.records import Source
-from anchor_av.formats.text import MAX_RECORD_CHARACTERS, UNDECODED, too_long, unusable
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import MAX_RECORD_CHARACTERS, UNDECODED, too_long, unusable
 
 _BLOCK_CHARACTERS = 1 << 20
 _HEAD_BYTES = 1 << 16

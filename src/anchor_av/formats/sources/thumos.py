@@ -7,12 +7,12 @@ from pathlib import Path
 
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.files.text import read_blocks, unusable
 from anchor_av.formats.reader import Reader
-from anchor_av.formats.records import Source
 from anchor_av.formats.sources.fields import DefectError, Reading, reading, span_of
 from anchor_av.formats.sources.folders import each_file, listed
 from anchor_av.formats.sources.segments import Labelled, label_question
-from anchor_av.formats.text import read_blocks, unusable
 from anchor_av.formats.values import shown
 
 _CLASSES = (

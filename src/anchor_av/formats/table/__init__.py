@@ -8,9 +8,9 @@ from anchor_av.core.errors import Problem
 from anchor_av.formats import native
 from anchor_av.formats.art.audio import keep_audio
 from anchor_av.formats.art.columns import embedded_bytes
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.locate import file_name
 from anchor_av.formats.reader import Entry, Reader
-from anchor_av.formats.records import Source
 from anchor_av.formats.table.cells import Embedded
 from anchor_av.formats.table.convert import as_native
 from anchor_av.formats.table.names import meaning_of, option_place

@@ -12,7 +12,7 @@ from shlex import quote
 from typing import Any
 from unicodedata import normalize
 
-from anchor_av.formats.json_records import MAX_DEPTH
+from anchor_av.formats.files.json_records import MAX_DEPTH
 from anchor_av.formats.values import shown
 
 # Python's own parser takes some hundred bytes of memory for each character.

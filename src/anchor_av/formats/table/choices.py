@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from anchor_av.core.choices import option_letter
+from anchor_av.core.choices.extracting import option_letter
 from anchor_av.core.items import MAX_OPTIONS
 from anchor_av.formats.options import split_question, without_letters
 from anchor_av.formats.table import answers, option_cells

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from anchor_av.formats.records import Source
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.table.cells import CellError, is_empty
 from anchor_av.formats.table.layout import Layout
 from anchor_av.formats.values import shown

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.formats.records import Source
+from anchor_av.formats.files.records import Source
 from anchor_av.formats.table import times
 from anchor_av.formats.table.cells import TableError, is_empty, name_of, structure_of, text_of
 from anchor_av.formats.table.choices import fill_answers, fill_options

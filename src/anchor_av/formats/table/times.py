@@ -9,6 +9,7 @@ from typing import Any
 from unicodedata import normalize
 
 from anchor_av.core.times import scan_times
+from anchor_av.formats.files.workbook_cells import TimeCell
 from anchor_av.formats.table.cells import (
     CellError,
     TableError,
@@ -18,7 +19,6 @@ from anchor_av.formats.table.cells import (
     text_of,
 )
 from anchor_av.formats.values import as_seconds, shown
-from anchor_av.formats.workbook_cells import TimeCell
 
 _SCALES = {"milliseconds": 0.001, "minutes": 60}
 _ABSENT = frozenset({"-", "–", "na", "n/a", "nan", "none", "null"})

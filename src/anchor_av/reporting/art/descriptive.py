@@ -10,10 +10,10 @@ import numpy as np
 from anchor_av.core.art import UNWRITTEN
 from anchor_av.core.results import Verdict
 from anchor_av.reporting.art.common import GROUPS_NOTE, label_of, written_notes
-from anchor_av.reporting.judge_bias import bias_table
+from anchor_av.reporting.judges.bias import bias_table
+from anchor_av.reporting.judges.votes import Votes
 from anchor_av.reporting.results import Entrant, Row, mean_figure
 from anchor_av.reporting.tables import Cell, Table, plural
-from anchor_av.reporting.votes import Votes
 
 Measure = Callable[[Verdict], float | None]
 

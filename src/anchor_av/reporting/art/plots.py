@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch
 
-from anchor_av.reporting.bars import bar_axes, bar_length, whisker
+from anchor_av.reporting.plots.bars import bar_axes, bar_length, whisker
 from anchor_av.reporting.tables import Cell, Figure, Table
 
 # Okabe and Ito's colours, as in the other plots.

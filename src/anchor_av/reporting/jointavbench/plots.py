@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from matplotlib.figure import Figure as Canvas
 
 from anchor_av.reporting.jointavbench.scenes import UNCOUNTED
-from anchor_av.reporting.points import by_model, points
+from anchor_av.reporting.plots.points import by_model, points
 from anchor_av.reporting.tables import Cell, Table
 
 _CHANCE = 0.25

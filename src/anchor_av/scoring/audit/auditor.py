@@ -7,7 +7,7 @@ from functools import partial
 from anchor_av.core.audits import Audit, AuditTerms, AuditVerdict, Trial, decide
 from anchor_av.core.errors import MediaError
 from anchor_av.core.settings import Rules
-from anchor_av.core.trace_parser import parse_trace
+from anchor_av.core.traces.parser import parse_trace
 from anchor_av.models.base import Model
 from anchor_av.running.asking import Asker
 from anchor_av.running.planning import Task

@@ -3,7 +3,7 @@
 import re
 
 from anchor_av.core.audits import Outcome
-from anchor_av.core.choices import lettered_options
+from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.scoring.answers import read_reply

@@ -25,12 +25,7 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 export class Stage {
   #boxes = h("div");
   #sketch = h("div", { class: "stage-box stage-sketch" });
-  #layer = h(
-    "div",
-    { class: "stage" },
-    this.#boxes,
-    h("div", { class: "stage-aim" }),
-  );
+  #layer = h("div", { class: "stage" }, this.#boxes, h("div", { class: "stage-aim" }));
   /** @type {Shape[]} */
   #shapes = [];
   /** The box that is being dragged. @type {{id: any, xyxy: Xyxy} | null} */

@@ -1,0 +1,1 @@
+"""Reading which option a reply chose."""

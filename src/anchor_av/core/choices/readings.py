@@ -1,0 +1,164 @@
+"""The options that a few words name, by letter or by text.
+
+A reading is a set of indices: empty, one, or several if the words hedge or contradict themselves.
+"""
+
+import re
+from string import ascii_uppercase
+
+from anchor_av.core.choices.options import Options, is_rejected
+
+# In a reading: a letter that was not offered, or anything else that spoils a choice.
+NOT_OFFERED = -1
+# How far past a letter its qualifications are looked for.
+LOOKAHEAD = 600
+
+LETTER = re.compile(
+    r"[\s*_`\"'$:>-]*+(?P<named>(?i:(?:the )?(?:option|choice|letter)) )?"
+    r"(?:[(\[<【] ?(?P<bracketed>[A-Za-z]) ?[)\]>】]"
+    r"|(?P<plain>[A-Za-z])(?![A-Za-z\d+#]|['-]\w|\.\w\.))[*_`\"'$]*+"
+)
+LISTED = re.compile(r"^[ *-]*+\(?([A-Z])[.):] ?(.*)", re.MULTILINE)
+ABSTAINS = re.compile(
+    r"(?:\bcannot|n't|\bnot|\bunable to|\b(?:impossible|hard|difficult|way) to)"
+    r" (?:be )?(?:\w+ly )?(?:tell|determine|say|answer|decide|know|sure|certain|clear|enough"
+    r"|possible|identif)"
+    r"|\b(?:unclear|uncertain|unsure|either|depends|sorry|insufficient|none of|maybe|might"
+    r"|could be)\b",
+    re.IGNORECASE,
+)
+_DELIMITER = re.compile(r"[ \t]*+(?:$|[\n.:),;!(。、/&]|- )")
+_FOLLOWS_LETTER = re.compile(
+    r" (?:because|since|as|is|seems|or|and|based|given|which|fits|matches)\b|[^\x00-\x7f]"
+)
+_ALTERNATIVE = re.compile(
+    r"(?:[ .)]*+(?:,|/|&|,? ?(?:and|或|和))|[.)]?[^\n.;]{0,80}? \(?[Oo]r)"
+    r"(?: maybe| possibly| perhaps)? ?(?i:option )?"
+    r"(?:\([A-Za-z]\)|[B-HJ-Z](?![\w'-])|[AIb-h](?= ?[\n.),]| or | and |$))"
+    r"(?! (?:is|was|would|does|isn't)\b)"
+)
+_NEXT_LETTER = re.compile(r"(?<!\S)\(?([A-Z])[.)] ")
+_CLAUSE = re.compile(
+    r"[\s.:),(-]*+(.*?)(?:[.;!。](?!\S)|\n|\b(?:because|since|as|but|given|which)\b|$)"
+)
+_MARKED_LETTER = re.compile(
+    r"\b(?i:option|choice) \(?([A-Z])\b\)?|(?<!\w)\(([A-Z])\)"
+    r"|\b(?:is|not|be|either|or) ([A-Z])(?=[.),]|$| or )|[a-z]{2}, ([A-Z])\.?$"
+)
+
+
+def _index(letter: str, offered: Options) -> int:
+    index = ascii_uppercase.index(letter.upper())
+    return offered.first(index) if index < len(offered.texts) else NOT_OFFERED
+
+
+def read_whole(text: str, offered: Options) -> set[int]:
+    """What a text names if it is nothing but a letter, an option, or a letter and its option."""
+    lettered = text[1:3] == ". " and text[0] in ascii_uppercase and text not in offered.texts
+    if lettered and (index := _index(text[0], offered)) >= 0 and offered.texts[index] == text[3:]:
+        return {index}
+    if len(text) > LOOKAHEAD + max(map(len, offered.texts), default=0) or text.endswith("?"):
+        return set()
+    named = offered.exactly(text)
+    bare = text.strip(" .()[]*`\"'。")
+    if len(bare) == 1 and bare in ascii_uppercase + ascii_uppercase.lower():
+        # With options such as musical notes, "A" may be the letter of one and the text of another.
+        index = _index(bare, offered)
+        return named if named and index == NOT_OFFERED else named | {index}
+    return named
+
+
+def read_opening(text: str, offered: Options) -> set[int]:
+    """What a text names with its first words."""
+    text = text[:LOOKAHEAD].lstrip()
+    if "\n" in text and lists_options(text):
+        return set()
+    clause = first_clause(text)
+    letter = LETTER.match(text)
+    if len(clause) > 1 and (named := offered.exactly(clause)):
+        return named
+    if letter and (named := _read_letter(letter, text, offered)):
+        return named
+    # "No, he stays." and "White, with a black nose."
+    head, comma, tail = clause.partition(",")
+    if comma and len(head) > 1 and (named := offered.exactly(head)):
+        return named | (
+            offered.mentions(tail).affirmed if not ABSTAINS.search(tail) else {NOT_OFFERED}
+        )
+    return set()
+
+
+def _read_letter(letter: re.Match[str], text: str, offered: Options) -> set[int]:
+    name = letter["bracketed"] or letter["plain"]
+    index, rest = _index(name, offered), text[letter.end() :]
+    if letter["plain"] and not letter["named"] and not _stands_alone(name, rest, offered):
+        return set()
+    clause = first_clause(rest)
+    described = offered.opening(rest.lstrip(" .:),-").partition("\n")[0])
+    # The option's own text may name letters: "C. A or B".
+    own = offered.texts[index] if index in described else ""
+    remainder = rest.split(own, 1)[-1] if own else rest
+    verdict = remainder.partition("\n")[0][:90].lower().partition(", ")[0]
+    if is_rejected("", verdict) and (remainder != rest or not described):
+        return set()
+    if _offers_another(remainder, index, offered) or (
+        name.islower() and re.match(r",? ?\([a-z]\)", rest) and not described
+    ):
+        return {index, NOT_OFFERED}
+    affirmed, rejected = offered.mentions(clause)
+    if index in described or index in affirmed:
+        return {index} | (affirmed if " or " in clause and " or " not in own else set())
+    # Words that give another option contradict the letter. Words that only involve one explain it.
+    ending = offered.exactly(re.split(r"\b(?:is|are|was|it's) ", clause)[-1])
+    return {index} | ((described | ending) - rejected)
+
+
+def _offers_another(rest: str, index: int, offered: Options) -> bool:
+    """Whether a second letter follows as an alternative, or as the next entry of a list."""
+    line = rest.partition("\n")[0]
+    for other in _NEXT_LETTER.finditer(line):
+        named, after = _index(other[1], offered), line[other.end() :]
+        if named != index and named in offered.opening(after) - offered.mentions(line).rejected:
+            return not is_rejected(line[: other.start()].lower(), "")
+    return bool(_ALTERNATIVE.match(rest))
+
+
+def _stands_alone(name: str, rest: str, offered: Options) -> bool:
+    """Whether a letter is one, and not an article, a pronoun or part of a name."""
+    if name.islower():
+        # A reply that stops at "the answer is a" was cut off.
+        return rest[:1] in (".", ")") or (name not in "ai" and not rest.partition("\n")[0].strip())
+    if _DELIMITER.match(rest) or _FOLLOWS_LETTER.match(rest):
+        return name != "I" or not rest.startswith((",", " and", " as"))
+    if name in "AI":
+        return _index(name, offered) in offered.exactly(first_clause(rest))
+    return bool(offered.opening(rest))
+
+
+def first_clause(text: str) -> str:
+    """The first words of a text, up to the end of the sentence or the start of its reasons."""
+    match = _CLAUSE.match(text)
+    return match[1].strip() if match else ""
+
+
+def lists_options(text: str) -> bool:
+    """Whether a text starts by going through the options, not by choosing the first of them."""
+    if not LISTED.match(text) or len(lines := list(LISTED.finditer(text))) < 2:
+        return False
+    first, second = lines[:2]
+    # An answer may be followed by a review of the options, which repeats or skips its letter.
+    if any(line[1] == first[1] for line in lines[1:]):
+        return False
+    return second.start() == first.end() + 1 or ord(second[1]) == ord(first[1]) + 1
+
+
+def marked_letters(text: str, offered: Options) -> tuple[set[int], set[int]]:
+    """Letters that are plainly options, such as "(B)": those put forward and those turned down."""
+    affirmed: set[int] = set()
+    rejected: set[int] = set()
+    for match in _MARKED_LETTER.finditer(text):
+        group = match.lastindex or 0
+        before = text[max(0, match.start() - 80) : match.start(group)].lower()
+        turned_down = is_rejected(before, text[match.end() : match.end() + 90].lower())
+        (rejected if turned_down else affirmed).add(_index(match[group], offered))
+    return affirmed, rejected

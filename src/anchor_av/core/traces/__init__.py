@@ -1,0 +1,1 @@
+"""Traces, and the one parser that reads them from any text."""

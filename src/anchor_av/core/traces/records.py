@@ -1,0 +1,185 @@
+"""Steps written as records: the objects of a JSON reply and the rows of a Markdown table."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from anchor_av.core.senses import named_cues
+from anchor_av.core.traces.answers import clean_answer
+from anchor_av.core.traces.fields import (
+    MAX_DEPTH,
+    as_block,
+    as_text,
+    is_numbers,
+    key_kind,
+    time_text,
+)
+from anchor_av.core.traces.layout import Block, read_layout
+from anchor_av.core.traces.times import is_not_applicable
+
+_EVIDENCE = frozenset({"start", "end", "time", "uncounted", "box", "point", "quote"})
+# Numbers stay as they were written, so that one reader of times and boxes serves every shape.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_JSON_START = re.compile(r"(?:\[\s{0,40})?(?<!\\)\{\s{0,40}(?:[\"'“]|\w{1,30}: ?[\[{\"'\d])")
+_FIELD_LINE = re.compile(
+    r"(?:box|boxes|timeframe|description|analysis|quote)\W{0,2}:", re.IGNORECASE
+)
+_BROKEN_KEY = re.compile(r"(?:[\"'“]|[{,]\s{0,40})(\w{1,30})[\"'”]?\s{0,4}:")
+_AFTER_BROKEN = re.compile(r"^[ #*-]*+(?:final )?answer\**:|<answer>|\Z", re.I | re.MULTILINE)
+_METADATA = re.compile(r"^\w{0,30}(?:id|path|url|name|file|duration|length) |\.(?:mp4|wav|jpg)$")
+_SENSE_PREFIX = re.compile(r"(visual|audio)[_ ]?(.+)", re.IGNORECASE)
+_BROKEN_ANSWER = re.compile(
+    r"[\"'{\s](final[_ ]?)?answer[\"']?\s{0,4}:\s{0,4}"
+    r"(?:\"((?:[^\"\\\n]|\\.){0,2000}+)\"|'([^'\n]{0,2000}+)'(?!\w))",
+    re.IGNORECASE,
+)
+_TABLE = re.compile(r"^ *+(\|.*+)\n *+\|[-:| ]++\r?\n((?: *+\|.*+\n?)++)", re.MULTILINE)
+
+
+@dataclass
+class Records:
+    """What the records of a text hold. `rest` is the text without them."""
+
+    rest: str
+    parts: list[Block | list[str]] = field(default_factory=list)
+    answer: str | None = None
+    found: bool = False
+    # Set by JSON that does not parse and has the keys of evidence.
+    broken: bool = False
+
+
+def read_records(text: str) -> Records:
+    records = Records(text)
+    if "{" in text:
+        _read_json(text, records)
+    if "|" in records.rest:
+        records.rest = _TABLE.sub(lambda table: _read_table(table, records), records.rest)
+    return records
+
+
+def _read_json(text: str, records: Records) -> None:
+    rest: list[str] = []
+    kept = position = 0
+    while start := _JSON_START.search(text, position):
+        position = start.end()
+        if _FIELD_LINE.search(
+            text[max(0, start.start() - 200) : start.start()].rpartition("\n")[2]
+        ):
+            continue
+        records.found = True
+        try:
+            value, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            _read_broken(text[start.start() :], records)
+            # Where broken JSON ends is unknown, but a labelled answer may still follow it.
+            if records.broken and (after := _AFTER_BROKEN.search(text, position)):
+                rest.append(text[kept : start.start()])
+                kept = after.start()
+            break
+        rest.append(text[kept : start.start()])
+        kept = position
+        _read_value(value, "", records, 0)
+    records.rest = "\n".join([*rest, text[kept:]])
+
+
+def _read_broken(text: str, records: Records) -> None:
+    records.broken |= any(
+        key_kind(key) in _EVIDENCE
+        or re.search("step|evidence|cue|visual|audio", key, re.IGNORECASE)
+        for key in _BROKEN_KEY.findall(text)
+    )
+    answers = _BROKEN_ANSWER.findall(text)
+    for _, double, single in [answer for answer in answers if answer[0]] or answers:
+        records.answer = clean_answer(double or single) or records.answer
+
+
+def _read_table(table: re.Match[str], records: Records) -> str:
+    """Take the rows of a table of evidence. Any other table is left to be read as prose."""
+    header, *rows = (
+        [cell.strip(" *`") for cell in line.strip().strip("|").split("|")]
+        for line in [table[1], *table[2].splitlines()]
+    )
+    kinds = {key_kind(name) for name in header}
+    if not kinds & _EVIDENCE or (not kinds & {"cue"} and not any(map(named_cues, header))):
+        return table[0]
+    records.found = True
+    for row in rows:
+        cells = dict(zip(header, row, strict=False))
+        by_sense = {
+            name: cell for name, cell in cells.items() if not key_kind(name) and named_cues(name)
+        }
+        if "cue" in kinds:
+            _read_value(cells, "", records, 0)
+            continue
+        shared = {name: cell for name, cell in cells.items() if name not in by_sense}
+        for name, cell in by_sense.items():
+            if not is_not_applicable(cell):
+                _read_value({**shared, "cue": name, "description": cell}, "", records, 0)
+    return "\n"
+
+
+def _heading(name: str) -> str:
+    cues = named_cues(name)
+    return "both" if len(cues) == 2 else "".join(cues)
+
+
+def _read_value(value: Any, heading: str, records: Records, depth: int) -> None:
+    """`heading` is the modality that an enclosing key gives, as `visual_evidence` does."""
+    if depth > MAX_DEPTH:
+        records.broken = True
+    elif isinstance(value, dict):
+        _read_object(_by_sense(value), heading, records, depth)
+    elif isinstance(value, list) and heading in ("visual", "audio") and is_numbers(value):
+        name, text = ("box", as_text(value)) if len(value) == 4 else ("time", time_text(value))
+        records.parts.append(Block(heading, fields={name: [text]}))
+    elif isinstance(value, list):
+        for each in value:
+            _read_value(each, heading, records, depth + 1)
+    elif isinstance(value, str) and heading in ("visual", "audio"):
+        records.parts.append(Block(heading, fields={"description": [value]}))
+    elif isinstance(value, str):
+        layout = read_layout(value)
+        records.parts += layout.parts
+        records.answer = records.answer or layout.answer
+
+
+def _by_sense(record: dict[str, Any]) -> dict[str, Any]:
+    """Gather flat keys such as `visual_start` and `visual_end` into one object for each sense."""
+    gathered: dict[str, Any] = {}
+    for key, value in record.items():
+        prefixed = _SENSE_PREFIX.fullmatch(key)
+        if (
+            prefixed
+            and key_kind(prefixed[2]) in _EVIDENCE | {"description"}
+            and "evid" not in key.lower()
+        ):
+            # The brackets keep this key apart from any that the record has.
+            gathered.setdefault(f"<{prefixed[1].lower()}>", {})[prefixed[2]] = value
+        else:
+            gathered[key.strip("<")] = value
+    return gathered
+
+
+def _read_object(record: dict[str, Any], heading: str, records: Records, depth: int) -> None:
+    kinds = {key: key_kind(key) for key in record}
+    values = {kind: record[key] for key, kind in kinds.items()}
+    named = _heading(as_text(values.get("cue")))
+    heading = named or heading
+    # At the top, a key such as `frames_seen` is about the reply and cites nothing.
+    evidence = values.keys() & (_EVIDENCE if depth else _EVIDENCE - {"uncounted"})
+    is_step = bool(named or evidence or (heading and "description" in values))
+    if is_step:
+        records.parts.append(as_block(values, heading))
+    for key, kind in kinds.items():
+        value = record[key]
+        nested = isinstance(value, dict | list) and kind not in _EVIDENCE
+        if kind in ("echo", "final", "answer") or (is_step and not nested and (kind or depth)):
+            continue
+        if kind == "uncounted" or (not nested and _METADATA.search(f"{key} {value}")):
+            continue
+        inner = _heading(key)
+        _read_value(value, inner if inner not in ("", "logic") else heading, records, depth + 1)
+    answer = values.get("final", values.get("answer"))
+    if answer is not None and not (is_step and depth > 1 and records.answer):
+        records.answer = clean_answer(as_text(answer).replace("**", "")) or records.answer

@@ -1,0 +1,137 @@
+"""Blocks and prose made into steps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
+
+from anchor_av.core.items import Cue
+from anchor_av.core.senses import named_cues, senses
+from anchor_av.core.traces.boxes import Boxes, boxes_in_prose, read_boxes
+from anchor_av.core.traces.labels import unescape
+from anchor_av.core.traces.layout import Block
+from anchor_av.core.traces.prose import read_prose
+from anchor_av.core.traces.quotes import blank_quotes, read_quotes, spoken_quotes
+from anchor_av.core.traces.times import Timeframe, cited_times, read_timeframe, timeframe_of
+from anchor_av.core.traces.trace import TraceStep
+
+_CUES: dict[str, tuple[Cue, ...]] = {
+    "visual": ("visual",),
+    "audio": ("audio",),
+    "both": ("visual", "audio"),
+    "logic": ("logic",),
+}
+
+
+def read_steps(parts: list[Block | list[str]]) -> tuple[TraceStep, ...]:
+    """The steps in order, each once however often a looping model repeated it."""
+    # Once cues have time fields, the prose around them only refers back to those.
+    outlined = any(
+        isinstance(part, Block) and part.heading != "logic" and _is_timed(part) for part in parts
+    )
+    steps: list[TraceStep] = []
+    for part in parts:
+        if isinstance(part, Block):
+            steps += _read_block(part, outlined)
+        elif not outlined:
+            steps += read_prose("\n".join(part))
+    return tuple(dict.fromkeys(steps if outlined else _without_references(steps)))
+
+
+def _is_timed(block: Block) -> bool:
+    return "time" in block.fields or "start" in block.fields or "end" in block.fields
+
+
+def _read_block(block: Block, outlined: bool) -> Iterator[TraceStep]:
+    if not block.fields:
+        return
+    description, analysis = block.text("description"), block.text("analysis")
+    timed = _is_timed(block)
+    cues = _CUES.get(block.heading) or named_cues(block.text("cue"))
+    if not timed and cues in ((), ("logic",)) and not block.fields.keys() & {"box", "quote"}:
+        if cues:
+            yield TraceStep("logic", description=unescape(description), analysis=unescape(analysis))
+        if not outlined or not cues:
+            yield from read_prose(f"{description}\n{analysis}")
+        return
+    if timed:
+        timeframe = _read_time_fields(block)
+    else:
+        timeframe = timeframe_of(description, cited_times(blank_quotes(description)))
+    boxes = _read_box_fields(block, description)
+    quotes = tuple(quote for value in block.fields.get("quote", ()) for quote in read_quotes(value))
+    cues = cues or _implied_cues(description, boxes, quotes)
+    if not cues and (timeframe.spans or timeframe.throughout):
+        timeframe = Timeframe(unreadable=tuple(_time_values(block)) or (description,))
+    for cue in cues or ("logic",):
+        shared = len(cues) > 1
+        own_boxes = Boxes() if shared and cue == "audio" else boxes
+        yield TraceStep(
+            cue,
+            timeframe.spans,
+            own_boxes.boxes,
+            (quotes or spoken_quotes(description)) if cue == "audio" else () if shared else quotes,
+            unescape(description),
+            unescape(analysis),
+            timeframe.unreadable,
+            own_boxes.unreadable,
+            timeframe.throughout,
+        )
+    if analysis and not timed and not outlined:
+        yield from read_prose(analysis)
+
+
+def _implied_cues(description: str, boxes: Boxes, quotes: tuple[str, ...]) -> tuple[Cue, ...]:
+    """The modality of a step that names none. Only a picture has boxes, and only speech quotes."""
+    if any(boxes):
+        return ("visual", "audio") if quotes else ("visual",)
+    return senses(blank_quotes(description)) or (("audio",) if quotes else ())
+
+
+def _time_values(block: Block) -> list[str]:
+    values = [value for value in block.fields.get("time", ()) if value]
+    if "start" in block.fields or "end" in block.fields:
+        ends = zip_longest(block.fields.get("start", ()), block.fields.get("end", ()), fillvalue="")
+        values += [
+            f"{start} - {end}" if start and end else start or f"until {end}"
+            for start, end in ends
+            if start or end
+        ]
+    return values
+
+
+def _read_time_fields(block: Block) -> Timeframe:
+    found = [read_timeframe(value) for value in _time_values(block)]
+    if len(found) == 1:
+        return found[0]
+    return Timeframe(
+        tuple(dict.fromkeys(span for each in found for span in each.spans)),
+        tuple(written for each in found for written in each.unreadable),
+        any(each.throughout for each in found),
+    )
+
+
+def _read_box_fields(block: Block, description: str) -> Boxes:
+    if "box" not in block.fields:
+        return Boxes(boxes_in_prose(description) if block.heading != "audio" else ())
+    found = [read_boxes(value) for value in block.fields["box"]]
+    if len(found) == 1:
+        return found[0]
+    return Boxes(
+        tuple(dict.fromkeys(box for each in found for box in each.boxes)),
+        tuple(written for each in found for written in each.unreadable),
+    )
+
+
+def _without_references(steps: list[TraceStep]) -> Iterator[TraceStep]:
+    """A time of no stated modality is not unreadable if it repeats one that has been cited."""
+    cited = {span for step in steps for span in step.spans}
+    cited |= {(edge, edge) for span in cited for edge in span}
+    for step in steps:
+        if step.cue != "logic" or not step.unreadable_times:
+            yield step
+        elif new := tuple(
+            written
+            for written in step.unreadable_times
+            if not cited.intersection(read_timeframe(written).spans)
+        ):
+            yield replace(step, unreadable_times=new)

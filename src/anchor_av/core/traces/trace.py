@@ -1,0 +1,73 @@
+"""A trace: the steps of reasoning and the final answer that a text holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anchor_av.core.items import Cue, Step
+from anchor_av.core.silence import denies_sound
+from anchor_av.core.spans import Span
+from anchor_av.core.traces.labels import escape
+
+__all__ = ["Trace", "TraceBox", "TraceStep", "denies_sound", "render_trace"]
+
+
+@dataclass(frozen=True)
+class TraceBox:
+    """A box (four numbers) or a point (two), in the order and scale that it was written in."""
+
+    numbers: tuple[float, ...]
+    seconds: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    """One step as it was written. Times are on the writer's clock."""
+
+    cue: Cue
+    spans: tuple[Span, ...] = ()
+    boxes: tuple[TraceBox, ...] = ()
+    quotes: tuple[str, ...] = ()
+    description: str = ""
+    analysis: str = ""
+    # Attempts at a time or a box that could not be understood, as written.
+    unreadable_times: tuple[str, ...] = ()
+    unreadable_boxes: tuple[str, ...] = ()
+    # The step cites everything that was shown, in words such as "the entire clip".
+    throughout: bool = False
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`unreadable` marks a text that sets out to cite evidence in a shape that cannot be read."""
+
+    steps: tuple[TraceStep, ...] = ()
+    final_answer: str | None = None
+    unreadable: bool = False
+
+
+def render_trace(steps: Sequence[Step], answer: str | None) -> str:
+    """Reference steps in the outline that models are asked for, without their boxes.
+
+    `parse_trace` reads it back, with each text on one line and times to the microsecond.
+    """
+    lines = []
+    for number, step in enumerate(steps, 1):
+        times = ", ".join(f"{_stamp(start)} - {_stamp(end)}" for start, end in step.spans)
+        lines.append(f"{number}. {step.cue.capitalize()} Cue:")
+        lines.append(f"- Timeframe: {times or 'N/A'}")
+        if step.quote:
+            quote = escape(step.quote).replace('"', '\\"')
+            lines.append(f'- Quote: "{quote}"')
+        elif step.cue == "audio":
+            lines.append("- Quote: N/A")
+        lines.append(f"- Description: {escape(step.description)}".rstrip())
+        lines.append(f"- Analysis: {escape(step.analysis)}".rstrip())
+    if answer is not None:
+        lines.append(f"Final Answer: {escape(answer)}")
+    return "\n".join(lines)
+
+
+def _stamp(seconds: float) -> str:
+    digits = f"{seconds:.6f}".rstrip("0")
+    return f"{digits}0s" if digits.endswith(".") else f"{digits}s"

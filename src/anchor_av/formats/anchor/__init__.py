@@ -1,0 +1,1 @@
+"""ANCHOR's own files, read and written."""

@@ -1,0 +1,211 @@
+"""ANCHOR's own files: one video a record, as a Vidat export or as a plain list of questions."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from anchor_av.core.geometry import Size
+from anchor_av.core.items import Item, PixelBox
+from anchor_av.core.spans import Span
+from anchor_av.formats.anchor.boxes import read_boxes
+from anchor_av.formats.anchor.traces import read_reference
+from anchor_av.formats.explain import explain
+from anchor_av.formats.files.records import Source
+from anchor_av.formats.keys import has_any, respell
+from anchor_av.formats.locate import file_name
+from anchor_av.formats.options import options_named, split_question
+from anchor_av.formats.reader import Entry, Reader, derive_id
+from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
+
+_Warn = Callable[[str], None]
+
+_RECORD_KEYS = ("annotation", "config", "version", "videoID", "QAs")
+_ANNOTATION_KEYS = ("video", "actionAnnotationList", "objectAnnotationListMap")
+_VIDEO_KEYS = ("src", "fps", "width", "height")
+# `description` repeats the question and answer; the last three only drive Vidat's display.
+# `clock` is ours, for what we write.
+QUESTION_KEYS = (
+    *("question", "answer", "start", "end", "gemini_analysis", "clock"),
+    *("description", "action", "object", "color"),
+)
+_SPAN_PREFIX = re.compile(r"\[(\d+(?:\.\d+)?) ?[-–] ?(\d+(?:\.\d+)?)\]\s*(?=\S)")
+
+
+@dataclass(frozen=True)
+class _Video:
+    """What the two shapes have in common. The plain shape has no boxes."""
+
+    path: str
+    questions: list[Any]
+    extra: dict[str, Any]
+    frames: Any = None
+    fps: Any = None
+    config: Any = None
+    size: Size | None = None
+
+
+def _recognises(fields: dict[str, Any]) -> bool:
+    return has_any(fields, ("annotation", "videoID")) and not has_any(fields, ("media", "question"))
+
+
+def _read(source: Source) -> Iterator[Entry]:
+    video = _video(source)
+    if video is None:
+        return
+    if not video.questions:
+        source.warn(f"{file_name(video.path)} has no questions. Add some, or remove the record.")
+    # Each question reports on its own, so that a bad one does not cost the others.
+    asked = [Source(_object(qa, QUESTION_KEYS, source), "", 0) for qa in video.questions]
+    segments = [_segment(question) for question in asked]
+    boxes = read_boxes(video.frames, video.fps, video.config, segments, source)
+    record_refused = source.refused
+    for index, question in enumerate(asked):
+        item = None
+        if isinstance(video.questions[index], dict):
+            item = _item(question, video, segments[index], boxes[index])
+        else:
+            question.refuse(f"it is {shown(video.questions[index])}. Write an object: {{...}}.")
+        for problem in question.problems:
+            report = source.refuse if problem.severity == "error" else source.warn
+            report(f"question {index + 1}: {problem.message}")
+        if item and not record_refused:
+            yield Entry(item, source.line, derived=True, size=video.size)
+
+
+def _object(value: Any, known: tuple[str, ...], source: Source) -> dict[str, Any]:
+    return respell(value, known, source) if isinstance(value, dict) else {}
+
+
+def _video(source: Source) -> _Video | None:
+    record = respell(source.fields, _RECORD_KEYS, source)
+    annotation = _object(record.get("annotation"), _ANNOTATION_KEYS, source)
+    video = _object(annotation.get("video"), _VIDEO_KEYS, source)
+    if record.get("annotation") is not None:
+        path, questions = video.get("src"), annotation.get("actionAnnotationList")
+        path_key, questions_key = "annotation.video.src", "annotation.actionAnnotationList"
+    elif "videoID" in record:
+        path, questions = record["videoID"], record.get("QAs")
+        path_key, questions_key = "videoID", "QAs"
+    else:
+        source.refuse(
+            "the record has neither `annotation` nor `videoID`, so it is not ANCHOR's. "
+            "Keep other formats in a file of their own."
+        )
+        return None
+    if not isinstance(questions, list):
+        found = "missing" if questions is None else shown(questions)
+        source.refuse(f"`{questions_key}` is {found}. Write a list of questions.")
+    if not isinstance(path, str) or is_blank(path):
+        found = "missing" if path is None else shown(path)
+        source.refuse(f"`{path_key}` is {found}. Write the video's path.")
+    if not isinstance(questions, list) or not isinstance(path, str) or is_blank(path):
+        return None
+    width, height = (round(finite(video.get(side)) or 0) for side in ("width", "height"))
+    return _Video(
+        path.strip(),
+        questions,
+        extra={key: value for key, value in record.items() if key not in _RECORD_KEYS},
+        frames=annotation.get("objectAnnotationListMap"),
+        fps=video.get("fps"),
+        config=record.get("config"),
+        size=(width, height) if width > 0 and height > 0 else None,
+    )
+
+
+def _segment(question: Source) -> Span | None:
+    written = question.fields.get("start"), question.fields.get("end")
+    start, end = (finite(as_seconds(value)) for value in written)
+    if start is not None and end is not None and 0 <= start < end:
+        return start, end
+    if not all(is_blank(value) for value in written):
+        question.warn(
+            f"`start` {shown(written[0])} and `end` {shown(written[1])} make no segment, so the "
+            "whole video is shown. Give both in seconds, the end after the start."
+        )
+    return None
+
+
+def _item(
+    question: Source, video: _Video, segment: Span | None, boxes: list[PixelBox]
+) -> Item | None:
+    if is_blank(question.fields.get("question")):
+        question.warn("it has no `question` and was skipped. Add one, or remove the entry.")
+        return None
+    texts = [_text(question, key) for key in ("question", "answer", "gemini_analysis")]
+    wording, answer, trace = texts
+    if wording is None or question.refused:
+        return None
+    own = {key: value for key, value in question.fields.items() if key not in QUESTION_KEYS}
+    extra = video.extra | own
+    fields = _question_and_answer(wording, answer, segment, question.warn)
+    if fields["question"] != wording:
+        extra["question"] = wording
+    if fields["answer"] != answer:
+        extra["answer"] = answer
+    try:
+        if trace and (steps := read_reference(trace, segment, question.warn)) is not None:
+            fields |= {"reference": steps, "trace": question.fields["gemini_analysis"]}
+        elif trace:
+            extra["gemini_analysis"] = trace
+        return Item(
+            # From the source's own words, so that neither the media nor our reading changes it.
+            id=derive_id(video.path, [file_name(video.path), segment, *texts]),
+            media=video.path,
+            segment=segment,
+            clock="segment" if question.fields.get("clock") == "segment" else "media",
+            pixel_boxes=tuple(boxes),
+            labelled_by="model",
+            extra=extra,
+            **fields,
+        )
+    except ValidationError as error:
+        for message in explain(error):
+            question.refuse(message)
+        return None
+
+
+def _text(question: Source, key: str) -> str | None:
+    value = question.fields.get(key)
+    value = as_text(value) if key == "answer" else value
+    if isinstance(value, str):
+        return value.strip() or None
+    if value is not None:
+        question.refuse(f"`{key}` is {shown(value)}. Write text in double quotes.")
+    return None
+
+
+def _question_and_answer(
+    wording: str, answer: str | None, segment: Span | None, warn: _Warn
+) -> dict[str, Any]:
+    answer = answer and _without_span(answer, segment)
+    if choice := split_question(wording):
+        named = options_named(answer, choice.options) if answer else []
+        if len(named) == 1:
+            return {"question": choice.question, "options": choice.options, "answer": named[0]}
+        warn(
+            "it seems to list options, but its answer names no single one, so it is asked as an "
+            "open question. Give the answer as an option's letter or text."
+        )
+    elif answer and re.fullmatch(r"\(?[A-E]\)?\.?", answer):
+        warn(
+            f"its answer is {shown(answer)}, but no options could be read from it, so it is asked "
+            'as an open question. If it has options, put each on a line: "A. ...", "B. ...".'
+        )
+    return {"question": wording, "answer": answer}
+
+
+def _without_span(answer: str, segment: Span | None) -> str:
+    """Drop a leading `[3.2-5.2]`, but not the range in an answer such as `[3-5] people`."""
+    prefix = _SPAN_PREFIX.match(answer)
+    if not prefix:
+        return answer
+    is_time = "." in prefix[1] and "." in prefix[2]
+    if is_time or (float(prefix[1]), float(prefix[2])) == segment:
+        return answer[prefix.end() :]
+    return answer
+
+
+READER = Reader(protocol="anchor", recognises=_recognises, read=_read, overshoots=True)

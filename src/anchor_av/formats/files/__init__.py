@@ -1,0 +1,1 @@
+"""Files as records, whatever their kind and encoding, before any reader sees them."""

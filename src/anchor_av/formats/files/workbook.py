@@ -1,0 +1,191 @@
+"""One sheet of an Excel workbook."""
+
+import re
+import warnings
+import zipfile
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing
+from itertools import islice, repeat
+from pathlib import Path
+from typing import Any
+
+from anchor_av.core.errors import AnchorError
+from anchor_av.formats.files.grid import (
+    ROWS_TO_DETECT,
+    Row,
+    filled,
+    find_header,
+    known_names,
+    named_rows,
+)
+from anchor_av.formats.files.source import Source
+from anchor_av.formats.files.text import unusable
+from anchor_av.formats.files.workbook_cells import as_seen
+from anchor_av.formats.values import shown
+
+MAX_UNPACKED_BYTES = 500_000_000
+# Excel's own limit. The gap before a row that claims a higher number would be walked row by row.
+_MAX_ROWS = 1_048_576
+# Empty cells before a filled one count, since they take time and memory too.
+_MAX_CELLS = 20_000_000
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
+_FORMULA = re.compile(rb"[<:]f[ >]")
+_NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_CONTENTS = "xl/workbook.xml"
+
+
+def workbook_rows(path: Path, sheet: str | None, expected: Collection[str]) -> list[Source]:
+    """The rows of the named sheet, or of the only one that looks like the table."""
+    try:
+        with ExitStack() as stack, warnings.catch_warnings():
+            # About styles and extensions, which do not bear on the values.
+            warnings.simplefilter("ignore")
+            book = _Book(path, stack)
+            return book.sources(book.choose(sheet, expected), expected)
+    except AnchorError:
+        raise
+    except Exception as error:  # openpyxl lets any error of a damaged file through.
+        message = f"cannot be read as a workbook ({error}). Open it and save it again as xlsx."
+        raise unusable(path, message) from error
+
+
+class _Book:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._path, self._stack = path, stack
+        self._archive = stack.enter_context(zipfile.ZipFile(path))
+        if _CONTENTS not in self._archive.namelist():
+            raise unusable(
+                path,
+                "this is an archive, or a workbook that is not xlsx. Unpack it and name the data "
+                "file, or save it as xlsx or CSV.",
+            )
+        # `zipfile` never unpacks more than the size that a member states.
+        if sum(member.file_size for member in self._archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise unusable(
+                path,
+                f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes. "
+                "Save the sheet as CSV.",
+            )
+        self._values = self._open(formulas=False)
+        # The line of a row, to the first of its cells that has no usable value.
+        self._faults: dict[int, str] = {}
+
+    def _open(self, *, formulas: bool) -> Any:
+        from openpyxl import load_workbook
+
+        file = self._stack.enter_context(self._path.open("rb"))
+        book = load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)
+        for sheet in book.worksheets:
+            # Some programs state a wrong size, and the rows past it would be lost.
+            sheet.reset_dimensions()
+        return self._stack.enter_context(closing(book))
+
+    def choose(self, wanted: str | None, expected: Collection[str]) -> str:
+        sheets = self._values.worksheets
+        if wanted is not None:
+            names = [sheet.title for sheet in sheets]
+            if found := [name for name in names if name.casefold() == wanted.casefold()]:
+                return str(found[0])
+            raise unusable(self._path, f"there is no sheet {shown(wanted)}. It has {shown(names)}.")
+        tops = {
+            sheet.title: top
+            for sheet in sheets
+            if sheet.sheet_state == "visible"
+            and (top := [r for r in islice(sheet.values, 4 * ROWS_TO_DETECT) if any(r)])
+        }
+        names = [
+            name
+            for name, top in tops.items()
+            if any(len(known_names(cells, expected)) > 1 for cells in top)
+        ] or list(tops)
+        if len(names) > 1:
+            raise unusable(
+                self._path,
+                f"several sheets could be the table: {', '.join(map(shown, names))}. "
+                f'Name one, as in "{self._path.name}#{names[0]}".',
+            )
+        return str(names[0] if names else sheets[0].title)
+
+    def sources(self, name: str, expected: Collection[str]) -> list[Source]:
+        rows = list(self._rows(name))
+        if not rows:
+            return []
+        header = rows[find_header(rows[:ROWS_TO_DETECT], expected)]
+        sources = list(named_rows(str(self._path), header, rows))
+        for source in sources:
+            if fault := self._faults.get(source.line):
+                source.refuse(fault)
+        return sources
+
+    def _rows(self, name: str) -> Iterator[Row]:
+        sheet = self._values[name]
+        # Streamed sheets tell neither their merged cells nor which values come from formulas.
+        markup = self._archive.read(sheet._worksheet_path)
+        merges = _Merges(markup)
+        written = self._open(formulas=True)[name].rows if _FORMULA.search(markup) else repeat(())
+        del markup
+        stale = bool(_NEVER_CALCULATED.search(self._archive.read(_CONTENTS)))
+        count = 0
+        for line, (row, sources) in enumerate(zip(sheet.rows, written, strict=False), 1):
+            count += max(len(row), merges.width)
+            if line > _MAX_ROWS or count > _MAX_CELLS:
+                raise unusable(
+                    self._path,
+                    f"the sheet has more than {_MAX_ROWS:,} rows or {_MAX_CELLS:,} cells. Delete "
+                    "those around the table, or save it as CSV.",
+                )
+            if fault := _fault(row, sources, stale):
+                self._faults[line] = fault
+            cells = [_value(cell) for cell in row]
+            merges.start(line, cells)
+            if filled(cells) or fault:
+                yield line, merges.fill(line, cells)
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        # A carriage return is stored in this way, and openpyxl leaves it so.
+        return value.replace("_x000D_", "").replace("\r\n", "\n")
+    return "" if value is None else as_seen(value, cell.number_format or "")
+
+
+def _fault(row: Any, written: Any, stale: bool) -> str | None:
+    for cell in row:
+        if cell.data_type == "e":
+            return f"cell {cell.coordinate} shows the error {cell.value}. Correct it."
+    for cell, source in zip(row, written, strict=False):
+        # A program that writes a formula cannot work it out, and stores nothing or a zero.
+        unknown = (cell.value is None and cell.data_type != "str") or (stale and cell.value == 0)
+        if source.data_type == "f" and unknown:
+            return (
+                f"cell {source.coordinate} holds a formula whose value was never saved. Open the "
+                "workbook in a spreadsheet program, recalculate it and save it."
+            )
+    return None
+
+
+class _Merges:
+    """A cell that is merged down stands for each of its rows, but only the first stores it."""
+
+    def __init__(self, markup: bytes) -> None:
+        from openpyxl.utils import column_index_from_string
+
+        self._starting: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for column, first, last in _MERGED.findall(markup):
+            place = column_index_from_string(column.decode()) - 1
+            self._starting[int(first)].append((place, int(last)))
+        self.width = 1 + max((n for row in self._starting.values() for n, _ in row), default=-1)
+        self._open: dict[int, tuple[int, Any]] = {}
+
+    def start(self, line: int, cells: list[Any]) -> None:
+        for place, last in self._starting.get(line, ()):
+            self._open[place] = last, cells[place] if place < len(cells) else ""
+
+    def fill(self, line: int, cells: list[Any]) -> list[Any]:
+        for place, (last, value) in self._open.items():
+            if line <= last:
+                cells += [""] * (place + 1 - len(cells))
+                cells[place] = value
+        return cells

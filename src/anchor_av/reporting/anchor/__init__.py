@@ -1,0 +1,1 @@
+"""A run as ANCHOR's own tables and result files."""

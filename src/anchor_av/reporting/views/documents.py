@@ -1,0 +1,24 @@
+"""The report in each of its text formats."""
+
+from typing import Literal
+
+from anchor_av.core.errors import SetupError
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.views.latex import render_latex
+from anchor_av.reporting.views.markdown import render_markdown
+from anchor_av.reporting.views.numbers import render_csv, render_json
+
+TextFormat = Literal["md", "tex", "csv", "json"]
+
+_INCOMPLETE = "Incomplete: something failed or was set aside."
+_RENDERERS = {"md": render_markdown, "tex": render_latex, "csv": render_csv}
+
+
+def render_report(report: Report, format: TextFormat) -> str:
+    """Every table of a report with its counts and notes, and the report's notices."""
+    if format == "json":
+        return render_json(report)
+    if format not in _RENDERERS:
+        raise SetupError(f"There is no text format {format!r}. Choose: md, tex, csv, json.")
+    notices = report.notices if report.complete else (_INCOMPLETE, *report.notices)
+    return _RENDERERS[format](list(report.tables.values()), notices)

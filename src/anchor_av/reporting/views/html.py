@@ -1,0 +1,94 @@
+"""The report as one HTML file that loads nothing from elsewhere."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+from matplotlib.ticker import MaxNLocator
+
+from anchor_av.core.audits import AUDIT_VERDICTS
+from anchor_av.core.choices.extracting import option_letter
+from anchor_av.core.spans import Span
+from anchor_av.core.traces.trace import render_trace
+from anchor_av.reporting.exhibits import item_exhibits, outcome, written_scores, written_verdict
+from anchor_av.reporting.plots.drawing import draw_plots
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.results import Results, run_names
+from anchor_av.reporting.stills import Album
+from anchor_av.reporting.tables import Figure, cell_text, plural
+
+_PAGE = Path(__file__).with_name("page")
+
+
+def render_html(
+    report: Report, results: Results, *, items: Sequence[str] = (), max_items: int | None = None
+) -> str:
+    album = Album()
+    exhibits, total = item_exhibits(results, album, items, max_items)
+    script = (_PAGE / "filter.js").read_text(encoding="utf-8")
+    stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            report=report,
+            title=", ".join(run_names(stores)),
+            data=list(dict.fromkeys(info.data for info in results.infos)),
+            replies=sum(len(entrant.all_rows) for entrant in results.entrants),
+            plots=draw_plots(report, "svg"),
+            exhibits=exhibits,
+            total=total,
+            album=album.pictures,
+            script=script,
+            script_hash=hashlib.sha256(script.encode()).digest(),
+        )
+    )
+
+
+def render_tables(
+    report: Report, title: str, template: str = "tables.html", **values: object
+) -> str:
+    """A page of tables and plots that is not about a run. A `template` can extend it."""
+    page = _environment().get_template(template)
+    return page.render(report=report, title=title, plots=draw_plots(report, "svg"), **values)
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "base64": lambda data: base64.b64encode(data).decode(),
+        "cell_text": cell_text,
+        "file_name": lambda path: Path(path).name,
+        "letter": option_letter,
+        "place": _place,
+        "plural": plural,
+        "seconds": lambda value: f"{round(value, 2):g} s",
+        "ticks": _ticks,
+    }
+    environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
+    environment.globals |= {
+        "outcome": outcome,
+        "render_trace": render_trace,
+        "verdicts": AUDIT_VERDICTS,
+        "written_scores": written_scores,
+        "written_verdict": written_verdict,
+    }
+    return environment
+
+
+def _place(seconds: float, axis: Span) -> float:
+    """Where a time lies along an axis, in per cent."""
+    return round(100 * min(1.0, max(0.0, (seconds - axis[0]) / (axis[1] - axis[0]))), 2)
+
+
+def _ticks(axis: Span) -> list[float]:
+    ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(*axis)
+    return [float(tick) for tick in ticks if axis[0] <= tick <= axis[1]]
