@@ -62,6 +62,8 @@ class Kind(Protocol):
     # The name of each measure that `compare` gives, to its title.
     measures: Mapping[str, str]
     formats: tuple[str, ...]
+    # Whether people mark its documents on JointAVBench's criteria.
+    verified: bool
 
     def summarise(self, document: Document) -> Summary:
         """Must be quick, and take any JSON object: half-written drafts are saved too."""

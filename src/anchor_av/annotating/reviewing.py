@@ -85,6 +85,8 @@ def team_agreement(workspace: Workspace) -> list[Table]:
     )
     columns = ["Measure", "Items", "Mean", "Median"]
     evidence = {"title": "Second review", "note": note, "columns": columns, "rows": rows}
+    if not workspace.kind.verified:
+        return [evidence]
     return [evidence, _ratings_table([each for each in marks if len(each) > 1])]
 
 

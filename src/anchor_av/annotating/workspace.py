@@ -48,6 +48,13 @@ def is_workspace(path: str | Path) -> bool:
     return os.path.isfile(Path(path, WORKSPACE.file_name))  # noqa: PTH113
 
 
+def kind_held(folder: Path) -> str | None:
+    """The name of the kind that a workspace was made for."""
+    with connect(folder, "read", WORKSPACE) as database, database.writing() as db:
+        db.row_factory = Row
+        return recalled(db, "kind")
+
+
 @contextmanager
 def open_workspace(folder: Path, kind: Kind, access: Access) -> Iterator[Workspace]:
     """One process may write; any number may read."""

@@ -45,6 +45,8 @@ def router(workspace: Workspace) -> APIRouter:
     routes = APIRouter()
     _add_editing(routes, workspace)
     _add_reviewing(routes, workspace)
+    if workspace.kind.verified:
+        _add_verifying(routes, workspace)
     return routes
 
 
@@ -91,7 +93,7 @@ def _add_editing(routes: APIRouter, workspace: Workspace) -> None:
         return _json(Editor(workspace, user, review).revert(id, sent.base, sent.revision))
 
 
-def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
+def _add_verifying(routes: APIRouter, workspace: Workspace) -> None:
     @routes.get("/verification")
     def verification(id: str, user: User) -> Response:
         return _json(verifying.verification(workspace, id, user))
@@ -101,6 +103,8 @@ def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
         verifying.mark(workspace, id, user, marks)
         return verification(id, user)
 
+
+def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
     @routes.get("/agreement")
     def agreement(user: User, id: str | None = None) -> Response:
         if id is None:

@@ -21,6 +21,7 @@ class ItemKind:
     fixed: tuple[str, ...] = ("version", "id", "media", "labelled_by", "trace", "extra")
     measures: Mapping[str, str] = comparing.MEASURES
     formats: tuple[str, ...] = ("native", "anchor")
+    verified = True
 
     def summarise(self, document: Document) -> Summary:
         return summaries.summarise(document)

@@ -7,6 +7,7 @@ import { problemList } from "./controls.js";
 import { describe } from "./describe.js";
 import { questionSection } from "./question.js";
 import { stepsSection } from "./steps.js";
+import { tabs } from "./tabs.js";
 
 /** @import { Desk } from "./desk.js" */
 
@@ -40,29 +41,6 @@ export function sidePanel(desk, draw) {
   ]);
   desk.addEventListener("reveal", () => open(0));
   return h("aside", {}, elements);
-}
-
-/** @param {{label: string, content: HTMLElement, load?: () => unknown}[]} pages */
-function tabs(pages) {
-  /** @param {number} index */
-  const open = (index) => {
-    for (const [n, button] of buttons.entries()) {
-      button.ariaSelected = String(n === index);
-      panes[n].hidden = n !== index;
-    }
-    pages[index].load?.();
-  };
-  const buttons = pages.map(({ label }, n) =>
-    h("button", { role: "tab", onclick: () => open(n) }, label),
-  );
-  const panes = pages.map(({ label, content }) =>
-    h("div", { class: "pane", role: "tabpanel", "aria-label": label }, content),
-  );
-  open(0);
-  return {
-    elements: [h("div", { role: "tablist", "aria-label": "Panels" }, buttons), ...panes],
-    open,
-  };
 }
 
 /** @param {Desk} desk */

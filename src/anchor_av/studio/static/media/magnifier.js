@@ -11,6 +11,7 @@ const MARGINS_PIXELS = 14;
  * The picture grows rather than being scaled, so that outlines and handles on it keep their size.
  * @param {HTMLElement} frame
  * @param {HTMLElement} picture Centred in the frame, and sized by `--zoom`.
+ * @returns {(zoom: number, point: number[]) => void} Magnifies about a point of the picture, in 0..1.
  */
 export function magnify(frame, picture) {
   let [zoom, x, y] = [1, 0, 0];
@@ -42,4 +43,9 @@ export function magnify(frame, picture) {
     const [fromX, fromY] = [x - press.clientX, y - press.clientY];
     drag(frame, press, { move: (to) => place(zoom, fromX + to.clientX, fromY + to.clientY) });
   });
+  return (wanted, [across, down]) => {
+    const next = clamp(wanted, 1, MOST);
+    const [width, height] = [picture.offsetWidth, picture.offsetHeight].map((side) => side / zoom);
+    place(next, (0.5 - across) * width * next, (0.5 - down) * height * next);
+  };
 }

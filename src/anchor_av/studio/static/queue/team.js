@@ -5,14 +5,18 @@ import { fill, h } from "../dom.js";
 import { number, table } from "../lists.js";
 import { badge, doneCount, meter, STATES, VERDICTS } from "./states.js";
 
-/** @param {HTMLElement} root */
-export async function mount(root) {
+/**
+ * @param {HTMLElement} root
+ * @param {URLSearchParams} _query
+ * @param {import("../app.js").Session} session
+ */
+export async function mount(root, _query, session) {
   const [progress, { tables }] = await Promise.all([api("progress"), api("agreement")]);
   const none = "Agreement shows here once two people have annotated or verified the same item.";
   root.classList.add("team");
   fill(
     root,
-    overview(progress),
+    overview(progress, session.mode === "items" ? VERDICTS : []),
     card("People", peopleTable(progress.people)),
     tables.length ? tables.map(agreementCard) : card("Agreement", h("p", { class: "empty" }, none)),
   );
@@ -26,8 +30,11 @@ function card(title, ...content) {
   return h("section", { class: "panel", "aria-label": title }, h("h2", {}, title), ...content);
 }
 
-/** @param {any} progress */
-function overview(progress) {
+/**
+ * @param {any} progress
+ * @param {string[]} verdicts
+ */
+function overview(progress, verdicts) {
   /** @type {(filter: string, word: string, count?: number) => HTMLElement} */
   const tile = (filter, word, count = 0) =>
     h("a", { href: link("queue", { [filter]: word }) }, h("b", {}, number(count)), badge(word));
@@ -38,7 +45,7 @@ function overview(progress) {
       "div",
       { class: "tiles" },
       STATES.map((state) => tile("state", state, progress.states[state])),
-      VERDICTS.map((verdict) => tile("verdict", verdict, progress.verdicts[verdict])),
+      verdicts.map((verdict) => tile("verdict", verdict, progress.verdicts[verdict])),
     ),
   );
 }

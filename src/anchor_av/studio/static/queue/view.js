@@ -136,6 +136,11 @@ function filterMenus(progress, session, list) {
       ),
     ),
   );
+  const verdicts = [
+    option("", "Any verdict"),
+    option("-", "Not verified"),
+    ...VERDICTS.map((v) => option(v, capital(v))),
+  ];
   return [
     menu("assignee", "Assigned to", [
       option("", "Anyone's"),
@@ -143,11 +148,7 @@ function filterMenus(progress, session, list) {
       option("-", "Unassigned"),
       ...others.map((name) => option(name)),
     ]),
-    menu("verdict", "Verdict", [
-      option("", "Any verdict"),
-      option("-", "Not verified"),
-      ...VERDICTS.map((v) => option(v, capital(v))),
-    ]),
+    ...(session.mode === "items" ? [menu("verdict", "Verdict", verdicts)] : []),
     ...(tags.length || list.filters.tag
       ? [menu("tag", "Tag", [option("", "Any tag"), ...tags])]
       : []),
