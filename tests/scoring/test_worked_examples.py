@@ -1,0 +1,44 @@
+"""The worked examples in the manual are what the product gives."""
+
+import json
+import re
+
+import pytest
+
+import anchor_av
+from anchor_av.core.agreement import fleiss_kappa, weighted_kappa
+from anchor_av.reporting.metrics import METRICS
+from anchor_av.scoring.conciseness import conciseness, cut_points
+from support.clips import tone, write_clip
+from support.docs import ROOT, blocks
+from support.runs import rows, write_items
+
+PAGE = "docs/scores.md"
+
+
+def test_the_worked_reply_scores_as_its_table_says(server):
+    write_clip("clip.mp4", sound=tone(4))
+    server.models["m"] = blocks(PAGE, "text")[0]
+    items = write_items(json.loads(blocks(PAGE, "json")[0]))
+    settings = anchor_av.Settings(transcriber="openai/whisper-1")
+    anchor_av.run(items, "openai/m", "run", settings=settings)
+    (row,) = rows()
+    table = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", (ROOT / PAGE).read_text("utf-8"), re.M)
+    assert len(table) == 16
+    stated = {name: float(value) for name, value in table}
+    assert {name: row["scores"][name] for name in stated} == pytest.approx(stated, abs=0.005)
+    assert "elsewhere" in row["finding"]
+
+
+def test_the_examples_of_conciseness_and_agreement():
+    counts = range(100, 700, 100)
+    assert cut_points(counts) == (200, 300, 400, 500)
+    assert [conciseness(count, cut_points(counts)) for count in counts] == [5, 5, 4, 3, 2, 1]
+    pairs, scale = [(1, 1), (2, 2), (3, 3), (4, 5)], range(1, 6)
+    assert round(weighted_kappa(pairs, scale), 2) == 0.93
+    assert round(fleiss_kappa(pairs, scale), 2) == 0.68
+
+
+def test_the_manual_names_every_score():
+    manual = "".join((ROOT / page).read_text("utf-8") for page in (PAGE, "docs/reports.md"))
+    assert [name for name in METRICS if f"`{name}`" not in manual] == []
