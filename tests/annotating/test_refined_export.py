@@ -38,15 +38,16 @@ def test_only_what_is_finished_and_not_discarded_is_exported(start):
 
 
 def test_unsettled_and_untouched_steps_keep_their_maker(start):
-    workspace = start([DRAFT, DRAFT | {"labelled_by": "source"}])
-    for id, change in (("q0", {"labelled_by": "human"}), ("q1", {"description": "A dog."})):
+    workspace = start([DRAFT, *(DRAFT | {"labelled_by": by} for by in ("generator", None))])
+    fixed = {"description": "A dog."}
+    for id, change in (("q0", {"labelled_by": "human"}), ("q1", fixed), ("q2", fixed)):
         first, second = steps_of(workspace, id)
         edit(workspace, "ann", id, finish=True, reference=[first | change, second])
     makers = [
         [step.labelled_by or item.labelled_by for step in item.reference]
         for item in exported(workspace).values()
     ]
-    assert makers == [["human", "model"], ["human", "source"]]
+    assert makers == [["human", "model"], ["human", "generator"], ["human", "source"]]
 
 
 def test_a_settled_item_is_exported_as_chosen_and_credits_both(start):

@@ -100,6 +100,27 @@ def test_a_second_review_is_blind_and_settling_does_not_flatter_agreement(start)
     assert reviewing.team_agreement(workspace)[0]["rows"][1][1:3] == ["1", "0.25"]
 
 
+def test_nobody_is_the_second_opinion_on_their_own_work(start):
+    workspace, finished = start([GROUNDED] * 2), queue.Filter(state="finished")
+    edit(workspace, "bo", "q0", answer="b")
+    edit(workspace, "bo", "q1", review=True, answer="b")
+    edit(workspace, "bo", "q1", answer="b")
+    for id in ("q0", "q1"):
+        edit(workspace, "ann", id, finish=True)
+    with pytest.raises(NotYoursError):
+        Editor(workspace, "bo", review=True).open("q0")
+    assert queue.next_for(workspace, "bo", finished, None) is None
+    edit(workspace, "bo", "q1", review=True, finish=True)
+    assert reviewing.team_agreement(workspace)[0]["rows"][0][1] == "0"
+
+    edit(workspace, "cy", "q0", review=True, answer="c")
+    rows = queue.page(workspace, finished, "id", 0, 9)["rows"]
+    assert [row["reviews"] for row in rows] == [{"cy": "started"}, {"bo": "finished"}]
+    assert queue.next_for(workspace, "cy", finished, None) == "q0"
+    edit(workspace, "cy", "q0", review=True, finish=True)
+    assert queue.next_for(workspace, "cy", finished, None) is None
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_spans_and_boxes_agree_as_counted_cells_do(seed):
     chance = random.Random(seed)

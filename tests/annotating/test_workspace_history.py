@@ -79,7 +79,7 @@ def test_history_keeps_who_and_what_and_a_revert_is_a_new_revision(start):
     ]
 
 
-def test_a_conflict_offers_a_merge_and_keeps_the_refused_version_once(start):
+def test_a_conflict_gives_the_other_version_and_keeps_the_refused_version_once(start):
     workspace = start([{}])
     editor = Editor(workspace, "bo")
     mine = editor.open("q0")["document"] | {"answer": "mine", "group": "film"}
@@ -87,8 +87,7 @@ def test_a_conflict_offers_a_merge_and_keeps_the_refused_version_once(start):
     for _ in range(2):
         with pytest.raises(ConflictError) as refused:
             editor.save("q0", 1, mine, "same")
-    assert refused.value.details["merged"] == mine | {"question": "Why?"}
-    assert refused.value.details["conflicts"] == ["answer"]
+    assert refused.value.details["theirs"]["document"]["question"] == "Why?"
     editor = Editor(start(), "bo")
     assert [each["action"] for each in editor.history("q0")] == ["refused", "saved", "imported"]
     assert editor.revision("q0", 3) == mine

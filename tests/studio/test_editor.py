@@ -189,12 +189,12 @@ def test_two_people_merge_or_choose_and_can_go_back(visit):
 
         with closing(Caller(studio.url, "ann")) as caller:
             caller.edit("q0", finish=True)
-        bob.goto(f"{studio.url}/#/edit?id=q0&review=1")
-        expect(field(bob, "Answer")).to_have_value("old")
-        expect(bob.get_by_role("tab")).to_have_count(0)
-        field(bob, "Answer").fill("second")
-        press(bob, "Control+Enter")
-        bob.wait_for_url("**/#/compare?id=q0")
+        third = edit(visit, studio, "q0&review=1", user="cy")
+        expect(field(third, "Answer")).to_have_value("old")
+        expect(third.get_by_role("tab")).to_have_count(0)
+        field(third, "Answer").fill("second")
+        press(third, "Control+Enter")
+        third.wait_for_url("**/#/compare?id=q0")
         assert stored(studio)["answer"] == "Bob's answer"
 
 

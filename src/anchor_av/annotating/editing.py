@@ -13,7 +13,7 @@ from anchor_av.annotating.errors import ConflictError, NotYoursError, RefusedErr
 from anchor_av.annotating.history import Change, Copy, Head
 from anchor_av.annotating.kind import Document, Flaw, Kind, Summary
 from anchor_av.annotating.schema import SHARED
-from anchor_av.annotating.versions import Version, merge
+from anchor_av.annotating.versions import Version
 from anchor_av.annotating.workspace import Workspace
 
 
@@ -64,7 +64,7 @@ class Editor:
             row, copy = self._copy(db, id)
             head, version = copy.head(), copy.version(revision)
             if base != head.revision:
-                raise conflict(row, copy, head, base, version)
+                raise conflict(row, copy, head)
             change = Change("reverted", self.user, draft=copy.facts(revision)["draft"])
             return commit(row, copy, head, version, self._summary(version), change)
 
@@ -90,6 +90,8 @@ class Editor:
         if self.review and row["finished_by"] == self.user:
             raise NotYoursError("You finished this one, so its second review is for someone else.")
         if self.review and not copy.exists():
+            if self.user in pairs.authors(db, row):
+                raise NotYoursError("You worked on this, so its second review is for someone else.")
             _start_review(row, copy, self.workspace.kind)
         if self.review or row["state"] not in DONE:
             self.workspace.holds.take(self.user, id)
@@ -122,7 +124,7 @@ class Editor:
             return entry_of(row, copy.owner, head)
         refusal: RefusedError
         if base != head.revision and not same:
-            refusal = conflict(row, copy, head, base, version)
+            refusal = conflict(row, copy, head)
         elif finish and (problems := summary.problems or misfits):
             message = f"This cannot be finished yet: {problems[0]['message']}"
             refusal = RefusedError(message, problems=problems)
@@ -158,20 +160,11 @@ def commit(
     return entry_of(row, copy.owner, new)
 
 
-def conflict(row: Row, copy: Copy, head: Head, base: int, mine: Version) -> ConflictError:
-    try:
-        common = copy.version(base).document
-    except UnknownError:
-        # The workspace was put back from a backup: whatever differs is in dispute.
-        common = {}
-    merged, conflicts = merge(common, mine.document, head.version.document)
+def conflict(row: Row, copy: Copy, head: Head) -> ConflictError:
+    """The page does the merging, since only it has what was typed while the save was on its way."""
     return ConflictError(
-        f"{head.facts['person'] or 'The source'} changed this meanwhile. Both versions are kept: "
-        "choose what to carry on with.",
+        f"{head.facts['person'] or 'The source'} changed this meanwhile. Look it over again.",
         theirs=entry_of(row, copy.owner, head),
-        base=common,
-        merged=merged,
-        conflicts=conflicts,
     )
 
 

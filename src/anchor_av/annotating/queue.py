@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from anchor_av.annotating import pairs
 from anchor_av.annotating.entries import DONE, STATES, queue_row, row_of
 from anchor_av.annotating.people import person_name
 from anchor_av.annotating.workspace import Workspace
@@ -67,8 +68,11 @@ def page(
     with workspace.transaction() as db:
         (total,) = db.execute(f"SELECT count(*) {where}", values).fetchone()
         query = f"SELECT * {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
-        rows = db.execute(query, [*values, limit, offset]).fetchall()
-    return {"total": total, "rows": [queue_row(row) for row in rows]}
+        rows = [
+            queue_row(row) | {"authors": pairs.authors(db, row), "reviews": pairs.reviews(db, row)}
+            for row in db.execute(query, [*values, limit, offset]).fetchall()
+        ]
+    return {"total": total, "rows": rows}
 
 
 def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None) -> str | None:
@@ -95,7 +99,8 @@ def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None)
 
 def _free_for(user: str, wanted: Filter) -> Iterator[tuple[str, str]]:
     if wanted.state == "finished":
-        yield "finished_by != ?", user
+        yield f"NOT EXISTS (SELECT 1 FROM {pairs.AUTHORED} AND entry = number AND person = ?)", user
+        yield "number NOT IN (SELECT entry FROM pairs WHERE reviewer = ?)", user
         theirs = "SELECT entry FROM revisions WHERE owner NOT IN ('', ?) AND person NOT NULL"
         yield f"number NOT IN ({theirs})", user
     elif wanted.state != "reviewed" and not wanted.assignee:

@@ -51,7 +51,7 @@ def settle(
         copy, revision = sides[keep]
         shared, version = Copy(db, row["number"], SHARED), copy.version(revision)
         if base != (head := shared.head()).revision:
-            raise conflict(row, shared, head, base, version)
+            raise conflict(row, shared, head)
         change = Change("settled", user, draft=copy.facts(revision)["draft"])
         summary = workspace.kind.summarise(version.document)
         settled = commit(row, shared, head, version, summary, change)

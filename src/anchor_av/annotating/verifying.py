@@ -8,6 +8,7 @@ from sqlite3 import Connection, Row
 from typing import Any
 
 from anchor_av.annotating.entries import row_of, update
+from anchor_av.annotating.errors import ConflictError
 from anchor_av.annotating.history import now
 from anchor_av.annotating.workspace import Workspace
 from anchor_av.core.verification import DISCARDED, Marks, verdict_of
@@ -24,13 +25,22 @@ def verification(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
             {"by": each["person"], "at": each["at"], **marks[each["person"]]} for each in given
         ],
         "verdict": row["verdict"],
+        "subject": row["subject"],
     }
 
 
-def mark(workspace: Workspace, id: str, user: str, marks: Marks) -> None:
-    """A person's newer marks count in place of their older ones, which are kept."""
+def mark(
+    workspace: Workspace, id: str, user: str, marks: Marks, subject: str | None = None
+) -> None:
+    """A person's newer marks count in place of their older ones, which are kept.
+
+    Raises:
+        ConflictError: `subject`, the wording that they read, is no longer the document's.
+    """
     with workspace.transaction() as db:
         row = row_of(db, id)
+        if subject not in (None, row["subject"]):
+            raise ConflictError("This has changed since you read it. Read it, and mark it again.")
         db.execute(
             "INSERT INTO marks VALUES (NULL, ?, ?, ?, ?, ?)",
             (row["number"], user, now(), row["subject"], marks.model_dump_json()),

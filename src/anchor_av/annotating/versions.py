@@ -43,14 +43,3 @@ def _encoded(document: Document) -> bytes:
 
 def changed_fields(old: Document, new: Document) -> list[str]:
     return [name for name in new | old if old.get(name, _ABSENT) != new.get(name, _ABSENT)]
-
-
-def merge(base: Document, mine: Document, theirs: Document) -> tuple[Document, list[str]]:
-    """Both sides' changes by top-level field, and the fields on which mine overruled theirs."""
-    own = changed_fields(base, mine)
-    disputed = set(changed_fields(base, theirs)) & set(changed_fields(mine, theirs))
-    merged = theirs | {name: mine.get(name, _ABSENT) for name in own}
-    return (
-        {name: value for name, value in merged.items() if value is not _ABSENT},
-        [name for name in own if name in disputed],
-    )

@@ -31,7 +31,11 @@ def report(
         bool, Option("--published", help="Add the papers' published rows, in their own tables.")
     ] = False,
     ratings: Annotated[
-        Path | None, Option(metavar="FILE", help="People's ratings, to measure the judges against.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="People's ratings for judging the judges, in place of the studio's.",
+        ),
     ] = None,
     item: Annotated[
         list[str] | None, Option(metavar="ID", help="Show this item's evidence. Repeat for more.")

@@ -34,6 +34,9 @@ def studio(
     media: options.Media = None,
     format: options.DataFormat = None,
     columns: options.Columns = None,
+    blind: Annotated[
+        bool, Option("--blind", help="For a run: serve only the rating, with no model or score.")
+    ] = False,
     no_browser: Annotated[bool, Option("--no-browser", help="Do not open the page.")] = False,
     tokens: Annotated[bool, Option("--tokens", help="Demand tokens on loopback too.")] = False,
     public_url: Annotated[
@@ -64,6 +67,7 @@ def studio(
         media=media,
         format=format,
         columns=options.parse_columns(columns),
+        blind=blind,
         tokens=tokens,
         public_url=public_url,
         browser=not no_browser,

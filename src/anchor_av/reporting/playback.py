@@ -31,7 +31,7 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
         "reason": card.failure or response.reply.reason,
         "steps": steps,
         "scored_against": reference and _reference(reference),
-        "shown": shown and shown.model_dump(mode="json", exclude={"paints", "example"}),
+        "shown": shown and shown.model_dump(mode="json", exclude={"example"}),
         "notes": [{"window": c.window, "text": c.reply.text} for c in response.chunks],
         "scores": written_scores(card),
         "verdicts": [

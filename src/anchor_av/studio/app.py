@@ -16,6 +16,8 @@ from starlette.staticfiles import StaticFiles
 from anchor_av.annotating.assistant import has_local_models
 from anchor_av.annotating.errors import ConflictError, NotYoursError, RefusedError, UnknownError
 from anchor_av.core.errors import AnchorError, StoreError
+from anchor_av.core.settings import Rules
+from anchor_av.running.config import read_config
 from anchor_av.running.progress import log
 from anchor_av.studio import media_routes, people
 from anchor_av.studio.guards import Guards, Names
@@ -28,19 +30,26 @@ _STATUSES = {UnknownError: 404, NotYoursError: 403, ConflictError: 409, StoreErr
 class Site:
     """What one studio shows."""
 
-    mode: Literal["items", "run", "driving"]
+    mode: Literal["items", "run", "rating", "driving"]
     title: str
     routers: Sequence[APIRouter]
     # The media file with a key, if it is the site's own.
     find: Callable[[str], Path | None]
     # Everybody who has worked here.
     people: Callable[[], list[str]]
+    # Those that boxes are drawn by. Without any, they are those that a new run would get.
+    rules: Rules | None = None
 
 
 def create_app(site: Site, door: people.Door, names: Names) -> Guards:
     # The pages of API docs would load their scripts from the network.
     app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None, redirect_slashes=False)
-    facts = {"mode": site.mode, "title": site.title, "can_propose": has_local_models()}
+    facts = {
+        "mode": site.mode,
+        "title": site.title,
+        "can_propose": has_local_models(),
+        "box_seconds": (site.rules or read_config().rules or Rules()).box_seconds,
+    }
     media = media_routes.router(site.find)
     for router in (people.router(door, facts, site.people), media, *site.routers):
         app.include_router(router, prefix="/api")

@@ -99,8 +99,8 @@ def _add_verifying(routes: APIRouter, workspace: Workspace) -> None:
         return _json(verifying.verification(workspace, id, user))
 
     @routes.put("/verification")
-    def verify(id: str, marks: Marks, user: User) -> Response:
-        verifying.mark(workspace, id, user, marks)
+    def verify(id: str, marks: Marks, user: User, subject: str | None = None) -> Response:
+        verifying.mark(workspace, id, user, marks, subject)
         return verification(id, user)
 
 

@@ -50,20 +50,21 @@ class _Rating(BaseModel):
 
 
 @contextmanager
-def open_run_site(run: Path, media: Path | None) -> Iterator[Site]:
-    """The run as it is now. Its store is only read."""
+def open_run_site(run: Path, media: Path | None, *, blind: bool) -> Iterator[Site]:
+    """The run as it is now. Its store is only read. `blind` serves nothing but the rating."""
     with open_store(run) as store:
         viewer = RunViewer(store, run, media)
-        yield Site(
-            mode="run",
-            title=run.resolve().name,
-            routers=[router(viewer)],
-            find=viewer.find,
-            people=viewer.rating.raters,
-        )
+        rating, people, rules = _rating(viewer), viewer.rating.raters, viewer.info.rules
+        if blind:
+            # Not the folder's name, which is often the model's.
+            yield Site("rating", "Replies to rate", [rating], lambda _: None, people, rules)
+        else:
+            routers = [_browsing(viewer), rating]
+            yield Site("run", run.resolve().name, routers, viewer.find, people, rules)
 
 
-def router(viewer: RunViewer) -> APIRouter:
+def _browsing(viewer: RunViewer) -> APIRouter:
+    """All that tells whose a reply is."""
     routes = APIRouter(prefix="/run")
 
     @routes.get("/replies")
@@ -78,6 +79,22 @@ def router(viewer: RunViewer) -> APIRouter:
     def reply(item: str, place: _Count) -> dict[str, Any]:
         return viewer.reply(item, place)
 
+    @routes.get("/ratings")
+    def count() -> dict[str, int]:
+        return {"count": viewer.rating.count()}
+
+    @routes.get("/ratings.jsonl")
+    def download() -> Response:
+        headers = {"Content-Disposition": 'attachment; filename="ratings.jsonl"'}
+        text = "".join(viewer.rating.lines())
+        return Response(text, headers=headers, media_type="application/jsonl")
+
+    return routes
+
+
+def _rating(viewer: RunViewer) -> APIRouter:
+    routes = APIRouter(prefix="/run")
+
     @routes.get("/rubrics")
     def scales() -> dict[str, Any]:
         return {"rubrics": rubrics(), "replaced": bool(viewer.info.replaced_rubrics)}
@@ -89,15 +106,5 @@ def router(viewer: RunViewer) -> APIRouter:
     @routes.put("/rating")
     def rate(sent: _Rating, user: User) -> None:
         viewer.rating.rate(user, sent.id, sent.facet, sent.value)
-
-    @routes.get("/ratings")
-    def count() -> dict[str, int]:
-        return {"count": viewer.rating.count()}
-
-    @routes.get("/ratings.jsonl")
-    def download() -> Response:
-        headers = {"Content-Disposition": 'attachment; filename="ratings.jsonl"'}
-        text = "".join(viewer.rating.lines())
-        return Response(text, headers=headers, media_type="application/jsonl")
 
     return routes

@@ -47,7 +47,7 @@ def _told(document: dict[str, Any]) -> list[list[Any]]:
 
 def _credited(step: Step, item: Item, drafted: list[Step]) -> Step:
     """A proposal that nobody settled stays the model's, and an untouched step stays its maker's."""
-    maker = step.labelled_by or item.labelled_by
+    maker = step.labelled_by or item.labelled_by or "source"
     if maker != "model" and step not in drafted:
         maker = "human"
     return step.model_copy(update={"labelled_by": None if maker == "human" else maker})

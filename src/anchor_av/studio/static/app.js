@@ -3,16 +3,18 @@
 import { ApiError, api, link } from "./api.js";
 import { fill, h } from "./dom.js";
 import { applyTheme, showHeader } from "./header.js";
+import { rules } from "./media/tracks.js";
 import { stylesLoaded } from "./styles.js";
 
 /**
  * @typedef {object} Session
  * @property {string} user
- * @property {"items" | "run" | "driving"} mode
+ * @property {"items" | "run" | "rating" | "driving"} mode
  * @property {string} title
  * @property {string[]} people
  * @property {boolean} can_rename
  * @property {boolean} can_propose
+ * @property {number} box_seconds
  */
 
 /** For each mode, each view's module and the tab that it belongs to. The first is home. */
@@ -34,6 +36,7 @@ const VIEWS = /** @type {Record<Session["mode"], Record<string, [string, string]
     reply: ["./runs/reply.js", "run"],
     rate: ["./runs/rate.js", "rate"],
   },
+  rating: { rate: ["./runs/rate.js", "rate"] },
 });
 
 const bar = /** @type {HTMLElement} */ (document.getElementById("bar"));
@@ -58,6 +61,7 @@ async function show() {
   await leave?.();
   shownHash = location.href;
   session ??= /** @type {Session} */ (await api("session"));
+  rules.box_seconds = session.box_seconds;
   const [, given, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   const views = VIEWS[session.mode];
   const name = given || Object.keys(views)[0];

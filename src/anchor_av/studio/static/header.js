@@ -12,6 +12,7 @@ const TABS = {
   items: { queue: "Queue", library: "Library", team: "Team" },
   driving: { queue: "Queue", team: "Team" },
   run: { run: "Replies", rate: "Rate blind" },
+  rating: { rate: "Rate blind" },
 };
 
 /**

@@ -3,7 +3,8 @@
 import { ApiError, api } from "../api.js";
 import { toast } from "../toast.js";
 import { Backup } from "./backup.js";
-import { changed, clashing, pick, uniqueName } from "./fields.js";
+import { changed, pick, uniqueName } from "./fields.js";
+import { merge } from "./merge.js";
 import { UndoStack } from "./undo.js";
 
 /** @import { Fields } from "./fields.js" */
@@ -31,7 +32,10 @@ const RETRY_MS = [500, 1000, 2000, 4000];
 /** @type {Map<string, Draft>} Drafts go on saving after their editor closes. */
 const drafts = new Map();
 
-/** Fires "change" when the document changes, and "status" when anything else does. */
+/**
+ * Fires "change" when the document changes, and "status" when anything else does. Before a change
+ * that is someone else's comes "merge", whose `detail` is the document as it was.
+ */
 export class Draft extends EventTarget {
   steps = new UndoStack();
   /** @type {Entry | null} Someone else's save that clashes with ours, until `settle` is called. */
@@ -119,8 +123,9 @@ export class Draft extends EventTarget {
     const { rival } = this;
     if (!rival) return;
     this.rival = null;
+    const { document } = merge(this.entry.document, rival.document, this.document);
     this.#adopt(this.entry.document, rival);
-    this.edit(pick(rival.document, yielded));
+    this.edit(pick(document, yielded));
     this.save();
   }
 
@@ -232,24 +237,25 @@ export class Draft extends EventTarget {
    */
   #meet(theirs) {
     const base = this.entry.document;
-    if (clashing(base, this.document, theirs.document).length) this.rival = theirs;
+    if (merge(base, this.document, theirs.document).clashes.length) this.rival = theirs;
     else this.#adopt(base, theirs);
   }
 
   /**
-   * Go on from a newer entry, keeping the fields that were changed here since `base`.
+   * Go on from a newer entry, keeping what was changed here since `base`.
    * @param {Fields} base
    * @param {Entry} entry
    */
   #adopt(base, entry) {
-    const mine = changed(base, this.document);
+    const before = this.document;
+    const { document } = merge(base, before, entry.document);
     const news = changed(base, entry.document);
-    const taken = news.filter((name) => !mine.includes(name));
     this.steps.forget(news);
     // Fields that did not change keep their identity, so views need not draw them again.
     this.entry = { ...entry, document: { ...base, ...pick(entry.document, news) } };
-    if (!taken.length) return;
-    this.document = { ...this.document, ...pick(entry.document, taken) };
+    if (!changed(before, document).length) return;
+    this.document = document;
+    this.dispatchEvent(new CustomEvent("merge", { detail: before }));
     this.dispatchEvent(new Event("change"));
   }
 }

@@ -1,5 +1,5 @@
-// Documents are compared, merged and undone by their top-level fields. They are never changed in
-// place, so what an edit leaves alone stays the same object and compares at once.
+// Documents are compared and undone by their top-level fields. They are never changed in place,
+// so what an edit leaves alone stays the same object and compares at once.
 
 /** @typedef {Record<string, any>} Fields */
 
@@ -35,18 +35,6 @@ export function changed(before, after) {
  */
 export function pick(fields, names) {
   return Object.fromEntries(names.map((name) => [name, fields[name]]));
-}
-
-/**
- * The fields that both sides changed, to different values.
- * @param {Fields} base
- * @param {Fields} mine
- * @param {Fields} theirs
- */
-export function clashing(base, mine, theirs) {
-  return changed(base, mine).filter(
-    (name) => !same(base[name], theirs[name]) && !same(mine[name], theirs[name]),
-  );
 }
 
 /** `crypto.randomUUID` is missing on a page that is served over plain HTTP. */

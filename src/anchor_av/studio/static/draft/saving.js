@@ -4,11 +4,13 @@ import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { useStyles } from "../styles.js";
 import { toast } from "../toast.js";
-import { changed, clashing, pick } from "./fields.js";
+import { changed, pick } from "./fields.js";
+import { merge } from "./merge.js";
 import { chooseVersions } from "./versions.js";
 
 /** @import { Kept } from "./backup.js" */
 /** @import { Draft } from "./draft.js" */
+/** @import { Fields } from "./fields.js" */
 /** @import { Describe } from "./versions.js" */
 
 useStyles(import.meta.resolve("./draft.css"));
@@ -94,7 +96,8 @@ function troubleBanner(draft, describe) {
 function askToSettle(draft, describe) {
   if (!draft.rival) return;
   const { updated_by: name, document: theirs } = draft.rival;
-  const names = clashing(draft.entry.document, draft.document, theirs);
+  const base = draft.entry.document;
+  const { document: ours, clashes: names } = merge(base, draft.document, theirs);
   if (!names.length) return draft.settle([]);
   chooseVersions(
     {
@@ -102,8 +105,8 @@ function askToSettle(draft, describe) {
       note: "Choose a version of each field. All other changes, yours and theirs, are kept.",
       names,
       sides: [
-        { heading: "Yours", fields: draft.document },
-        { heading: `Saved by ${name}`, fields: theirs },
+        { heading: "Yours", fields: ours },
+        { heading: `Saved by ${name}`, fields: merge(base, theirs, draft.document).document },
       ],
     },
     describe,
@@ -121,32 +124,34 @@ function offer(draft, kept, describe) {
     draft.backup.discard(kept);
     element.remove();
   };
-  /** @param {string[]} yielded */
-  const take = (yielded) => {
-    const names = Object.keys(kept.mine).filter((name) => !yielded.includes(name));
-    draft.edit(pick(kept.mine, names));
+  /** @param {Fields} fields */
+  const take = (fields) => {
+    draft.edit(fields);
     draft.keep();
     if (draft.backedUp) dismiss();
     else element.remove();
   };
   const restore = () => {
-    const current = pick(draft.document, Object.keys(kept.mine));
-    const names = changed(kept.base, current).filter((n) =>
-      changed(kept.mine, current).includes(n),
-    );
-    if (!names.length) return take([]);
+    const { base, mine } = kept;
+    const current = pick(draft.document, Object.keys(mine));
+    const { document, clashes } = merge(base, mine, current);
+    // A field that is kept though it did not change took back a save which may have arrived.
+    const undone = changed(mine, current).filter((name) => !changed(base, mine).includes(name));
+    const [names, ours] = [[...clashes, ...undone], { ...document, ...pick(mine, undone) }];
+    if (!names.length) return take(ours);
+    const theirs = merge(base, current, mine).document;
     chooseVersions(
       {
         title: "This has changed since",
         note: "Choose a version of each field.",
         names,
         sides: [
-          { heading: "Your unsaved work", fields: kept.mine },
-          { heading: "As it is now", fields: current },
+          { heading: "Your unsaved work", fields: ours },
+          { heading: "As it is now", fields: theirs },
         ],
       },
       describe,
-      take,
+      (yielded) => take({ ...ours, ...pick(theirs, yielded) }),
     );
   };
   const titles = Object.entries(kept.mine).map(([name, value]) => describe(name, value).title);

@@ -1,5 +1,6 @@
 // What the parts of the editor share: the draft, the player and what is chosen.
 
+import { same } from "../draft/fields.js";
 import { tracksOf } from "./item.js";
 
 /** @import { Draft } from "../draft/draft.js" */
@@ -35,6 +36,20 @@ export class Desk extends EventTarget {
     this.player = player;
     this.signal = signal;
     draft.addEventListener("change", () => this.choose({}), { signal });
+    draft.addEventListener("merge", (event) => this.#follow(event), { signal });
+  }
+
+  /**
+   * Keep to the chosen step when a colleague's change shifts it, or typing would land in another.
+   * @param {Event} merge
+   */
+  #follow(merge) {
+    const { step } = this.#place;
+    const { reference } = this.item;
+    const chosen = /** @type {CustomEvent<Item>} */ (merge).detail.reference[step ?? -1];
+    if (step === null || same(reference[step], chosen)) return;
+    const found = reference.findIndex((each) => same(each, chosen));
+    if (found >= 0) this.#place.step = found;
   }
 
   get item() {

@@ -3,6 +3,7 @@
 import { fill, h } from "../dom.js";
 import { historyPanel } from "../draft/history.js";
 import { verificationPanel } from "../queue/verification.js";
+import { aboutSection } from "./about.js";
 import { problemList } from "./controls.js";
 import { describe } from "./describe.js";
 import { questionSection } from "./question.js";
@@ -26,7 +27,7 @@ export function sidePanel(desk, draw) {
     problemList(desk, ([field]) => !EDITED.includes(field)),
     questionSection(desk),
     stepsSection(desk, draw),
-    about(desk),
+    aboutSection(desk),
   );
   desk.form = form;
   // A second reviewer must not see what the first person did or thought.
@@ -41,15 +42,4 @@ export function sidePanel(desk, draw) {
   ]);
   desk.addEventListener("reveal", () => open(0));
   return h("aside", {}, elements);
-}
-
-/** @param {Desk} desk */
-function about({ item: { media, tags, trace } }) {
-  const facts = Object.entries({ file: media, ...tags, ...(trace && { "original trace": trace }) });
-  const list = facts.flatMap(([name, value]) => [
-    h("dt", {}, name),
-    h("dd", {}, [value].flat().join(", ")),
-  ]);
-  const summary = h("summary", {}, "About this item");
-  return h("details", { class: "about" }, summary, h("dl", {}, list));
 }

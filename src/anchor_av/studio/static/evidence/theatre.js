@@ -15,12 +15,15 @@ import { boxesAt, keyTimes } from "../media/tracks.js";
  * @typedef {{seconds: number | null, xyxy: Xyxy | null, label?: string, against?: Xyxy[]}} Mark
  * @typedef {{cue: keyof typeof CUES, spans: Span[], boxes: any[], quote?: string | null, description: string,
  *   analysis: string, unreadable?: string[]}} Step
+ * @typedef {{outlined: Xyxy[], hidden: Xyxy[], kept: Xyxy[] | null}} Paint
+ * @typedef {{window: Span, frame_seconds: number[], paints: Paint[]}} Sent
  * @typedef {object} Account
  * @property {string} name
  * @property {string} tone
  * @property {Step[]} steps
  * @property {any[]} [boxes] Those that belong to no step.
  * @property {boolean} [cited] Its boxes are a model's: each is for one moment, and never moves.
+ * @property {Sent} [sent] The frames that a model got, and what a condition did to each.
  */
 
 const ROUNDING = 1e-6;
@@ -141,7 +144,8 @@ export class Theatre {
         ? citedBoxes(account, seconds, until)
         : (mark?.against?.map((xyxy) => ({ xyxy })) ??
           trackedBoxes(account, mark?.seconds ?? seconds));
-      return boxes.map((box) => ({ ...box, tone: account.tone, label: account.name }));
+      const own = boxes.map((box) => ({ ...box, tone: account.tone, label: account.name }));
+      return [...paintedBoxes(account, seconds), ...own];
     });
     this.#stage.show(shapes.map((shape, id) => ({ ...shape, id })));
   }
@@ -186,4 +190,24 @@ function citedBoxes({ steps }, seconds, until) {
     const nearest = drawn.filter((box) => Math.abs(box.seconds - seconds) === least);
     return nearest.map(({ xyxy }) => ({ xyxy, dashed: true }));
   });
+}
+
+/**
+ * What a condition did to the frame, of those that were sent, which is nearest to a moment.
+ * @param {Account} account
+ * @param {number} seconds
+ * @returns {Omit<Shape, "id">[]}
+ */
+function paintedBoxes({ name, sent }, seconds) {
+  if (!sent?.paints.length || seconds < sent.window[0] || seconds > sent.window[1]) return [];
+  const distances = sent.frame_seconds.map((time) => Math.abs(time - seconds));
+  const { outlined, hidden, kept } = sent.paints[distances.indexOf(Math.min(...distances))];
+  /** @type {(boxes: Xyxy[], words: string, hatched?: boolean) => Omit<Shape, "id">[]} */
+  const shapes = (boxes, words, hatched) =>
+    boxes.map((xyxy) => ({ xyxy, label: `${words} ${name}`, hatched }));
+  return [
+    ...shapes(kept?.length === 0 ? [[0, 0, 1, 1]] : hidden, "Hidden from", true),
+    ...shapes(kept ?? [], "All else hidden from"),
+    ...shapes(outlined, "Outlined for"),
+  ];
 }

@@ -9,7 +9,7 @@ import { clamp } from "./measures.js";
  * @typedef {import("./tracks.js").Xyxy} Xyxy
  * @typedef {"select" | "draw" | "click"} Tool
  * @typedef {{id: any, xyxy: Xyxy, label?: string, tone?: string, dashed?: boolean,
- *   selected?: boolean, editable?: boolean}} Shape
+ *   hatched?: boolean, selected?: boolean, editable?: boolean}} Shape
  * @typedef {{onDraw?: (xyxy: Xyxy) => void, onChange?: (id: any, xyxy: Xyxy) => void,
  *   onSelect?: (id: any) => void, onClick?: (point: [number, number]) => void}} Reports
  * @typedef {{element: HTMLElement, picture: HTMLElement, pause?: () => void}} Host
@@ -195,10 +195,11 @@ function newBox() {
  * @param {HTMLElement} node
  * @param {Shape} shape
  */
-function dress(node, { xyxy, label = "", tone = "other", dashed, selected, editable }) {
+function dress(node, { xyxy, label = "", tone = "other", dashed, hatched, selected, editable }) {
   const [width, height] = [xyxy[2] - xyxy[0], xyxy[3] - xyxy[1]];
   const point = !width && !height;
-  const looks = { dashed, selected, editable, point, high: xyxy[1] < 0.07, far: xyxy[0] > 0.8 };
+  const [high, far] = [xyxy[1] < 0.07, xyxy[0] > 0.8];
+  const looks = { dashed, hatched, selected, editable, point, high, far };
   for (const [name, on] of Object.entries(looks)) node.classList.toggle(name, Boolean(on));
   position(node, xyxy);
   node.style.setProperty("--tone", `var(--${tone})`);

@@ -9,8 +9,8 @@
  */
 
 const ROUNDING = 1e-6;
-/** How far from its key a box holds outside any span: the default of the rule `box_seconds`. */
-const REACH_SECONDS = 0.15;
+/** The scorer's rules, as the server tells them. `box_seconds` is how far from its key a box holds. */
+export const rules = { box_seconds: 0 };
 
 /**
  * Boxes with the same track, or else the same label, are key frames of one object.
@@ -34,7 +34,7 @@ export function trackId({ track = null, label = "" }) {
 export function boxesAt(boxes, spans, seconds, until = seconds) {
   const span = spans.find((each) => covers(each, seconds, ROUNDING));
   const near = boxes.filter(
-    (box) => span || Math.abs(box.seconds - seconds) <= REACH_SECONDS + ROUNDING,
+    (box) => span || Math.abs(box.seconds - seconds) <= rules.box_seconds + ROUNDING,
   );
   /** @type {Map<string, Box[]>} */
   const tracks = new Map();
@@ -61,7 +61,7 @@ const NO_KEY = /** @type {Box} */ ({});
  * @returns {{xyxy: Xyxy, from: Box[]}[]}
  */
 function trackAt(all, span, seconds) {
-  const within = span ? all.filter((key) => covers(span, key.seconds, REACH_SECONDS)) : [];
+  const within = span ? all.filter((key) => covers(span, key.seconds, rules.box_seconds)) : [];
   const keys = within.length ? within : all;
   const times = keyTimes(keys);
   const after = times.filter((time) => time < seconds).length;

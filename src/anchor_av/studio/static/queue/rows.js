@@ -72,16 +72,28 @@ function heading(content, width) {
  * @param {any} row
  * @param {Session} session
  */
-function needs({ id, state, reasons, finished_by: first }, { user }) {
+function needs({ id, state, reasons, authors, reviews }, { user }) {
   if (state === "open" || state === "started") {
     return h("div", { class: "reasons" }, reasons.join(" · "));
   }
+  const compare = link("compare", { id });
+  const names = Object.keys(reviews);
+  const finished = names.filter((name) => reviews[name] === "finished");
+  /** @type {(text: string) => HTMLElement} */
+  const note = (text) => h("small", { class: "clip", title: text }, text);
+  /** @type {(href: string, text: string, title?: string) => HTMLElement} */
+  const way = (href, text, title) => h("a", { class: "button", href, title }, text);
+  if (finished.length && (state === "reviewed" || reviews[user] !== "started")) {
+    const by = note(`Second review by ${finished.join(", ")}`);
+    return h("div", { class: "states" }, way(compare, "Compare"), by);
+  }
   const title = "Annotate it again, without seeing the first person's work";
-  const review = { class: "button", href: link("edit", { id, review: 1 }), title };
+  const mayReview = names.includes(user) || !authors.includes(user);
   return h(
     "div",
     { class: "states" },
-    state === "finished" && first !== user && h("a", review, "Second review"),
-    h("a", { class: "button quiet", href: link("compare", { id }) }, "Compare"),
+    mayReview && way(link("edit", { id, review: 1 }), "Second review", title),
+    names.length > 0 && note(`Begun by ${names.join(", ")}`),
+    !names.length && !mayReview && note("A second review by someone else"),
   );
 }

@@ -3,6 +3,7 @@
 import { api } from "../api.js";
 import { fill, h } from "../dom.js";
 import { answerOf } from "../evidence/columns.js";
+import { complain } from "../toast.js";
 import { ago, badge } from "./states.js";
 
 // The paper names the criteria and the scale. What each step of the scale means is ours.
@@ -59,11 +60,11 @@ export function verificationPanel(id) {
   const others = h("div", { class: "others" });
   const panel = h("div", { class: "verification" });
   let saving = Promise.resolve();
-  let saved = false;
+  /** Names the wording on view. Marks are refused if the item no longer reads so. */
+  let subject = "";
 
   /** @param {any} found */
   function show({ mine, all, verdict }) {
-    saved = mine !== null;
     const text = mine ? "Your marks are saved." : "Give all four marks to save them.";
     // What others found stays out of sight until then, so that it cannot sway these marks.
     fill(status, mine && badge(verdict), h("span", { class: "faint" }, text));
@@ -84,8 +85,14 @@ export function verificationPanel(id) {
   function save() {
     if (!Object.keys(CRITERIA).every((name) => name in marks)) return;
     fill(status, h("span", { class: "faint" }, "Saving…"));
-    const send = () => api("verification", { method: "PUT", query: { id }, body: marks });
-    saving = saving.then(showWording).then(send).then(show, failed(save));
+    const request = { method: "PUT", query: { id, subject }, body: marks };
+    saving = saving
+      .then(() => api("verification", request))
+      .then(show, (error) => {
+        if (error.status !== 409) return failed(save)(error);
+        complain(error);
+        start();
+      });
   }
 
   /** Marks are given to the team's copy, so that is the one to read. */
@@ -96,9 +103,11 @@ export function verificationPanel(id) {
 
   async function open() {
     await saving;
-    const [found] = await Promise.all([api("verification", { query: { id } }), showWording()]);
-    if (saved && !found.mine) marks = { note: "" };
-    if (!saved && found.mine) marks = found.mine;
+    // In this order, so that the wording on view is never older than `subject`.
+    const found = await api("verification", { query: { id } });
+    await showWording();
+    if (found.subject !== subject) marks = found.mine ?? { note: "" };
+    subject = found.subject;
     const onchange = () => {
       marks.note = note.value;
       save();

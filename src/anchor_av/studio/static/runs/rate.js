@@ -20,13 +20,22 @@ useStyles(import.meta.resolve("./runs.css"));
 
 const SCALE = [5, 4, 3, 2, 1];
 
-/** @param {HTMLElement} root */
-export async function mount(root) {
+/**
+ * @param {HTMLElement} root
+ * @param {URLSearchParams} _
+ * @param {import("../app.js").Session} session
+ */
+export async function mount(root, _, session) {
   const [{ rubrics, replaced }, sheet] = await Promise.all([
     api("run/rubrics"),
     api("run/sheet", { query: { unrated: true } }),
   ]);
-  const desk = new Desk(root, rubrics, replaced, sheet);
+  const notes = [
+    replaced && "This run's judges had rubrics of their own. These are the built-in ones.",
+    session.mode === "run" &&
+      "The Replies tab shows whose these are, so keep out of it. A studio started with --blind has none.",
+  ];
+  const desk = new Desk(root, rubrics, notes.filter(Boolean), sheet);
   const group = "Rating";
   const unbind = bindKeys([
     ...SCALE.toReversed().map((value) => {
@@ -52,18 +61,18 @@ class Desk {
   #texts = h("div", { class: "rate-texts" });
   #scales = h("aside", { class: "rate-scales", "aria-label": "Ratings" });
   #rubrics;
-  #replaced;
+  #notes;
   #sheet;
 
   /**
    * @param {HTMLElement} root
    * @param {Record<string, Rubric>} rubrics
-   * @param {boolean} replaced Whether the run's judges had rubrics of the user's own.
+   * @param {string[]} notes Shown beneath the scales.
    * @param {Sheet} sheet
    */
-  constructor(root, rubrics, replaced, sheet) {
+  constructor(root, rubrics, notes, sheet) {
     this.#rubrics = rubrics;
-    this.#replaced = replaced;
+    this.#notes = notes;
     this.#sheet = sheet;
     root.classList.add("rate");
     fill(root, this.#bar, this.#texts, this.#scales);
@@ -135,11 +144,10 @@ class Desk {
       fill(this.#texts, shown);
     }
     const focused = this.#scales.querySelector(":focus-visible");
-    const note = "This run's judges had rubrics of their own. These are the built-in ones.";
     fill(
       this.#scales,
       reply.facets.map((facet, place) => this.#scale(facet, place)),
-      this.#replaced && h("small", { class: "faint" }, note),
+      this.#notes.map((note) => h("small", { class: "faint" }, note)),
     );
     if (focused) this.#scales.querySelectorAll("button.facet")[active].parentElement?.focus();
   }

@@ -149,8 +149,8 @@ function showReplies(item, replies, theatre, columns) {
   const { reference: steps, boxes } = scored ?? item;
   /** @type {Account} */
   const reference = { name: "Reference", tone: "reference", steps, boxes };
-  const accounts = replies.map(({ label, steps }, n) => {
-    return { name: label.replace(/^[^/ ]+\//, ""), tone: TONES[n], steps, cited: true };
+  const accounts = replies.map(({ label, steps, shown: sent }, n) => {
+    return { name: label.replace(/^[^/ ]+\//, ""), tone: TONES[n], steps, cited: true, sent };
   });
   theatre.show([reference, ...accounts], shownLanes(replies[0].shown));
   const tags = Object.entries(item.tags).map(
