@@ -53,7 +53,6 @@ def main(count: str = "24", *kinds: str) -> None:
                     f"{clips - given[deserved]} of {clips} ({', '.join(false)})".removesuffix(" ()")
                 )
             print(f"| {kind} | {deserved} | {' | '.join(cells)} |", flush=True)
-        server.shutdown()
 
 
 if __name__ == "__main__":

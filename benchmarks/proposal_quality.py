@@ -106,7 +106,6 @@ def main(count: str = "5", segmenter: str = LIGHT, model: str = "") -> None:
             ious = [overlap(item, drafts.get(item.id)) for item in items]
             figures = " | ".join(f"{value:.2f}" for value in (fmean(ious), min(ious), max(ious)))
             print(f"| {title} | {len(items)} | {boxed} | {figures} |", flush=True)
-        server.shutdown()
 
 
 if __name__ == "__main__":

@@ -74,7 +74,6 @@ def server(isolated, monkeypatch):
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-0123456789")
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

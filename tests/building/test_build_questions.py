@@ -50,7 +50,6 @@ def whole(tmp_path_factory):
         built.run = anchor_av.run("out/items.jsonl", "screener", "run", protocol="jointavbench")
         built.asked = server.requests[len(built.requests) :]
         built.items = {item.tags["task"]: item for item in anchor_av.load("out/items.jsonl")}
-        server.shutdown()
     return built
 
 

@@ -6,13 +6,12 @@ import json
 import os
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from support.loopback import Loopback, Raw
 from support.tables import write_parquet
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
@@ -36,42 +35,33 @@ for line in sys.stdin:
 """
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        hub, path = self.server, unquote(urlsplit(self.path).path)
-        if hub.down:
-            return self.send(503)
+class Hub(Loopback):
+    down = False
+
+    def serve(self, method, path, headers, raw):
+        path = unquote(urlsplit(path).path)
+        if self.down:
+            return sent(503)
         if "/lab/gated" in path:
-            return self.send(403, code="GatedRepo")
+            return sent(403, code="GatedRepo")
         if "/datasets/lab/set" not in path:
-            return self.send(404, code="RepoNotFound")
+            return sent(404, code="RepoNotFound")
         _, action, revision, name = [*path.partition("/lab/set")[2].split("/", 3), "", "", ""][:4]
         commit = COMMITS.get(revision or "main", revision)
-        if commit not in hub.files:
-            return self.send(404, code="RevisionNotFound")
-        files = hub.files[commit]
+        if commit not in self.files:
+            return sent(404, code="RevisionNotFound")
+        files = self.files[commit]
         if action == "resolve":
-            hub.asked.add(name)
-            return self.send(200, files[name], commit=commit)
+            self.asked.add(name)
+            return sent(200, files[name], commit=commit)
         listing = [{"type": "file", "path": n, "size": len(files[n]), "oid": "0"} for n in files]
         body = listing if action == "tree" else {"id": "lab/set", "sha": commit}
-        return self.send(200, json.dumps(body).encode())
+        return sent(200, json.dumps(body).encode())
 
-    def do_HEAD(self):
-        self.do_GET()
 
-    def send(self, status, body=b"", code="", commit=""):
-        self.send_response(status)
-        self.send_header("ETag", hashlib.sha1(body).hexdigest())
-        self.send_header("Content-Length", str(len(body)))
-        self.send_header("X-Error-Code", code)
-        self.send_header("X-Repo-Commit", commit)
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+def sent(status, body=b"", code="", commit=""):
+    tag = hashlib.sha1(body).hexdigest()
+    return Raw(status, body, {"ETag": tag, "X-Error-Code": code, "X-Repo-Commit": commit})
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +72,8 @@ def hub(tmp_path_factory):
         rows = [["video", "question"], [f"clips/{question}.mp4", question]]
         return write_parquet(rows, home / "shard.parquet").read_bytes()
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.down, server.asked = False, set()
+    server = Hub()
+    server.asked = set()
     server.files = {
         COMMITS["main"]: {
             "README.md": b"# Set",
@@ -96,10 +86,9 @@ def hub(tmp_path_factory):
         },
         COMMITS["v1"]: {"dataset_infos.json": b"{}", "old.csv": b"video,question\na.mp4,old\n"},
     }
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     environment |= {
-        "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+        "HF_ENDPOINT": server.origin,
         "HF_HOME": str(home),
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "ANCHOR_CACHE": str(home / "cache"),
@@ -117,7 +106,6 @@ def hub(tmp_path_factory):
             return SimpleNamespace(found=found and dict(found), said=said, asked=server.asked)
 
         yield read
-        server.shutdown()
 
 
 def test_several_splits_are_named_and_none_is_downloaded(hub):

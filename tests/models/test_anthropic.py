@@ -11,8 +11,8 @@ from anchor_av.media.pictures import encode_jpeg
 from anchor_av.models.base import CallError
 from anchor_av.models.registry import open_model
 from support.anthropic_service import AnthropicService, event, events, message
-from support.batch_service import Chunks
 from support.clips import number_in, numbered
+from support.loopback import Chunks
 from support.server import Raw
 
 THINKING = {"type": "thinking", "thinking": "Hm, A?", "signature": "c2ln"}

@@ -26,7 +26,8 @@ from support.bedrock_service import (
     error,
 )
 from support.clips import number_in, numbered, tone
-from support.cloud_service import HANG, video_part
+from support.cloud_service import video_part
+from support.loopback import HANG
 from support.server import Raw
 
 NOVA = "bedrock/us.amazon.nova-pro-v1:0"

@@ -13,8 +13,9 @@ from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import CallError
 from anchor_av.models.registry import open_model
 from support.clips import number_in, numbered, tone
-from support.cloud_service import HANG, video_part
+from support.cloud_service import video_part
 from support.gemini_service import KEY, SECOND_KEY, GeminiService, error, generated, over_quota
+from support.loopback import HANG
 from support.server import Raw
 
 MODEL = "gemini/gemini-3.5-flash"

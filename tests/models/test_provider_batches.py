@@ -12,7 +12,7 @@ from anchor_av.media.pictures import encode_jpeg
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.registry import open_model
 from support.anthropic_service import AnthropicService
-from support.batch_service import Chunks
+from support.loopback import Chunks
 from support.openai_service import OpenAIService
 from support.server import Raw
 

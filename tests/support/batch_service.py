@@ -1,18 +1,17 @@
-"""What the stand-ins for OpenAI and Anthropic share: HTTP, scripts, and batches that can wait."""
+"""What the stand-ins for OpenAI and Anthropic share: scripts, and batches that can wait."""
 
 import base64
 import io
 import json
 import re
 import threading
-import time
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from PIL import Image
 
-from support.server import Raw, Received
+from support.loopback import Loopback, Raw
+from support.server import Received
 
 
 class RefusedError(Exception):
@@ -40,13 +39,6 @@ def open_image(media_type, data):
 
 
 @dataclass
-class Chunks:
-    """A body sent piece by piece, from any iterable of text. A piece of None drops the line."""
-
-    pieces: object
-
-
-@dataclass
 class Batch:
     id: str
     # Each `Received` by its custom id.
@@ -59,7 +51,7 @@ class Batch:
     results: dict = field(default_factory=dict)
 
 
-class BatchService(ThreadingHTTPServer):
+class BatchService(Loopback):
     """Use it in a `with`, and set the variables in `environment`.
 
     answer:   `answer(request)` gives the reply's text, or a `Raw`; in a batch too.
@@ -69,25 +61,16 @@ class BatchService(ThreadingHTTPServer):
     tamper:   `tamper(method, path, response)` may replace a response, after the work was done.
     """
 
-    request_queue_size = 256
     key = "sk-dummy-0123456789"
     page_size = 100
-    # Added to the time, for a server whose clock differs from ours.
-    clock_offset = 0
 
     def __init__(self, answer=lambda request: "B"):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.origin = f"http://127.0.0.1:{self.server_port}"
+        super().__init__()
         self.answer = answer
         self.requests, self.batches = [], []
         self.hold = False
         self.tamper = lambda method, path, response: response
         self._lock = threading.RLock()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def release(self, state="ended", run=None):
         """End the batches in progress, having run only the first `run` requests of each."""
@@ -123,14 +106,9 @@ class BatchService(ThreadingHTTPServer):
         size = min(self.page_size, int(query.get("limit", 20)))
         return Raw(200, {"data": [*map(self.describe, rest[:size])], "has_more": len(rest) > size})
 
-    def now(self):
-        return time.time() + self.clock_offset
-
-    def respond(self, method, request):
-        return self.tamper(method, request.path, self._refusing(self._route, method, request))
-
-    def handle_error(self, request, client_address):
-        """A client that a test killed is no error."""
+    def serve(self, method, path, headers, raw):
+        request = Received(path, headers, raw)
+        return self.tamper(method, path, self._refusing(self._route, method, request))
 
     def _route(self, method, request):
         self.admit(request.headers)
@@ -146,47 +124,6 @@ class BatchService(ThreadingHTTPServer):
             return self.error(refused.status, refused.message)
         except (LookupError, TypeError, ValueError, OSError) as error:
             return self.error(400, f"Invalid request: {error!r}")
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        size = int(self.headers.get("Content-Length", 0))
-        raw = self.rfile.read(size)
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        whole = len(raw) == size
-        response = whole and self.server.respond(self.command, Received(self.path, headers, raw))
-        if not whole or response.status is None:
-            self.close_connection = True
-            return
-        self.send_response(response.status)
-        for name, value in {"Content-Type": "application/json", **response.headers}.items():
-            self.send_header(name, value)
-        self.send_header("Transfer-Encoding", "chunked")
-        self.end_headers()
-        self._write(response.body)
-
-    def do_GET(self):
-        self.do_POST()
-
-    def _write(self, body):
-        if not isinstance(body, Chunks):
-            body = Chunks([body if isinstance(body, str) else json.dumps(body)])
-        for piece in body.pieces:
-            if piece is None:
-                self.close_connection = True
-                return
-            if data := piece.encode():
-                self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
-        self.wfile.write(b"0\r\n\r\n")
-
-    def date_time_string(self, timestamp=None):
-        return super().date_time_string(self.server.now())
-
-    def log_message(self, *_):
-        pass
 
 
 def json_lines(records):

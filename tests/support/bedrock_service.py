@@ -11,7 +11,8 @@ import json
 import re
 from urllib.parse import quote, unquote
 
-from support.cloud_service import HANG, Asked, RefusedError, Service
+from support.cloud_service import Asked, RefusedError, Service
+from support.loopback import HANG
 from support.server import Raw
 
 ACCESS_KEY, SECRET_KEY = "AKIDDUMMY0123456789", "dummy/secret+0123456789"

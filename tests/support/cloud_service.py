@@ -1,12 +1,10 @@
 """What the Gemini and Bedrock services on loopback have in common."""
 
 import io
-import json
 import os
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import av
@@ -15,10 +13,7 @@ from anchor_av.core.requests import Video
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import decode_wav
 from support.clips import write_clip
-from support.server import Raw
-
-# A script's answer that never comes.
-HANG = object()
+from support.loopback import Loopback
 
 
 def video_part(path, seconds=4, fps=1, sound=None):
@@ -75,22 +70,19 @@ class RefusedError(Exception):
     """Ends the handling of a request with a `Raw`."""
 
 
-class Service(ThreadingHTTPServer, ABC):
+class Service(Loopback):
     """As a context manager it also points the SDK's variables, `environment`, at itself.
 
     `answer` is a text, a `Raw`, `HANG`, a list of those used in turn, or a function of the `Asked`
     that gives one. `requests` are those that were accepted, and `log` has every method and path.
     """
 
-    request_queue_size = 256
-
     def __init__(self, answer="B"):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__()
+        self.url = self.origin
         self.answer = answer
         self.requests, self.log = [], []
         self.lock = threading.RLock()
-        self.closed = threading.Event()
 
     @property
     @abstractmethod
@@ -99,6 +91,13 @@ class Service(ThreadingHTTPServer, ABC):
     @abstractmethod
     def respond(self, method, path, headers, raw):
         """A `Raw` or `HANG`."""
+
+    def serve(self, method, path, headers, raw):
+        self.log.append((method, path))
+        try:
+            return self.respond(method, path, headers, raw)
+        except RefusedError as refused:
+            return refused.args[0]
 
     def scripted(self, asked):
         self.requests.append(asked)
@@ -111,54 +110,8 @@ class Service(ThreadingHTTPServer, ABC):
     def __enter__(self):
         self._variables = mock.patch.dict(os.environ, self.environment)
         self._variables.start()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
+        return super().__enter__()
 
     def __exit__(self, *_):
         self._variables.stop()
-        self.closed.set()
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        """A client that gave up or was killed is no error."""
-        try:
-            super().handle()
-        except ConnectionError:
-            self.close_connection = True
-
-    def do_POST(self):
-        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.log.append((self.command, self.path))
-        try:
-            response = self.server.respond(self.command, self.path, headers, raw)
-        except RefusedError as refused:
-            (response,) = refused.args
-        if response is HANG:
-            self.server.closed.wait()
-        if response is HANG or response.status is None:
-            self.close_connection = True
-        else:
-            self._send(response)
-
-    do_GET = do_DELETE = do_POST  # noqa: N815
-
-    def _send(self, response: Raw):
-        body = response.body
-        if not isinstance(body, bytes):
-            body = (body if isinstance(body, str) else json.dumps(body)).encode()
-        self.send_response(response.status)
-        for name, value in {"Content-Type": "application/json", **response.headers}.items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+        super().__exit__()

@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
-from support.cloud_service import HANG, Asked, RefusedError, Service
+from support.cloud_service import Asked, RefusedError, Service
+from support.loopback import HANG
 from support.server import Raw
 
 KEY = "AIza-dummy-0123456789"

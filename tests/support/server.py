@@ -3,21 +3,11 @@
 import base64
 import json
 import re
-import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import decode_wav
-
-
-@dataclass
-class Raw:
-    """A response sent as it is. A status of None drops the connection."""
-
-    status: int | None
-    body: object = ""
-    headers: dict = field(default_factory=dict)
+from support.loopback import Loopback, Raw
 
 
 def completion(text, finish="stop", usage=None, **message):
@@ -69,22 +59,20 @@ class Received:
         return decode_wav(base64.b64decode(wavs[0])) if wavs else None
 
 
-class Server(ThreadingHTTPServer):
+class Server(Loopback):
     """`models[name]` is a text, a `Raw`, a list of those used in turn, or a function giving one."""
 
-    request_queue_size = 256
-
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__()
+        self.url = f"{self.origin}/v1"
         self.models = {"transcriber": Raw(200, {"text": "", "segments": []})}
         self.requests = []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def to(self, model):
         return [request for request in self.requests if request.model == model]
 
-    def respond(self, request):
+    def serve(self, method, path, headers, raw):
+        request = Received(path, headers, raw)
         self.requests.append(request)
         script = self.models.get(request.model, Raw(404, {"error": {"message": "No such model."}}))
         if callable(script):
@@ -92,29 +80,3 @@ class Server(ThreadingHTTPServer):
         if isinstance(script, list):
             script = script.pop(0) if len(script) > 1 else script[0]
         return script if isinstance(script, Raw) else completion(script)
-
-    def handle_error(self, request, client_address):
-        """A client that a test killed is no error."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        raw = self.rfile.read(int(self.headers["Content-Length"]))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.respond(Received(self.path, headers, raw))
-        if response.status is None:
-            self.close_connection = True
-            return
-        body = response.body if isinstance(response.body, str) else json.dumps(response.body)
-        self.send_response(response.status)
-        for name, value in {"Content-Type": "application/json", **response.headers}.items():
-            self.send_header(name, value)
-        self.send_header("Content-Length", str(len(body.encode())))
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass
