@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from anchor_av.driving.metrics.rfs import rater_feedback_score, rater_feedback_scores
     from anchor_av.driving.submission import submit
     from anchor_av.driving.synthetic.generate import synth
+    from anchor_av.driving.tools.annotating import annotate
     from anchor_av.driving.training.run import train
 
 __all__ = [
+    "annotate",
     "check",
     "import_records",
     "predict",
@@ -35,6 +37,7 @@ _HOMES = {
     "data.importing": ["import_records"],
     "data.checking": ["check"],
     "synthetic.generate": ["synth"],
+    "tools.annotating": ["annotate"],
     "training.run": ["train"],
 }
 

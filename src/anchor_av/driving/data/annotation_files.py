@@ -26,6 +26,7 @@ from anchor_av.driving.data.documents import (
     words,
 )
 from anchor_av.driving.records import Annotation, Element, Xywh
+from anchor_av.driving.vocabulary import CONTEXT, OTHER_TYPE
 from anchor_av.formats.explain import explain
 from anchor_av.formats.values import is_blank, shown
 
@@ -34,7 +35,6 @@ MASK_EXTRA = "anchor_av_mask_file"
 
 _KEYS = ("context", "traffic_events", "annotations", "reason", "final_plan", OURS)
 _OUR_KEYS = ("labelled_by", "plan_repaired", "flags")
-_DIMENSIONS = ("weather", "daytime", "visibility", "scenario", "road")
 _ELEMENT_KEYS = ("class", "bbox", "attributes", "driving_implication")
 _TEXTS = ("location", "intention", "state", "content", "description")
 _ATTRIBUTES = ("type", "impact_rank", *_TEXTS)
@@ -46,8 +46,8 @@ def annotation_from(document: Fields, warn: Callable[[str], None]) -> Annotation
     fields = spelled(document, "the file", _KEYS)
     if fields and not fields.keys() & _KEYS:
         raise FieldError("has neither `context` nor `annotations`. Is it a frame's annotation?")
-    raw_context = spelled(fields.get("context"), "context", _DIMENSIONS)
-    read = {key: _context(key, raw_context[key]) for key in _DIMENSIONS if key in raw_context}
+    raw_context = spelled(fields.get("context"), "context", CONTEXT)
+    read = {key: _context(key, raw_context[key]) for key in CONTEXT if key in raw_context}
     context = {key: value for key, value in read.items() if value}
     events = _events(fields.get("traffic_events"))
     for name in _event_names(fields.get("traffic_events")):
@@ -76,7 +76,7 @@ def annotation_from(document: Fields, warn: Callable[[str], None]) -> Annotation
 
 def annotation_document(annotation: Annotation) -> Fields:
     extra = annotation.extra
-    context = dict.fromkeys(_DIMENSIONS) | annotation.context
+    context = dict.fromkeys(CONTEXT) | annotation.context
     names = class_names(annotation.elements)
     document: Fields = {
         "context": restored(context, extra.get("context", {}), _context),
@@ -150,7 +150,7 @@ def _category(name: str) -> str:
 def _attribute(key: str, value: Any, where: str = "") -> str | int | None:
     text = words(value, f"{where}.attributes.{key}")
     if key != "impact_rank" or text is None:
-        return text or ("Other" if key == "type" else None)
+        return text or (OTHER_TYPE if key == "type" else None)
     rank = number(text, f"{where}.attributes.{key}")
     if rank < 1 or not rank.is_integer():
         raise FieldError(f"`{where}.attributes.{key}` is {rank:g}. Ranks are 1, 2, 3 and so on.")
@@ -165,7 +165,8 @@ def _element(entry: Any, index: int) -> Element:
     raw = spelled(fields.get("attributes"), f"{where}.attributes", _ATTRIBUTES)
     read: Fields = {key: _attribute(key, raw.get(key), where) for key in _ATTRIBUTES}
     extra = {key: value for key, value in fields.items() if key not in _ELEMENT_KEYS}
-    if left := residue(raw, {key: value for key, value in read.items() if value}):
+    # A missing type is read as Other, but is never written so.
+    if left := residue({"type": None} | raw, {key: value for key, value in read.items() if value}):
         extra["attributes"] = left
     if name != f"{_category(name)} {index + 1}":
         extra["class"] = name

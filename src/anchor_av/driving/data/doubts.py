@@ -55,5 +55,7 @@ def _about_element(element: Element, size: Size) -> Iterator[str]:
     if element.category not in ((expected,) if expected else vocabulary.CATEGORIES):
         yield f"has the category {shown(element.category)}, which has no {shown(element.type)}."
     x, y, width, height = element.box
+    if not (width and height):
+        yield "is only a click. Give it a box with `anchor drive annotate --segmenter`."
     if max(-x, -y, x + width - size[0], y + height - size[1]) > _EDGE_PIXELS:
         yield f"has a box that leaves the panorama of {size[0]} x {size[1]} pixels."

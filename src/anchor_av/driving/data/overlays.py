@@ -34,6 +34,13 @@ def add_clusters(folder: Path, more: Mapping[str, str]) -> None:
         write_document(path, known | new)
 
 
+def add_repairs(root: Path, more: Mapping[str, Fields]) -> None:
+    """Add entries, by frame name, to a data set's repairs. Each replaces that frame's last."""
+    path = root / REPAIR_FILE
+    known = read_document(path, []) if path.exists() else {}
+    write_document(path, {k: v for k, v in known.items() if _last_part(k) not in more} | dict(more))
+
+
 def repaired(
     annotation: Annotation, root: Path, name: str, warn: Callable[[str], None]
 ) -> Annotation:
@@ -62,6 +69,10 @@ def _repair(value: Any, folder: str) -> tuple[str, str | None]:
     return plan, words(fields.get("orig_plan"), f"{folder}.orig_plan")
 
 
+def _last_part(key: str) -> str:
+    return re.split(r"[/\\]", key.strip().rstrip("/\\"))[-1]
+
+
 def _entries(path: Path, read: Callable[[Any, str], Any]) -> Fields:
     try:
         status = path.stat()
@@ -74,9 +85,6 @@ def _entries(path: Path, read: Callable[[Any, str], Any]) -> Fields:
 def _read_once(path: Path, _edition: object, read: Callable[[Any, str], Any]) -> Fields:
     """By the last part of each key, since a folder's path is that of another machine."""
     try:
-        return {
-            re.split(r"[/\\]", key.strip().rstrip("/\\"))[-1]: read(value, key)
-            for key, value in read_document(path, []).items()
-        }
+        return {_last_part(key): read(value, key) for key, value in read_document(path, []).items()}
     except FieldError as error:
         raise unusable(path, str(error)) from error

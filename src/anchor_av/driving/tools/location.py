@@ -17,7 +17,10 @@ _FRONT_ENDS = (0.03, 0.03, 0.10)
 _FRONT_SIDE_ENDS = (0.30, 0.30, 0.36)
 _CLOSE_SCORES = 0.05
 _ROWS = 200
-_PREFIX = re.compile(r"\W*(?:front|ahead|(?:left|right)(?![\s-]+(?:\w+[\s-]+)?lane))\b", re.I)
+_SIDE = r"(?:left|right)\b(?![\s-]+(?:(?:turn|adjacent|hand|most)[\s-]+)?lanes?\b)"
+_PREFIX = re.compile(
+    rf"\s*(?:(?:front|ahead)\b(?:[\s-]+{_SIDE})?|{_SIDE}(?:[\s-]+front\b)?)", re.IGNORECASE
+)
 
 
 def direction(box: Xywh, size: Size) -> str:
@@ -38,9 +41,15 @@ def direction(box: Xywh, size: Size) -> str:
     return DIRECTIONS[int(np.searchsorted(inner, x + width / 2))]
 
 
-def has_direction(location: str | None) -> bool:
-    """Whether it opens with one. In `left turn lane`, the side is part of the lane relation."""
-    return bool(_PREFIX.match(location or ""))
+def split_location(location: str | None) -> tuple[str, str]:
+    """The direction that it opens with, and the lane relation. Either can be empty.
+
+    >>> split_location("front left at the roadside"), split_location("left turn lane")
+    (('front left', 'at the roadside'), ('', 'left turn lane'))
+    """
+    text = location or ""
+    end = found.end() if (found := _PREFIX.match(text)) else 0
+    return text[:end].strip(), text[end:].strip()
 
 
 def _borders(rows: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,0 +1,150 @@
+"""Masks from clicks and boxes, through a segmenter."""
+
+import json
+import math
+
+import numpy as np
+
+from anchor_av.building.workshop import Workshop
+from anchor_av.core.requests import Picture, Reply, Request, Usage
+from anchor_av.driving.data.masks import box_of, from_pixels, to_pixels
+from anchor_av.driving.records import Annotation, Mask
+from anchor_av.driving.tools.frames import Sheet
+from anchor_av.driving.tools.pictures import Edges, edges, pixels_of
+from anchor_av.driving.tools.tasks import Finding, Task, Tool, is_click
+from anchor_av.media.pictures import decode_picture, encode_jpeg
+from anchor_av.models.base import Model, ModelConfig, Profile
+from anchor_av.models.segmenting.base import Mask as Covered
+from anchor_av.models.segmenting.base import Tracker, box_around
+
+# A segmenter shrinks its picture to about 1024 pixels a side, where a distant light would be a
+# speck. So it gets this much around a click, as a share of the panorama's height, and this much
+# around a box, as a share of the box's longer side.
+_AROUND_CLICK, _AROUND_BOX = 0.4, 0.75
+_LEAST_MARGIN_PIXELS = 24
+# More of the panorama than this is the road or the sky. Less of a box is only a part of its object.
+_MOST_OF_PANORAMA, _LEAST_OF_BOX = 0.25, 0.25
+_QUALITY = 95
+
+
+class Outliner(Model):
+    """A tracker as a model, so that the runner stores its masks by content.
+
+    A request is a click or a box in JSON, and a picture. The reply is a mask in JSON, or null.
+    """
+
+    def __init__(self, name: str, tracker: Tracker) -> None:
+        super().__init__(name, ModelConfig(model=name))
+        self._tracker = tracker
+        identity = {"version": 1, "outliner": tracker.identity}
+        self.profile = Profile(frozenset({"image"}), identity, local=True, deterministic=True)
+
+    def generate(self, request: Request) -> Reply:
+        marks, picture = request.parts
+        assert isinstance(picture, Picture)
+        prompt = tuple(json.loads(str(marks)))
+        (covered,) = self._tracker.follow([decode_picture(picture.jpeg)], 0, prompt)
+        mask = from_pixels(_without_strays(covered))
+        text = mask.model_dump_json() if mask else "null"
+        return Reply(status="answered", text=text, usage=Usage())
+
+    def close(self) -> None:
+        self._tracker.close()
+
+
+class Masks(Tool):
+    name, fields = "masks", ("mask",)
+
+    def __init__(self, outliner: Outliner) -> None:
+        self._outliner = outliner
+
+    def labelled(self, annotation: Annotation, place: int | None, name: str) -> bool:
+        assert place is not None
+        return annotation.elements[place].mask is not None and not is_click(
+            annotation.elements[place]
+        )
+
+    def ready(self, task: Task) -> bool:
+        return True
+
+    def model_for(self, task: Task) -> Model:
+        return self._outliner
+
+    def find(self, task: Task, workshop: Workshop) -> Finding:
+        x, y, width, height = task.element.box
+        if is_click(task.element):
+            return self._from_click(task.sheet, x + width / 2, y + height / 2, workshop)
+        return self._from_box(task, workshop)
+
+    def _from_click(self, sheet: Sheet, x: float, y: float, workshop: Workshop) -> Finding:
+        width, height = sheet.size
+        if not (0 <= x <= width and 0 <= y <= height):
+            return Finding(flag="The click lies outside the panorama. Move it.")
+        window = edges((x, y, 0, 0), sheet.size, _AROUND_CLICK * height)
+        covered = self._outline(sheet, window, (x, y), workshop)
+        if _is_cut(covered, window):
+            covered = self._outline(sheet, (0, 0, width, height), (x, y), workshop)
+        if (mask := from_pixels(covered)) is None:
+            return Finding(flag="The segmenter finds nothing at this click. Draw a box.")
+        if covered.mean() > _MOST_OF_PANORAMA:
+            return Finding(flag="The segmenter takes this click for the background. Draw a box.")
+        return Finding({"mask": mask, "box": box_of(mask)})
+
+    def _from_box(self, task: Task, workshop: Workshop) -> Finding:
+        """The box is a label, so it stays, and the mask is cut to it."""
+        sheet, box = task.sheet, task.element.box
+        left, top, right, bottom = inner = edges(box, sheet.size)
+        if left == right or top == bottom:
+            return Finding(flag="The box lies outside the panorama. Move it.")
+        window = edges(box, sheet.size, max(_LEAST_MARGIN_PIXELS, _AROUND_BOX * max(box[2:])))
+        mask = from_pixels(_within(self._outline(sheet, window, inner, workshop), inner))
+        if not mask or math.prod(box_of(mask)[2:]) < _LEAST_OF_BOX * (right - left) * (
+            bottom - top
+        ):
+            return Finding(flag="The segmenter finds nothing that fills this box. Check the box.")
+        return Finding({"mask": mask})
+
+    def _outline(
+        self, sheet: Sheet, window: Edges, marks: tuple[float, ...], workshop: Workshop
+    ) -> Covered:
+        """`marks` and the result are in the panorama's pixels."""
+        left, top, right, bottom = window
+        shares = [
+            round((value - window[axis % 2]) / (window[2 + axis % 2] - window[axis % 2]), 5)
+            for axis, value in enumerate(marks)
+        ]
+        jpeg = encode_jpeg(pixels_of(sheet)[top:bottom, left:right], _QUALITY)
+        request = Request((json.dumps(shares), Picture(jpeg, 0.0)))
+        found = json.loads(workshop.ask(self._outliner, request, lambda reply: reply.text))
+        covered = np.zeros(sheet.size[::-1], bool)
+        if found:
+            covered[top:bottom, left:right] = to_pixels(Mask.model_validate(found))
+        return covered
+
+
+def _is_cut(covered: Covered, window: Edges) -> bool:
+    """Whether it reaches a side of the window beyond which the panorama goes on."""
+    left, top, right, bottom = window
+    height, width = covered.shape
+    return bool(
+        (left > 0 and covered[:, left].any())
+        or (top > 0 and covered[top].any())
+        or (right < width and covered[:, right - 1].any())
+        or (bottom < height and covered[bottom - 1].any())
+    )
+
+
+def _without_strays(covered: Covered) -> Covered:
+    if (around := box_around(covered)) is None:
+        return covered
+    left, top, right, bottom = (
+        round(share * covered.shape[1 - axis % 2]) for axis, share in enumerate(around)
+    )
+    return _within(covered, (left, top, right, bottom))
+
+
+def _within(covered: Covered, window: Edges) -> Covered:
+    left, top, right, bottom = window
+    kept = np.zeros_like(covered)
+    kept[top:bottom, left:right] = covered[top:bottom, left:right]
+    return kept
