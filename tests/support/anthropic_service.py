@@ -11,12 +11,12 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from anchor_av.media.pictures import decode_picture
 from support.batch_service import (
     BatchService,
-    Chunks,
     check_fields,
     json_lines,
     open_image,
     require,
 )
+from support.loopback import Chunks
 from support.server import Raw
 
 USAGE = {"input_tokens": 100, "output_tokens": 10}
