@@ -10,9 +10,7 @@ from anchor_av.cli import options
 
 
 def annotate(
-    data: Annotated[
-        Path, Argument(metavar="DIR", help="Frame folders. They are changed in place.")
-    ],
+    data: Annotated[Path, Argument(metavar="DIR", help="Frame folders, to change in place.")],
     out: Annotated[
         Path | None,
         Option(
@@ -38,9 +36,7 @@ def annotate(
     ] = 2,
     segmenter: Annotated[
         str | None,
-        Option(
-            metavar="MODEL", help="For masks: hf/facebook/sam3 or hf/facebook/sam2.1-hiera-tiny."
-        ),
+        Option(metavar="MODEL", help="For masks, such as hf/facebook/sam2.1-hiera-tiny."),
     ] = None,
     redo: Annotated[
         bool, Option("--redo", help="Also replace what tools wrote and nobody changed or reviewed.")
