@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from anchor_av.core.items import Item
     from anchor_av.core.settings import Settings
     from anchor_av.core.traces.parser import parse_trace
-    from anchor_av.driving.dispatch import export, export_lines, report
+    from anchor_av.driving.dispatch import export, export_lines, export_refined, report
     from anchor_av.formats.dataset import load
     from anchor_av.media.frames import sample_frames
     from anchor_av.reporting.report import Report
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from anchor_av.workflows.merging import merge
     from anchor_av.workflows.question import Answer, ask
     from anchor_av.workflows.questioning import build_questions
-    from anchor_av.workflows.refined_exports import export_refined
     from anchor_av.workflows.replies import import_replies
     from anchor_av.workflows.reports import export_anchor
 
@@ -88,7 +87,7 @@ _HOMES = {
     "core.items": ["Item"],
     "core.settings": ["Settings"],
     "core.traces.parser": ["parse_trace"],
-    "driving.dispatch": ["export", "export_lines", "report"],
+    "driving.dispatch": ["export", "export_lines", "export_refined", "report"],
     "formats.dataset": ["load"],
     "media.frames": ["sample_frames"],
     "reporting.views.documents": ["render_report"],
@@ -106,7 +105,6 @@ _HOMES = {
     "workflows.question": ["Answer", "ask"],
     "workflows.questioning": ["build_questions"],
     "workflows.reports": ["export_anchor"],
-    "workflows.refined_exports": ["export_refined"],
     "workflows.replies": ["import_replies"],
     "workflows.judge_checks": ["check_judges"],
 }

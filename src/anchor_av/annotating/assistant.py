@@ -1,4 +1,4 @@
-"""What local models do for an annotator on request: a box from a click, and a transcript."""
+"""What local models do for an annotator on request: a box or a mask, and a transcript."""
 
 import json
 import threading
@@ -26,7 +26,7 @@ from anchor_av.running.listening import blocks_of, transcribe
 from anchor_av.running.store import open_store
 
 if TYPE_CHECKING:
-    from anchor_av.models.segmenting.base import Tracker
+    from anchor_av.models.segmenting.base import Mask, Picture, Tracker
 
 TRACKER = "hf/facebook/sam2.1-hiera-tiny"
 TRANSCRIBER = Settings().transcriber
@@ -58,16 +58,20 @@ class Assistant:
 
     def propose(self, path: Path, seconds: float, point: Point) -> Xyxy | None:
         """The box of the object under a point in the frame on screen, if one is made out."""
-        if not has_local_models():
-            raise missing_extra("Proposing a box from a click", "local")
         # Here, because it brings in SciPy.
         from anchor_av.models.segmenting.base import box_around
 
         reel = Reel(path, content_digest(path), _PICTURE_SIDE)
         (still,) = self._footage.stills(reel, Stretch((seconds, seconds), (seconds,)))
+        return box_around(self.segment(decode_picture(still.jpeg), point))
+
+    def segment(self, picture: "Picture", prompt: Xyxy | Point) -> "Mask":
+        """The pixels of the object that a box or a click marks. Empty if none is made out."""
+        if not has_local_models():
+            raise missing_extra("Proposing a box from a click", "local")
         with self._loading:
             tracker = self._tracker
-        return box_around(tracker.follow([decode_picture(still.jpeg)], 0, point)[0])
+        return tracker.follow([picture], 0, prompt)[0]
 
     def transcript(self, path: Path) -> Transcript:
         """What has been transcribed so far."""

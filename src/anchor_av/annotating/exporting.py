@@ -22,6 +22,15 @@ def render(workspace: Workspace, format: str, folder: Path | None) -> Rendered:
     if format not in workspace.kind.formats:
         choices = " or ".join(workspace.kind.formats)
         raise RefusedError(f"A workspace is not exported as {format!r}. Choose {choices}.")
+    finished, counts = refined(workspace)
+    rendered = workspace.kind.render(finished, format, folder)
+    if not rendered.pieces:
+        raise RefusedError("\n".join([f"{format} can hold none of it.", *rendered.notes]))
+    return replace(rendered, notes=[counts, *rendered.notes])
+
+
+def refined(workspace: Workspace) -> tuple[list[Finished], str]:
+    """What is to be exported, and a note that counts it and the rest."""
     with workspace.transaction() as db:
         rows = db.execute(
             "SELECT entries.*, revision FROM entries JOIN copies ON entry = number "
@@ -30,13 +39,12 @@ def render(workspace: Workspace, format: str, folder: Path | None) -> Rendered:
         ).fetchall()
     discarded = sum(row["verdict"] == DISCARDED for row in rows)
     finished = list(_finished(workspace, [row for row in rows if _is_refined(row)]))
-    left_out = f"Not finished: {len(rows) - discarded - len(finished)}. Discarded: {discarded}."
+    left_out = f"Not finished: {len(rows) - discarded - len(finished)}."
+    if workspace.kind.verified:
+        left_out += f" Discarded: {discarded}."
     if not finished:
         raise RefusedError(f"There is nothing to export yet. {left_out} Finish an item first.")
-    rendered = workspace.kind.render(finished, format, folder)
-    if not rendered.pieces:
-        raise RefusedError("\n".join([f"{format} can hold none of it.", *rendered.notes]))
-    return replace(rendered, notes=[f"Finished: {len(finished)}. {left_out}", *rendered.notes])
+    return finished, f"Finished: {len(finished)}. {left_out}"
 
 
 def refuse_overwriting(workspace: Workspace, out: Path) -> None:
@@ -50,7 +58,9 @@ def refuse_overwriting(workspace: Workspace, out: Path) -> None:
     ]
     own = [workspace.folder / people.FILE_NAME, *workspace.folder.glob(f"{WORKSPACE.file_name}*")]
     kept = map(Path, [*sources, *beside, *media, *own])
-    if out.exists() and any(path.exists() and out.samefile(path) for path in kept):
+    # A source of frames is a folder, and nothing is written into it.
+    within = any(out.resolve().is_relative_to(path) for path in (*sources, *beside))
+    if within or (out.exists() and any(path.exists() and out.samefile(path) for path in kept)):
         raise RefusedError(f"{out} is part of the source or the workspace. Give -o another name.")
 
 

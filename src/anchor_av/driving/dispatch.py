@@ -1,14 +1,14 @@
-"""`report` and `export` for a run of either kind. Driving's code loads only for its own runs."""
+"""Reports and exports of either kind. Driving's code loads only for its own runs and frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.reporting.report import Report
 from anchor_av.workflows import reports
-from anchor_av.workflows.reports import Output, ReportFormat, RowFormat, run_folders
+from anchor_av.workflows.reports import Exported, Output, ReportFormat, RowFormat, run_folders
 
 
 def report(
@@ -80,3 +80,27 @@ def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
 
     reports.require_format(format, RowFormat)
     return export_lines(run, format)
+
+
+def export_refined(
+    workspace: str | Path, out: str | Path, format: Literal["native", "anchor"] = "native"
+) -> Exported:
+    """Write what a person has finished in the studio, and nobody has discarded.
+
+    The studio may be running meanwhile. Items go to the file `out`, and their media paths lead
+    from it. Driving frames go to `out` as frame folders; it must be new or empty.
+
+    Raises:
+        AnchorError: Nothing is finished, or `out` is part of the source or the workspace.
+    """
+    from anchor_av.driving.refining.folder import holds_frames
+
+    if not holds_frames(workspace):
+        from anchor_av.workflows.refined_exports import export_finished
+
+        return export_finished(Path(workspace), Path(out), format)
+    if format != "native":
+        raise SetupError("Driving frames are exported as frame folders. Leave --format out.")
+    from anchor_av.driving.refining.exporting import export_frames
+
+    return export_frames(Path(workspace), Path(out))

@@ -65,6 +65,7 @@ def serve_studio(
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    blind: bool = False,
     tokens: bool = False,
     public_url: str | None = None,
     browser: bool = False,
@@ -72,11 +73,13 @@ def serve_studio(
     """Start the studio in the background, and return once it answers. Close it when done.
 
     Args:
-        data: Items in any supported format, a video or a folder of them, a workspace, or a run.
+        data: Items in any supported format, a video or a folder of them, a folder of driving
+            frames, a workspace, or a run.
         port: By default any that is free.
         host: Any address but loopback needs a personal token for each person.
         user: Whose work it is, where there are no tokens. By default the login name.
         workspace: The folder for the edits. By default `DATA.studio`, beside the source.
+        blind: For a run: serve only the rating, with no model or score.
         tokens: Demand tokens on loopback too.
         public_url: What people open, if a reverse proxy serves it. It demands tokens.
         browser: Open the page.
@@ -108,7 +111,7 @@ def serve_studio(
     with ExitStack() as stack:
         listener = stack.enter_context(address.listen())
         address = replace(address, port=listener.getsockname()[1])
-        site = stack.enter_context(open_site(source, folder))
+        site = stack.enter_context(open_site(source, folder, blind=blind))
         app = create_app(site, door, Names(address.host_names, address.public_origin))
         studio = Studio(address.url, folder, _start(app, listener, stack), stack.pop_all())
     if browser and roster is None:

@@ -28,6 +28,7 @@ const VIEWS = /** @type {Record<Session["mode"], Record<string, [string, string]
   },
   driving: {
     queue: ["./queue/view.js", "queue"],
+    edit: ["./driving/view.js", "queue"],
     compare: ["./queue/compare.js", "queue"],
     team: ["./queue/team.js", "team"],
   },

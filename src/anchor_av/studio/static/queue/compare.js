@@ -3,8 +3,7 @@
 import { api, link } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { changed } from "../draft/fields.js";
-import { answerOf, column, folded, part, spanText, stepsOf } from "../evidence/columns.js";
+import { answerOf, column, part, spanText, stepsOf } from "../evidence/columns.js";
 import { Theatre } from "../evidence/theatre.js";
 import { icon } from "../icons.js";
 import { capital } from "../lists.js";
@@ -26,8 +25,8 @@ export async function mount(root, query, session) {
     if (error.status !== 404) throw error;
   });
   if (!pair) return root.replaceWith(notYet(entry, session.user));
-  // Other kinds of document have no steps to play, so their fields are compared as text.
-  const theatre = session.mode === "items" ? new Theatre(entry.media, pair.first.document) : null;
+  const frames = session.mode === "driving" ? await import("../driving/compare.js") : null;
+  const theatre = frames ? null : new Theatre(entry.media, pair.first.document);
 
   /** @param {"first" | "second"} keep */
   async function settle(keep) {
@@ -44,7 +43,7 @@ export async function mount(root, query, session) {
     const keep = h("button", { onclick }, icon("check"), `Keep the ${side}`);
     const parts = theatre
       ? itemParts(document, other, account, theatre)
-      : fieldParts(document, other);
+      : frames?.sheetParts(document, other);
     const title = `${capital(side)}: ${by}`;
     return { account, element: column(account, title, entry.state !== "reviewed" && keep, parts) };
   });
@@ -55,14 +54,19 @@ export async function mount(root, query, session) {
   );
   const pane = h("div", { class: "accounts-pane" }, measures(pair.measures), columns);
   root.classList.add("hearing");
-  fill(root, heading(entry), theatre?.element, pane);
+  const shown =
+    theatre?.element ?? frames?.bothPicks(entry.id, pair.first.document, pair.second.document);
+  fill(root, heading(entry, !frames), shown, pane);
   theatre?.show(sides.map((side) => side.account));
   theatre?.cueUp(sides[0].account);
   return () => theatre?.destroy();
 }
 
-/** @param {any} entry */
-function heading({ id, title, state }) {
+/**
+ * @param {any} entry
+ * @param {boolean} verified
+ */
+function heading({ id, title, state }, verified) {
   return h(
     "header",
     { class: "row" },
@@ -78,7 +82,8 @@ function heading({ id, title, state }) {
       h("small", { class: "clip" }, `Second review of ${id}`),
     ),
     badge(state),
-    h("button", { onclick: () => openDialog("Verify", verificationPanel(id)) }, "Verify…"),
+    verified &&
+      h("button", { onclick: () => openDialog("Verify", verificationPanel(id)) }, "Verify…"),
     h("a", { class: "button", href: link("edit", { id }) }, "Open in the editor"),
   );
 }
@@ -142,14 +147,4 @@ function itemParts(item, other, account, theatre) {
     part("Answer", answerOf(item)),
     part("Steps", stepsOf(account, theatre)),
   ];
-}
-
-/**
- * @param {Record<string, any>} own
- * @param {Record<string, any>} other
- */
-function fieldParts(own, other) {
-  return changed(own, other)
-    .sort()
-    .map((name) => folded(name, JSON.stringify(own[name], null, 1), true));
 }

@@ -6,11 +6,7 @@ import { h } from "../dom.js";
 import { plural } from "../lists.js";
 import { doneCount } from "./states.js";
 
-/** @type {Record<string, Record<string, string>>} */
-const FORMATS = {
-  items: { anchor: "ANCHOR JSONL", native: "Native items" },
-  driving: { native: "Download" },
-};
+const FORMATS = { anchor: "ANCHOR JSONL", native: "Native items" };
 
 /**
  * @param {{states: Record<string, number>}} progress
@@ -18,13 +14,30 @@ const FORMATS = {
  */
 export function askExport(progress, session) {
   const count = doneCount(progress);
+  if (count && session.mode === "driving") return explainFolders(count);
   const text = count
     ? `${plural(count, "item")} finished so far. Those that were discarded are left out.`
     : "Nothing is finished yet, so there is nothing to export.";
-  const actions = Object.entries(FORMATS[session.mode]).map(([format, label]) => {
+  const actions = Object.entries(FORMATS).map(([format, label]) => {
     return { label, primary: format === "native", run: () => download(format) };
   });
   openDialog("Export the refined subset", h("p", {}, text), count ? actions : []);
+}
+
+/**
+ * Frames are folders with their panoramas, which are too large to download.
+ * @param {number} count
+ */
+function explainFolders(count) {
+  openDialog("Export the finished frames", [
+    h("p", {}, `${plural(count, "frame")} finished so far. On the studio’s machine, give:`),
+    h("pre", {}, "anchor export WORKSPACE -o DIR"),
+    h(
+      "p",
+      { class: "faint" },
+      "The studio named its workspace when it started, and can go on running.",
+    ),
+  ]);
 }
 
 /**

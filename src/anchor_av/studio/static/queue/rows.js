@@ -18,7 +18,7 @@ export function queueTable(rows, filters, selection, session) {
   const { all, each } = selection.checkboxes(rows.map(({ id }) => id));
   const headings = [
     heading(h("label", { class: "tick" }, all), "44px"),
-    "Item",
+    session.mode === "driving" ? "Frame" : "Item",
     heading("Needs", "23%"),
     heading("State", "172px"),
     heading("Assigned to", "10%"),

@@ -1,0 +1,1 @@
+"""Driving frames as the documents of a studio's workspace."""
