@@ -92,7 +92,8 @@ class Agreement:
                 )
         notes = [
             "Agreement is over what a tool decided: what it leaves to a person, and what failed, "
-            "are counted apart. Intervals are 95% and resample scenes; there is none below ten."
+            "are counted apart. Under it are the 95% interval, given ten scenes; how many were "
+            "compared, of those tried; and in how many scenes."
         ]
         if "implications" in self._marks and not self._judges:
             notes.append("Implications and rationales are compared only with --judge.")
