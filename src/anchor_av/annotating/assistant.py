@@ -1,4 +1,4 @@
-"""What local models do for an annotator on request: a box or a mask, and a transcript."""
+"""What local models do for an annotator on request: a box from a click, and a transcript."""
 
 import json
 import threading
@@ -26,7 +26,7 @@ from anchor_av.running.listening import blocks_of, transcribe
 from anchor_av.running.store import open_store
 
 if TYPE_CHECKING:
-    from anchor_av.models.segmenting.base import Mask, Picture, Tracker
+    from anchor_av.models.segmenting.base import Tracker
 
 TRACKER = "hf/facebook/sam2.1-hiera-tiny"
 TRANSCRIBER = Settings().transcriber
@@ -63,15 +63,13 @@ class Assistant:
 
         reel = Reel(path, content_digest(path), _PICTURE_SIDE)
         (still,) = self._footage.stills(reel, Stretch((seconds, seconds), (seconds,)))
-        return box_around(self.segment(decode_picture(still.jpeg), point))
+        return box_around(self.tracker().follow([decode_picture(still.jpeg)], 0, point)[0])
 
-    def segment(self, picture: "Picture", prompt: Xyxy | Point) -> "Mask":
-        """The pixels of the object that a box or a click marks. Empty if none is made out."""
+    def tracker(self) -> "Tracker":
         if not has_local_models():
             raise missing_extra("Proposing a box from a click", "local")
         with self._loading:
-            tracker = self._tracker
-        return tracker.follow([picture], 0, prompt)[0]
+            return self._tracker
 
     def transcript(self, path: Path) -> Transcript:
         """What has been transcribed so far."""

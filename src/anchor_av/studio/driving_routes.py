@@ -11,7 +11,7 @@ from anchor_av.annotating.assistant import Assistant
 from anchor_av.annotating.editing import Editor
 from anchor_av.annotating.workspace import Workspace
 from anchor_av.driving.refining import aids, scenes
-from anchor_av.driving.refining.sheets import Outline, Pick
+from anchor_av.driving.refining.sheets import Pick
 from anchor_av.media.footage import LocalFootage
 from anchor_av.studio.people import User
 
@@ -63,8 +63,8 @@ def _add_aids(routes: APIRouter, workspace: Workspace) -> None:
         return aids.suggestions(scenes.picture_of(workspace, id), pick)
 
     @routes.post("/outline")
-    async def outline(id: str, pick: Pick) -> Outline | None:
-        def propose() -> Outline | None:
-            return aids.outline(assistant, scenes.picture_of(workspace, id), pick.box)
+    async def outline(id: str, pick: Pick) -> aids.Proposal:
+        def propose() -> aids.Proposal:
+            return aids.propose(assistant, scenes.picture_of(workspace, id), pick)
 
         return await wrap_future(in_turn.submit(propose))

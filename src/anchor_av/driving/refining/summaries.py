@@ -27,10 +27,9 @@ def summarise(document: Document) -> Summary:
     problems = list(_problems(sheet))[:_MAX_PROBLEMS]
     flags = [flag for flag in sheet.flags if not flag.settled]
     findings = [(_FLAGGED, f"Flagged: {flag.reason}") for flag in flags]
-    if problems:
-        findings.append((_FAULTY, _HAS_PROBLEMS))
-    if not (sheet.origin.annotated or sheet.elements or sheet.context):
-        findings.append((_BARE, "It has no annotation"))
+    findings += [(_FAULTY, problem["message"]) for problem in problems]
+    if not sheet.origin.annotated:
+        findings.append((_BARE, "It came without an annotation"))
     if sheet.origin.labelled_by == "model":
         findings.append((_BY_MODEL, "It has a model's labels"))
     if flags:
@@ -42,10 +41,9 @@ def summarise(document: Document) -> Summary:
         for name in ("type", *vocabulary.ATTRIBUTES, "implication")
     ]
     texts += [*sheet.context.values(), *sheet.events, sheet.reason, sheet.plan]
+    title = " · ".join(filter(None, [", ".join(types) or "No elements", sheet.plan.strip()]))
     return Summary(
-        title=" · ".join(filter(None, [", ".join(types) or "No elements", sheet.plan.strip()]))[
-            :_MAX_TITLE
-        ],
+        title=title[:_MAX_TITLE],
         words="\n".join([*filter(None, texts), *(flag.reason for flag in flags)]),
         tags=[*(("flag", flag.tool) for flag in flags), *(("type", name) for name in types)],
         need=max((need for need, _ in findings), default=0.0),
@@ -62,11 +60,11 @@ def _problems(sheet: Sheet) -> Iterator[Flaw]:
     for index, pick in enumerate(sheet.elements):
         field = f"elements[{index}]"
         if not (pick.type.strip() and pick.category.strip()):
-            yield Flaw(field=field, message="Choose its type.")
+            yield Flaw(field=field, message=f"Element {index + 1} needs a type.")
         try:
             pick.element(sheet.origin.size)
         except ValueError:
-            yield Flaw(field=field, message="It is damaged. Delete it, and add it again.")
+            yield Flaw(field=field, message=f"Element {index + 1} is damaged. Delete it.")
     for name in sheet.context.keys() - vocabulary.CONTEXT.keys():
         yield Flaw(field="context", message=f"{shown(name)} is no part of the context.")
     for name in set(sheet.events) - set(vocabulary.EVENTS):

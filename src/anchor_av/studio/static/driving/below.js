@@ -103,7 +103,9 @@ function verdict(bench, { read, agrees, repaired }) {
   const onclick = () => bench.edit({ plan: repaired ?? "" });
   return [
     h("span", { class: "badge warn" }, icon("warning"), `The ego does not ${said}`),
-    repaired && h("button", { class: "quiet offer", onclick }, icon("wand"), repaired),
+    agrees.lateral &&
+      repaired &&
+      h("button", { class: "quiet offer", onclick }, icon("wand"), repaired),
   ];
 }
 

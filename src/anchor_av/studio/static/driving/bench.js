@@ -185,7 +185,7 @@ export class Bench extends EventTarget {
     const query = { ...this.draft.target, id };
     /** @type {Sheet} */
     const other = await api("driving/glance", { query, signal: this.signal });
-    if (!other.elements.length && !Object.keys(other.context).length) {
+    if (!other.elements.length && !other.events.length && !Object.keys(other.context).length) {
       toast("The previous frame has nothing to copy.", { tone: "warn" });
       return [];
     }

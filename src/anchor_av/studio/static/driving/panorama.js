@@ -6,7 +6,7 @@ import { magnify } from "../media/magnifier.js";
 import { clamp } from "../media/measures.js";
 import { Stage } from "../media/stage.js";
 import { useStyles } from "../styles.js";
-import { maskPath } from "./masks.js";
+import { maskPaths } from "./masks.js";
 import { isClick, maskOf } from "./sheet.js";
 
 /** @import { Shape } from "../media/stage.js" */
@@ -25,7 +25,7 @@ const CLOSEST = 6;
 export class Panorama {
   #masks = svg("g", { class: "masks" });
   #road = svg("polyline", { class: "road" });
-  /** @type {Map<string, SVGPathElement>} By id and runs, so that typing decodes nothing. */
+  /** @type {Map<string, SVGGElement>} By id and runs, so that typing decodes nothing. */
   #paths = new Map();
   #look;
 
@@ -124,12 +124,16 @@ export class Panorama {
 
   /** @param {string} runs */
   #path(runs) {
-    const path = svg("path");
-    // The server reports a damaged mask as a problem of its element.
-    maskPath(runs, this.size[1]).then(
-      (strips) => path.setAttribute("d", strips),
+    const group = svg("g");
+    maskPaths(runs, this.size[1]).then(
+      (paths) =>
+        fill(
+          group,
+          Object.entries(paths).map(([name, d]) => svg("path", { class: name, d })),
+        ),
+      // The server reports a damaged mask as a problem of its element.
       () => {},
     );
-    return path;
+    return group;
   }
 }

@@ -56,10 +56,11 @@ export class Proposals {
     try {
       if (!isClick(pick)) await new Promise((resolve) => setTimeout(resolve, SETTLING_MS));
       const query = { id: this.bench.draft.entry.id };
-      const mask = await api("driving/outline", { query, body: { key, box: pick.box }, signal });
+      const body = { key, box: pick.box };
+      const { mask, doubt } = await api("driving/outline", { query, body, signal });
       if (String(this.bench.find(key)?.box) !== String(pick.box)) return;
       if (mask) this.bench.change(key, { box: mask.box, mask });
-      else toast("No object was made out there. Your mark is kept.", { tone: "warn" });
+      else toast(`Your mark is kept without a mask. ${doubt}`, { tone: "warn" });
     } catch (error) {
       const why = error instanceof Error ? error.message : String(error);
       if (!signal.aborted) toast(`Your mark is kept without a mask. ${why}`, { tone: "warn" });

@@ -137,7 +137,6 @@ function explainRefusal(bench) {
     if (index < 0) bench.chooseFlagged();
     else bench.chooseAt(index);
     bench.dispatchEvent(new Event("reveal"));
-    const about = index < 0 ? "" : `Element ${index + 1}: `;
-    toast(`Not finished yet. ${about}${problem.message}`, { tone: "warn" });
+    toast(`Not finished yet. ${problem.message}`, { tone: "warn" });
   }
 }
