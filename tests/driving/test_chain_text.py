@@ -247,11 +247,27 @@ def test_pixels_are_those_of_the_picture_as_sent(pictured):
     assert "Bus at <point>140,42</point>" in question
 
 
-def test_qwen_does_not_resize_a_picture_sent_for_pixels():
-    qwen = pytest.importorskip("transformers.models.qwen2_vl.image_processing_qwen2_vl")
-    for size in [PANORAMA, (292, 108), (41, 15), (9000, 3330)]:
-        width, height = sent_size(Style(points="pixels"), size)
-        assert qwen.smart_resize(height, width, 28, 3136, 12845056) == (height, width)
+@pytest.mark.parametrize("size", [PANORAMA, (292, 108), (41, 15), (9000, 3330)])
+def test_picture_sent_for_pixels_is_on_qwens_grid_and_within_its_limits(size):
+    width, height = sent_size(Style(points="pixels"), size)
+    assert (width % 28, height % 28) == (0, 0)
+    assert 3136 <= width * height <= 12845056
+
+
+@pytest.mark.parametrize(
+    ("units", "written"),
+    [
+        ("thousandths", "250,500"),
+        ("thousandths-yx", "500,250"),
+        ("thousandths-yx", "x=250, y=500"),
+        ("fractions", "0.25,0.5"),
+    ],
+)
+def test_a_point_is_read_in_the_units_asked_for(units, written):
+    chain = parse_chain(
+        f"<obj type=Car><point>{written}</point></obj>", Style(points=units), (8, 2)
+    )
+    assert chain.sightings[0].point == (2, 1)
 
 
 def test_prompt_can_be_replaced(pictured, tmp_path):

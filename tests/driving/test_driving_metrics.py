@@ -195,9 +195,14 @@ def test_metric_that_a_style_cannot_have_is_absent():
     ungrounded = pooled(case, style=Style(chain="ungrounded"))
     assert ungrounded["event_f1"] == 0
     assert not {"element_recall", "presence_f1", "state_accuracy"} & ungrounded.keys()
-    assert {METRICS[name].section for name in pooled(case, style=Style(chain="trajectory"))} == {
-        "trajectory"
-    }
+    driven = pooled(case, style=Style(chain="trajectory")).keys()
+    assert driven & {"fde", "event_f1", "missing_text"} == {"fde"}
+
+
+def test_motion_cannot_agree_with_a_trajectory_that_was_not_written():
+    said = Chain(motion="lon=stop | lat=straight")
+    still = said.model_copy(update={"waypoints": ((0, 0),) * 5})
+    assert [pooled((sample(), one))["motion_agreement"] for one in (still, said)] == [1, 0]
 
 
 def test_reference_chain_is_perfect_and_silence_is_not():

@@ -15,10 +15,12 @@ from PIL import Image
 
 import anchor_av
 from anchor_av import driving
+from anchor_av.core.errors import SetupError
 from anchor_av.driving.chain.target import reference_chain, segments
 from anchor_av.driving.data.folders import read_samples, write_annotation, write_frame
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.metrics.rfs import rater_feedback_score, trust_regions
+from anchor_av.driving.metrics.table import METRICS
 from anchor_av.driving.records import STYLE_FILE, States, Style
 from anchor_av.driving.reporting.drawing import Track, from_above
 from support import tiny_models
@@ -105,6 +107,9 @@ def test_an_oracle_scores_perfectly_and_reaches_the_formats_ceiling(scenes, serv
     ceiling = means(report, "trajectory", "Reference: format's ceiling")
     assert means(report, "trajectory", ORACLE) == pytest.approx(ceiling)
     assert ceiling["ADE 5 s (m)"] < 0.3
+    columns = {column for table in report.tables.values() for column in table.columns}
+    # Eleven frames fill no class of ten, but every metric has its column.
+    assert {metric.title for metric in METRICS.values()} <= columns
     gain = row(report, "against-constant-velocity", ORACLE)["ADE 5 s (m)"]
     assert (gain.groups, gain.interval[1] < 0) == (SCENES, True)
     assert row(report, "outcomes", ORACLE)["Output tokens"].mean == 200
@@ -204,6 +209,72 @@ def test_pixel_points_on_a_smaller_picture_are_scored_on_the_whole_one(scenes, s
     assert line["shown"]["prompt"].replace("[picture]\n", "") in [r.text for r in server.requests]
 
 
+@pytest.mark.parametrize(
+    ("boxes", "units", "asked"),
+    [("yxyx-1000", "thousandths-yx", "<point>Y,X"), ("xyxy-1", "fractions", "to 1 at the right")],
+)
+def test_points_in_other_units_are_noticed_and_can_be_asked_for(
+    scenes, server, shown, boxes, units, asked
+):
+    server.models["oracle"] = lambda request: target(shown(request), Style(points=units))
+    wrong = driving.predict(scenes, ORACLE, "run")
+    assert means(wrong, "grounding", ORACLE)["At half the reach"] < 0.5
+    assert f'boxes = "{boxes}"' in " ".join(wrong.notices)
+    Path("anchor.toml").write_text(f'[models."{ORACLE}"]\nboxes = "{boxes}"')
+    right = driving.predict(scenes, ORACLE, "run")
+    assert means(right, "grounding", ORACLE)["Point in mask"] == 1
+    assert "boxes" not in " ".join(right.notices)
+    assert [asked in server.requests[place].text for place in (0, -1)] == [False, True]
+
+
+def test_pixels_are_refused_where_a_server_may_shrink_the_picture(scenes, server):
+    Path("anchor.toml").write_text(f'[models."{ORACLE}"]\nboxes = "xyxy-pixels"')
+    for dry_run in (True, False):
+        with pytest.raises(SetupError, match="max_image_side"):
+            driving.predict(scenes, ORACLE, "run", dry_run=dry_run)
+    assert not server.requests
+
+
+def test_pixels_are_refused_where_a_processor_resizes_the_picture(scenes):
+    name = f"hf/{tiny_models.save_qwen2_5_vl(Path('qwen'))}"
+    settings = f'[models."{name}"]\nboxes = "xyxy-pixels"\nprocessor.size.shortest_edge = 784\n'
+    Path("anchor.toml").write_text(settings + "processor.size.longest_edge = 50000")
+    with pytest.raises(SetupError, match="560 x 196 into one of 364 x 112"):
+        driving.predict(scenes, name, "run", dry_run=True)
+    assert driving.predict(scenes, name, "run", max_side=364, dry_run=True).complete
+
+
+def test_judged_texts_are_paired_on_what_both_models_wrote(scenes, samples, server, shown):
+    def worse(request):
+        place = samples.index(shown(request))
+        reason = {"reason": None} if place < 4 else {}
+        return REFUSED if place == 0 else target(shown(request), sightings=(), **reason)
+
+    server.models["worse"] = worse
+    report = driving.predict(scenes, [ORACLE, "openai/worse"], "run", judges=JUDGE)
+    assert [cells[2] for cells in report.tables["judged-comparisons"].rows] == ["Rationale"]
+    both = row(report, "judged-comparisons", ORACLE, "openai/worse")["Both"]
+    assert (both.mean, both.scored, both.interval[0] < 0.3) == (0.3, SCENES - 1, True)
+
+
+def test_runs_with_other_labels_do_not_compare_and_weaker_labels_are_named(scenes, server):
+    copy = Path(shutil.copytree(scenes, "copy"))
+    driving.predict(copy, ORACLE, "before", limit=2)
+    one = next(s for s in read_samples(copy)[0][:2] if s.annotation.elements)
+    one.picture.with_name("panorama_geo_sam2_coco.json").unlink()
+    (copy / "plan_repair.json").write_text(json.dumps({one.frame.name: {"final_plan": "stop"}}))
+    server.models["boxer"] = "<obj type=Car><point>1,2,3,4</point></obj>"
+    said = " ".join(driving.predict(copy, "openai/boxer", "after", limit=2).notices)
+    assert f"as in the mask: {len(one.annotation.elements)}." in said
+    assert "fit the logged motion: 1." in said
+    assert "without a readable point: 2." in said
+    with pytest.raises(SetupError, match=f"different labels of frame {one.frame.name}"):
+        anchor_av.report(["before", "after"])
+    driving.predict(copy, ORACLE, "before", limit=2)
+    assert "comparisons" in anchor_av.report(["before", "after"]).tables
+    assert len(server.to("oracle")) == 2
+
+
 def test_cause_and_effect_are_marked_apart_and_a_panel_is_averaged(scenes, server):
     server.models["picky"] = lambda request: NO if "Ignore which" in request.text else YES
     driving.predict(scenes, ORACLE, "run", limit=3)
@@ -269,6 +340,7 @@ def test_a_dry_run_counts_the_requests_that_follow(scenes, server):
     [
         lambda names: "\ufeff" + "\r\n\r\n".join(names),
         json.dumps,
+        lambda names: json.dumps({name[:-4]: int(name[-3:]) for name in names}),
         lambda names: json.dumps({"frames": [{"frame_name": name} for name in names]}),
     ],
 )
@@ -298,7 +370,10 @@ def test_frames_with_no_future_and_no_labels_still_get_trajectories(samples, ser
     write_frame(folder, samples[0].frame.model_copy(update={"future": States(), "rated": ()}))
     server.models["wild"] = "<traj>[9999, -9999], [0, 0], [-9999, 1], [2, 2], [3, 3]</traj>"
     report = driving.predict("test", [ORACLE, "openai/wild"], "run", judges=JUDGE)
-    assert (report.complete, list(report.tables)) == (True, ["outcomes", "usage", "setup"])
+    assert (report.complete, list(report.tables)) == (
+        True,
+        ["coherence", "outcomes", "usage", "setup"],
+    )
     [points] = read_trajectories("run", ORACLE).values()
     assert points[-1] == pytest.approx(samples[0].frame.future.positions[-1], abs=0.051)
 
@@ -354,7 +429,8 @@ def test_each_kind_of_run_refuses_the_other_kinds_commands(scenes, server, ancho
     ):
         done = anchor(*command.split())
         assert (done.status, words in done.err) == (2, True), (command, done.err)
-    assert anchor_av.report("asked").complete
+    asked = anchor_av.report("asked", published=True)
+    assert (asked.complete, "published:driving" in asked.tables) == (True, False)
     assert anchor_av.report("driven").complete
 
 

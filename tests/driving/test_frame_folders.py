@@ -259,8 +259,8 @@ def test_check_counts_what_it_can_read_and_lists_the_rest(tmp_path, anchor):
     assert "Problems: 2. Warnings: 3." in done.out
     assert "&lt;b&gt;Tank" in (tmp_path / "page.html").read_text()
     rows = {row[0]: row[1:] for row in driving.check(root).report.tables["overview"].rows}
-    assert rows["Annotated"] == [1, "50.0%", ""]
-    assert rows["With a rationale"] == [1, "100.0%", "3.0"]
+    assert rows["Annotated"] == [1, "50.0%", 2, ""]
+    assert rows["With a rationale"] == [1, "100.0%", 1, "3.0"]
     assert (rows["Elements"][0], rows["Plans at odds with the motion"][0]) == (2, 1)
     shutil.rmtree(root / "p1--a")
     assert "no folder in it has a frame.json" in anchor("drive", "check", root).err

@@ -16,7 +16,7 @@ MotionClass = Literal["stay", "start", "stop", "decel", "accel", "keep"]
 
 # In metres a second.
 AT_REST = 0.5
-_UNDER_WAY = 1.0
+UNDER_WAY = 1.0
 _CHANGE_IN_A_SECOND = 0.6
 
 _STEPS_A_SECOND = 4
@@ -90,7 +90,7 @@ def motion_of(frame: Frame) -> Motion | None:
     lon: Longitudinal = "keep"
     if v_end < AT_REST:
         lon = "stop"
-    elif (v0 < AT_REST and v_max >= _UNDER_WAY) or v_end - v0 > _marked_change(v0):
+    elif (v0 < AT_REST and v_max >= UNDER_WAY) or v_end - v0 > _marked_change(v0):
         lon = "accelerate"
     elif v0 - v_end > _marked_change(v0):
         lon = "decelerate"
@@ -104,7 +104,7 @@ def motion_class(frame: Frame) -> MotionClass | None:
         return None
     rules: dict[MotionClass, bool] = {
         "stay": v0 < AT_REST and v_max < AT_REST,
-        "start": v0 < AT_REST and v_max >= _UNDER_WAY,
+        "start": v0 < AT_REST and v_max >= UNDER_WAY,
         "stop": v0 >= AT_REST > v_end,
         "decel": v_end < v0 - _marked_change(v0),
         "accel": v_end > v0 + _marked_change(v0),

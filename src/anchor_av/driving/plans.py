@@ -25,6 +25,8 @@ _REWRITES = [
         ("ego (?:vehicle|car)|(?:vehicle|car) (?:should|must|needs to)", "ego"),
         ("(?:u )?turn(?:ing)? (?:only )?(?:lanes?|pocket|bay)|merg~ lane", "lane"),
         ("(?:left |right |u )?turn (?:signal|arrow|light)s?|right of way|brake lights?", ""),
+        ("from (?:the )?(?:left|right)(?: hand)?(?: lane)?", ""),
+        (r"from (?:an? |the )?(?:\w+ )?(?:stop|stopped|standstill|halt|stationary)", ""),
         ("(?:stop|yield) (?:line|sign|bar)s?|(?:bus|way) stop", ""),
         ("(?:begin|beginning|start~|continu~|proceed~|needs?) to(?! the\\b)", ""),
         ("(?:prepar~|ready) (?:to|for) .*", ""),
@@ -34,6 +36,7 @@ _REWRITES = [
         (f"{_OTHERS}.*", ""),
         (r"(?:without|not|never|avoid~|don t) (?:a |to )?(?:\w+ly )?\w+", ""),
         (r"(?:keep|maintain|hold)~ (?:\w+ ){0,3}(?:distance|gap|clearance)", ""),
+        (r"maintain~ (?:\w+ ){0,2}(?:position|awareness|caution)", ""),
         (
             "(?:keep|maintain|hold|stay|remain)~ (?:(?:in|the|its|current|same|ego) ){0,4}lane",
             KEEP_LANE,
@@ -165,9 +168,10 @@ def _lateral(clauses: list[str]) -> str | None:
 def _side(clause: str, verb_at: int) -> str | None:
     if _U_TURN.search(clause):
         return "left"
-    # In "a left turn from the right lane" and "merge right", the side is the one by the verb.
+    # In "a left turn into the right lane" and "merge right", the side is the one by the verb.
     nearby = " ".join(clause[:verb_at].split()[-2:])
-    found = SIDE.search(nearby) or SIDE.search(clause, verb_at)
+    before = None if nearby.endswith("lane") else SIDE.search(nearby)
+    found = before or SIDE.search(clause, verb_at)
     return found[0] if found else None
 
 

@@ -14,6 +14,10 @@ from anchor_av.core.geometry import Point, Size
 from anchor_av.core.items import Labeller, Record
 
 Intent = Literal["UNKNOWN", "GO_STRAIGHT", "GO_LEFT", "GO_RIGHT"]
+# `ungrounded` reasons without the elements; `trajectory` only drives.
+ChainKind = Literal["grounded", "ungrounded", "trajectory"]
+# Shares of the picture, across and then down unless `-yx`; or pixels of the picture as sent.
+PointUnits = Literal["thousandths", "thousandths-yx", "fractions", "pixels"]
 Xywh = tuple[float, float, float, float]
 
 # Every published threshold in pixels is for this size.
@@ -22,6 +26,7 @@ STEP_SECONDS = 0.25
 PAST_STEPS = 16
 FUTURE_STEPS = 20
 MAX_ELEMENTS = 5
+BEST_SCORE = 10.0
 
 
 class States(Record):
@@ -177,10 +182,8 @@ class Style(Record):
     """How a model is asked and how it answers. A checkpoint keeps it in `STYLE_FILE`."""
 
     version: Literal[1] = 1
-    # `ungrounded` reasons without the elements; `trajectory` only drives.
-    chain: Literal["grounded", "ungrounded", "trajectory"] = "grounded"
-    # Thousandths of the picture, or pixels of the picture as sent.
-    points: Literal["thousandths", "pixels"] = "thousandths"
+    chain: ChainKind = "grounded"
+    points: PointUnits = "thousandths"
     # The size at which the panorama is sent; its own if None.
     picture_size: Size | None = None
     # `brief` leaves out the instructions and vocabularies, which a tuned model knows.

@@ -12,14 +12,14 @@ from typing import Literal, get_args
 import numpy as np
 
 from anchor_av.core.errors import SetupError
-from anchor_av.driving.data.documents import Fields, listed, read_document
+from anchor_av.core.intervals import Floats
+from anchor_av.driving.data.documents import Fields
 from anchor_av.driving.data.extra import require_driving
-from anchor_av.driving.data.panorama import Floats
+from anchor_av.driving.data.frame_lists import read_frame_names
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.records import FUTURE_STEPS
 from anchor_av.formats.files.atomic import replacing
-from anchor_av.formats.files.text import unusable
-from anchor_av.formats.values import as_text, shown
+from anchor_av.formats.values import shown
 
 Missing = Literal["refuse", "omit", "zeros"]
 
@@ -70,14 +70,13 @@ def submit(
         parameters: The model's size, such as `8B`.
         public_models: The public models that it was pretrained from; empty if there are none.
         model: Which of the run's models, if it has several.
-        frames: A JSON object from scene id to the frame numbers that are to be submitted.
-            By default, every frame of the run is.
+        frames: A file that names the frames to submit, as for `predict`; by default all.
         missing: For a frame without a trajectory: stop, leave it out, or submit standing still.
 
     Raises:
-        SetupError: The metadata is not valid, or a trajectory is missing and that is refused.
+        SetupError: The metadata or `frames` is not valid, or a missing trajectory is refused.
         StoreError: `run` is not a scored driving run.
-        DataError: `frames` cannot be read, or `out` cannot be written.
+        DataError: `out` cannot be written.
     """
     given = _checked({"account": account, "method": method, "parameters": parameters, "link": link})
     if not str(out).endswith(_SUFFIX):
@@ -98,7 +97,7 @@ def submit(
         "num_model_parameters": given["parameters"],
     }
     predicted = read_trajectories(run, model)
-    wanted = _wanted(Path(frames)) if frames else list(predicted)
+    wanted = read_frame_names(Path(frames)) if frames else list(predicted)
     chosen, absent = _settled(wanted, predicted, missing)
     _write(Path(out), metadata, chosen)
     return Submitted(Path(out), len(chosen), absent)
@@ -124,28 +123,10 @@ def _names(given: Sequence[str], option: str) -> list[str]:
     return names
 
 
-def _wanted(path: Path) -> list[str]:
-    names = []
-    for scene, value in read_document(path, []).items():
-        for entry in listed(value) or [value]:
-            number = str(as_text(entry)).strip().removeprefix(f"{scene}-")
-            if not number.isdecimal():
-                message = f'`{scene}` has {shown(entry)}. Write {{"SCENE": FRAME_NUMBER, ...}}.'
-                raise unusable(path, message)
-            names.append(f"{scene}-{number}")
-    return list(dict.fromkeys(names))
-
-
 def _settled(
     wanted: Sequence[str], predicted: Mapping[str, Floats | None], missing: Missing
 ) -> tuple[dict[str, Floats], tuple[str, ...]]:
-    # What a float of the message cannot hold would arrive as infinity.
-    usable = {
-        name: points
-        for name in wanted
-        if (points := predicted.get(name)) is not None
-        and (np.abs(points) < np.finfo(np.float32).max).all()
-    }
+    usable = {name: points for name in wanted if (points := predicted.get(name)) is not None}
     absent = tuple(name for name in wanted if name not in usable)
     if not usable:
         raise SetupError(f"The run has no trajectory for any of the {len(wanted)} frames.")

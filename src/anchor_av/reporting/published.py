@@ -11,8 +11,9 @@ _CAUTION = (
 )
 
 
-def published_tables(paper: str = "*") -> list[Table]:
-    files = sorted(Path(__file__).with_name("papers").glob(f"{paper}.toml"))
+def published_tables(*files: Path) -> list[Table]:
+    """By default, those of the papers on questions about media."""
+    papers = files or sorted(Path(__file__).with_name("papers").glob("*.toml"))
     return [
         Table(
             f"published:{table['name']}",
@@ -21,6 +22,6 @@ def published_tables(paper: str = "*") -> list[Table]:
             table["rows"],
             notes=[_CAUTION, *table["notes"], f"Source: {table['source']}"],
         )
-        for file in files
+        for file in papers
         for table in tomllib.loads(file.read_text(encoding="utf-8"))["tables"]
     ]

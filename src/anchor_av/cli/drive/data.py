@@ -95,7 +95,7 @@ def submit(
         str | None, Option("--model", "-m", metavar="MODEL", help="If the run has several.")
     ] = None,
     frames: Annotated[
-        Path | None, Option(metavar="FILE", help="Only these: JSON from scene to frame number.")
+        Path | None, Option(metavar="FILE", help="Only the frames named here, as for `predict`.")
     ] = None,
     missing: Annotated[
         Literal["refuse", "omit", "zeros"], Option(help="For a frame without a trajectory.")

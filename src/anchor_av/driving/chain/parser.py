@@ -86,13 +86,20 @@ def _blocks(fields: Iterable[Field]) -> Iterator[list[Field]]:
 
 def _sighting(block: list[Field], style: Style, size: Size) -> Sighting:
     named = _TYPE.search(block[0].text)
-    point = _first(block, "point", lambda said: _pair(said, _MOST_POINT_UNITS))
+    point = _first(block, "point", lambda said: _point(said, style))
     return Sighting(
         type=fine_type("".join(named.groups("")) if named else block[0].text),
         point=None if point is None else read_point(point, style, size),
         rank=_first(block, "rank", _whole_number),
         **{name: _first(block, name, _text) for name in (*ATTRIBUTES, "implication")},
     )
+
+
+def _point(said: str, style: Style) -> Point | None:
+    """Numbers that are named x and y keep their names, in whichever order they were asked for."""
+    point = _pair(said, _MOST_POINT_UNITS)
+    named = style.points == "thousandths-yx" and "x" in said.lower()
+    return (point[1], point[0]) if point and named else point
 
 
 def _text(said: str) -> str | None:

@@ -81,22 +81,17 @@ class Census:
 
     def tables(self) -> Iterator[Table]:
         totals = self.totals
-        rows: list[list[Cell]] = [["Scenes", len(self.scenes), "", ""]]
+        rows: list[list[Cell]] = [["Scenes", len(self.scenes), "", "", ""]]
         for name, whole in _OVERVIEW.items():
             share = _share(totals[name], totals[whole]) if whole else ""
             mean = f"{self.tokens[name] / totals[name]:.1f}" if self.tokens[name] else ""
-            rows.append([name, totals[name], share, mean])
-        note = (
-            "Shares are of all frames, then of annotated frames, then of elements. Plans at odds "
-            "are a share of those that can be checked. Tokens are those of cl100k_base."
-        )
-        yield Table(
-            "overview", "Data set", ["What", "Count", "Share", "Mean tokens"], rows, 1, [note]
-        )
+            rows.append([name, totals[name], share, totals[whole] if whole else "", mean])
+        columns = ["What", "Count", "Share", "Out of", "Mean tokens"]
+        yield Table("overview", "Data set", columns, rows, 1, ["Tokens are those of cl100k_base."])
         for name, (title, fields, whole) in _BREAKDOWNS.items():
             if totals[whole]:
                 rows = [row for one in fields for row in self._rows(one, totals[whole])]
-                yield Table(name, title, ["Field", "Value", whole, "Share"], rows, 2)
+                yield Table(name, title, ["Field", "Value", "Count", "Share"], rows, 2)
 
     def _rows(self, name: str, whole: int) -> Iterator[list[Cell]]:
         ranked = sorted(self.values[name].items(), key=lambda pair: (-pair[1], pair[0]))

@@ -79,6 +79,6 @@ def _write_page(path: Path, report: Report, problems: Sequence[Problem], root: P
         rows = [[one.severity, str(one).removeprefix(f"{root}/")] for one in worst]
         notes = [f"{len(worst)} of {len(problems)}, errors first. The command lists them all."]
         table = Table("problems", "Problems", ["Kind", "Problem"], rows, 2, notes)
-        report = replace(report, tables=report.tables | {table.name: table})
+        report = replace(report, tables={table.name: table} | report.tables)
     with replacing(path) as file:
         file.write(render_tables(report, root.resolve().name).encode("utf-8", "replace"))

@@ -15,6 +15,7 @@ from anchor_av.driving.data.documents import (
     words,
 )
 from anchor_av.driving.records import (
+    BEST_SCORE,
     FUTURE_STEPS,
     PAST_STEPS,
     Calibration,
@@ -32,7 +33,6 @@ _KEYS = (
 _SERIES = tuple(States.model_fields)
 _AXES = ("longitudinal", "lateral")
 _INTENTS = {plain_name(name): name for name in get_args(Intent)}
-_BEST_SCORE = 10
 
 
 def frame_from(document: Fields) -> Frame:
@@ -135,7 +135,7 @@ def _rated(value: Any) -> tuple[Rated, ...]:
             xs
             and (score := number(given.get("preference_score"), f"{where}.preference_score")) >= 0
         ):
-            if score > _BEST_SCORE:
+            if score > BEST_SCORE:
                 raise FieldError(f"`{where}` is scored {score:g}. Scores run from 0 to 10.")
             rated.append(Rated(points=tuple(zip(xs, ys, strict=True)), score=score))
     return tuple(rated)

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from anchor_av.driving.motion import speeds
+from anchor_av.driving.motion import UNDER_WAY, speeds
 from anchor_av.driving.records import Frame, Intent
 
-_UNDER_WAY = 1.0
 _ANCHOR_FRAMES = 5
 
 
@@ -16,7 +15,7 @@ def smoothed_intents(frames: Sequence[Frame]) -> list[Intent]:
     Failing that, it takes the previous anchor's. An anchor is five or more consecutive frames
     under way with one intent. A gap in the frames' numbers breaks one.
     """
-    fast = [speeds(frame).v0 >= _UNDER_WAY for frame in frames]
+    fast = [speeds(frame).v0 >= UNDER_WAY for frame in frames]
 
     def run(index: int) -> tuple[bool, Intent, int]:
         number = frames[index].frame_id

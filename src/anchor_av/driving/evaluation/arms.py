@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings, validated
+from anchor_av.driving.chain.points import UNITS
 from anchor_av.driving.chain.prompt import TEMPLATE
 from anchor_av.driving.evaluation.cards import Arm
 from anchor_av.driving.records import STYLE_FILE, Style
@@ -50,8 +51,7 @@ def make_arm(model: Model, chain: str | None, max_side: int | None, prompts: Pro
         if max_side or chain not in (None, saved.chain):
             log.warning("%s is asked as its %s says, whatever the options.", model.name, STYLE_FILE)
         return Arm(**common, style=saved, trained=True)
-    pixels = config.boxes == "xyxy-pixels"
-    choices = {"chain": chain or "grounded", "points": "pixels" if pixels else "thousandths"}
+    choices = {"chain": chain or "grounded", "points": UNITS[config.boxes]}
     return Arm(
         **common,
         style=validated(Style, choices, "Options"),

@@ -1,12 +1,14 @@
 """Planning a driving run's rows, and asking those that have no reply."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from anchor_av.core.errors import DataError, MediaError
 from anchor_av.core.results import Response, Shown
 from anchor_av.driving.chain.points import sent_size
 from anchor_av.driving.chain.prompt import build_request
 from anchor_av.driving.evaluation.cards import Arm, DrivingInfo
+from anchor_av.driving.evaluation.resizing import require_known_pixels
 from anchor_av.driving.evaluation.runs import Row, Run
 from anchor_av.driving.evaluation.selecting import Selection
 from anchor_av.models.base import Model
@@ -16,7 +18,7 @@ from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 
 
-def plan(run: Run, selection: Selection, info: DrivingInfo) -> list[Row]:
+def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Model]) -> list[Row]:
     """Make the run consist of the selected frames, and give the rows that are still to ask.
 
     Other models stay, on the frames that they have answered.
@@ -29,7 +31,7 @@ def plan(run: Run, selection: Selection, info: DrivingInfo) -> list[Row]:
     wanted: list[Row] = []
     present: set[str] = set()
     with run.replanning() as planned:
-        for entry in selection.entries(kept):
+        for entry in selection.entries(partial(require_known_pixels, info.arms, models), kept):
             name = entry.sample.frame.name
             rows = [Row(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
             new = [

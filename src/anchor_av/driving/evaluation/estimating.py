@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from anchor_av.driving.evaluation.asking import delivered_recipes
 from anchor_av.driving.evaluation.cards import Arm
 from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.driving.evaluation.judging import RUBRICS, MarkCase, passages
+from anchor_av.driving.evaluation.resizing import require_known_pixels
 from anchor_av.driving.evaluation.runs import open_run
 from anchor_av.driving.evaluation.scoring import mark
 from anchor_av.driving.evaluation.selecting import Selection
@@ -52,7 +54,7 @@ def estimate(
 
     with open_run(out) if is_driving_run(out) else nullcontext() as run:
         delivered = delivered_recipes(run) if run else set()
-        for sample, key, _ in selection.entries():
+        for sample, key, _ in selection.entries(partial(require_known_pixels, arms, models)):
             for arm, model in zip(arms, models, strict=True):
                 if run and (recipe := arm.recipe(key)) in delivered:
                     stored += 1

@@ -80,7 +80,7 @@ def predict(
             return estimate(selection, info.arms, asked, panel, templates, Path(out), pace)
         run = cast.enter_context(open_run(out, "create"))
         caller = Caller(run.store, cast.models, pace)
-        ask(run, plan(run, selection, info), asked, templates, caller)
+        ask(run, plan(run, selection, info, asked), asked, templates, caller)
         score_run(run, panel, templates, caller)
         caller.log_tally()
         return report_driving([Path(out)], Output())

@@ -1,16 +1,17 @@
 """Which frames a run asks about, read one at a time."""
 
 import hashlib
-import json
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError, Problem, SetupError
+from anchor_av.core.geometry import Size
 from anchor_av.driving.data.folders import find_frames, stream_samples
+from anchor_av.driving.data.frame_lists import read_frame_names
 from anchor_av.driving.records import Sample
-from anchor_av.running.config import read_text
 
 
 class Entry(NamedTuple):
@@ -37,8 +38,9 @@ class Selection:
         """Why frames were set aside, once `entries` has been read."""
         return [problem for problem in self._problems if problem.severity == "error"]
 
-    def entries(self, kept: Container[str] = ()) -> Iterator[Entry]:
-        """Raises an `AnchorError` at the end if there was no frame to ask about."""
+    def entries(self, vet: Callable[[Size], None], kept: Container[str] = ()) -> Iterator[Entry]:
+        """`vet` sees each size of panorama once. With no frame at all, raises an `AnchorError`."""
+        vet = cache(vet)
         count = 0
 
         def asking() -> bool:
@@ -58,6 +60,7 @@ class Selection:
             except OSError as error:
                 self._problems.append(Problem(str(sample.picture), None, f"{error.strerror}."))
                 continue
+            vet(sample.size)
             names.add(sample.frame.name)
             count += 1
             yield entry
@@ -75,30 +78,10 @@ def frame_key(sample: Sample) -> str:
 
 
 def _named(folders: list[Path], file: Path, root: Path) -> list[Path]:
-    names = _read_names(file)
+    names = set(read_frame_names(file))
     if unknown := sorted(names - {folder.name for folder in folders}):
         raise SetupError(
             f"{file} names frames that {root} lacks: {len(unknown)}, such as {unknown[0][:80]!r}. "
             "A frame's name is that of its folder, SCENE-NUMBER."
         )
     return [folder for folder in folders if folder.name in names]
-
-
-def _read_names(file: Path) -> set[str]:
-    """One name a line, a JSON list of names, or an `rfs_index.json`."""
-    text = read_text(file).strip()
-    names: object = text.splitlines()
-    if text.startswith(("[", "{")):
-        try:
-            names = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise SetupError(f"{file} is not valid JSON: {error}.") from None
-        names = names.get("frames") if isinstance(names, dict) else names
-    listed = names if isinstance(names, list) else []
-    listed = [name.get("frame_name") if isinstance(name, dict) else name for name in listed]
-    if not listed or not all(isinstance(name, str) for name in listed):
-        raise SetupError(
-            f"{file} is not a list of frames. Give one name a line, a JSON list of names, or an "
-            "rfs_index.json."
-        )
-    return {name.strip() for name in listed} - {""}

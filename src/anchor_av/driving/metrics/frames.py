@@ -8,10 +8,10 @@ from anchor_av.driving.metrics import semantics
 from anchor_av.driving.metrics.arrays import Floats
 from anchor_av.driving.metrics.grounding import grounding_counts
 from anchor_av.driving.metrics.matching import Match, Matcher
-from anchor_av.driving.metrics.table import METRICS, ChainKind, Count
+from anchor_av.driving.metrics.table import METRICS, Count
 from anchor_av.driving.metrics.trajectories import coherence_counts, trajectory_counts
 from anchor_av.driving.motion import speeds
-from anchor_av.driving.records import Annotation, Chain, Frame, Sample, Style
+from anchor_av.driving.records import Annotation, Chain, ChainKind, Frame, Sample, Style
 from anchor_av.driving.waypoints import upsample
 
 

@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from anchor_av.driving.metrics import arrays
 from anchor_av.driving.metrics.arrays import ArrayError, Floats, Nested, Numbers
-from anchor_av.driving.records import FUTURE_STEPS
+from anchor_av.driving.records import BEST_SCORE, FUTURE_STEPS
 
 MOST_RATERS = 3
-BEST_SCORE = 10.0
 _PLACEHOLDER = -1.0
 _FLOOR = 4.0
 _DECAY = 0.1

@@ -1,12 +1,15 @@
-"""Every metric: its name, title, unit and direction, and which chains can have it."""
+"""Every metric: its name, where the report shows it, its unit, and which chains can have it."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from anchor_av.driving.records import ChainKind
 from anchor_av.driving.vocabulary import CONTEXT
 
-Section = Literal["trajectory", "grounding", "semantics", "coherence"]
-ChainKind = Literal["grounded", "ungrounded", "trajectory"]
+# The report's tables.
+Section = Literal[
+    "trajectory", "grounding", "semantics", "context", "attributes", "classes", "coherence"
+]
 # A metric's name or `NAME:PART`, then what is added to its numerator and to its denominator.
 Count = tuple[str, float, int]
 
@@ -18,12 +21,12 @@ FEWEST_IN_CLASS = 10
 
 @dataclass(frozen=True)
 class Metric:
+    # Its heading in its section's table.
     title: str
     section: Section
-    chains: tuple[ChainKind, ...]
+    chains: tuple[ChainKind, ...] = _GROUNDED
     # A share runs from 0 to 1, and points from 0 to 10.
     unit: Literal["share", "metres", "points"] = "share"
-    higher_is_better: bool = True
     # None for one pooled ratio. Otherwise the metric is the unweighted mean of the ratios whose
     # tallies are named `NAME:PART`, over the parts with at least this denominator.
     fewest_in_part: int | None = None
@@ -34,16 +37,11 @@ class Metric:
 
 
 def _error(title: str) -> Metric:
-    return Metric(title, "trajectory", _ANY, "metres", higher_is_better=False)
+    return Metric(f"{title} (m)", "trajectory", _ANY, "metres")
 
 
-def _attribute(name: str, title: str) -> dict[str, Metric]:
-    return {
-        f"{name}_accuracy": Metric(f"{title} accuracy", "semantics", _GROUNDED),
-        f"{name}_recall": Metric(
-            f"{title} macro recall", "semantics", _GROUNDED, fewest_in_part=FEWEST_IN_CLASS
-        ),
-    }
+def _recall(title: str, section: Section) -> Metric:
+    return Metric(title, section, fewest_in_part=FEWEST_IN_CLASS)
 
 
 METRICS: dict[str, Metric] = {
@@ -51,50 +49,49 @@ METRICS: dict[str, Metric] = {
     "ade_3s": _error("ADE 3 s"),
     "ade_5s": _error("ADE 5 s"),
     "fde": _error("FDE"),
-    "top_rated_ade_3s": _error("ADE 3 s to the top-rated trajectory"),
-    "top_rated_ade_5s": _error("ADE 5 s to the top-rated trajectory"),
     "rfs_frame": Metric("RFS Frame", "trajectory", _ANY, "points"),
     "rfs_cluster": Metric("RFS Cluster", "trajectory", _ANY, "points", fewest_in_part=1),
-    "missing_trajectory": Metric("No trajectory", "trajectory", _ANY, higher_is_better=False),
-    "closeness": Metric("Closeness, exp(-ADE/2)", "trajectory", _ANY),
-    "start_accuracy": Metric("Start-frame accuracy", "trajectory", _ANY),
-    "element_recall": Metric("Element recall", "grounding", _GROUNDED),
-    "element_recall_tight": Metric("Element recall, half the reach", "grounding", _GROUNDED),
-    "element_recall_loose": Metric("Element recall, twice the reach", "grounding", _GROUNDED),
-    "rank1_recall": Metric("Rank-1 recall", "grounding", _GROUNDED),
-    "element_precision": Metric("Element precision", "grounding", _GROUNDED),
-    "category_accuracy": Metric("Type accuracy, by category", "grounding", _GROUNDED),
-    "type_accuracy": Metric("Type accuracy, by fine type", "grounding", _GROUNDED),
-    "point_in_mask": Metric("Point in mask", "grounding", _GROUNDED),
-    "near_rate": Metric("Near rate", "grounding", _GROUNDED),
-    "rank_accuracy": Metric("Rank accuracy", "grounding", _GROUNDED),
-    "context_accuracy": Metric("Context accuracy", "semantics", _REASONED, fewest_in_part=1),
-    **{
-        f"{name}_accuracy": Metric(f"{name.capitalize()} accuracy", "semantics", _REASONED)
-        for name in CONTEXT
-    },
+    "top_rated_ade_3s": _error("To top rated, 3 s"),
+    "top_rated_ade_5s": _error("To top rated, 5 s"),
+    "element_recall": Metric("Element recall", "grounding"),
+    "element_recall_tight": Metric("At half the reach", "grounding"),
+    "element_recall_loose": Metric("At twice the reach", "grounding"),
+    "rank1_recall": Metric("Rank-1 recall", "grounding"),
+    "element_precision": Metric("Precision", "grounding"),
+    "category_accuracy": Metric("Category", "grounding"),
+    "type_accuracy": Metric("Fine type", "grounding"),
+    "point_in_mask": Metric("Point in mask", "grounding"),
+    "near_rate": Metric("Near", "grounding"),
+    "context_accuracy": Metric("Context", "semantics", _REASONED, fewest_in_part=1),
     "event_f1": Metric("Event F1", "semantics", _REASONED),
-    "presence_accuracy": Metric("Presence accuracy", "semantics", _GROUNDED),
-    "presence_precision": Metric("Presence precision", "semantics", _GROUNDED),
-    "presence_recall": Metric("Presence recall", "semantics", _GROUNDED),
-    "presence_f1": Metric("Presence F1", "semantics", _GROUNDED),
-    **_attribute("state", "State"),
-    **_attribute("state_coarse", "Coarse state"),
-    **_attribute("intention", "Intention"),
-    **_attribute("intention_coarse", "Coarse intention"),
-    **_attribute("content", "Content"),
-    **_attribute("content_main", "Main content"),
-    "red_green_confusion": Metric(
-        "Red/green confusion", "semantics", _GROUNDED, higher_is_better=False
-    ),
-    "location_accuracy": Metric("Location accuracy", "semantics", _GROUNDED),
-    "attribute_accuracy": Metric("Attribute accuracy", "semantics", _GROUNDED),
-    "plan_lateral_accuracy": Metric("Plan accuracy, lateral", "semantics", _REASONED),
-    "plan_longitudinal_accuracy": Metric("Plan accuracy, longitudinal", "semantics", _REASONED),
-    "plan_accuracy": Metric("Plan accuracy, joint", "semantics", _REASONED),
-    "ego_state_accuracy": Metric("Ego-state accuracy", "coherence", _REASONED),
-    "motion_agreement": Metric("Motion agrees with trajectory", "coherence", _REASONED),
-    "missing_text": Metric(
-        "No rationale or no plan", "coherence", _REASONED, higher_is_better=False
-    ),
+    "presence_accuracy": Metric("Presence", "semantics"),
+    "presence_precision": Metric("Presence precision", "semantics"),
+    "presence_recall": Metric("Presence recall", "semantics"),
+    "presence_f1": Metric("Presence F1", "semantics"),
+    "plan_lateral_accuracy": Metric("Plan, lateral", "semantics", _REASONED),
+    "plan_longitudinal_accuracy": Metric("Plan, speed", "semantics", _REASONED),
+    "plan_accuracy": Metric("Plan, both", "semantics", _REASONED),
+    **{f"{name}_accuracy": Metric(name.capitalize(), "context", _REASONED) for name in CONTEXT},
+    "state_coarse_accuracy": Metric("State", "attributes"),
+    "state_coarse_recall": _recall("State recall", "attributes"),
+    "intention_coarse_accuracy": Metric("Intention", "attributes"),
+    "intention_coarse_recall": _recall("Intention recall", "attributes"),
+    "content_main_accuracy": Metric("Content", "attributes"),
+    "content_main_recall": _recall("Content recall", "attributes"),
+    "red_green_confusion": Metric("Red/green confusion", "attributes"),
+    "location_accuracy": Metric("Location", "attributes"),
+    "rank_accuracy": Metric("Rank", "attributes"),
+    "state_accuracy": Metric("Fine state", "classes"),
+    "state_recall": _recall("Fine state recall", "classes"),
+    "intention_accuracy": Metric("Fine intention", "classes"),
+    "intention_recall": _recall("Fine intention recall", "classes"),
+    "content_accuracy": Metric("Fine content", "classes"),
+    "content_recall": _recall("Fine content recall", "classes"),
+    "attribute_accuracy": Metric("All attributes", "classes"),
+    "missing_trajectory": Metric("No trajectory", "coherence", _ANY),
+    "missing_text": Metric("No rationale or plan", "coherence", _REASONED),
+    "ego_state_accuracy": Metric("Ego state", "coherence", _REASONED),
+    "motion_agreement": Metric("Motion fits trajectory", "coherence", _REASONED),
+    "start_accuracy": Metric("Starts when it should", "coherence", _ANY),
+    "closeness": Metric("Closeness", "coherence", _ANY),
 }

@@ -18,7 +18,7 @@ _PACE = cue("stopped|accelerating|decelerating|cruising")
 def trajectory_counts(frame: Frame, positions: Floats | None) -> Iterator[Count]:
     """`positions` is (20, 2). A missing trajectory is counted, and scored as standing still."""
     yield "missing_trajectory", positions is None, 1
-    driven = _or_zeros(positions)
+    driven = np.zeros((FUTURE_STEPS, 2)) if positions is None else positions
     if future := logged_future(frame):
         errors = np.linalg.norm(driven - future, axis=1)
         yield "ade_1s", errors[:4].mean(), 1
@@ -28,15 +28,20 @@ def trajectory_counts(frame: Frame, positions: Floats | None) -> Iterator[Count]
         yield "closeness", math.exp(-errors.mean() / 2), 1
     if motion_class(frame) == "start":
         yield "start_accuracy", motion_class(_driving(frame, driven)) == "start", 1
-    if rated := [one for one in frame.rated if one.points and one.score >= 0][:MOST_RATERS]:
+    if rated := counted_raters(frame):
         yield from _rated_counts(frame, driven, rated)
+
+
+def counted_raters(frame: Frame) -> list[Rated]:
+    return [one for one in frame.rated if one.points and one.score >= 0][:MOST_RATERS]
 
 
 def coherence_counts(frame: Frame, chain: Chain, positions: Floats | None) -> Iterator[Count]:
     yield "missing_text", not (chain.reason and chain.plan), 1
     yield "ego_state_accuracy", _pace(chain.ego_state) == _pace(ego_state(frame)), 1
-    implied = motion_of(_driving(frame, _or_zeros(positions)))
-    yield "motion_agreement", _motion_words(chain.motion) == _motion_words(str(implied)), 1
+    implied = None if positions is None else motion_of(_driving(frame, positions))
+    agrees = implied is not None and _motion_words(chain.motion) == _motion_words(str(implied))
+    yield "motion_agreement", agrees, 1
 
 
 def _rated_counts(frame: Frame, driven: Floats, rated: list[Rated]) -> Iterator[Count]:
@@ -50,10 +55,6 @@ def _rated_counts(frame: Frame, driven: Floats, rated: list[Rated]) -> Iterator[
     yield "rfs_frame", score, 1
     if frame.cluster:
         yield f"rfs_cluster:{frame.cluster}", score, 1
-
-
-def _or_zeros(positions: Floats | None) -> Floats:
-    return np.zeros((FUTURE_STEPS, 2)) if positions is None else positions
 
 
 def _driving(frame: Frame, positions: Floats) -> Frame:

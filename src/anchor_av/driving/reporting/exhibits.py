@@ -13,7 +13,8 @@ from anchor_av.driving.evaluation.cards import Card, Judged
 from anchor_av.driving.evaluation.selecting import frame_key
 from anchor_av.driving.metrics.matching import Match, near_pixels
 from anchor_av.driving.metrics.references import reference_trajectories
-from anchor_av.driving.metrics.rfs import MOST_RATERS, trust_regions
+from anchor_av.driving.metrics.rfs import trust_regions
+from anchor_av.driving.metrics.trajectories import counted_raters
 from anchor_av.driving.motion import speeds
 from anchor_av.driving.records import FUTURE_STEPS, Element, Sample, Sighting, Style
 from anchor_av.driving.reporting import drawing
@@ -142,7 +143,7 @@ def _draw_tracks(showing: Showing, own: list[Track], sample: Sample) -> None:
     frame, known = sample.frame, reference_trajectories(sample.frame)
     logged = [Track("logged", "Logged future", known["logged"])] if "logged" in known else []
     steady = Track("steady", "Constant velocity", known["constant_velocity"])
-    raters = [one for one in frame.rated if one.points and one.score >= 0][:MOST_RATERS]
+    raters = counted_raters(frame)
     rated = [
         Track("rated", f"Rated {r.score:g}", np.array(r.points[:FUTURE_STEPS])) for r in raters
     ]

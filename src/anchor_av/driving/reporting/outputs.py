@@ -31,5 +31,5 @@ def report_driving(folders: Sequence[Path], output: Output, *, published: bool =
                 exhibits=frame_exhibits(results, output.items, output.max_items),
             )
 
-        theirs = published_tables("driving") if published else []
+        theirs = published_tables(Path(__file__).with_name("published.toml")) if published else []
         return output.write(build_report(results), theirs, page, folders)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.intervals import Estimate
@@ -13,6 +14,7 @@ from anchor_av.driving.metrics.frames import FrameScore, measure
 from anchor_av.driving.metrics.pooling import estimates
 from anchor_av.driving.metrics.references import REFERENCES, reference_scores
 from anchor_av.driving.motion import motion_class
+from anchor_av.driving.records import Sample
 from anchor_av.reporting.results import run_names
 
 
@@ -45,8 +47,12 @@ class Series:
 
     def estimates(self) -> dict[str, Estimate]:
         failed = Counter(name for metrics in self.lost.values() for name in metrics)
+        # A recall that has counts and no value lacks large classes, which is no call's failure.
+        counted = {name for score in self.scores.values() for name in metrics_in(score)}
         return {
             name: replace(found, attempted=found.scored + failed[name])
+            if found.scored or name not in counted
+            else found
             for name, found in estimates(self.scores.values()).items()
         }
 
@@ -57,8 +63,15 @@ class Entrant:
     info: DrivingInfo
     arm: Arm
     series: Series
-    # By frame, without their chains.
+    # By frame, without their chains, and with only the verdicts that failed.
     cards: dict[str, Card] = field(default_factory=dict)
+    # The elements that it named without a readable point.
+    pointless: int = 0
+
+    @property
+    def panel(self) -> tuple[frozenset[str], tuple[str, ...]]:
+        """Its judges and their replaced rubrics."""
+        return frozenset(self.info.judges), self.info.replaced_rubrics
 
     @property
     def label(self) -> str:
@@ -71,6 +84,12 @@ class Results:
     frames: dict[str, Facts]
     entrants: list[Entrant]
     references: dict[str, Series]
+    # How often the labels are not what a metric's name suggests.
+    caveats: Counter[Literal["no mask", "repaired plan"]] = field(default_factory=Counter)
+
+
+def metrics_in(score: FrameScore) -> set[str]:
+    return {key.partition(":")[0] for key in score.tallies}
 
 
 def read_results(runs: Sequence[Run]) -> Results:
@@ -92,25 +111,50 @@ def read_results(runs: Sequence[Run]) -> Results:
 
 
 def _add_frame(results: Results, run: Run, name: str) -> None:
+    sample = run.sample(name)
     if known := results.frames.get(name):
+        both = f"{known.run.store.folder} and {run.store.folder}"
         if known.key != run.key(name):
             raise SetupError(
-                f"{known.run.store.folder} and {run.store.folder} show different things as frame "
-                f"{name}. Report them apart, or ask both about the same data."
+                f"{both} show different things as frame {name}. Report them apart, or ask both "
+                "about the same data."
+            )
+        if _truth(known.run.sample(name)) != _truth(sample):
+            raise SetupError(
+                f"{both} were scored on different labels of frame {name}, so they do not compare. "
+                "Repeat each one's `anchor drive predict` on today's data: it buys no answer."
             )
         return
-    frame = run.sample(name).frame
+    frame = sample.frame
+    if labels := sample.annotation:
+        results.caveats["no mask"] += sum(element.mask is None for element in labels.elements)
+        results.caveats["repaired plan"] += labels.plan_repaired
     facts = Facts(run, run.key(name), frame.scene_id, frame.cluster, motion_class(frame))
     results.frames[name] = facts
     for key, score in reference_scores(frame).items():
         results.references[key].scores[name] = score
 
 
+def _truth(sample: Sample) -> object:
+    """All that a reply is scored against."""
+    logged = sample.frame.model_dump(include={"past", "future", "rated", "cluster"})
+    if (labels := sample.annotation) is None:
+        return logged
+    elements = [one.model_dump(exclude={"extra", "description"}) for one in labels.elements]
+    return logged, labels.context, set(labels.events), elements, labels.reason, labels.plan
+
+
 def _add_card(entrant: Entrant, name: str, card: Card) -> None:
-    entrant.cards[name] = card.model_copy(update={"chain": None})
+    marks = tuple(
+        text.model_copy(update={"verdicts": tuple(v for v in text.verdicts if v.value is None)})
+        for text in card.judged
+    )
+    entrant.cards[name] = card.model_copy(update={"chain": None, "judged": marks})
+    if card.chain:
+        entrant.pointless += sum(seen.point is None for seen in card.chain.sightings)
     if card.score:
         entrant.series.scores[name] = card.score
     else:
         sample = entrant.run.sample(name)
         right = measure(sample, reference_chain(sample), entrant.arm.style)
-        entrant.series.lost[name] = {key.partition(":")[0] for key in right.tallies}
+        entrant.series.lost[name] = metrics_in(right)

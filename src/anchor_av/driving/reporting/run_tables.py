@@ -1,4 +1,4 @@
-"""How a driving run's calls came out, how its models were asked, and what a reader must know."""
+"""How a driving run's calls came out, and how its models were asked."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,8 +7,10 @@ from typing import get_args
 from anchor_av.core.intervals import Observation, estimate
 from anchor_av.core.requests import Status
 from anchor_av.driving.records import STYLE_FILE
+from anchor_av.driving.reporting.cells import figures
+from anchor_av.driving.reporting.notices import notices
 from anchor_av.driving.reporting.results import Entrant, Results
-from anchor_av.driving.reporting.score_tables import figures, score_tables
+from anchor_av.driving.reporting.score_tables import score_tables
 from anchor_av.reporting.metrics import Unit
 from anchor_av.reporting.money import bill_tables
 from anchor_av.reporting.outcomes import reason_tables
@@ -33,8 +35,7 @@ def build_report(results: Results) -> Report:
         _setup(results),
     ]
     complete = not (failures or any(entrant.info.set_aside for entrant in results.entrants))
-    notices = tuple(dict.fromkeys(_notices(results)))
-    return Report({table.name: table for table in tables}, notices, complete)
+    return Report({table.name: table for table in tables}, notices(results), complete)
 
 
 def _outcomes(results: Results) -> Table:
@@ -67,8 +68,7 @@ def _failures(results: Results) -> Iterator[tuple[str, str, str]]:
             if card.status == "failed":
                 yield entrant.label, card.failure, name
             for verdict in (verdict for text in card.judged for verdict in text.verdicts):
-                if verdict.value is None:
-                    yield f"judge {verdict.judge}", verdict.reason, name
+                yield f"judge {verdict.judge}", verdict.reason, name
 
 
 def _setup(results: Results) -> Table:
@@ -92,30 +92,3 @@ def _setup(results: Results) -> Table:
     columns = ["Model", "Chain", "Instructions", "Points in", "Panorama", "Decoding", "Judges"]
     note = "The prompts are our own, so these figures cannot be ranked with the paper's."
     return Table("setup", "How each model was asked", columns, rows, len(columns), [note])
-
-
-def _notices(results: Results) -> Iterator[str]:
-    for entrant in results.entrants:
-        info, scores = entrant.info, entrant.series.scores.values()
-        if aside := info.set_aside:
-            yield f"Frames set aside, and in no figure: {len(aside)}. The first: {aside[0]}"
-        if missing := sum(bool(score.value("missing_trajectory")) for score in scores):
-            cut = any(card.status == "truncated" for card in entrant.cards.values())
-            yield (
-                f"{entrant.label} wrote no trajectory in {missing} of {len(scores)} replies. Each "
-                f"is scored as standing still.{' Some reached the limit of tokens.' * cut}"
-            )
-        if not info.judges and entrant.arm.style.chain != "trajectory":
-            yield "Implications and rationales are not measured: there was no --judge."
-        if replaced := (*info.replaced_prompts, *info.replaced_rubrics):
-            yield f"Prompts that were replaced: {', '.join(replaced)}."
-    if any(len(entrant.cards) < len(results.frames) for entrant in results.entrants):
-        yield (
-            "The models were not all asked the same frames, and the reference rows cover every "
-            "frame. Compare by the paired differences."
-        )
-    if (
-        len({(e.info.judges, e.info.replaced_rubrics) for e in results.entrants if e.info.judges})
-        > 1
-    ):
-        yield "The runs have different judges or rubrics, so their judged texts do not compare."

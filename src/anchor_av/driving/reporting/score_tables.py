@@ -1,100 +1,69 @@
 """The tables of a driving run's scores."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import get_args
 
-from anchor_av.core.intervals import Estimate, Observation, estimate
-from anchor_av.driving.evaluation.cards import Text
+from anchor_av.core.intervals import Estimate
 from anchor_av.driving.metrics.pooling import differences
-from anchor_av.driving.metrics.table import FEWEST_IN_CLASS, METRICS
-from anchor_av.driving.reporting.results import Entrant, Facts, Results, Series
+from anchor_av.driving.metrics.table import FEWEST_IN_CLASS, METRICS, Section
+from anchor_av.driving.reporting.cells import figures
+from anchor_av.driving.reporting.judged_tables import judged_differences, judged_table
+from anchor_av.driving.reporting.results import Facts, Results, Series, metrics_in
 from anchor_av.reporting.metrics import Unit
-from anchor_av.reporting.tables import Cell, Figure, Table
+from anchor_av.reporting.tables import Cell, Table
 
-_MOST_FAILED_VERDICTS = 0.2
 _NOT_APPLICABLE = Estimate(None, None, 0, 0, 0)
-# Headings, by the name of the metric.
-_DRIVING = {
-    "ade_5s": "ADE 5 s (m)",
-    "fde": "FDE (m)",
-    "rfs_frame": "RFS Frame",
-    "rfs_cluster": "RFS Cluster",
-}
-_TRAJECTORY = {
-    "ade_1s": "ADE 1 s (m)",
-    "ade_3s": "ADE 3 s (m)",
-    **_DRIVING,
-    "top_rated_ade_3s": "To top rated, 3 s (m)",
-    "top_rated_ade_5s": "To top rated, 5 s (m)",
-}
-_GROUNDING = {
-    "element_recall": "Element recall",
-    "element_recall_tight": "At half the reach",
-    "element_recall_loose": "At twice the reach",
-    "rank1_recall": "Rank-1 recall",
-    "element_precision": "Precision",
-    "category_accuracy": "Category",
-    "type_accuracy": "Fine type",
-    "point_in_mask": "Point in mask",
-    "near_rate": "Near",
-}
-_SEMANTICS = {
-    "context_accuracy": "Context",
-    "event_f1": "Event F1",
-    "presence_accuracy": "Presence",
-    "presence_precision": "Presence precision",
-    "presence_recall": "Presence recall",
-    "presence_f1": "Presence F1",
-    "plan_lateral_accuracy": "Plan, lateral",
-    "plan_longitudinal_accuracy": "Plan, speed",
-    "plan_accuracy": "Plan, both",
-}
-_ATTRIBUTES = {
-    "state_accuracy": "State",
-    "state_coarse_recall": "State recall",
-    "intention_accuracy": "Intention",
-    "intention_coarse_recall": "Intention recall",
-    "content_accuracy": "Content",
-    "content_main_recall": "Content recall",
-    "red_green_confusion": "Red/green confusion",
-    "location_accuracy": "Location",
-    "rank_accuracy": "Rank",
-}
-_COMPARED = _DRIVING | {
-    "element_recall": "Element recall",
-    "point_in_mask": "Point in mask",
-    "context_accuracy": "Context",
-    "plan_accuracy": "Plan, both",
-}
-_COUNTS = (
-    "Counts are frames, and groups are scenes; a cell without them has those to its left. For a "
-    "mean over clusters or classes, the groups are those of the smallest."
+_DRIVING = ("ade_5s", "fde", "rfs_frame", "rfs_cluster")
+_COMPARED = (*_DRIVING, "element_recall", "point_in_mask", "context_accuracy", "plan_accuracy")
+_HEADLINES = ("trajectory", "against-constant-velocity", "grounding")
+_RECALL = (
+    f"A recall is the mean over the classes of which a model found {FEWEST_IN_CLASS} elements or "
+    "more, so two models' classes can differ."
 )
+# Each section's title, then its notes.
+_SECTIONS: dict[Section, tuple[str, ...]] = {
+    "trajectory": (
+        "Trajectory",
+        "ADE and FDE are errors from the logged future; Waymo's leaderboard measures from the "
+        "top-rated trajectory. The Rater Feedback Score (RFS) runs from 0 to 10. A reply with no "
+        "trajectory is scored as standing still. The format's ceiling is the logged future as "
+        "five waypoints.",
+        "Counts are frames, and groups are scenes; a cell without them has those to its left. For "
+        "a mean over clusters or classes, the groups are those of the smallest.",
+    ),
+    "grounding": (
+        "Grounding",
+        "An element is found by a point within a reach that grows with its size, whatever type is "
+        "named. The columns from Category on are shares of the elements found. Shares are of "
+        "elements, and the counts under them of frames.",
+    ),
+    "semantics": ("Scene and plan",),
+    "context": ("Context by dimension",),
+    "attributes": (
+        "Attributes of the elements found",
+        f"State and intention have six classes, and content five. {_RECALL} Lower is better for "
+        "confusion.",
+    ),
+    "classes": ("Attributes in finer classes", f"Each has eleven classes. {_RECALL}"),
+    "coherence": (
+        "Completeness and coherence",
+        "Lower is better in the first two columns. Closeness is the mean of exp(-ADE 5 s / 2).",
+    ),
+}
 _PAIRED = (
     "on the frames that both answered. Below zero is better for metres, and above for the rest. "
     "Each interval stands alone, and is not corrected for the others."
 )
+_Rows = Sequence[tuple[list[Cell], Mapping[str, Estimate]]]
 
 
 def score_tables(results: Results) -> Iterator[Table]:
     models = [entrant.series for entrant in results.entrants]
-    found = {series.label: series.estimates() for series in models}
-    references = {s.label: s.estimates() for s in results.references.values() if s.scores}
+    found = _labelled(models)
     steady = results.references["constant_velocity"]
     tables = [
-        _table(
-            "trajectory",
-            "Trajectory",
-            _TRAJECTORY,
-            _labelled(found | references),
-            "ADE and FDE are errors from the logged future; Waymo's leaderboard measures from the "
-            "top-rated trajectory. The Rater Feedback Score (RFS) runs from 0 to 10. A reply with "
-            "no trajectory is scored as standing still. The format's ceiling is the logged future "
-            "as five waypoints.",
-            _COUNTS,
-        ),
+        _section("trajectory", [*found, *_labelled(list(results.references.values()))]),
         _table(
             "against-constant-velocity",
             "Against constant velocity",
@@ -103,24 +72,8 @@ def score_tables(results: Results) -> Iterator[Table]:
             f"The model less constant velocity, {_PAIRED}",
             paired=True,
         ),
-        _table(
-            "grounding",
-            "Grounding",
-            _GROUNDING,
-            _labelled(found),
-            "An element is found by a point within a reach that grows with its size, whatever type "
-            "is named. The columns from Category on are shares of the elements found.",
-        ),
-        _table("semantics", "Scene and plan", _SEMANTICS, _labelled(found)),
-        _table(
-            "attributes",
-            "Attributes of the elements found",
-            _ATTRIBUTES,
-            _labelled(found),
-            f"A recall is the mean over the coarse classes with {FEWEST_IN_CLASS} elements or "
-            "more. Lower is better for confusion.",
-        ),
-        _judged_table(results),
+        *(_section(name, found) for name in _SECTIONS if name != "trajectory"),
+        judged_table(results),
         _table(
             "comparisons",
             "Model against model",
@@ -130,34 +83,27 @@ def score_tables(results: Results) -> Iterator[Table]:
             labels=("First", "Second"),
             paired=True,
         ),
+        judged_differences(results),
         _split("clusters", "Cluster", results, lambda facts: facts.cluster),
         _split("motions", "Motion", results, lambda facts: facts.motion),
     ]
     return (table for table in tables if table.rows)
 
 
-def figures(cells: Iterable[tuple[Estimate, Unit]]) -> list[Cell]:
-    """Counts are given only where they change along the row."""
-    row: list[Cell] = []
-    before = None
-    for found, unit in cells:
-        counts = found.attempted, found.scored, found.groups
-        row.append(Figure(found, unit, counted=counts != before))
-        before = counts
-    return row
+def _labelled(rows: Sequence[Series]) -> _Rows:
+    return [([series.label], series.estimates()) for series in rows]
 
 
-_Rows = Sequence[tuple[list[Cell], Mapping[str, Estimate]]]
-
-
-def _labelled(found: Mapping[str, Mapping[str, Estimate]]) -> _Rows:
-    return [([label], own) for label, own in found.items()]
+def _section(name: Section, found: _Rows) -> Table:
+    title, *notes = _SECTIONS[name]
+    keys = [key for key, metric in METRICS.items() if metric.section == name]
+    return _table(name, title, keys, found, *notes)
 
 
 def _table(
     name: str,
     title: str,
-    headings: Mapping[str, str],
+    keys: Sequence[str],
     found: _Rows,
     *notes: str,
     labels: Sequence[str] = ("Model",),
@@ -165,14 +111,14 @@ def _table(
 ) -> Table:
     """Without the rows to which none of the metrics applies."""
     share: Unit = "points" if paired else "percent"
-    units: list[Unit] = [share if METRICS[key].unit == "share" else "ratio" for key in headings]
+    units: list[Unit] = [share if METRICS[key].unit == "share" else "ratio" for key in keys]
     rows = []
     for about, own in found:
-        cells = [own.get(key, _NOT_APPLICABLE) for key in headings]
+        cells = [own.get(key, _NOT_APPLICABLE) for key in keys]
         if any(cell.attempted for cell in cells):
             rows.append([*about, *figures(zip(cells, units, strict=True))])
-    headline = name in ("trajectory", "against-constant-velocity", "grounding")
-    return Table(name, title, [*labels, *headings.values()], rows, len(labels), notes, headline)
+    columns = [*labels, *(METRICS[key].title for key in keys)]
+    return Table(name, title, columns, rows, len(labels), notes, name in _HEADLINES)
 
 
 def _difference(first: Series, second: Series) -> dict[str, Estimate]:
@@ -191,7 +137,7 @@ def _difference(first: Series, second: Series) -> dict[str, Estimate]:
 
 def _metrics(series: Series, frame: str) -> set[str]:
     score = series.scores.get(frame)
-    return {key.partition(":")[0] for key in score.tallies} if score else set()
+    return metrics_in(score) if score else set()
 
 
 def _split(name: str, what: str, results: Results, value: Callable[[Facts], str | None]) -> Table:
@@ -203,41 +149,7 @@ def _split(name: str, what: str, results: Results, value: Callable[[Facts], str 
     return _table(
         name,
         f"Trajectory by {what.lower()}",
-        {key: heading for key, heading in _DRIVING.items() if key != "rfs_cluster"},
+        [key for key in _DRIVING if key != "rfs_cluster"],
         [([p, s.label], s.among(parts[p]).estimates()) for p in sorted(parts) for s in rows],
         labels=(what, "Model"),
     )
-
-
-def _judged_table(results: Results) -> Table:
-    rows: list[list[Cell]] = []
-    notes = [
-        "Cause: the same element or factor as the reference. Effect: the same influence on the "
-        "ego. Counts are texts; implications are those of the elements found. A text that was not "
-        "written scores 0. Frames whose call failed have none."
-    ]
-    for entrant in results.entrants:
-        for text in get_args(Text):
-            marks = [_marks(entrant, results, text, mark) for mark in ("cause", "effect", "both")]
-            if marks[0].failed > _MOST_FAILED_VERDICTS * marks[0].attempted:
-                marks = [replace(mark, mean=None, interval=None) for mark in marks]
-                notes.append(
-                    f"Withheld for {entrant.label}: more than {_MOST_FAILED_VERDICTS:.0%} of its "
-                    f"{text}s lack a verdict."
-                )
-            if marks[0].attempted:
-                rows.append(
-                    [entrant.label, text.capitalize(), *figures((m, "ratio") for m in marks)]
-                )
-    columns = ["Model", "Text", "Cause", "Effect", "Both"]
-    return Table("judged", "Judged text", columns, rows, 2, notes, headline=True)
-
-
-def _marks(entrant: Entrant, results: Results, text: str, mark: str) -> Estimate:
-    observations = (
-        Observation(results.frames[name].scene, (name, judged.element), getattr(judged, mark))
-        for name, card in entrant.cards.items()
-        for judged in card.judged
-        if judged.text == text
-    )
-    return estimate(observations, (0, 1))
