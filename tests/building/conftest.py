@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from anchor_av import load
 from anchor_av.building.probes import generate
 from anchor_av.core import spans
 from anchor_av.core.tracks import boxes_at
@@ -105,5 +106,5 @@ def one_of_each(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(generate, "probe_voice", lambda: hum)
         folder = tmp_path_factory.mktemp("probes")
-        items = generate.synth_probe(folder, len(generate.TASKS), seed=3, seconds=6.5)
+        items = load(generate.synth_probe(folder, len(generate.TASKS), seed=3, seconds=6.5))
     return {item.tags["task"]: item for item in items}

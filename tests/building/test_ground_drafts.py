@@ -210,7 +210,7 @@ def test_evidence_for_no_is_not_kept_for_yes(ground):
 def test_a_segmenter_that_fails_is_not_taken_to_have_found_nothing(ground, bright):
     bright.broken = True
     assert ground(says(seen()), segmenter="bright") == []
-    assert [(d["stage"], d["outcome"]) for d in ground.dropped] == [("track", "failed")]
+    assert [(d["stage"], d["outcome"]) for d in ground.dropped] == [("Track", "failed")]
 
 
 @pytest.mark.parametrize(
@@ -310,7 +310,7 @@ def test_named_sounds_are_told_to_a_deaf_model_and_named_once_a_clip(ground, ser
         (4, 4.5, "a beep")
     ]
     assert [faults(each) for each in drafted] == [[], []]
-    assert [row[0] for row in ground.report.tables["funnel"].rows][:2] == ["name sounds", "draft"]
+    assert [row[0] for row in ground.report.tables["funnel"].rows][:2] == ["Name sounds", "Draft"]
 
 
 def test_a_classifier_names_sounds_too(ground, server, tmp_path):
@@ -365,7 +365,7 @@ def test_drafts_stream_through_the_stages(ground, server, bright, monkeypatch):
 def test_missing_media_fails_only_its_item(ground):
     drafted = ground(says(seen()), bare("gone", media="gone.mp4"), bare())
     assert [each.id for each in drafted] == ["q"]
-    assert cell(ground.report, "funnel", "Failed", "draft") == 1
+    assert cell(ground.report, "funnel", "Failed", "Draft") == 1
 
 
 def test_what_cannot_work_is_refused_before_any_call(ground, server):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
+from anchor_av import load
 from anchor_av.building.effects import EFFECTS, effect
 from anchor_av.building.probes.drawing import pictures
 from anchor_av.building.probes.generate import synth_probe
@@ -114,7 +115,7 @@ def test_whisper_recovers_the_quotes(tmp_path):
     from anchor_av.models.local.whisper import LocalTranscriber
 
     spoken = [name for name, task in TASKS.items() if task.spoken]
-    items = synth_probe(tmp_path, len(spoken), tasks=spoken, seconds=6)
+    items = load(synth_probe(tmp_path, len(spoken), tasks=spoken, seconds=6))
     steps = [(item, step) for item in items for step in item.reference if step.quote]
     # Only the cited spans, each at the start of two seconds, so that one pass hears them all.
     parts = [read_sound(item.media, *step.spans[0]) for item, step in steps]

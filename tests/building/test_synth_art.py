@@ -32,7 +32,7 @@ def contents(folder):
 def test_the_plain_command_gives_nine_tasks_that_check_and_run(said, anchor, server):
     made = anchor("synth", "art", "-o", "my art", "-n", 18, "--seed", 0)
     assert made.status == 0
-    assert "anchor run 'my art/items.jsonl' --protocol art" in made.err
+    assert "anchor run 'my art/items.jsonl' -m MODEL" in made.err
     items = load("my art/items.jsonl")
     pairs = Counter((item.tags["task"], item.answer) for item in items)
     assert pairs == {(task, answer): 1 for task in TASKS for answer in ("Yes", "No")}
@@ -41,7 +41,7 @@ def test_the_plain_command_gives_nine_tasks_that_check_and_run(said, anchor, ser
     Path("anchor.toml").write_text('[models.m]\nmodel = "openai/m"\ninputs = ["text", "audio"]\n')
     asked = []
     server.models["m"] = lambda request: asked.append(request.text) or "Yes"
-    run = anchor("run", "my art/items.jsonl", "--protocol", "art", "-m", "m", "-o", "run")
+    run = anchor("run", "my art/items.jsonl", "-m", "m", "-o", "run")
     assert run.status == 0
     assert len(asked) == 5 * 18
     assert not any(item.question in text for item in items for text in asked)

@@ -10,10 +10,13 @@ from pathlib import Path
 import pytest
 
 from anchor_av.building.probes import generate, writing
-from anchor_av.building.probes.generate import synth_probe
 from anchor_av.building.probes.recipes import Recipe
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.formats.dataset import load
+
+
+def synth_probe(*arguments, **options):
+    return load(generate.synth_probe(*arguments, **options))
 
 
 def contents(folder):

@@ -75,8 +75,8 @@ class Screener:
         self, model: Model, transcriber: Model | None, judge: Model | None, settings: Settings
     ) -> None:
         self.model = model
-        self._transcriber = transcriber
-        self._judge = judge
+        self.transcribers = {model.name: transcriber} if transcriber else {}
+        self.judge = judge
         self._repeats = settings.repeats
         self._as_words = self._one_sense = 0
         rotating = settings.model_copy(update={"shuffle_options": True, "circular": True})
@@ -95,6 +95,10 @@ class Screener:
         examined = self._examined(workshop, iter(items))
         return workshop.stage(STAGE, None, examined, lambda one: self._classed(one, store))
 
+    def planned(self, item: Item, wording: str, library: Library, store: Store) -> list[Task]:
+        """The trials that `screen` would put. `wording` is the key of the `answer` prompts."""
+        return _Examined(item, self._trials(item, wording, library, store)).tasks
+
     def caveats(self) -> Iterator[str]:
         """What the reader of a report must know of the items screened so far."""
         if self._as_words:
@@ -111,9 +115,9 @@ class Screener:
 
     def _examined(self, workshop: Workshop, items: Iterator[Item]) -> Iterator[_Examined]:
         """All trials are put at once: item by item, each would wait for a batch of its own."""
-        caller, prompts, name = workshop.caller, workshop.prompts, self.model.name
-        transcribers = {name: self._transcriber} if self._transcriber else {}
-        asker = Asker({name: self.model}, transcribers, ANSWER, prompts, caller, workshop.footage)
+        caller, prompts = workshop.caller, workshop.prompts
+        models = {self.model.name: self.model}
+        asker = Asker(models, self.transcribers, ANSWER, prompts, caller, workshop.footage)
         wording = prompts.asking_key(ANSWER)
         while some := list(islice(items, AT_ONCE)):
             library = Library(some, {}, workshop.footage)
@@ -122,9 +126,9 @@ class Screener:
             ]
             tasks = [task for one in examined for task in one.tasks]
             asker.ask_all(tasks)
-            if self._judge:
+            if self.judge:
                 cases = (_case(task, caller.store) for task in tasks if not task.item.options)
-                convene([self._judge], filter(None, cases), prompts, caller)
+                convene([self.judge], filter(None, cases), prompts, caller)
             yield from examined
 
     def _trials(
@@ -134,7 +138,7 @@ class Screener:
             return RejectedError("It has no answer to test against.")
         if item.question_in_media:
             return RejectedError("The question is spoken, so the sound cannot be withheld.")
-        if not item.options and not self._judge:
+        if not item.options and not self.judge:
             return FailedError("An open answer needs a judge: name one with --judge.")
         trials: dict[Given, list[Task]] = {}
         for given, arm in self._arms.items():
@@ -180,7 +184,7 @@ class Screener:
         evidence = Screening(
             model=self.model.name,
             identity=dict(self.model.profile.identity),
-            judge=self._judge.name if self._judge and not item.options else None,
+            judge=self.judge.name if self.judge and not item.options else None,
             sound=asked[0].setup.sound if hears else "none",
             transcriber=arm.transcriber if hears else None,
             lacks=None if "both" in trials else "picture" if hears else "sound",
@@ -210,9 +214,9 @@ class Screener:
             raise FailedError(f"A reply was {reply.status}: {reply.reason}{cut_off_hint(reply)}")
         if reading.choice is not None:
             return task.item.options[reading.choice] == task.item.answer
-        if not (self._judge and (case := _case(task, store))):
+        if not (self.judge and (case := _case(task, store))):
             return False
-        (verdict,) = verdicts_on(case, [self._judge.name], store)
+        (verdict,) = verdicts_on(case, [self.judge.name], store)
         if verdict.value is None:
             raise FailedError(f"The judge gave no verdict: {verdict.reason}")
         return verdict.value > 0.5

@@ -1,18 +1,17 @@
 """Writing generated items into a folder, without losing anything that is already there."""
 
 import filecmp
+import json
 import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.core.items import Item
 from anchor_av.formats.files.text import unusable
-from anchor_av.formats.native import write_items
+from anchor_av.formats.native import PROTOCOL_KEY, READER, write_items
 from anchor_av.running.progress import progress
 
 Advance = Callable[[], None]
@@ -37,7 +36,9 @@ def require_some(count: int) -> None:
         raise SetupError(f"The count is {count}. Ask for at least 1 item.")
 
 
-def fill_folder(folder: Path, orders: Callable[[], Iterable[Order]], title: str) -> Path:
+def fill_folder(
+    folder: Path, orders: Callable[[], Iterable[Order]], title: str, protocol: str = READER.protocol
+) -> Path:
     """Write each order's media, and `items.jsonl`, whose path is returned.
 
     Finished items are listed even if the work is interrupted, and are not made a second time.
@@ -61,7 +62,7 @@ def fill_folder(folder: Path, orders: Callable[[], Iterable[Order]], title: str)
             finally:
                 if spool.tell():
                     spool.seek(0)
-                    write_items(_merged(orders(), listing, spool), listing)
+                    write_items(_merged(orders(), listing, spool), listing, protocol)
     except OSError as error:
         reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         message = f"items cannot be written here ({reason}). Choose a folder that you can write to."
@@ -111,8 +112,10 @@ def _listed(listing: Path) -> Iterator[tuple[int, Item]]:
         for number, line in enumerate(file, 1):
             try:
                 if line.strip():
-                    yield number, Item.model_validate_json(line)
-            except ValidationError:
+                    fields = {**json.loads(line)}
+                    fields.pop(PROTOCOL_KEY, None)
+                    yield number, Item.model_validate(fields)
+            except (ValueError, TypeError, RecursionError):
                 raise _occupied(listing, number) from None
 
 

@@ -131,7 +131,7 @@ class Workshop:
         if model:
             self.caller.run(f"{name}:", [(model, place) for place in range(len(drafts))], attempt)
         else:
-            with progress(name, len(drafts)) as advance:
+            with progress(name, len(drafts), announced=False) as advance:
                 for place in range(len(drafts)):
                     attempt(place)
                     advance()

@@ -11,6 +11,8 @@ import typer
 from anchor_av.cli import build, cache, data, drive, evaluation, judges, reports, studio, synth
 from anchor_av.core.errors import AnchorError
 
+_INTERRUPTED = 130
+
 app = typer.Typer(
     name="anchor",
     no_args_is_help=True,
@@ -19,7 +21,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit status: 0 done, 1 done but with failed or refused items, 2 could not start.",
+    epilog="Exit status: 0 done, 1 done but with failed or refused items, 2 could not start, "
+    "130 interrupted.",
 )
 app.command(short_help="Run the whole loop on bundled clips, with no key.")(evaluation.demo)
 app.command()(evaluation.ask)
@@ -38,7 +41,9 @@ app.command(short_help="Refine items, or look through a run, in a browser.")(stu
 app.add_typer(drive.app, name="drive")
 app.command(short_help="Join the shards of a run.")(reports.merge)
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
-app.command(short_help="Write a run as rows, or items as a benchmark.")(reports.export)
+app.command(short_help="Write a run's rows, a studio's work, or a benchmark's files.")(
+    reports.export
+)
 app.command(short_help="Show or clear the cache.")(cache.cache)
 
 
@@ -70,3 +75,7 @@ def main() -> None:
 
         print_error(str(error))
         sys.exit(2)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Interrupted. The same command goes on from what was saved.", file=sys.stderr)
+        raise

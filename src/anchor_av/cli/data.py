@@ -23,25 +23,21 @@ def check(
     )
     for line in describe(checked.problems):
         say(line)
-    faults = sum(problem.severity != "warning" for problem in checked.problems)
-    warnings = len(checked.problems) - faults
-    say(
-        f"Format: {checked.format}. Items: {len(checked.items)}. "
-        f"Problems: {faults}. Warnings: {warnings}."
-    )
-    raise typer.Exit(1 if faults else 0)
+    say(checked.summary)
+    raise typer.Exit(0 if checked.complete else 1)
 
 
 def import_items(
     data: options.Data,
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="ITEMS.jsonl", help="File to write.")],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="ITEMS.jsonl", help="The file to write.")
+    ],
     media: options.Media = None,
     format: options.DataFormat = None,
     columns: options.Columns = None,
 ) -> None:
     """Convert any supported format to native items, media present or not."""
     from anchor_av.cli.printing import describe
-    from anchor_av.formats.detection import readers
     from anchor_av.running.progress import log
 
     checked = anchor_av.import_items(
@@ -50,8 +46,6 @@ def import_items(
     for line in describe(problem for problem in checked.problems if problem.severity != "media"):
         log.warning("%s", line)
     log.info("Items written to %s: %d.", out, len(checked.items))
-    if (protocol := readers()[checked.format].protocol) != readers()["native"].protocol:
-        log.info("To ask them as their benchmark does, run them with --protocol %s.", protocol)
     if absent := sum(problem.severity == "media" for problem in checked.problems):
         log.warning(
             "Items whose media was not found: %d. Give --media DIR when you run them.", absent
@@ -67,21 +61,29 @@ def import_replies(
             help="ANCHOR's inference output or MODEL_vs_gt.json, or JSONL or CSV of item and text.",
         ),
     ],
-    out: Annotated[Path, typer.Option("--out", "-o", metavar="RUN", help="The run's folder.")],
+    out: options.RunOut,
     data: Annotated[
-        str | None, typer.Option("--data", metavar="DATA", help="The items that were asked.")
+        str | None,
+        typer.Option(
+            "--data", metavar="DATA", help="The items that were asked, in any supported format."
+        ),
     ] = None,
     media: options.Media = None,
     model: Annotated[
         str | None,
-        typer.Option("--model", "-m", metavar="NAME", help="For files that hold one model."),
+        typer.Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            help="Whose replies they are, if the files do not say.",
+        ),
     ] = None,
     protocol: Annotated[
         str | None, typer.Option(metavar="NAME", help="What the model was asked for.")
     ] = None,
     clock: Annotated[
         Literal["media", "segment"] | None,
-        typer.Option(help="Whose start the replies count time from."),
+        typer.Option(metavar="NAME", help="Where the replies' times start: media or segment."),
     ] = None,
     boxes: Annotated[
         Literal["xyxy-1", "xyxy-1000", "yxyx-1000", "xyxy-pixels"] | None,

@@ -11,9 +11,9 @@ from anchor_av.cli import options
 
 
 def demo(
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Run folder.")] = Path(
-        "anchor-demo"
-    ),
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="RUN", help="The run's folder, new or to resume.")
+    ] = Path("anchor-demo"),
 ) -> None:
     """Run the whole loop on bundled clips with local models; no key needed."""
     from anchor_av.cli.printing import finish
@@ -24,10 +24,10 @@ def demo(
 def ask(
     context: typer.Context,
     media: Annotated[Path, Argument(metavar="MEDIA", help="A video, audio or image file.")],
-    question: Annotated[str, Argument(metavar="QUESTION")],
+    question: Annotated[str, Argument(metavar="QUESTION", help="What to ask about it, in quotes.")],
     model: Annotated[str, Option("--model", "-m", metavar="MODEL", help="The model to ask.")],
     option: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="An option to choose from. Repeat for each.")
+        list[str] | None, Option(metavar="TEXT", help="An option to choose from. Repeat for more.")
     ] = None,
     segment: Annotated[
         tuple[float, float] | None,
@@ -73,16 +73,14 @@ def run(
     model: Annotated[
         list[str], Option("--model", "-m", metavar="MODEL", help="A model to ask. Repeat for more.")
     ],
-    out: Annotated[
-        Path, Option("--out", "-o", metavar="RUN", help="Run folder, new or to resume.")
-    ],
+    out: options.RunOut,
     judge: options.Judges = None,
     condition: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="What is shown; repeat for more. full (the default), boxes, boxes-no-audio, "
-            "no-audio, audio-only, or cue-removal for these five; random-boxes, blind, "
+            help="What is shown. Repeat for more. By default full. Also boxes, boxes-no-audio, "
+            "no-audio, audio-only, or cue-removal for those five; random-boxes, blind, "
             "transcript-only, shuffled-frames, shifted-audio, swapped-audio, evidence-masked, "
             "evidence-only, frames-subtitles, one-shot, one-shot-other; JointAVBench's av, v, a "
             "and vt, or modalities for the first three.",
@@ -92,35 +90,36 @@ def run(
         str | None,
         Option(
             metavar="NAME",
-            help="grounded, answer, anchor, jointavbench, art or art-descriptive. A benchmark's "
-            "files default to its own, and all else to grounded.",
+            help="What is asked for: grounded, answer, anchor, jointavbench, art or "
+            "art-descriptive. By default a benchmark's own, else grounded.",
         ),
     ] = None,
     media: options.Media = None,
     format: options.DataFormat = None,
     columns: options.Columns = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Ask only the first N items.")] = None,
+    tag: options.Tags = None,
+    limit: options.Limit = None,
     sample: Annotated[
-        int | None, Option(metavar="N", help="A seeded subset of N items, or of N a task.")
+        int | None, Option(metavar="N", help="Take a seeded subset of N items, or of N a task.")
     ] = None,
     shard: Annotated[
-        str | None, Option(metavar="I/N", help="Ask part I of N, from 1, for `anchor merge`.")
+        str | None, Option(metavar="I/N", help="Take part I of N, from 1, for `anchor merge`.")
     ] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Estimate requests, tokens and cost, without a call.")
-    ] = False,
+    dry_run: options.DryRun = False,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
     ray: options.Ray = None,
     gpus_per_worker: options.GpusPerWorker = None,
-    repeats: Annotated[int | None, Option(metavar="N", help="Ask each item N times.")] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For all that uses chance.")] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Ask each item N times. By default the protocol's.")
+    ] = None,
+    seed: options.Seed = None,
     shuffle_options: Annotated[
         bool | None,
         Option(
             "--shuffle-options/--no-shuffle-options",
-            help="Offer options in a seeded order. On for JointAVBench.",
+            help="Offer options in a seeded order. By default on for JointAVBench.",
             show_default=False,
         ),
     ] = None,
@@ -141,7 +140,9 @@ def run(
     ] = None,
     clock: Annotated[
         str | None,
-        Option(metavar="NAME", help="Where the model's times start: auto, media or segment."),
+        Option(
+            metavar="NAME", help="Where the model's times start: media or segment. By default auto."
+        ),
     ] = None,
     temperature: options.Temperature = None,
     max_tokens: options.MaxTokens = None,
@@ -164,6 +165,7 @@ def run(
             media=media,
             format=format,
             columns=options.parse_columns(columns),
+            tags=options.parse_tags(tag),
             limit=limit,
             sample=sample,
             shard=_shard(shard),
@@ -211,10 +213,11 @@ def score(
 def audit(
     run: options.Run,
     model: Annotated[
-        list[str] | None, Option("--model", "-m", metavar="MODEL", help="Audit only this model.")
+        list[str] | None,
+        Option("--model", "-m", metavar="MODEL", help="Take only this model. Repeat for more."),
     ] = None,
     condition: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Audit only this condition.")
+        list[str] | None, Option(metavar="NAME", help="Take only this condition. Repeat for more.")
     ] = None,
     judge: Annotated[
         list[str] | None,
@@ -224,7 +227,9 @@ def audit(
         int, Option(metavar="N", help="Trials of each kind. A reply costs up to 6N requests.")
     ] = 3,
     seed: Annotated[int, Option(metavar="N", help="Places the control masks.")] = 0,
-    limit: Annotated[int | None, Option(metavar="N", help="Audit only the first N items.")] = None,
+    tag: options.Tags = None,
+    limit: options.Limit = None,
+    dry_run: options.DryRun = False,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
@@ -244,7 +249,9 @@ def audit(
             judges=judge or (),
             repeats=repeats,
             seed=seed,
+            tags=options.parse_tags(tag),
             limit=limit,
+            dry_run=dry_run,
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
@@ -252,7 +259,8 @@ def audit(
             gpus_per_worker=gpus_per_worker,
             prompts=prompts,
             config=config,
-        )
+        ),
+        about="audit",
     )
 
 

@@ -8,23 +8,25 @@ from typer import Argument, Option
 
 from anchor_av.cli import options
 
-app = typer.Typer(name="judges", help="Measure judges.", no_args_is_help=True)
+app = typer.Typer(
+    name="judges", help="Measure how far judges can be trusted.", no_args_is_help=True
+)
 
 
-@app.command()
+@app.command(short_help="Measure judges on planted faults.")
 def check(
     judge: Annotated[
         list[str], Option("--judge", metavar="MODEL", help="A judge to check. Repeat for more.")
     ],
     data: Annotated[
         str | None,
-        Argument(metavar="[DATA]", help="Items with reference traces; bundled ones by default."),
+        Argument(metavar="[DATA]", help="Items with reference traces. By default bundled ones."),
     ] = None,
     out: Annotated[
         Path | None,
-        Option("--out", "-o", metavar="DIR", help="Keep the verdicts here, new or to resume."),
+        Option("--out", "-o", metavar="DIR", help="A folder for the verdicts, new or to resume."),
     ] = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Use only the first N traces.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Take only the first N traces.")] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides which changes are planted.")] = 0,
     margin: Annotated[
         float, Option(metavar="POINTS", help="The least change in a rating that counts.")

@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 Data = Annotated[
     str, Argument(metavar="DATA", help="Items, in any supported format, or hf://datasets/ORG/NAME.")
 ]
+RunOut = Annotated[
+    Path, Option("--out", "-o", metavar="RUN", help="The run's folder, new or to resume.")
+]
+BuildOut = Annotated[
+    Path, Option("--out", "-o", metavar="DIR", help="The build's folder, new or to resume.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="A folder that `anchor run` made.")]
 Media = Annotated[
     Path | None,
@@ -20,12 +26,33 @@ Media = Annotated[
 DataFormat = Annotated[
     str | None,
     Option(
-        "--format", metavar="NAME", help="Such as native, anchor or table. Detected by default."
+        "--format",
+        metavar="NAME",
+        help="DATA's format, such as native or table. By default detected.",
     ),
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--map", metavar="FIELD=COLUMN", help="Where DATA has a field. Repeat for more."),
+    Option(
+        "--map",
+        metavar="FIELD=COLUMN",
+        help="The column of DATA that holds a field. Repeat for more.",
+    ),
+]
+Tags = Annotated[
+    list[str] | None,
+    Option(
+        "--tag",
+        metavar="KEY=VALUE",
+        help="Take only items with this tag. Repeat a key for either value, or add keys to narrow.",
+    ),
+]
+Limit = Annotated[int | None, Option(metavar="N", help="Take only the first N items.")]
+Seed = Annotated[
+    int | None, Option(metavar="N", help="Decides all that uses chance. By default 0.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Estimate requests, tokens and cost. It needs no key.")
 ]
 Judges = Annotated[
     list[str] | None, Option("--judge", metavar="MODEL", help="A judge. Repeat for a panel.")
@@ -36,7 +63,8 @@ Batch = Annotated[
     Option("--batch", help="Use OpenAI's and Anthropic's batch APIs: half the price, up to a day."),
 ]
 MaxCost = Annotated[
-    float | None, Option(metavar="DOLLARS", help="The most that the run folder may have spent.")
+    float | None,
+    Option(metavar="DOLLARS", help="The most that the folder may have spent, over all commands."),
 ]
 Ray = Annotated[
     str | None,
@@ -44,27 +72,32 @@ Ray = Annotated[
 ]
 GpusPerWorker = Annotated[
     float | None,
-    Option(metavar="N", help="With --ray, for each copy of a model: 1, or 0.5 for two to a GPU."),
+    Option(
+        metavar="N", help="With --ray, GPUs for each copy of a model; 0.5 shares one. By default 1."
+    ),
 ]
 Prompts = Annotated[
-    Path | None, Option(metavar="DIR", help="Templates that replace those of the same name.")
+    Path | None,
+    Option(metavar="DIR", help="Prompts that replace the bundled ones of the same name."),
 ]
-Config = Annotated[Path | None, Option(metavar="FILE", help="In place of ./anchor.toml.")]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="Models and scoring rules. By default ./anchor.toml.")
+]
 
 Audio = Annotated[
     str | None,
     Option(
         metavar="HOW",
-        help="auto (the default: native where a model takes it, else transcript), native, "
-        "transcript, subtitles or none.",
+        help="How sound is sent: native, transcript, subtitles or none. By default auto: native "
+        "where a model takes it, else transcript.",
     ),
 ]
 Video = Annotated[
     str | None,
     Option(
         metavar="HOW",
-        help="auto (the default: a video file where a model takes it, else frames), native or "
-        "frames.",
+        help="How the picture is sent: native, as a video file, or frames. By default auto: "
+        "native where a model takes it.",
     ),
 ]
 KeyFrames = Annotated[
@@ -72,21 +105,38 @@ KeyFrames = Annotated[
 ]
 Transcriber = Annotated[
     str | None,
-    Option(metavar="MODEL", help="hf/openai/whisper-base by default; openai/whisper-1 is hosted."),
+    Option(
+        metavar="MODEL",
+        help="Turns speech into text, as openai/whisper-1 does. By default hf/openai/whisper-base.",
+    ),
 ]
-Fps = Annotated[float | None, Option(metavar="N", help="Frames a second, up to --max-frames.")]
-MaxFrames = Annotated[int | None, Option(metavar="N", help="Frames in one request.")]
-MaxSide = Annotated[int | None, Option(metavar="PIXELS", help="A frame's longer side; 512.")]
+Fps = Annotated[
+    float | None,
+    Option(metavar="N", help="Frames a second, up to --max-frames. By default the protocol's."),
+]
+MaxFrames = Annotated[
+    int | None,
+    Option(metavar="N", help="The most frames in one request. By default the protocol's."),
+]
+MaxSide = Annotated[
+    int | None, Option(metavar="PIXELS", help="A frame's longer side. By default 512.")
+]
 ChunkSeconds = Annotated[
-    float | None, Option(metavar="S", help="A longer clip is read in parts of this length; 120.")
+    float | None,
+    Option(
+        metavar="S", help="Read a longer clip in parts of this length. By default the protocol's."
+    ),
 ]
-Temperature = Annotated[float | None, Option(metavar="T", help="Not sent unless it is set.")]
-MaxTokens = Annotated[int | None, Option(metavar="N", help="The longest reply, with thinking.")]
+Temperature = Annotated[
+    float | None, Option(metavar="T", help="The sampling temperature. By default none is sent.")
+]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="The longest reply, thinking included.")]
 Guided = Annotated[
     bool | None,
     Option(
         "--guided/--no-guided",
-        help="Have an hf/ model fill in the outline field by field. On below 3B parameters.",
+        help="Have an hf/ model fill in the outline field by field. By default on below 3B "
+        "parameters.",
         show_default=False,
     ),
 ]
@@ -103,6 +153,18 @@ def parse_columns(pairs: list[str] | None) -> dict[str, str]:
         if columns.setdefault(field, column) != column:
             raise BadParameter(f"{field!r} is given two columns. Keep one.", param_hint="--map")
     return columns
+
+
+def parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
+    """The values of `--tag`, as the library's `tags`."""
+    tags: dict[str, list[str]] = {}
+    for pair in pairs or ():
+        key, _, value = (part.strip() for part in pair.partition("="))
+        if not key or not value:
+            message = f"{pair!r} is not KEY=VALUE, such as split=test."
+            raise BadParameter(message, param_hint="--tag")
+        tags.setdefault(key.casefold(), []).append(value)
+    return tags
 
 
 def parse_settings(context: Context) -> "Settings":

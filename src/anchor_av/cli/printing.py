@@ -1,7 +1,9 @@
 """What the commands print: results on standard output, all else on standard error."""
 
 import logging
+import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
@@ -47,13 +49,27 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
     return (f"warning: {p}" if p.severity == "warning" else str(p) for p in problems)
 
 
-def finish(report: "Report") -> NoReturn:
+def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
+    """With `about`, tables of that name stand for the rest. `then` says what to do next."""
     from anchor_av.reporting.views.terminal import print_report
 
+    if about and about in report.tables:
+        wanted = (about, "usage", "failures")
+        tables = {name: table for name, table in report.tables.items() if name.startswith(wanted)}
+        report = replace(report, tables=tables)
     print_report(report, output())
     if report.path:
         log.info("Report: %s", report.path)
+    if then:
+        log.info("Next: %s", then)
     raise typer.Exit(0 if report.complete else 1)
+
+
+def finish_build(report: "Report", *, then: str) -> NoReturn:
+    """`then` is the next command, with braces where the built items go."""
+    items = report.path.with_name("items.jsonl") if report.path else None
+    built = shlex.quote(str(items)) if items and items.stat().st_size else ""
+    finish(report, then=built and then.format(built))
 
 
 def print_answer(answer: "Answer") -> None:

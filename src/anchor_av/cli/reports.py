@@ -11,14 +11,18 @@ import anchor_av
 from anchor_av.cli import options
 from anchor_av.core.errors import SetupError
 
-Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="File to write.")]
+Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="The file to write.")]
 
 
 def report(
     runs: Annotated[list[Path], Argument(metavar="RUN...", help="One or more run folders.")],
     format: Annotated[
-        Literal["html", "md", "tex", "csv", "json"] | None,
-        Option(help="By default the suffix of -o, or html. Without -o, the others are printed."),
+        Literal["html", "md", "tex", "tabular", "csv", "json"] | None,
+        Option(
+            metavar="NAME",
+            help="html, md, tex (a whole document), tabular (bare LaTeX tables), csv or json. By "
+            "default the suffix of -o, else html. Without -o, all but html are printed.",
+        ),
     ] = None,
     out: Out = None,
     table: Annotated[
@@ -89,7 +93,12 @@ def export(
             "jsonl", "csv", "anchor-scoring", "anchor-judge", "jointavbench", "anchor", "native"
         ]
         | None,
-        Option(help="By default csv if -o ends in .csv, else jsonl. For a workspace, native."),
+        Option(
+            metavar="NAME",
+            help="For a run: jsonl, csv, anchor-scoring or anchor-judge; by default csv if -o ends "
+            "in .csv, else jsonl. For a workspace: native, the default, or anchor. For items: "
+            "jointavbench or anchor.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -97,7 +106,7 @@ def export(
             "--out",
             "-o",
             metavar="PATH",
-            help="File to write; a folder for anchor-scoring and anchor-judge.",
+            help="The file to write; a folder for anchor-scoring and anchor-judge.",
         ),
     ] = None,
     media: options.Media = None,
@@ -139,7 +148,7 @@ def export(
         exported = export_anchor(source, out, format)
     for note in exported.notes:
         log.warning("%s", note)
-    log.info("Files written to %s: %d.", out, len(exported.files))
+    log.info("Written: %s", out)
     raise Exit(0 if exported.complete else 1)
 
 

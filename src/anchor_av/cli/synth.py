@@ -15,15 +15,17 @@ app = typer.Typer(no_args_is_help=True, help="Generate items with exactly known 
 
 @app.command()
 def probe(
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="For items.jsonl and clips.")],
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="DIR", help="The folder for items.jsonl and clips.")
+    ],
     count: Annotated[int, Option("--count", "-n", metavar="COUNT", help="Items in all.")] = 20,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same clips.")] = 0,
     task: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Repeat for more; all by default. colour, motion, counting, order, sound, "
-            "source; and with the `build` extra, speech, correction, timing, link.",
+            help="A task: colour, motion, counting, order, sound or source; with the `build` "
+            "extra, speech, correction, timing or link. Repeat for more. By default all.",
         ),
     ] = None,
     seconds: Annotated[
@@ -31,22 +33,23 @@ def probe(
     ] = None,
 ) -> None:
     """Make clips whose answers, spans, boxes and quotes are exact."""
-    from anchor_av.running.progress import log
-
     items = anchor_av.synth_probe(out, count, seed=seed, tasks=task or (), seconds=seconds)
-    log.info("Items in %s: %d.", out / "items.jsonl", len(items))
-    if seconds and seconds > 16:
-        log.info("To catch their short events, run them with --fps 2 --max-frames 240.")
+    # Fewer frames would miss the short events of a long clip.
+    _tell(items, count, " --fps 2 --max-frames 240" if seconds and seconds > 16 else "")
 
 
 @app.command()
 def art(
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="For items.jsonl and audio.")],
+    out: Annotated[
+        Path, Option("--out", "-o", metavar="DIR", help="The folder for items.jsonl and sound.")
+    ],
     count: Annotated[int, Option("--count", "-n", metavar="COUNT", help="Items in all.")] = 108,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same items.")] = 0,
     task: Annotated[
         list[str] | None,
-        Option(metavar="CODE", help=f"Repeat for more; all by default. {', '.join(TASKS)}."),
+        Option(
+            metavar="CODE", help=f"A task: {', '.join(TASKS)}. Repeat for more. By default all."
+        ),
     ] = None,
     bank: Annotated[
         Path | None,
@@ -54,8 +57,12 @@ def art(
     ] = None,
 ) -> None:
     """Make spoken Yes or No questions for ART's nine tasks. Needs the `build` extra."""
+    items = anchor_av.synth_art(out, count, seed=seed, tasks=task or (), bank=bank)
+    _tell(items, count)
+
+
+def _tell(items: Path, count: int, options: str = "") -> None:
     from anchor_av.running.progress import log
 
-    items = anchor_av.synth_art(out, count, seed=seed, tasks=task or (), bank=bank)
-    log.info("Items in %s: %d.", items, count)
-    log.info("For ART's table: anchor run %s --protocol art -m MODEL -o RUN", quote(str(items)))
+    log.info("Items written to %s: %d.", items, count)
+    log.info("Next: anchor run %s -m MODEL -o RUN%s", quote(str(items)), options)

@@ -9,6 +9,7 @@ from pathlib import Path
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
+from anchor_av.formats.asking import protocol_of, spoken_doubts
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.columns import renamed
 from anchor_av.formats.detection import detect, format_by_place, nothing_in, readers
@@ -93,13 +94,16 @@ def _read_local(
     with collector_paused():
         format, entries = _read_entries(path, format, columns, problems)
         reader = readers()[format]
+        protocol = protocol_of(entries, reader.protocol, path, problems)
+        if format == "table":
+            problems += spoken_doubts(entries, path)
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
         attacher.attach(entries, media)
     return Dataset(
         items=tuple(entry.item for entry in entries),
         problems=_in_line_order(problems),
         format=format,
-        protocol=reader.protocol,
+        protocol=protocol,
         lines={entry.item.id: entry.line for entry in entries},
         file=str(path),
         unavailable=attacher.unavailable,

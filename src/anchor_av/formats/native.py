@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
@@ -21,6 +22,7 @@ from anchor_av.formats.options import without_letters
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.values import as_text, finite
 
+PROTOCOL_KEY = "protocol"
 # Stands in during validation, since an id is derived from the validated content.
 _NO_ID = {"id": "unnamed"}
 # JSON allows these raw, but many tools end a line at them.
@@ -48,6 +50,19 @@ def read_item(source: Source, not_in_id: frozenset[str] = frozenset()) -> Iterat
         # In place, since nothing else has seen the item yet, and a copy adds a tenth to loading.
         item.__dict__["id"] = derive_id(item.media, content)
     yield Entry(item, source.line, derived="id" not in fields)
+
+
+def _read_line(source: Source) -> Iterator[Entry]:
+    """`protocol` is no field of the item: it says how the file is run, and editing drops it."""
+    if PROTOCOL_KEY not in source.fields:
+        yield from read_item(source)
+        return
+    protocol = source.fields.pop(PROTOCOL_KEY) or ""
+    if not isinstance(protocol, str):
+        source.refuse(f'`{PROTOCOL_KEY}` is not a name. Write one such as "answer", or none.')
+        return
+    for entry in read_item(source):
+        yield replace(entry, protocol=protocol.strip().lower())
 
 
 def _as_written(fields: dict[str, Any]) -> Item | None:
@@ -83,22 +98,23 @@ def _stated_id(source: Source) -> str | None:
 READER = Reader(
     protocol="grounded",
     recognises=lambda fields: has_any(fields, ("media", "question")),
-    read=read_item,
+    read=_read_line,
     stated_id=_stated_id,
 )
 
 
-def write_items(items: Iterable[Item], path: Path) -> None:
+def write_items(items: Iterable[Item], path: Path, protocol: str = READER.protocol) -> None:
     """Write a native file, creating its folder. An existing file is replaced whole or not at all.
 
     An absolute media path that exists is written relative to the file; any other is kept as it is.
+    Each line names the `protocol`, unless that is the usual one.
 
     Raises:
         DataError: The file cannot be written, or two items have the same id.
     """
     path = Path(path)
     with replacing(path) as file:
-        file.writelines(line.encode() for line in _lines(items, path))
+        file.writelines(line.encode() for line in _lines(items, path, protocol))
 
 
 def native_text(items: Iterable[Item], folder: Path | None) -> Iterator[str]:
@@ -106,7 +122,7 @@ def native_text(items: Iterable[Item], folder: Path | None) -> Iterator[str]:
     return (_line(item, portable(item.media, folder)) for item in items)
 
 
-def _lines(items: Iterable[Item], path: Path) -> Iterator[str]:
+def _lines(items: Iterable[Item], path: Path, protocol: str) -> Iterator[str]:
     folder = path.parent.resolve()
     ids = set()
     stored: dict[str, str] = {}
@@ -117,7 +133,7 @@ def _lines(items: Iterable[Item], path: Path) -> Iterator[str]:
         if item.media not in stored:
             stored[item.media] = portable(item.media, folder)
         try:
-            line = _line(item, stored[item.media])
+            line = _line(item, stored[item.media], protocol)
         except ValueError as error:
             message = (
                 f"was not written: item {item.id!r} holds broken text or a value that JSON cannot "
@@ -127,9 +143,11 @@ def _lines(items: Iterable[Item], path: Path) -> Iterator[str]:
         yield line
 
 
-def _line(item: Item, media: str) -> str:
+def _line(item: Item, media: str, protocol: str = READER.protocol) -> str:
     fields = {"version": VERSION, **item.model_dump(mode="json", exclude_defaults=True)}
     fields["media"] = media
+    if protocol != READER.protocol:
+        fields[PROTOCOL_KEY] = protocol
     # Options such as "A. Smith", "B. Jones" get letters of their own, which reading removes.
     if without_letters(item.options):
         lettered = zip(ascii_uppercase, item.options, strict=False)

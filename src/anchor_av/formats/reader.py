@@ -31,6 +31,8 @@ class Entry:
     size: Size | None = None
     # The file that `line` is in, if the data is several.
     file: str = ""
+    # The protocol that the record names, if it does.
+    protocol: str = ""
 
 
 @dataclass(frozen=True)

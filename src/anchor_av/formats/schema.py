@@ -6,6 +6,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from anchor_av.core.items import Item
+from anchor_av.formats.native import PROTOCOL_KEY
 
 
 class _WithoutFieldTitles(GenerateJsonSchema):
@@ -18,6 +19,10 @@ def item_schema() -> dict[str, Any]:
     schema = Item.model_json_schema(schema_generator=_WithoutFieldTitles)
     # An item in memory always has an id, but a file may leave it to be derived.
     schema["required"].remove("id")
+    schema["properties"][PROTOCOL_KEY] = {
+        "description": "The protocol to run by default, if every line names the same.",
+        "type": "string",
+    }
     for corner in schema["$defs"]["Box"]["properties"]["xyxy"]["prefixItems"]:
         corner.update(minimum=0, maximum=1)
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema}

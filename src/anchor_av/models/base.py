@@ -159,13 +159,15 @@ class BatchLostError(CallError):
 class Model(ABC):
     """A chat model or a transcriber.
 
-    Making one is cheap and raises `SetupError` if it cannot work. Weights are loaded on the first
-    call, so a run with nothing left to ask loads nothing.
+    Making one is cheap, and raises `SetupError` if more than a key is lacking. Weights are loaded
+    on the first call, so a run with nothing left to ask loads nothing.
     """
 
     profile: Profile
     # How many videos' requests it takes to keep it busy: more than one on a cluster.
     breadth = 1
+    # Which key to set, if there is none. It can still be asked what it takes and what it costs.
+    missing_key = ""
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         self.name = name

@@ -53,7 +53,7 @@ class PluggedModel(Model):
         super().__init__(name, config)
         key = read_key(config.api_key_env) if config.api_key_env else ""
         if config.api_key_env and not key:
-            raise SetupError(f"{name} needs a key. Set {config.api_key_env}.")
+            self.missing_key = f"{name} needs a key: set {config.api_key_env}."
         self._secrets = Secrets(config.base_url or "", key)
         sampling = config.model_dump(
             include={"temperature", "top_p", "max_tokens"}, exclude_none=True
@@ -69,12 +69,14 @@ class PluggedModel(Model):
         )
         options = parameters | config.model_dump(include={"base_url"}, exclude_none=True)
         try:
-            self._plugin = kind(config.model_id, options, key)
+            # Without its key it is never called, and might refuse to start.
+            self._plugin = None if self.missing_key else kind(config.model_id, options, key)
         except Exception as error:
             raise SetupError(f"{name} cannot start. {self._fault(error)}") from None
 
     def generate(self, request: Request) -> Reply:
         check_parts(self.name, self.profile.inputs, request)
+        assert self._plugin is not None
         try:
             reply = self._plugin.generate(request)
         except CallError as error:
@@ -94,7 +96,8 @@ class PluggedModel(Model):
         return reply.model_copy(update=clean)
 
     def close(self) -> None:
-        self._plugin.close()
+        if self._plugin is not None:
+            self._plugin.close()
 
     def _fault(self, error: Exception) -> str:
         return f"Its plug-in raised {type(error).__name__}: {self._secrets.excerpt(error)}"

@@ -34,6 +34,17 @@ def open_model(
 
     `overrides` take the place of the configured values.
     """
+    model = describe_model(name, configured, role, **overrides)
+    if model.missing_key:
+        model.close()
+        raise SetupError(model.missing_key)
+    return model
+
+
+def describe_model(
+    name: str, configured: Mapping[str, ModelConfig], role: Role = "chat", /, **overrides: Any
+) -> Model:
+    """As `open_model`, for an adapter that will not be called and so needs no key."""
     own = configured.get(name) or ModelConfig(model=name)
     stated = {field: getattr(own, field) for field in own.model_fields_set}
     known = known_settings(own.model, (stated | overrides).get("base_url"))

@@ -14,7 +14,6 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import httpx2
 
-from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.homes import HOMES
@@ -72,8 +71,9 @@ class Service(ABC, Generic[Client]):
         self._foreign = elsewhere or config.provider != self.maker
         self._variable = config.api_key_env or (None if elsewhere else home.key_variable())
         self._key = read_key(self._variable) if self._variable else ""
+        self.missing_key = ""
         if not self._key and (self.at_home or config.api_key_env):
-            raise SetupError(
+            self.missing_key = (
                 f"{name} needs a key: set {self._variable}. For a server of your own, "
                 f"set {home.url_variable}, or `base_url` in anchor.toml."
             )

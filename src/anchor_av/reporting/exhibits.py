@@ -57,6 +57,8 @@ class Exhibit:
     trouble: str = ""
     audit: Audit | None = None
     trials: Sequence[TrialExhibit] = ()
+    # A later turn or repeat, of which the page shows only the outcome at first.
+    folded: bool = False
 
 
 def item_exhibits(
@@ -157,6 +159,7 @@ def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
         trouble,
         row.audit,
         trials,
+        folded=row.key.repeat > 0,
     )
 
 

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from anchor_av.core.errors import SetupError
 from anchor_av.formats.ratings import Rating
 from anchor_av.reporting.anchor.cue_removal import cue_removal_tables
 from anchor_av.reporting.art.tables import art_tables
 from anchor_av.reporting.audits import audit_tables
+from anchor_av.reporting.cells import cell_records, value_in
 from anchor_av.reporting.circular import circular_tables
 from anchor_av.reporting.comparisons import comparison_tables
 from anchor_av.reporting.gap import gap_tables
@@ -27,16 +30,68 @@ from anchor_av.reporting.sources import source_tables
 from anchor_av.reporting.tables import Table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
-    """The tables of one or more runs, by name, in reading order."""
+    """The tables of a run, a build or an estimate. `print` and notebooks show the main ones.
+
+    Attributes:
+        tables: By name, in reading order. `value` and `rows` give their numbers.
+        notices: What a reader of the tables must know.
+        complete: False if a record was set aside, or a call or a verdict failed.
+        path: Where it was written, if it was.
+    """
 
     tables: dict[str, Table]
     notices: tuple[str, ...]
-    # False if a record was set aside, or a call or a verdict failed.
     complete: bool
-    # Where it was written, if it was.
     path: Path | None = None
+
+    def value(self, table: str, column: str, *labels: str) -> float | str | None:
+        """One number at full precision, as in `value("leaderboard", "Correct", "openai/gpt-5.2")`.
+
+        A percentage is a fraction of 1. None means that nothing was scored. A cell of words, such
+        as the cost "unknown" or the p-value "<0.001", is given as they are.
+
+        Args:
+            labels: As many of the row's labels as tell it apart, in the row's order.
+
+        Raises:
+            SetupError: There is no such table or column, or not exactly one such row.
+        """
+        return value_in(self._table(table), column, labels)
+
+    def rows(self, table: str) -> list[dict[str, Any]]:
+        """A dictionary for each cell of a table, as `pandas.DataFrame` takes them.
+
+        The keys are the headings of the labels, then `column`, `value`, `unit`, `low`, `high`,
+        `groups`, `attempted`, `scored`, `failed` and `text`, as in a CSV report.
+
+        Raises:
+            SetupError: There is no such table.
+        """
+        return list(cell_records(self._table(table)))
+
+    def _table(self, name: str) -> Table:
+        if name not in self.tables:
+            raise SetupError(
+                f"This report has no table {name!r}. It has: {', '.join(self.tables)}."
+            )
+        return self.tables[name]
+
+    def __repr__(self) -> str:
+        state = "complete" if self.complete else "INCOMPLETE"
+        place = f", at {self.path}" if self.path else ""
+        return f"<Report, {state}{place}. Tables: {', '.join(self.tables)}>"
+
+    def __str__(self) -> str:
+        from anchor_av.reporting.views.terminal import report_text
+
+        return report_text(self)
+
+    def _repr_html_(self) -> str:
+        from anchor_av.reporting.views.notebook import report_html
+
+        return report_html(self)
 
 
 def build_report(results: Results, ratings: Sequence[Rating] = ()) -> Report:

@@ -43,7 +43,7 @@ class Figure:
 Cell = Figure | str | int | float | None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """The first `labels` columns say what a row is about; the others hold its values."""
 
@@ -55,6 +55,14 @@ class Table:
     notes: Sequence[str] = ()
     # Whether a terminal shows it first, as it does a benchmark's own table.
     headline: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {plural(len(self.rows), 'row')} of {', '.join(self.columns)}>"
+
+    def _repr_html_(self) -> str:
+        from anchor_av.reporting.views.notebook import notebook_html
+
+        return notebook_html([self])
 
 
 def cell_text(cell: Cell) -> str:

@@ -23,7 +23,7 @@ def plain(text: str, style: str = "") -> Text:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Callable[[], None]]:
     """Yields a function to call after each job: a bar on a terminal, else occasional lines."""
     bar = Progress(
         TextColumn("{task.description}", markup=False),
@@ -45,7 +45,8 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
             log.info("%s: %d of %d", title, bar.tasks[0].completed, total)
 
     if bar.disable:
-        log.info("%s: %d to do", title, total)
+        if announced:
+            log.info("%s: %d to do", title, total)
         yield advance
     else:
         with bar:

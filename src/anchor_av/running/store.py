@@ -84,7 +84,10 @@ class Store:
 
     def claim(self, build: str | None) -> None:
         if (owner := self.find_build()) not in (None, build):
-            raise StoreError(f"{self.folder} belongs to `anchor {owner}`. Use another folder.")
+            raise StoreError(
+                f"{self.folder} belongs to `anchor {owner}`. Use another folder. What it built is "
+                "in items.jsonl there, and its report in report.html."
+            )
         if build:
             with self._writing() as db:
                 db.execute("REPLACE INTO build VALUES (1, ?)", (build,))

@@ -15,15 +15,18 @@ from anchor_av.running.asking import Asker
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.conditions import CONDITIONS, expand
 from anchor_av.running.config import read_config
+from anchor_av.running.forecast import Forecast
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.sources import Library
 from anchor_av.running.store import RowKey, Store, open_store
-from anchor_av.scoring.audit.auditor import Auditor
+from anchor_av.scoring.audit.auditor import Auditor, planned_trials
 from anchor_av.workflows.casting import Cast, listed
+from anchor_av.workflows.estimating import Basket
 from anchor_av.workflows.evaluation import require_positive
 from anchor_av.workflows.reports import report
+from anchor_av.workflows.selecting import Tags, tagged
 
 
 def audit(
@@ -34,10 +37,12 @@ def audit(
     judges: str | Iterable[str] = (),
     repeats: int = 3,
     seed: int = 0,
+    tags: Tags | None = None,
     limit: int | None = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    dry_run: bool = False,
     ray: str | None = None,
     gpus_per_worker: float | None = None,
     prompts: str | Path | None = None,
@@ -46,6 +51,7 @@ def audit(
     """Test each reply's own citations by asking again without them, and write the report.
 
     A reply costs up to six times `repeats` further requests. The same call again resumes.
+    The arguments that are not listed are those of `run`.
 
     Args:
         run: A run whose protocol asked for citations.
@@ -53,12 +59,18 @@ def audit(
         conditions: Audit only these; by default all that leave the media unmarked.
         judges: Who compares open answers by meaning; by default those of an earlier audit, or
             else the run's panel.
+        repeats: Trials of each kind.
+        seed: Places the control masks.
+        tags: Audit only the items that have these.
         limit: Audit only the first so many items.
     """
     require_positive(repeats=repeats, limit=limit)
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
-    with open_store(run, "write") as store, Cast(configured, ray, gpus_per_worker) as cast:
+    with (
+        open_store(run, "read" if dry_run else "write") as store,
+        Cast(configured, ray, gpus_per_worker, dry_run=dry_run) as cast,
+    ):
         info = store.info()
         arms = _auditable(info, listed(models), listed(conditions), run)
         protocol = find_protocol(info.protocol)
@@ -67,7 +79,7 @@ def audit(
                 f"{run} was asked with other prompts than these, so a changed answer would prove "
                 "nothing. Give the same --prompts, or run it again with this version."
             )
-        items = list(store.items().values())[:limit]
+        items = tagged(list(store.items().values()), tags)[:limit]
         library = Library(items, {}, cast.footage)
         sessions, skipped = [], 0
         for own in _by_model(arms):
@@ -86,6 +98,14 @@ def audit(
             log.warning("Open answers that differ in wording need --judge, and will fail without.")
         rules = configured.rules or info.rules
         terms = AuditTerms(repeats=repeats, seed=seed, margin=rules.audit_margin, judges=names)
+        if dry_run:
+            basket = Basket(store, Forecast(protocol, templates), pace)
+            for model, transcriber, tasks in sessions:
+                trials = list(planned_trials(tasks, model, store, rules, terms))
+                hearing = {model.name: transcriber} if transcriber else {}
+                basket.ask(trials, {model.name: model}, hearing, "trials")
+            caveats = ["Verdicts on open answers that differ in wording are not counted."]
+            return basket.report(*(caveats if panel else ()), unplayable=skipped)
         caller = Caller(store, cast.models, pace)
         for model, transcriber, tasks in sessions:
             hearing = {model.name: transcriber} if transcriber else {}

@@ -51,7 +51,7 @@ def open_workshop(
     command: str, out: Path, cast: Cast, prompts: Prompts, pace: Pace, data: Dataset | None = None
 ) -> Iterator[Workshop]:
     """For the models that `cast` has opened so far. `data` is what the command reads."""
-    _require_own_folder(command, out, data)
+    require_own_folder(command, out, data)
     with open_store(out, "create", build=f"build {command}") as store:
         caller = Caller(store, cast.models, pace)
         with replacing(out / "dropped.jsonl") as dropped:
@@ -59,7 +59,7 @@ def open_workshop(
         caller.log_tally()
 
 
-def _require_own_folder(command: str, out: Path, data: Dataset | None) -> None:
+def require_own_folder(command: str, out: Path, data: Dataset | None) -> None:
     """Only files that the same command wrote may be replaced. The store refuses other builds."""
     paths = [out / name for name in (*_EVERY_BUILDS, *_OWN_FILES[command])]
     if data:

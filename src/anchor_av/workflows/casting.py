@@ -8,11 +8,12 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
 from anchor_av.media.footage import Footage, LocalFootage
 from anchor_av.models.base import Model, ModelConfig
-from anchor_av.models.registry import Role, names_a_model, open_model
+from anchor_av.models.registry import Role, describe_model, names_a_model, open_model
 from anchor_av.running.cluster import open_cluster
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.config import Config
 from anchor_av.running.planning import Task
+from anchor_av.running.progress import log
 from anchor_av.running.setups import delivery
 
 
@@ -24,13 +25,19 @@ def listed(names: str | Iterable[str]) -> list[str]:
 class Cast(ExitStack):
     """The models and the footage of one command. Leaving the block closes them.
 
-    With `ray`, decoding and `hf/` models are on that cluster.
+    With `ray`, decoding and `hf/` models are on that cluster. A `dry_run` needs no keys.
     """
 
     def __init__(
-        self, config: Config, ray: str | None = None, gpus_per_worker: float | None = None
+        self,
+        config: Config,
+        ray: str | None = None,
+        gpus_per_worker: float | None = None,
+        *,
+        dry_run: bool = False,
     ) -> None:
         super().__init__()
+        self._adapter = describe_model if dry_run else open_model
         self._configured = config.models
         self._transcribers: dict[str, Model] = {}
         self.models: list[Model] = []
@@ -78,8 +85,10 @@ class Cast(ExitStack):
         if self._cluster and own.provider == "hf":
             model = self._cluster.open_model(name, own, role, overrides)
         else:
-            model = open_model(name, configured, role, **overrides)
+            model = self._adapter(name, configured, role, **overrides)
             self.callback(model.close)
+        if model.missing_key and all(name != other.name for other in self.models):
+            log.warning("Without --dry-run, %s", model.missing_key)
         self.models.append(model)
         return model
 

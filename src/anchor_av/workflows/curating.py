@@ -13,7 +13,6 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.screening import CLASSES, NEEDS_MEDIA
 from anchor_av.core.settings import Settings
-from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.native import write_items
 from anchor_av.reporting.curation import Member, needs_table, statistics_table, taxonomy_tables
 from anchor_av.reporting.report import Report
@@ -23,11 +22,17 @@ from anchor_av.running.config import read_config
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.sources import Library
-from anchor_av.workflows.builds import open_screener, open_workshop, write_report
+from anchor_av.workflows.build_estimates import estimate_curation
+from anchor_av.workflows.builds import (
+    open_screener,
+    open_workshop,
+    require_own_folder,
+    write_report,
+)
 from anchor_av.workflows.casting import Cast, listed
-from anchor_av.workflows.data import as_path
+from anchor_av.workflows.data import read_items
 from anchor_av.workflows.evaluation import require_positive
-from anchor_av.workflows.selecting import checked
+from anchor_av.workflows.selecting import Tags, checked, tagged
 
 
 def build_curate(
@@ -43,10 +48,12 @@ def build_curate(
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    tags: Tags | None = None,
     limit: int | None = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -54,6 +61,8 @@ def build_curate(
 
     Writes `items.jsonl`, a file for each split, `dropped.jsonl` and `report.html` in `out`. The
     same call again buys nothing twice, and retries what failed.
+
+    The arguments that are not listed are those of `run`.
 
     Args:
         judge: Decides whether open answers are right. Without one, those items fail.
@@ -73,18 +82,21 @@ def build_curate(
         read_config(config),
         Prompts(prompts),
     )
-    whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
-    dataset = checked(whole, whole.items[:limit])
+    whole = read_items(data, media, format, columns)
+    dataset = checked(whole, tagged(whole.items, tags)[:limit])
     if not judge and (count := sum(bool(i.answer and not i.options) for i in dataset.items)):
         log.warning("Open questions, which cannot be tested without --judge: %d.", count)
-    with Cast(configured) as cast:
+    with Cast(configured, dry_run=dry_run) as cast:
         library = Library(dataset.items, dataset.unavailable, cast.footage)
         sounding = any(source.info.has_sound for _, source in library.playable(dataset.items))
         screener = open_screener(cast, model, settings, judge, sounding=sounding)
         sorter = screener.model if labeller in (None, model) else cast.judges(labeller or ())[0]
+        if dry_run:
+            require_own_folder("curate", out, whole)
+            return estimate_curation(dataset, library, screener, sorter, templates, out, pace)
         curator = Curator(library, screener, sorter, classes, splits, settings.seed)
         with open_workshop("curate", out, cast, templates, pace, whole) as workshop:
-            parts = _write(curator.curate(workshop, dataset.items), library, out)
+            parts = _write(curator.curate(workshop, dataset.items), library, out, whole.protocol)
             tables = [
                 needs_table(curator.classes, classes, model),
                 statistics_table(parts),
@@ -104,7 +116,9 @@ def _classes(keep: str | Iterable[str]) -> list[str]:
     return names
 
 
-def _write(kept: Iterable[Item], library: Library, out: Path) -> dict[str, list[Member]]:
+def _write(
+    kept: Iterable[Item], library: Library, out: Path, protocol: str
+) -> dict[str, list[Member]]:
     """An empty split is written too, so that none is left over from an earlier command."""
     parts: dict[str, list[Member]] = {name: [] for name in SPLITS}
     with ExitStack() as stack:
@@ -116,10 +130,10 @@ def _write(kept: Iterable[Item], library: Library, out: Path) -> dict[str, list[
             spools[split].write(item.model_dump_json().encode() + b"\n")
             return item
 
-        write_items(map(noted, kept), out / "items.jsonl")
+        write_items(map(noted, kept), out / "items.jsonl", protocol)
         for name, spool in spools.items():
             spool.seek(0)
-            write_items(map(Item.model_validate_json, spool), out / f"{name}.jsonl")
+            write_items(map(Item.model_validate_json, spool), out / f"{name}.jsonl", protocol)
     return parts
 
 

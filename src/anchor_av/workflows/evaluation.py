@@ -7,7 +7,6 @@ from pathlib import Path
 from anchor_av.core.errors import SetupError
 from anchor_av.core.screening import screening_warnings
 from anchor_av.core.settings import Settings
-from anchor_av.formats.dataset import read_dataset
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.report import Report
 from anchor_av.running.asking import Asker, unanswered
@@ -21,11 +20,11 @@ from anchor_av.running.store import Store, open_store
 from anchor_av.running.updating import update_run
 from anchor_av.scoring.scorer import score_run
 from anchor_av.workflows.casting import Cast, listed
-from anchor_av.workflows.data import as_path
+from anchor_av.workflows.data import read_items
 from anchor_av.workflows.estimating import estimate
 from anchor_av.workflows.jobs import Job
 from anchor_av.workflows.reports import report
-from anchor_av.workflows.selecting import checked, in_shard, sampled, with_media_tags
+from anchor_av.workflows.selecting import Tags, checked, in_shard, sampled, tagged, with_media_tags
 
 
 def run(
@@ -40,6 +39,7 @@ def run(
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    tags: Tags | None = None,
     limit: int | None = None,
     sample: int | None = None,
     shard: tuple[int, int] | None = None,
@@ -58,14 +58,29 @@ def run(
     or verdict raises nothing; it is counted in the report, whose `complete` is then false.
 
     Args:
+        data: A file of items in any supported format, or `hf://datasets/ORG/NAME`.
+        models: Names such as `openai/gpt-5.2`, or names from `anchor.toml`.
+        out: The run's folder, new or to resume.
+        judges: The panel. With none, saved verdicts stand and no judge is called.
+        conditions: What is shown, such as `no-audio` or `cue-removal`; by default `full`.
+        protocol: By default the data's own, or else `grounded`.
+        settings: Frames, sound, sampling, repeats and the seed.
+        media: A folder to search by name when a stored path does not resolve.
+        format: The format of `data`; by default it is detected.
+        columns: For a field, the column of `data` that holds it, as `--map` gives.
+        tags: Make the run the items that have, for each key, this value or one of these.
         limit: Ask only the first so many items. Those that the run already has stay in it.
         sample: Make the run a seeded subset of so many items; for a benchmark, so many a task.
         shard: `(i, n)`, from 1: ask only that part of the media files, for `merge` to join.
+        concurrency: Requests in flight to hosted models.
         batch: Use the batch API of each model that has one, and wait for it.
         max_cost: The most dollars that the run folder may have spent, earlier commands included.
         ray: Decode, and run `hf/` models, on the Ray cluster at `HOST:PORT`, `auto` or `local`.
         gpus_per_worker: For each copy of an `hf/` model there; by default 1 if there are any.
         dry_run: Call and write nothing, and give an estimate of what is left to do as the report.
+            It needs no keys.
+        prompts: A folder of templates that replace those of the same name.
+        config: A file to read in place of `./anchor.toml`.
 
     Raises:
         AnchorError: The run could not start.
@@ -76,11 +91,12 @@ def run(
     pace, settings = Pace(concurrency, batch, max_cost), settings or Settings()
     names = expand(listed(conditions))
     configured, templates = read_config(config), Prompts(prompts)
-    whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
+    whole = read_items(data, media, format, columns)
     chosen = find_protocol(protocol or whole.protocol)
-    scope = sampled(whole.items, sample, chosen.strata, settings.seed) if sample else whole.items
+    scope = tagged(whole.items, tags)
+    scope = sampled(scope, sample, chosen.strata, settings.seed) if sample else scope
     asked = in_shard(scope[:limit], shard) if shard else scope[:limit]
-    with Cast(configured, ray, gpus_per_worker) as cast:
+    with Cast(configured, ray, gpus_per_worker, dry_run=dry_run) as cast:
         job = Job.of(
             cast,
             data=str(data),
@@ -161,6 +177,6 @@ def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: Cast) -
     asker = Asker(job.models, job.transcribers, job.protocol, job.prompts, caller, cast.footage)
     asker.ask_all(tasks)
     # This can take long, and so waits until a bad key or a batch has had its turn.
-    tagged, measured = with_media_tags(items, job.protocol, job.library)
-    store.replace_items(new for new, old in zip(tagged, items, strict=True) if new != old)
+    marked, measured = with_media_tags(items, job.protocol, job.library)
+    store.replace_items(new for new, old in zip(marked, items, strict=True) if new != old)
     return measured and not unanswered(tasks, store.statuses())

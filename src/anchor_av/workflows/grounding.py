@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from anchor_av.building.grounding.checking import Checker
-from anchor_av.building.grounding.drafting import Drafter
+from anchor_av.building.grounding.drafting import Briefing, Drafter
 from anchor_av.building.grounding.drafts import Draft, as_item, has_evidence, keeps_evidence
 from anchor_av.building.grounding.proposing import Proposer
 from anchor_av.building.grounding.sounds import SoundNamer
@@ -13,7 +13,6 @@ from anchor_av.building.grounding.tracking import Follower, with_own_boxes
 from anchor_av.core.errors import SetupError, missing_extra
 from anchor_av.core.items import Item
 from anchor_av.core.settings import Rules, Settings
-from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.segmenting.opening import open_segmenter
@@ -26,11 +25,12 @@ from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.setups import delivery
 from anchor_av.running.sources import Library
-from anchor_av.workflows.builds import open_workshop, write_report
+from anchor_av.workflows.build_estimates import estimate_drafts
+from anchor_av.workflows.builds import open_workshop, require_own_folder, write_report
 from anchor_av.workflows.casting import Cast
-from anchor_av.workflows.data import as_path
+from anchor_av.workflows.data import read_items
 from anchor_av.workflows.evaluation import require_positive
-from anchor_av.workflows.selecting import checked
+from anchor_av.workflows.selecting import Tags, checked, tagged
 
 _MOST_TRACK_FRAMES = 256
 
@@ -48,16 +48,20 @@ def build_ground(
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    tags: Tags | None = None,
     limit: int | None = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
     """Draft timed evidence with boxes for each item, and write `out/items.jsonl` and a report.
 
     Items whose evidence is not a model's are passed on as they are. The same call again resumes.
+
+    The arguments that are not listed are those of `run`.
 
     Args:
         segmenter: SAM3, `DETECTOR+TRACKER` or a tracker. None keeps the model's own boxes.
@@ -76,18 +80,34 @@ def build_ground(
         raise SetupError("--sounds needs the sound. Leave out one of it and --audio none.")
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
-    whole = read_dataset(data, media=as_path(media), format=format, columns=columns)
-    dataset = checked(whole, whole.items[:limit])
+    whole = read_items(data, media, format, columns)
+    dataset = checked(whole, tagged(whole.items, tags)[:limit])
     kept = [(place, item) for place, item in enumerate(dataset.items) if keeps_evidence(item)]
     wanted = [item for item in dataset.items if not keeps_evidence(item)]
     set_aside = [str(problem) for problem in dataset.problems if problem.severity == "error"]
     notices, summary = _notices(len(kept), wanted), Drafts()
-    with Cast(configured) as cast:
+    with Cast(configured, dry_run=dry_run) as cast:
         library = Library(wanted, dataset.unavailable, cast.footage)
         playable = list(library.playable(wanted))
         writer = cast.candidates(model, settings.overrides)[model]
         sounding = any(source.info.has_sound for _, source in playable)
         transcriber = _transcriber(cast, writer, settings, notices) if sounding else None
+        briefing = Briefing(templates, writer, transcriber, settings)
+        refuse_unanswerable((briefing.task(*pair) for pair in playable), {model: writer})
+        if dry_run:
+            require_own_folder("ground", out, whole)
+            return estimate_drafts(
+                wanted,
+                library,
+                briefing,
+                writer,
+                transcriber,
+                templates,
+                out,
+                pace,
+                sounds=bool(sounds),
+                set_aside=bool(set_aside),
+            )
         namer, chat = _sound_model(cast, configured, sounds, device) if sounds else (None, False)
         proposer = None
         if segmenter not in (None, "none") and any(source.info.size for _, source in playable):
@@ -95,8 +115,7 @@ def build_ground(
             _enlist(cast, proposer)
         roles = {"model": writer, "segmenter": proposer, "sounds": namer}
         with open_workshop("ground", out, cast, templates, pace, whole) as workshop:
-            drafter = Drafter(workshop, library, wanted, writer, transcriber, settings)
-            refuse_unanswerable((drafter.task(*pair) for pair in playable), {model: writer})
+            drafter = Drafter(workshop, library, wanted, writer, transcriber, briefing)
             checker = Checker(
                 library, cast.footage, configured.rules or Rules(), drafter.transcript
             )
@@ -107,11 +126,11 @@ def build_ground(
             )
             if namer:
                 drafts = SoundNamer(workshop, library, namer, chat=chat).named(drafts)
-            drafts = workshop.stage("draft", writer, drafts, drafter.draft)
-            drafts = workshop.stage("check", transcriber, drafts, checker.check)
+            drafts = workshop.stage("Draft", writer, drafts, drafter.draft)
+            drafts = workshop.stage("Check", transcriber, drafts, checker.check)
             if proposer:
                 follower = Follower(workshop, library, proposer, track_frames)
-                drafts = workshop.stage("track", proposer, drafts, follower.track)
+                drafts = workshop.stage("Track", proposer, drafts, follower.track)
             else:
                 drafts = map(with_own_boxes, drafts)
             in_order = heapq.merge(kept, _finished(drafts, roles, summary))

@@ -33,19 +33,34 @@ _DOUBTS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Answer:
-    """A reply, with its citations on the file's clock and its boxes in 0..1."""
+    """A reply, with its citations on the file's clock and its boxes in 0..1.
+
+    Attributes:
+        status: `answered`, `truncated`, `blocked`, `empty` or `failed`.
+        reason: Why the model stopped, or why the call failed.
+        text: The whole reply.
+        answer: Its final answer, or the text of the option that it chose; None if it gives none.
+        citations: Each has a `cue`, the spans as `written`, `boxes`, `quotes` and a `description`.
+        doubts: What the media itself contradicts.
+        shown: What the model was sent, such as `frame_seconds` and the `prompt`.
+    """
 
     status: Status
-    # Why the model stopped, or why the call failed.
     reason: str
     text: str = ""
     answer: str | None = None
     citations: tuple[Citation, ...] = ()
-    # What the media itself contradicts.
     doubts: tuple[str, ...] = ()
     shown: Shown | None = None
+
+    def __repr__(self) -> str:
+        if self.answer is None:
+            return f"<Answer: none, {self.status} ({self.reason})>"
+        spans = (f"{c.cue} {a:.1f}-{b:.1f} s" for c in self.citations for a, b in c.written)
+        cited = f"cites {', '.join(spans) or 'no time'}."
+        return f"<Answer {self.answer!r}: {' '.join([cited, *self.doubts])}>"
 
 
 def ask(
@@ -59,7 +74,18 @@ def ask(
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Answer:
-    """Ask one question about one file, by the `grounded` protocol. Nothing is stored."""
+    """Ask one question about one file, by the `grounded` protocol. Nothing is stored.
+
+    A failed call raises nothing: the answer's `status` is then `failed`.
+
+    Args:
+        media: A video, audio or image file.
+        options: The choices, without letters; none for an open question.
+        segment: The start and end of the part to show, in seconds.
+
+    Raises:
+        AnchorError: The file cannot be read, or the model cannot be set up.
+    """
     settings = settings or Settings()
     configured, templates = read_config(config), Prompts(prompts)
     item = _item(media, question, options, segment)

@@ -31,7 +31,9 @@ ReportFormat = Literal["html", TextFormat]
 RowFormat = Literal["jsonl", "csv"]
 AnchorFormat = Literal["anchor-scoring", "anchor-judge"]
 
-_SUFFIXES: dict[str, ReportFormat] = {f".{name}": name for name in get_args(ReportFormat)}
+_SUFFIXES: dict[str, ReportFormat] = {
+    f".{name}": name for name in get_args(ReportFormat) if name != "tabular"
+}
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,11 @@ def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
 def export_anchor(
     run: str | Path, out: str | Path, format: AnchorFormat = "anchor-scoring"
 ) -> Exported:
-    """Write a run into the folder `out`, as ANCHOR's scoring input or as what its scoring gives."""
+    """Write a run into the folder `out`, as ANCHOR's scoring input or as what its scoring gives.
+
+    Returns:
+        The `files`, and `notes` on what they leave out.
+    """
     require_format(format, AnchorFormat)
     notes: list[str] = []
     with _results([Path(run)]) as results:

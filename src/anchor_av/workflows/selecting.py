@@ -1,20 +1,61 @@
 """Which items a command asks, and what has to be known of them before any money is spent."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, zip_longest
 
 from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
-from anchor_av.core.items import Item
+from anchor_av.core.items import Item, TagValue
 from anchor_av.core.protocol import Protocol
 from anchor_av.formats.dataset import Dataset, check_media
 from anchor_av.running.progress import log, progress
 from anchor_av.running.sources import Library, Source
 
 _PROBLEMS_SHOWN = 10
+_VALUES_SHOWN = 20
+
+Tags = Mapping[str, TagValue | Iterable[TagValue]]
+
+
+def tagged(items: Sequence[Item], tags: Tags | None) -> Sequence[Item]:
+    """The items that have, for every key, one of its values. Letter case does not matter."""
+    if not tags:
+        return items
+    chosen = items
+    for key, given in tags.items():
+        wanted = _spellings(given)
+        found = {item.id: _tag_values(item, key) for item in items}
+        present = sorted(set().union(*found.values()))
+        if not present:
+            keys = ", ".join(sorted({name for item in items for name in item.tags}))
+            raise SetupError(f"No item has the tag {key!r}. The tags are: {keys or 'none'}.")
+        # A misspelt value beside a right one would silently leave part of the subset out.
+        if unknown := wanted.difference(present):
+            listing = ", ".join(present[:_VALUES_SHOWN]) + ", ..." * (len(present) > _VALUES_SHOWN)
+            raise SetupError(f"No item has {key}={min(unknown)}. Its values are: {listing}.")
+        chosen = [item for item in chosen if found[item.id] & wanted]
+    if not chosen:
+        raise SetupError(f"No item has all of the tags {', '.join(tags)} at once. Give fewer.")
+    log.info("Items with those tags: %d of %d.", len(chosen), len(items))
+    return chosen
+
+
+def _tag_values(item: Item, key: str) -> set[str]:
+    own = (value for name, value in item.tags.items() if _key(name) == _key(key))
+    return set().union(*map(_spellings, own))
+
+
+def _key(name: str) -> str:
+    """A table's column "Question type" became the tag `question_type`."""
+    return name.strip().casefold().replace(" ", "_")
+
+
+def _spellings(value: TagValue | Iterable[TagValue]) -> set[str]:
+    values = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return {str(one).strip().casefold() for one in values}
 
 
 def sampled(items: Sequence[Item], count: int, strata: str | None, seed: int) -> list[Item]:
@@ -72,7 +113,7 @@ def with_media_tags(
         return list(items), True
     playable, troubles = list(library.playable(items)), dict[str, None]()
 
-    def tagged(pair: tuple[Item, Source]) -> Item:
+    def measured(pair: tuple[Item, Source]) -> Item:
         item, source = pair
         try:
             tags = find(item, source.digest, source.window)
@@ -85,6 +126,6 @@ def with_media_tags(
         progress("Measuring the media", len(playable)) as advance,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        found = {item.id: item for item in pool.map(tagged, playable)}
+        found = {item.id: item for item in pool.map(measured, playable)}
     tell(list(troubles), "files that could not be measured")
     return [found.get(item.id, item) for item in items], not troubles

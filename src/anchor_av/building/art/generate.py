@@ -64,7 +64,7 @@ def synth_art(
         for recipe in recipes(clips, templates, seed, count):
             yield Order(recipe.id, recipe.media, partial(item, recipe), partial(write, recipe))
 
-    return fill_folder(Path(out), orders, "Items")
+    return fill_folder(Path(out), orders, "Items", protocol="art")
 
 
 def _chosen(tasks: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply, Request
 from anchor_av.core.taxonomy import CATEGORIES, CATEGORY_TAG, DOMAIN_TAG, DOMAINS
 from anchor_av.models.base import Model
+from anchor_av.running.prompts import Prompts
 
 _FORM: Form = (
     Fixed("Category:"),
@@ -22,8 +23,12 @@ _MOST_DESCRIPTIONS = 8
 
 def labels_of(item: Item, model: Model, workshop: Workshop) -> dict[str, str]:
     """The item's category and domain, as tags."""
+    return workshop.ask(model, label_request(item, model, workshop.prompts), read_labels)
+
+
+def label_request(item: Item, model: Model, prompts: Prompts) -> Request:
     descriptions = [step.description for step in item.reference if step.description]
-    prompt = workshop.prompts.render(
+    prompt = prompts.render(
         "curate-labels",
         categories=CATEGORIES,
         domains=DOMAINS,
@@ -31,8 +36,7 @@ def labels_of(item: Item, model: Model, workshop: Workshop) -> dict[str, str]:
         answer=item.answer or "",
         descriptions=descriptions[:_MOST_DESCRIPTIONS],
     )
-    request = Request((prompt,), _FORM if model.profile.fills_forms else ())
-    return workshop.ask(model, request, read_labels)
+    return Request((prompt,), _FORM if model.profile.fills_forms else ())
 
 
 def read_labels(reply: Reply) -> dict[str, str] | None:

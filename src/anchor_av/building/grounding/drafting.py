@@ -20,6 +20,7 @@ from anchor_av.running.exchange import Exchange, Means
 from anchor_av.running.listening import Listener
 from anchor_av.running.planning import Task
 from anchor_av.running.presenting import Presenter
+from anchor_av.running.prompts import Prompts
 from anchor_av.running.sampling import chunk_windows, is_chunked
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library, Source
@@ -27,6 +28,38 @@ from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.outcomes import declines
 
 _PROTOCOL = replace(GROUNDED, name="ground", prompt="ground-draft")
+
+
+class Briefing:
+    """What the drafting model is asked. Working that out takes no call."""
+
+    def __init__(
+        self, prompts: Prompts, model: Model, transcriber: Model | None, settings: Settings
+    ) -> None:
+        self._prompts = prompts
+        self._model = model.name
+        naming = prompts.render("ground-object")
+        self.protocol = replace(_PROTOCOL, form=partial(cue_form, quotes=True, naming=naming))
+        setup = make_arm(model, "full", settings, _PROTOCOL, transcriber).setup
+        assert setup is not None
+        self._setup = setup
+        self._asking = digest(_PROTOCOL.name, prompts.asking_key(_PROTOCOL), naming, setup)
+
+    def task(self, item: Item, source: Source) -> Task:
+        return Task(item, self._model, self._setup, self._asking, source, source, source.view)
+
+    def briefed(self, item: Item, source: Source, sounds: Iterable[Line] = ()) -> Task:
+        """The known answer goes with the question, so that notes on a long clip have it too."""
+        task = self.task(item, source)
+        question = self._prompts.render(
+            "ground-question",
+            question=item.question,
+            answer=item.answer,
+            spoken=item.question_in_media,
+            sounds=[(s.start - task.origin, s.end - task.origin, s.text) for s in sounds],
+        )
+        update = {"question": question, "question_in_media": False}
+        return replace(task, item=item.model_copy(update=update))
 
 
 class Drafter:
@@ -39,30 +72,22 @@ class Drafter:
         items: Iterable[Item],
         model: Model,
         transcriber: Model | None,
-        settings: Settings,
+        briefing: Briefing,
     ) -> None:
         self._workshop = workshop
         self._library = library
         self._model = model
         self._transcriber = transcriber
-        naming = workshop.prompts.render("ground-object")
-        self._protocol = replace(_PROTOCOL, form=partial(cue_form, quotes=True, naming=naming))
-        setup = make_arm(model, "full", settings, _PROTOCOL, transcriber).setup
-        assert setup is not None
-        self._setup = setup
-        self._asking = digest(_PROTOCOL.name, workshop.prompts.asking_key(_PROTOCOL), naming, setup)
+        self._briefing = briefing
         transcribers = {model.name: transcriber} if transcriber else {}
         self._listener = Listener(workshop.caller, transcribers, workshop.footage)
         self._presenter = Presenter(self._listener, workshop.caller.store.scratch)
         self._askers = Counter((item.media, item.segment) for item in items)
 
-    def task(self, item: Item, source: Source) -> Task:
-        return Task(item, self._model.name, self._setup, self._asking, source, source, source.view)
-
     def draft(self, draft: Draft) -> Draft:
         store = self._workshop.caller.store
         source = source_of(self._library, draft.item)
-        task = self._briefed(self.task(draft.item, source), draft.sounds)
+        task = self._briefing.briefed(draft.item, source, draft.sounds)
         # By recipe, so that resuming does not decode the clip again.
         response = store.response(task.recipe)
         if response.reply.status == "failed":
@@ -74,21 +99,9 @@ class Drafter:
         """What is said, for a model that was given the sound itself. None if nobody can tell."""
         if self._transcriber is None:
             return None
-        task = self.task(draft.item, source_of(self._library, draft.item))
+        task = self._briefing.task(draft.item, source_of(self._library, draft.item))
         task = replace(task, setup=task.setup.model_copy(update={"sound": "transcript"}))
         return self._listener.hear(task, task.view.window).transcript
-
-    def _briefed(self, task: Task, sounds: Iterable[Line]) -> Task:
-        """The known answer goes with the question, so that notes on a long clip have it too."""
-        question = self._workshop.prompts.render(
-            "ground-question",
-            question=task.item.question,
-            answer=task.item.answer,
-            spoken=task.item.question_in_media,
-            sounds=[(s.start - task.origin, s.end - task.origin, s.text) for s in sounds],
-        )
-        update = {"question": question, "question_in_media": False}
-        return replace(task, item=task.item.model_copy(update=update))
 
     def _ask(self, task: Task) -> Response:
         caller, window = self._workshop.caller, task.view.window
@@ -105,7 +118,7 @@ class Drafter:
                 return caller.call(self._model, request)
             return caller.call(self._model, request, usable=partial(_is_readable, task.item))
 
-        means = Means(self._protocol, self._workshop.prompts, self._presenter, send)
+        means = Means(self._briefing.protocol, self._workshop.prompts, self._presenter, send)
         response = Exchange(task, means).hold()
         reply = response.reply
         if reply.status == "failed":

@@ -21,7 +21,7 @@ from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import Model
 from anchor_av.running.sources import Library, Source
 
-_STAGE = "name sounds"
+_STAGE = "Name sounds"
 # Each costs a call.
 _MOST_EVENTS = 40
 _BLOCK_SECONDS = 120

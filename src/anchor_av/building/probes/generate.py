@@ -11,7 +11,6 @@ from anchor_av.building.probes.writing import write_probes
 from anchor_av.building.synthesis import require_some
 from anchor_av.building.voices import Voice
 from anchor_av.core.errors import SetupError
-from anchor_av.core.items import Item
 
 # Four options need four shots that each hold a sentence.
 SHORTEST_SECONDS = 6
@@ -25,8 +24,8 @@ def synth_probe(
     seed: int = 0,
     tasks: Sequence[str] = (),
     seconds: float | None = None,
-) -> list[Item]:
-    """Write `count` clips and `items.jsonl` into the folder `out`, and return the items.
+) -> Path:
+    """Write `count` clips and `items.jsonl` into the folder `out`, and return its path.
 
     The tasks take turns. An item depends only on the seed, its task, its number within that task
     and `seconds`, so a larger count in the same folder adds to what is there.
@@ -35,7 +34,7 @@ def synth_probe(
         out: The folder. It is created if need be.
         count: The number of items in all.
         seed: Any whole number.
-        tasks: Names in `TASKS`; all of them by default.
+        tasks: Names such as `colour` or `speech`; all of them by default.
         seconds: Every clip's length, to a tenth of a second. By default each lasts 8 to 12 s.
 
     Raises:

@@ -11,14 +11,12 @@ from anchor_av.building.probes.mixing import Mixer
 from anchor_av.building.probes.recipes import Recipe
 from anchor_av.building.probes.scene import FPS
 from anchor_av.building.synthesis import Advance, Order, fill_folder
-from anchor_av.core.items import Item
-from anchor_av.formats.dataset import load
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import Pixels
 
 
-def write_probes(recipes: Sequence[Recipe], mixer: Mixer, folder: Path) -> list[Item]:
-    """Write a clip for each recipe and `items.jsonl`, and return the items with absolute paths."""
+def write_probes(recipes: Sequence[Recipe], mixer: Mixer, folder: Path) -> Path:
+    """Write a clip for each recipe and `items.jsonl`, and return its path."""
     orders = [
         Order(
             recipe.id,
@@ -29,7 +27,7 @@ def write_probes(recipes: Sequence[Recipe], mixer: Mixer, folder: Path) -> list[
         )
         for recipe in recipes
     ]
-    return load(fill_folder(folder, lambda: orders, "Seconds of video"))
+    return fill_folder(folder, lambda: orders, "Seconds of video")
 
 
 def _write_clip(recipe: Recipe, mixer: Mixer, path: Path, advance: Advance) -> None:

@@ -1,6 +1,5 @@
 """`anchor build curate`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -16,19 +15,19 @@ def curate(
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="The model that screens the questions.")
     ],
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Folder, new or to resume.")],
+    out: options.BuildOut,
     judge: Annotated[
         str | None, Option(metavar="MODEL", help="Decides whether open answers are right.")
     ] = None,
     labeller: Annotated[
-        str | None, Option(metavar="MODEL", help="Assigns categories and domains; by default -m.")
+        str | None, Option(metavar="MODEL", help="Assigns categories and domains. By default -m.")
     ] = None,
     keep: Annotated[
         list[str] | None,
         Option(
             metavar="CLASS",
-            help="Repeat for more: joint, visual, audio, either (these four by default), "
-            "guessable, unsolved.",
+            help="A class to keep: joint, visual, audio, either, guessable or unsolved. Repeat "
+            "for more. By default the first four.",
         ),
     ] = None,
     splits: Annotated[
@@ -38,15 +37,17 @@ def curate(
     media: options.Media = None,
     format: options.DataFormat = None,
     columns: options.Columns = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Only the first N items.")] = None,
+    tag: options.Tags = None,
+    limit: options.Limit = None,
+    dry_run: options.DryRun = False,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
     repeats: Annotated[
         int | None,
-        Option(metavar="N", help="Ask each order N times; by default, enough for four trials."),
+        Option(metavar="N", help="Ask each order N times. By default enough for four trials."),
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For the orders and the splits.")] = None,
+    seed: options.Seed = None,
     audio: options.Audio = None,
     video: options.Video = None,
     transcriber: options.Transcriber = None,
@@ -60,11 +61,14 @@ def curate(
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
-    """Keep the questions that need the media; label and split them. The same command resumes."""
-    from anchor_av.cli.printing import finish
+    """Keep the questions that need the media; label and split them.
+
+    The same command again resumes.
+    """
+    from anchor_av.cli.printing import finish_build
     from anchor_av.core.screening import NEEDS_MEDIA
 
-    finish(
+    finish_build(
         anchor_av.build_curate(
             data,
             model,
@@ -77,11 +81,14 @@ def curate(
             media=media,
             format=format,
             columns=options.parse_columns(columns),
+            tags=options.parse_tags(tag),
             limit=limit,
+            dry_run=dry_run,
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
             prompts=prompts,
             config=config,
-        )
+        ),
+        then="anchor build ground {} -m MODEL -o DIR",
     )

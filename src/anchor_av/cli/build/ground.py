@@ -1,6 +1,5 @@
 """`anchor build ground`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -14,12 +13,12 @@ def ground(
     context: typer.Context,
     data: options.Data,
     model: Annotated[str, Option("--model", "-m", metavar="MODEL", help="The model that drafts.")],
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Folder, new or to resume.")],
+    out: options.BuildOut,
     segmenter: Annotated[
         str,
         Option(
-            metavar="NAME",
-            help="SAM3; DETECTOR+TRACKER, such as the light "
+            metavar="MODEL",
+            help="Finds and tracks objects: SAM3; DETECTOR+TRACKER, such as the light "
             "hf/facebook/detr-resnet-50+hf/facebook/sam2.1-hiera-tiny; a tracker alone; or none.",
         ),
     ] = "hf/facebook/sam3",
@@ -32,12 +31,14 @@ def ground(
     ] = 16,
     device: Annotated[
         str | None,
-        Option(metavar="NAME", help="For the segmenter and a classifier: cpu, cuda or mps."),
+        Option(metavar="NAME", help="Where the segmenter and a classifier run: cpu, cuda or mps."),
     ] = None,
     media: options.Media = None,
     format: options.DataFormat = None,
     columns: options.Columns = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Take only the first N items.")] = None,
+    tag: options.Tags = None,
+    limit: options.Limit = None,
+    dry_run: options.DryRun = False,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
@@ -59,9 +60,9 @@ def ground(
 
     Evidence from people, a generator or the source is kept. The same command again resumes.
     """
-    from anchor_av.cli.printing import finish
+    from anchor_av.cli.printing import finish_build
 
-    finish(
+    finish_build(
         anchor_av.build_ground(
             data,
             model,
@@ -74,11 +75,14 @@ def ground(
             media=media,
             format=format,
             columns=options.parse_columns(columns),
+            tags=options.parse_tags(tag),
             limit=limit,
+            dry_run=dry_run,
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,
             prompts=prompts,
             config=config,
-        )
+        ),
+        then="anchor studio {}",
     )

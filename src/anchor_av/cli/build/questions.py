@@ -12,11 +12,14 @@ from anchor_av.cli import options
 
 def questions(
     context: typer.Context,
-    videos: Annotated[list[Path], Argument(metavar="VIDEOS...", help="Files, or folders of them.")],
+    videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Videos, or folders of them.")],
     model: Annotated[
-        str, Option("--model", "-m", metavar="MODEL", help="For every role not given to another.")
+        str,
+        Option(
+            "--model", "-m", metavar="MODEL", help="The model for every role not given to another."
+        ),
     ],
-    out: Annotated[Path, Option("--out", "-o", metavar="DIR", help="Folder, new or to resume.")],
+    out: options.BuildOut,
     visual_captioner: Annotated[
         str | None, Option(metavar="MODEL", help="Describes each scene's picture.")
     ] = None,
@@ -38,31 +41,35 @@ def questions(
         list[str] | None,
         Option(
             metavar="CODE",
-            help="Repeat for more; all by default. STL, SPL, SOOG, SOER, SPER, MPTI, VSSR; CSA, "
-            "MPO, PTG, AFA, PDP; AVDM, MESI, CRI.",
+            help="A task: STL, SPL, SOOG, SOER, SPER, MPTI, VSSR; CSA, MPO, PTG, AFA, PDP; AVDM, "
+            "MESI or CRI. Repeat for more. By default all.",
         ),
     ] = None,
     synopses: Annotated[
-        Path | None, Option(metavar="DIR", help="NAME.txt for NAME.mp4. Missing ones are written.")
+        Path | None,
+        Option(metavar="DIR", help="Holds NAME.txt for NAME.mp4. Missing ones are written."),
     ] = None,
-    limit: Annotated[int | None, Option(metavar="N", help="Only the first N videos.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Take only the first N videos.")] = None,
     per_task: Annotated[
         int | None, Option(metavar="N", help="At most N questions of a task on each video.")
     ] = None,
     min_scene_seconds: Annotated[
-        float | None, Option(metavar="S", help="The shortest shot; 5.")
+        float | None, Option(metavar="S", help="The shortest shot. By default 5.")
     ] = None,
     max_scene_seconds: Annotated[
-        float | None, Option(metavar="S", help="The longest scene; 60.")
+        float | None, Option(metavar="S", help="The longest scene. By default 60.")
     ] = None,
     merge_similarity: Annotated[
         float | None,
-        Option(metavar="X", help="Join shots that share more of their colours; 0.7. 1 joins none."),
+        Option(
+            metavar="X",
+            help="Join shots that share more of their colours; 1 joins none. By default 0.7.",
+        ),
     ] = None,
     max_prompt_tokens: Annotated[
-        int | None, Option(metavar="N", help="A longer prompt is not sent; 30000.")
+        int | None, Option(metavar="N", help="A longer prompt is not sent. By default 30000.")
     ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="For all that uses chance.")] = None,
+    seed: options.Seed = None,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
@@ -76,10 +83,14 @@ def questions(
     prompts: options.Prompts = None,
     config: options.Config = None,
 ) -> None:
-    """Write questions that need both picture and sound, for people to verify. It resumes."""
-    from anchor_av.cli.printing import finish
+    """Write questions that need both picture and sound, for people to verify.
 
-    finish(
+    The same command again resumes. What it asks depends on what the models write, so it has no
+    --dry-run: try --limit 1 first, and set --max-cost.
+    """
+    from anchor_av.cli.printing import finish_build
+
+    finish_build(
         anchor_av.build_questions(
             videos,
             model,
@@ -103,5 +114,6 @@ def questions(
             max_cost=max_cost,
             prompts=prompts,
             config=config,
-        )
+        ),
+        then="anchor studio {}",
     )

@@ -35,7 +35,9 @@ def unreadable(path: Path, error: OSError) -> DataError:
     if isinstance(error, FileNotFoundError):
         return unusable(path, "there is no such file. Check the path.")
     if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` would raise the same error again)
-        return unusable(path, "this is a folder. Name the data file inside it.")
+        inside = path / "items.jsonl"
+        such = f": {inside}" if os.path.isfile(inside) else "."  # noqa: PTH113
+        return unusable(path, f"this is a folder. Name the data file inside it{such}")
     return unusable(path, f"cannot be read ({error.strerror}). Check the path and its permissions.")
 
 

@@ -43,6 +43,7 @@ class AnthropicModel(BatchModel):
         self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
         samples = bool(self._parameters.keys() & {"temperature", "top_p", "top_k"})
         self._endpoint = Endpoint(name, config, samples=samples)
+        self.missing_key = self._endpoint.missing_key
         self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
 
     def generate(self, request: Request) -> Reply:

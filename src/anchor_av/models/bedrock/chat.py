@@ -22,6 +22,7 @@ class BedrockModel(Model):
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
         self._endpoint = Endpoint(name, config)
+        self.missing_key = self._endpoint.missing_key
         chosen = {
             "temperature": config.temperature,
             "topP": config.top_p,

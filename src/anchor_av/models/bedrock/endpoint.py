@@ -56,22 +56,24 @@ class Endpoint:
         self._config = config
         self._variable = config.api_key_env or _TOKEN_VARIABLE
         self._token = read_key(self._variable)
-        if config.api_key_env and not self._token:
-            raise SetupError(f"{name} needs a key: set {self._variable}.")
+        self._by_token = bool(self._token or config.api_key_env)
         self._keys = {self._token}
         self._lock = threading.Lock()
         try:
             session = boto3.Session(region_name=_region(config))
             self._client = self._new_client(name, session)
-            self._credentials = None if self._token else session.get_credentials()
+            self._credentials = None if self._by_token else session.get_credentials()
         except exceptions.NoRegionError:
             fix = "set AWS_REGION, or `region` in anchor.toml"
             raise SetupError(f"{name} needs a region: {fix}.") from None
         except (exceptions.BotoCoreError, ValueError) as error:
             said = Secrets("").excerpt(error)
             raise SetupError(f"The AWS settings for {name} cannot be used: {said}") from None
-        if not (self._token or self._credentials):
-            raise SetupError(
+        self.missing_key = ""
+        if self._by_token and not self._token:
+            self.missing_key = f"{name} needs a key: set {self._variable}."
+        elif not (self._token or self._credentials):
+            self.missing_key = (
                 f"{name} needs credentials: set {_TOKEN_VARIABLE} or AWS_PROFILE, "
                 "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
             )
@@ -127,7 +129,7 @@ class Endpoint:
             tcp_keepalive=True,
             # Left to itself, the SDK takes an empty variable for a token, and looks for
             # credentials even when it has one.
-            signature_version=botocore.UNSIGNED if self._token else "v4",
+            signature_version=botocore.UNSIGNED if self._by_token else "v4",
         )
         client = session.client(
             "bedrock-runtime", endpoint_url=self._config.base_url, config=options

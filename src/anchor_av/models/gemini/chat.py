@@ -36,6 +36,7 @@ class GeminiModel(Model):
         if "contents" in config.extra_body:
             raise SetupError(f"`extra_body` of {name} would replace the question. Remove contents.")
         self._endpoint = Endpoint(name, config)
+        self.missing_key = self._endpoint.missing_key
         self._uploads = Uploads(self._endpoint)
         self._warned = False
         chosen = {

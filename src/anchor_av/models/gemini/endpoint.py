@@ -30,8 +30,7 @@ class Endpoint:
         self.timeout_seconds = config.timeout_seconds
         self._variable = config.api_key_env or _usual_variable(name, config, self.address)
         self._key = read_key(self._variable)
-        if not self._key:
-            raise SetupError(f"{name} needs a key: set {self._variable}.")
+        self.missing_key = "" if self._key else f"{name} needs a key: set {self._variable}."
         # Equal for models that see the same uploads.
         self.account = digest(self.address, self._key)
         self.secrets = Secrets(self._url, self._key)

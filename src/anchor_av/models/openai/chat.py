@@ -23,6 +23,7 @@ class ChatModel(Model):
         super().__init__(name, config)
         _check_video_tables(name, config.extra_body)
         self._endpoint = Endpoint(name, config)
+        self.missing_key = self._endpoint.missing_key
         self._at_openai = self._endpoint.at_home and config.provider == "openai"
         limit = config.max_tokens_field or (
             "max_completion_tokens" if self._at_openai else "max_tokens"

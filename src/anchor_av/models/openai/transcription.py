@@ -20,6 +20,7 @@ class OpenAITranscriber(Model):
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
         self._endpoint = Endpoint(name, config)
+        self.missing_key = self._endpoint.missing_key
         self.profile = Profile(
             inputs=frozenset({"audio"}),
             identity={

@@ -20,6 +20,9 @@ from anchor_av.reporting.stills import Album
 from anchor_av.reporting.tables import Figure, cell_text, plural
 
 _PAGE = Path(__file__).with_name("page")
+# More than these would make a page too tall to scroll through.
+_OPEN_ITEMS = 12
+_OPEN_REPLIES = 40
 
 
 def render_html(
@@ -27,10 +30,11 @@ def render_html(
 ) -> str:
     album = Album()
     exhibits, total = item_exhibits(results, album, items, max_items)
+    shown = sum(not reply.folded for _, replies in exhibits for reply in replies)
     script = (_PAGE / "filter.js").read_text(encoding="utf-8")
     stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
     return (
-        _environment()
+        environment()
         .get_template("report.html")
         .render(
             report=report,
@@ -40,6 +44,7 @@ def render_html(
             plots=draw_plots(report, "svg"),
             exhibits=exhibits,
             total=total,
+            unfolded=len(exhibits) <= _OPEN_ITEMS and shown <= _OPEN_REPLIES,
             album=album.pictures,
             script=script,
             script_hash=hashlib.sha256(script.encode()).digest(),
@@ -51,19 +56,19 @@ def render_tables(
     report: Report, title: str, template: str = "tables.html", **values: object
 ) -> str:
     """A page of tables and plots that is not about a run. A `template` can extend it."""
-    page = _environment().get_template(template)
+    page = environment().get_template(template)
     return page.render(report=report, title=title, plots=draw_plots(report, "svg"), **values)
 
 
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def environment() -> jinja2.Environment:
+    pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    pages.filters |= {
         "base64": lambda data: base64.b64encode(data).decode(),
         "cell_text": cell_text,
         "file_name": lambda path: Path(path).name,
@@ -73,15 +78,15 @@ def _environment() -> jinja2.Environment:
         "seconds": lambda value: f"{round(value, 2):g} s",
         "ticks": _ticks,
     }
-    environment.tests["figure"] = lambda cell: isinstance(cell, Figure)
-    environment.globals |= {
+    pages.tests["figure"] = lambda cell: isinstance(cell, Figure)
+    pages.globals |= {
         "outcome": outcome,
         "render_trace": render_trace,
         "verdicts": AUDIT_VERDICTS,
         "written_scores": written_scores,
         "written_verdict": written_verdict,
     }
-    return environment
+    return pages
 
 
 def _place(seconds: float, axis: Span) -> float:

@@ -32,19 +32,19 @@ _GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 _LONGEST_WORD = 14
 
 
-def escaped(text: str) -> str:
+def escaped(text: str, *, breakable: bool = True) -> str:
     """A character that the standard fonts lack is written as its code point: `<U+732B>`."""
     words = _GAPS.sub(" ", unicodedata.normalize("NFC", text)).split()
-    return " ".join(map(_word, words))
+    return " ".join(_word(word, breakable) for word in words)
 
 
 def printed_length(text: str) -> int:
     return sum(8 if "U+" in _character(character) else 1 for character in text)
 
 
-def _word(word: str) -> str:
+def _word(word: str, breakable: bool) -> str:
     pieces = [_character(character) for character in word]
-    if printed_length(word) > _LONGEST_WORD:
+    if breakable and printed_length(word) > _LONGEST_WORD:
         # After a separator if that is possible, since the other breaks carry a penalty.
         breaks = (r"\allowbreak{}" if mark in "/-_.:," else r"\penalty900{}" for mark in word[:-1])
         return "".join(map(str.__add__, pieces, breaks)) + pieces[-1]

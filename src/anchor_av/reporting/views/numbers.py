@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from anchor_av.formats.files.cells import csv_lines
+from anchor_av.reporting.cells import FIELDS, figure_fields
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Cell, Figure, Table
 
 JSON_VERSION = 1
-_FIELDS = ("value", "unit", "low", "high", "groups", "attempted", "scored", "failed", "text")
 
 
 def render_json(report: Report) -> str:
@@ -19,7 +19,9 @@ def render_json(report: Report) -> str:
             "title": table.title,
             "columns": list(table.columns),
             "labels": table.labels,
-            "rows": [[_figure(c) if isinstance(c, Figure) else c for c in r] for r in table.rows],
+            "rows": [
+                [figure_fields(c) if isinstance(c, Figure) else c for c in r] for r in table.rows
+            ],
             "notes": list(table.notes),
         }
         for table in report.tables.values()
@@ -35,7 +37,7 @@ def render_json(report: Report) -> str:
 
 def render_csv(tables: Sequence[Table], notices: Sequence[str]) -> str:
     labels = [f"label_{n + 1}" for n in range(max((table.labels for table in tables), default=0))]
-    header = ["kind", "table", *labels, "column", *_FIELDS]
+    header = ["kind", "table", *labels, "column", *FIELDS]
     records: list[dict[str, Any]] = [{"kind": "notice", "text": notice} for notice in notices]
     for table in tables:
         records += ({"table": table.name, **record} for record in _records(table, labels))
@@ -50,24 +52,7 @@ def _records(table: Table, labels: Sequence[str]) -> Iterator[dict[str, Any]]:
     for row in table.rows:
         values = list(zip(table.columns, row, strict=True))[table.labels :]
         for column, cell in values or [("", None)]:
-            fields = _figure(cell) if isinstance(cell, Figure) else {"value": cell}
+            fields = figure_fields(cell) if isinstance(cell, Figure) else {"value": cell}
             yield {"kind": "value", **labelled(row), "column": column, **fields}
     for note in table.notes:
         yield {"kind": "note", "text": note}
-
-
-def _figure(figure: Figure) -> dict[str, Any]:
-    estimate = figure.estimate
-    low, high = estimate.interval or (None, None)
-    printed = " ".join(filter(None, (figure.value, figure.interval)))
-    return {
-        "value": estimate.mean,
-        "unit": figure.unit,
-        "low": low,
-        "high": high,
-        "groups": estimate.groups,
-        "attempted": estimate.attempted,
-        "scored": estimate.scored,
-        "failed": estimate.failed,
-        "text": "; ".join([printed, *figure.counts]),
-    }

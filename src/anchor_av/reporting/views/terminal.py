@@ -1,6 +1,7 @@
 """The report's main tables, for a terminal."""
 
 from collections.abc import Iterator
+from io import StringIO
 
 from rich import box
 from rich.bar import Bar
@@ -10,6 +11,7 @@ from rich.text import Text
 
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
+from anchor_av.reporting.views.documents import INCOMPLETE
 from anchor_av.running.progress import plain
 
 _MAIN = ("gap", "leaderboard", "cue-removal", "cue-removal-all", "audit", "audit-effects")
@@ -20,10 +22,21 @@ _MOST_ROWS_FOR_DETAIL = 3
 _PADDING = 2
 _LABEL_WIDTH = 24
 _BAR_WIDTH = 40
+_TEXT_WIDTH = 100
+
+
+def report_text(report: Report) -> str:
+    text = StringIO()
+    # In a notebook the library would show the tables itself, and write nothing.
+    console = Console(file=text, width=_TEXT_WIDTH, force_terminal=False, force_jupyter=False)
+    print_report(report, console)
+    if not report.complete:
+        console.print(plain(INCOMPLETE))
+    return text.getvalue().rstrip()
 
 
 def print_report(report: Report, console: Console) -> None:
-    for name in _worth_printing(report):
+    for name in main_tables(report):
         print_table(report.tables[name], console)
         if name.startswith("cue-removal"):
             _print_bars(report.tables[name], console)
@@ -51,7 +64,7 @@ def print_table(table: Table, console: Console) -> None:
         console.print()
 
 
-def _worth_printing(report: Report) -> list[str]:
+def main_tables(report: Report) -> list[str]:
     main = report.tables.get("leaderboard") or report.tables.get("trajectory")
     if main is None or "setup" not in report.tables:
         # These were picked by name.

@@ -42,7 +42,8 @@ class Auditor:
         subjects = []
         with progress("Placing masks", len(tasks)) as advance:
             for task in tasks:
-                prepared = self._prepare(task)
+                model = self.asker.models[task.model]
+                prepared = _prepare(task, model, self.store, self.rules, self.terms)
                 if isinstance(prepared, Audit):
                     audits[task.recipe] = prepared
                 else:
@@ -51,26 +52,6 @@ class Auditor:
         self.asker.ask_all([trial for subject in subjects for _, trial in subject.design.trials])
         convene(self.judges, self._cases(subjects), self.asker.prompts, self.asker.caller)
         self.store.add_audits(audits | {s.task.recipe: self._conclude(s) for s in subjects})
-
-    def _prepare(self, task: Task) -> _Subject | Audit:
-        response = self.store.response(task.recipe)
-        answer, shown = answer_in(task.item, response.reply), response.shown
-        if answer is None or shown is None:
-            return self._untested("inconclusive", "The reply gives no answer to test.")
-        if task.item.question_in_media:
-            return self._untested("inconclusive", "Masks would silence the spoken question too.")
-        cited = footprint_of(cited_in(parse_trace(response.reply.text), shown, self.rules), shown)
-        noisy = not self.asker.models[task.model].profile.deterministic
-        try:
-            design = design_trials(
-                task, shown, cited, repeats=self.terms.repeats, seed=self.terms.seed, noisy=noisy
-            )
-        except MediaError as error:
-            return self._untested(None, str(error))
-        return _Subject(task, answer, design)
-
-    def _untested(self, verdict: AuditVerdict | None, reason: str) -> Audit:
-        return Audit(verdict=verdict, reason=reason, terms=self.terms)
 
     def _cases(self, subjects: Sequence[_Subject]) -> Iterator[Case]:
         for subject in subjects:
@@ -87,3 +68,37 @@ class Auditor:
             outcome, answer = outcome_of(task.item, subject.answer, reply, panel)
             trials.append(Trial(kind=kind, recipe=task.recipe, outcome=outcome, answer=answer))
         return decide(trials, subject.design.too_wide, self.terms)
+
+
+def planned_trials(
+    tasks: Sequence[Task], model: Model, store: Store, rules: Rules, terms: AuditTerms
+) -> Iterator[Task]:
+    """What auditing these tasks of one model would ask. Frames are decoded to place controls."""
+    with progress("Placing masks", len(tasks)) as advance:
+        for task in tasks:
+            if isinstance(prepared := _prepare(task, model, store, rules, terms), _Subject):
+                yield from (trial for _, trial in prepared.design.trials)
+            advance()
+
+
+def _prepare(
+    task: Task, model: Model, store: Store, rules: Rules, terms: AuditTerms
+) -> _Subject | Audit:
+    def untested(verdict: AuditVerdict | None, reason: str) -> Audit:
+        return Audit(verdict=verdict, reason=reason, terms=terms)
+
+    response = store.response(task.recipe)
+    answer, shown = answer_in(task.item, response.reply), response.shown
+    if answer is None or shown is None:
+        return untested("inconclusive", "The reply gives no answer to test.")
+    if task.item.question_in_media:
+        return untested("inconclusive", "Masks would silence the spoken question too.")
+    cited = footprint_of(cited_in(parse_trace(response.reply.text), shown, rules), shown)
+    noisy = not model.profile.deterministic
+    try:
+        design = design_trials(
+            task, shown, cited, repeats=terms.repeats, seed=terms.seed, noisy=noisy
+        )
+    except MediaError as error:
+        return untested(None, str(error))
+    return _Subject(task, answer, design)
