@@ -9,9 +9,9 @@ import transformers as tf
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
 WIDTH = 128
-LAYERS = 4
+LAYERS = 2
 # Whole numbers below this are one token each.
-NUMBERS = 448
+NUMBERS = 1000
 
 _MEDIA = {
     "image_token": "<|image_pad|>",
@@ -35,6 +35,8 @@ def save_small_driver(folder: Path, texts: Iterable[str]) -> None:
     torch.manual_seed(0)
     model = tf.Qwen3VLForConditionalGeneration(_settings(words))
     _order_numbers(model, words)
+    # As initialised, a patch's place would be drowned by its colours.
+    model.model.visual.pos_embed.weight.data *= 12
     model.save_pretrained(folder)
     tf.Qwen3VLProcessor(
         image_processor=tf.Qwen2VLImageProcessor(patch_size=16, temporal_patch_size=1),

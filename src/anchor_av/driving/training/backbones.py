@@ -12,6 +12,7 @@ from safetensors import safe_open
 from transformers import AutoConfig, AutoProcessor, GenerationConfig
 
 from anchor_av.core.errors import SetupError
+from anchor_av.driving.chain.points import sent_size
 from anchor_av.driving.records import STYLE_FILE, Style
 from anchor_av.driving.training.recipe import Backbone, Recipe
 from anchor_av.models.local import loading, runtime
@@ -27,7 +28,7 @@ def load_processor(backbone: Backbone, style: Style) -> Any:
     if reader is None:
         raise SetupError(f"{backbone.model} takes no pictures. Choose a vision-language model.")
     if style.picture_size is not None and hasattr(reader, "merge_size"):
-        width, height = style.picture_size
+        width, height = sent_size(style, style.picture_size)
         grid = reader.patch_size * reader.merge_size
         if width % grid or height % grid:
             raise SetupError(

@@ -14,6 +14,7 @@ from anchor_av.driving.evaluation.arms import TRAJECTORY_TAG
 from anchor_av.driving.metrics.checkpoints import Pooled, stage_one_score, stage_two_score
 from anchor_av.driving.metrics.frames import FrameScore, measure
 from anchor_av.driving.metrics.pooling import pool
+from anchor_av.driving.metrics.table import METRICS
 from anchor_av.driving.training.index import Row
 from anchor_av.driving.training.plan import Plan
 from anchor_av.models.base import ModelConfig
@@ -42,4 +43,12 @@ def score_model(
         own = list(threads.map(score_frame, plan.dev[job.process_index :: job.num_processes]))
     scores = sorted(gather_object(own), key=lambda score: score.frame)
     pooled = {name: value for name, value in pool(scores).items() if value is not None}
-    return (stage_one_score if stage == 1 else stage_two_score)(pooled), pooled
+    if stage == 2:
+        return stage_two_score(pooled), pooled
+    return stage_one_score(pooled), {name: pooled[name] for name in filter(_perceived, pooled)}
+
+
+def _perceived(metric: str) -> bool:
+    """Stage I is not asked to plan or drive, so it is not logged as failing to."""
+    drives = METRICS[metric].section in ("trajectory", "coherence")
+    return not (drives or metric.startswith("plan_"))

@@ -36,7 +36,11 @@ class StageRun:
         groups = backbones.parameter_groups(self._plain, course.settings.encoder_rate)
         self._shares = [group.pop("share") for group in groups]
         optimiser = torch.optim.AdamW(
-            groups, betas=recipe.training.betas, weight_decay=recipe.training.weight_decay
+            groups,
+            betas=recipe.training.betas,
+            weight_decay=recipe.training.weight_decay,
+            # The default's temporaries would take as much memory again as the weights.
+            fused=True,
         )
         self._model, self._optimiser = job.prepare(self._plain, optimiser)
 
@@ -156,7 +160,8 @@ class StageRun:
         return Progress(step=done.step, best_step=done.step, best_score=score) if better else done
 
     def _save(self, done: Progress) -> None:
-        self._job.save_state(str(self._folder.draft))
+        # Safetensors would drop one name of a tied weight, with a warning at every checkpoint.
+        self._job.save_state(str(self._folder.draft), safe_serialization=False)
         self._job.wait_for_everyone()
         if self._job.is_main_process:
             self._folder.keep_state(self._course.number, done)
