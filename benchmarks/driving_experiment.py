@@ -31,7 +31,7 @@ TEST_SCENES, TEST_SEED = 500, 2
 TOKENIZER_SCENES = 2000
 SCALE = 0.154
 STYLE = Style(picture_size=(448, 160), instructions="brief")
-# Half as long again as the longest target.
+# The longest targets have about 110 tokens.
 MAX_TOKENS = 150
 STAGE_ONE_STEPS, STAGE_TWO_STEPS = 2400, 3600
 
@@ -50,12 +50,12 @@ max_tokens = {MAX_TOKENS}
 # The encoder starts from random weights, so it is neither slowed nor frozen.
 [stage1]
 steps = {STAGE_ONE_STEPS}
-rate = 2e-3
+rate = 1.5e-3
 encoder_rate = 1
 
 [stage2]
 steps = {STAGE_TWO_STEPS}
-rate = 2e-3
+rate = 1.5e-3
 encoder_rate = 1
 """
 ARMS = {
@@ -142,9 +142,8 @@ def main(out: Path) -> int:
     models = []
     for arm, overrides in ARMS.items():
         with ledger.task(f"Training the {arm} chain"):
-            models.append(
-                f"hf/{driving.train(training, arm, recipe=recipe, overrides=overrides).model}"
-            )
+            trained = driving.train(training, arm, recipe=recipe, overrides=overrides)
+        models.append(f"hf/{trained.model}")
     with ledger.task("Scoring"):
         reports = [
             driving.predict(test, [*models, f"hf/{untrained}"], "run", max_tokens=MAX_TOKENS),
