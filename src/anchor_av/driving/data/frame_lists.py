@@ -26,7 +26,7 @@ def read_frame_names(file: Path) -> list[str]:
             raise SetupError(f"{file} is not valid JSON: {error}. {_FORMS}") from None
     if isinstance(entries, dict):
         entries = listed(entries["frames"]) if "frames" in entries else _by_scene(entries, file)
-    names = [entry.get("frame_name") if isinstance(entry, dict) else entry for entry in entries]
+    names: list[Any] = [one.get("frame_name") if isinstance(one, dict) else one for one in entries]
     if not all(isinstance(name, str) for name in names) or not any(map(str.strip, names)):
         raise SetupError(f"{file} is not a list of frames. {_FORMS}")
     return list(dict.fromkeys(filter(None, map(str.strip, names))))

@@ -42,7 +42,12 @@ def _processed_size(model: Model, size: Size) -> Size:
     from anchor_av.models.local.loading import load_settings
 
     processor = load_settings(AutoProcessor, locate(model.config.model_id, model.config.revision))
-    reader, options = processor.image_processor, model.profile.identity["processor"]
+    if (reader := getattr(processor, "image_processor", None)) is None:
+        raise SetupError(
+            f"{model.name} takes a picture as a video, at a size that we cannot tell, so it cannot "
+            "point in pixels. Change its `boxes` in anchor.toml."
+        )
+    options = model.profile.identity["processor"]
     made = reader([[np.zeros((size[1], size[0], 3), np.uint8)]], return_tensors="pt", **options)
     if "image_grid_thw" in made:
         height, width = made["image_grid_thw"][0, 1:] * reader.patch_size
