@@ -37,11 +37,13 @@ export class Proposals {
     return this.#asked.has(key);
   }
 
-  /** Nothing that the person has not seen may enter a frame that they finish. */
+  /** Drop what is under way, and return the keys of those elements. */
   stop() {
+    const keys = [...this.#asked.keys()];
     for (const request of this.#asked.values()) request.abort();
     this.#asked.clear();
     this.#tell();
+    return keys;
   }
 
   /** @param {string} key */

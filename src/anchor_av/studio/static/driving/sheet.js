@@ -90,6 +90,7 @@ function pickLines(pick, index) {
   const shape = isClick(pick)
     ? "Click"
     : `${maskOf(pick) ? "Mask" : "Box"} of ${width} × ${height}`;
-  const lines = [`${shape} at ${x}, ${y}`, gist(pick), pick.implication].filter(Boolean);
+  const said = ATTRIBUTES.map((name) => pick[name] && `${capital(name)}: ${pick[name]}`);
+  const lines = [`${shape} at ${x}, ${y}`, ...said, pick.implication].filter(Boolean);
   return [`${index + 1}. ${pick.type || "No type"}`, ...lines.map((line) => `    ${line}`)];
 }

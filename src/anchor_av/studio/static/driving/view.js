@@ -117,8 +117,12 @@ function sceneBar(scene, moves, tools) {
  */
 async function finish(bench, proposals, filters) {
   const { draft } = bench;
-  proposals.stop();
-  if (!(await draft.finish())) return explainRefusal(bench);
+  // Nothing that the person has not seen may enter a frame that they finish.
+  const waiting = proposals.stop();
+  if (!(await draft.finish())) {
+    if (draft.entry.problems.length) for (const key of waiting) proposals.ask(key);
+    return explainRefusal(bench);
+  }
   toast(`Finished ${draft.entry.id}.`);
   if (draft.target.review) location.hash = link("compare", { id: draft.entry.id });
   else await skip(bench, filters);
