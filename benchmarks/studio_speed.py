@@ -1,10 +1,14 @@
 """How quickly the studio opens a large data set, and saves for a whole team at once.
 
 python benchmarks/studio_speed.py CLIPS FOLDER [--items N] [--minutes N] [--clients N] [--saves N]
+    [--replies N]
 
-The studio runs as the real command. Its baselines, in the same run: `anchor check`, which reads the
-source as a start without an index must; and a bare FastAPI server that only writes each body to a
-file and syncs it. Needs `ffmpeg` on the path, to make the video.
+The studio runs as the real command. Opening is timed from the command's start until Chromium, which
+is running already, has shown the queue and then an item with a video that can be played. The
+baselines, in the same run: `anchor check`, which reads the source as a start without an index must;
+and a bare FastAPI server that only writes each body to a file and syncs it. Needs `ffmpeg` and
+`chromium` on the path. The video, the scored run and the media cache are kept in FOLDER, and used
+again. The video's sound has seams, so the very first start also waits for a proxy to be made.
 """
 
 import argparse
@@ -24,6 +28,8 @@ from statistics import median, quantiles
 from typing import Any
 
 from long_video import long_video
+from playwright.sync_api import Browser, Page, sync_playwright
+from scoring_speed import make_run, score
 
 _ANCHOR = [sys.executable, "-c", "from anchor_av.cli import main; main()"]
 # Seconds between one client's saves: none at all, and about what autosave leaves.
@@ -65,20 +71,32 @@ def call(connection: HTTPConnection, route: str, body: object = None, method: st
     return json.load(response)
 
 
-def open_first(address: str) -> None:
-    """What the page asks for until it can show the queue, and an item with its video."""
-    with closing(HTTPConnection(address)) as connection:
-        for route in ("session", "progress", "queue"):
-            call(connection, route)
-        entry = call(connection, f"document?id={call(connection, 'queue/next')['id']}")
-        call(connection, f"media/info?key={entry['media']}")
-        while not call(connection, "media/prepare", {"key": entry["media"]}, "POST")["ready"]:
-            time.sleep(0.05)
-        route = f"/api/media/file?key={entry['media']}"
-        connection.request("GET", route, headers={"Range": "bytes=0-999999"})
-        response = connection.getresponse()
-        if response.status != 206 or not response.read():
-            sys.exit(f"The video was not served: status {response.status}.")
+def until(page: Page, selector: str) -> None:
+    """Playwright's own waiting looks less and less often, which would be timed too."""
+    page.evaluate(
+        """async (selector) => {
+          for (const began = Date.now(); !document.querySelector(selector); ) {
+            if (Date.now() - began > 1_800_000) throw new Error(`Never shown: ${selector}`);
+            await new Promise((wake) => setTimeout(wake, 5));
+          }
+        }""",
+        selector,
+    )
+
+
+def opening(browser: Browser, command: list[str]) -> list[float]:
+    """Seconds until the server answers, the list is shown, and its first item can be played."""
+    with closing(browser.new_page(viewport={"width": 1280, "height": 720})) as page:
+        moments = [time.perf_counter()]
+        with running(command) as (_, address):
+            moments.append(time.perf_counter())
+            page.goto(f"http://{address}", wait_until="commit")
+            until(page, "tbody a")
+            moments.append(time.perf_counter())
+            page.evaluate("document.querySelector('tbody a').click()")
+            until(page, 'body:has(.player[aria-busy="false"]) [aria-label="Play"]:enabled')
+            moments.append(time.perf_counter())
+    return [moment - moments[0] for moment in moments[1:]]
 
 
 def save_together(
@@ -133,18 +151,35 @@ def serve_bare(folder: Path) -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
-def time_opening(studio: list[str], source: Path) -> None:
-    seconds = []
-    for _ in range(4):
-        began = time.perf_counter()
-        with running(studio) as (_, address):
-            open_first(address)
-            seconds.append(time.perf_counter() - began)
+def time_opening(browser: Browser, name: str, data: Path) -> float:
+    first, *later = (opening(browser, studio_on(data)) for _ in range(4))
+    serves, lists, plays = map(median, zip(*later, strict=True))
+    print(
+        f"{name}: first start {first[-1]:.2f} s. Later, median of three: the server answers at "
+        f"{serves:.2f} s, the list shows at {lists:.2f} s, and an item plays at {plays:.2f} s."
+    )
+    return plays
+
+
+def time_checking(source: Path, indexed: float) -> None:
     began = time.perf_counter()
     subprocess.run([*_ANCHOR, "check", str(source)], check=True, capture_output=True)
-    reading, indexed = time.perf_counter() - began, median(seconds[1:])
-    print(f"First start {seconds[0]:.2f} s; once indexed {indexed:.2f} s (target: under 2).")
-    print(f"`anchor check` takes {reading:.2f} s: {reading / indexed:.1f} times as long.")
+    reading = time.perf_counter() - began
+    print(
+        f"Target: under 2 s. `anchor check` takes {reading:.2f} s; ratio {reading / indexed:.1f}."
+    )
+
+
+def studio_on(data: Path) -> list[str]:
+    return [*_ANCHOR, "studio", str(data), "--port", "0", "--no-browser"]
+
+
+def scored_run(folder: Path, replies: int) -> Path:
+    if not ((run := folder / f"run-{replies}") / "report.html").exists():
+        shutil.rmtree(run, ignore_errors=True)
+        make_run(run, replies)
+        score(run)
+    return run
 
 
 def time_saving(studio: list[str], bare: list[str], clients: int, saves: int) -> None:
@@ -175,19 +210,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
     parser.add_argument("folder", type=Path)
-    for name, usual in {"items": 10_000, "minutes": 114, "clients": 26, "saves": 30}.items():
+    sizes = {"items": 10_000, "minutes": 114, "clients": 26, "saves": 30, "replies": 10_000}
+    for name, usual in sizes.items():
         parser.add_argument(f"--{name}", type=int, default=usual)
     parser.add_argument("--bare", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.bare:
         return serve_bare(given.folder / "bare")
+    os.environ["ANCHOR_CACHE"] = str(given.folder.resolve() / "cache")
     source = given.folder / "studio-items.jsonl"
     video = long_video(given.clips, given.folder, given.minutes)
     write_items(source, video, given.items, given.minutes)
     shutil.rmtree(f"{source}.studio", ignore_errors=True)
-    studio = [*_ANCHOR, "studio", str(source), "--port", "0", "--no-browser"]
-    time_opening(studio, source)
-    return time_saving(studio, [sys.executable, *sys.argv, "--bare"], given.clients, given.saves)
+    run = scored_run(given.folder, given.replies)
+    with sync_playwright() as playwright:
+        flags = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        time_checking(source, time_opening(browser, f"{given.items:,} items", source))
+        time_opening(browser, f"A run of {given.replies:,} replies", run)
+    bare = [sys.executable, *sys.argv, "--bare"]
+    return time_saving(studio_on(source), bare, given.clients, given.saves)
 
 
 if __name__ == "__main__":

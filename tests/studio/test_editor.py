@@ -1,16 +1,19 @@
 """The editor, as a person uses it in Chromium."""
 
-import json
 import re
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from anchor_av.annotating import assistant
 from anchor_av.media.sound import encode_wav
-from support.clips import tone
+from support.clips import number_in, tone
+from support.editing import drag, edit, exported, field, press, says, shows, stored
 from support.studio import Caller, serving, write_records
 
 pytestmark = pytest.mark.usefixtures("clip")
@@ -30,48 +33,6 @@ DRAFT = {
     "extra": {"row": 2**60 + 1},
     "labelled_by": "model",
 }
-
-
-def edit(visit, studio, id="q0", user="ann"):
-    page = visit(f"{studio.url}/#/edit?id={id}", user=user)
-    page.wait_for_selector('.player[aria-busy="false"]')
-    return page
-
-
-def field(page, label):
-    return page.get_by_role("textbox", name=label, exact=True)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def shows(page, clock):
-    expect(page.locator(".player-time")).to_contain_text(re.compile(f"^{clock}"), timeout=20_000)
-
-
-def says(page, state):
-    expect(page.locator(".save-state")).to_have_text(state, timeout=20_000)
-
-
-def drag(page, selector, start, end):
-    """From one point to another, each given as shares of an element."""
-    area = page.locator(selector).bounding_box()
-    for (x, y), button in ((start, page.mouse.down), (end, page.mouse.up)):
-        page.mouse.move(area["x"] + x * area["width"], area["y"] + y * area["height"], steps=2)
-        button()
-
-
-def stored(studio, id="q0"):
-    with Caller(studio.url) as caller:
-        return caller.read("document", id=id)["document"]
-
-
-def exported(studio):
-    with Caller(studio.url) as caller:
-        lines = caller.get("export", params={"format": "native"}).raise_for_status().text
-    return [json.loads(line) for line in lines.splitlines()]
 
 
 def test_an_item_is_refined_from_start_to_export(visit):
@@ -282,3 +243,64 @@ def test_a_still_image_and_a_sound_are_edited_too(visit):
         (step,) = stored(studio, "q1")["reference"]
         assert (step["cue"], step["spans"]) == ("audio", [[0, 1]])
     assert page.faults == []
+
+
+def test_tags_are_edited_and_keep_their_types(visit):
+    tags = {"task": "a", "scenes": 2, "topics": ["x"], "old": True, "state": "pending"}
+    with serving(write_records([{"tags": tags}])) as studio:
+        page = edit(visit, studio)
+        page.get_by_text("Tags and source").click()
+        typed = {"Tag task": "7, 8", "Tag scenes": "3", "Tag topics": "x, y", "Tag old": ""}
+        for label, text in (typed | {"New tag": "at: 1:30"}).items():
+            field(page, label).fill(text)
+            press(page, "Enter")
+        expect(field(page, "Tag state")).to_be_disabled()
+        says(page, "Saved")
+        changed = {"task": "7, 8", "scenes": 3, "topics": ["x", "y"], "at": "1:30"}
+        assert stored(studio)["tags"] == changed | {"state": "pending"}
+
+
+def test_a_box_is_shown_for_as_long_as_the_scorer_is_set_to_count_it(visit):
+    Path("anchor.toml").write_text("[scoring]\nbox_seconds = 0.35\n")
+    with serving(write_records([{"boxes": [CAT]}])) as studio:
+        page = edit(visit, studio)
+        shows(page, "0:01.000")
+        for presses, clock, count in ((3, "0:01.300", 1), (1, "0:01.400", 0)):
+            press(page, *["ArrowRight"] * presses)
+            shows(page, clock)
+            expect(page.locator(".stage-box")).to_have_count(count)
+
+
+def test_a_click_becomes_a_box_on_the_frame_that_was_clicked(visit, monkeypatch):
+    def follow(pictures, first, point):
+        mask = np.zeros((100, 100), bool)
+        left, top = (round(100 * share) for share in point)
+        mask[top : top + 10, left : left + number_in(pictures[first])] = True
+        return [mask]
+
+    monkeypatch.setattr(assistant, "find_spec", bool)
+    monkeypatch.setattr(assistant.Assistant, "_tracker", SimpleNamespace(follow=follow))
+    with serving(write_records([{"reference": [{"cue": "visual", "spans": [[2, 3]]}]}])) as studio:
+        page = edit(visit, studio)
+        shows(page, "0:02.000")
+        press(page, "c")
+        drag(page, ".stage", (0.3, 0.4), (0.3, 0.4))
+        expect(field(page, "Label of box 1")).to_be_focused(timeout=20_000)
+        says(page, "Saved")
+        (box,) = stored(studio)["reference"][0]["boxes"]
+    assert (box["seconds"], box["xyxy"]) == (2, pytest.approx([0.3, 0.4, 0.5, 0.5]))
+
+
+def test_marks_are_not_given_to_a_wording_that_nobody_read(visit):
+    with serving(write_records([{"answer": "old"}])) as studio, Caller(studio.url) as caller:
+        page = edit(visit, studio)
+        page.get_by_role("tab", name="Verify").click()
+        panel = page.locator(".verification")
+        for wording, verdict in (("old", None), ("new", "accepted")):
+            expect(panel.locator(".wording")).to_contain_text(wording)
+            expect(panel.get_by_role("button", pressed=True)).to_have_count(0)
+            caller.edit("q0", answer="new")
+            with page.expect_response(lambda response: response.request.method == "PUT"):
+                for button in panel.get_by_role("button", name=re.compile("^(Right|5)$")).all():
+                    button.click()
+            assert caller.read("document", id="q0")["verdict"] == verdict

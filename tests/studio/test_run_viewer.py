@@ -207,3 +207,33 @@ def test_rating_of_a_reply_that_was_replaced_counts_for_nothing(run, server):
         assert caller.read("run/sheet")["done"] == 2
     assert cell(report, "raters", "Replies", "Answer") == 2
     assert any("18 ratings" in notice for notice in report.notices)
+
+
+def test_a_blind_studio_serves_nothing_but_the_rating(run, visit):
+    with serving("run", blind=True) as studio, Caller(studio.url) as caller:
+        page = visit(studio.url)
+        expect(page.get_by_text("You have rated 0 of 5")).to_be_visible()
+        expect(page.get_by_role("link")).to_have_text(["Rate blind"])
+        rate_all(caller, lambda facet: 4)
+        for route in ("replies", "item?item=q0", "reply?item=q0&place=0", "ratings.jsonl"):
+            assert caller.get(f"run/{route}").status_code == 404
+        assert page.faults == []
+    assert "people" in anchor_av.report("run", format="json").tables
+    with pytest.raises(anchor_av.SetupError, match="not a run"):
+        serving("items.jsonl", blind=True)
+
+
+def test_what_a_condition_hid_is_drawn_where_it_was_hidden(anchor, server, clip, visit):
+    write_items(item("q"))
+    server.models["alpha"] = reply()
+    anchor(
+        "run", "items.jsonl", "-m", "openai/alpha", "-o", "run", "--condition", "evidence-masked"
+    )
+    with serving("run") as studio:
+        page = visit(f"{studio.url}/#/reply?item=q&show=0")
+        hidden = page.get_by_role("button", name="Hidden from alpha")
+        expect(hidden).to_be_visible()
+        share = hidden.bounding_box()["width"] / page.locator(".stage").bounding_box()["width"]
+        assert share == pytest.approx(0.3, abs=0.01)
+        page.get_by_role("slider", name="Playhead").press("End")
+        expect(hidden).to_be_hidden()

@@ -122,6 +122,26 @@ def test_a_file_that_the_browser_refuses_is_encoded_for_it(play):
     assert page.evaluate("player.picture.querySelector('video').src").endswith("encode=true")
 
 
+def test_a_dropped_connection_is_waited_out_and_encodes_nothing(play):
+    page = play(write_awkward(Path("clip.mp4")))
+    until(page, "player.playable")
+    page.context.set_offline(True)
+    # The browser itself reports this only after half a minute of trying.
+    page.evaluate(
+        """() => {
+          const video = player.picture.querySelector("video");
+          const value = { code: MediaError.MEDIA_ERR_NETWORK };
+          Object.defineProperty(video, "error", { value, configurable: true });
+          video.dispatchEvent(new Event("error"));
+          delete video.error;
+        }"""
+    )
+    until(page, "player.element.innerText.includes('Waiting for it')")
+    page.context.set_offline(False)
+    until(page, "player.playable")
+    assert page.evaluate("player.picture.querySelector('video').src").endswith("encode=false")
+
+
 def test_frames_can_be_stepped_through_when_no_copy_can_be_kept(play, monkeypatch):
     monkeypatch.setenv("ANCHOR_CACHE_GB", "0")
     page = play(write_awkward(Path("old.mov"), codec="mpeg4"))

@@ -155,9 +155,8 @@ def workers(workspace: Workspace) -> list[str]:
     """Everybody who has been given work, or has done some."""
     with workspace.transaction() as db:
         rows = db.execute(
-            "SELECT assignee FROM entries UNION SELECT updated_by FROM entries "
-            "UNION SELECT finished_by FROM entries UNION SELECT owner FROM copies "
-            "UNION SELECT person FROM marks"
+            "SELECT assignee FROM entries UNION SELECT person FROM marks "
+            "UNION SELECT DISTINCT person FROM revisions WHERE person IS NOT NULL"
         )
         return sorted(name for (name,) in rows if name)
 

@@ -39,6 +39,7 @@ CREATE TABLE revisions (
     PRIMARY KEY (entry, owner, revision)
 );
 CREATE INDEX revisions_by_change ON revisions (entry, owner, change) WHERE change IS NOT NULL;
+CREATE INDEX revisions_by_person ON revisions (person) WHERE person IS NOT NULL;
 CREATE TABLE marks (
     number INTEGER PRIMARY KEY, entry INTEGER NOT NULL, person TEXT NOT NULL, at TEXT NOT NULL,
     subject TEXT NOT NULL, record TEXT NOT NULL

@@ -143,6 +143,7 @@ export class PagedList {
 
   /** @param {number} count */
   #showFooter(count) {
+    if (!count) return fill(this.footer);
     const [first, last] = [this.#offset + Math.min(count, 1), this.#offset + count];
     /** @type {(label: string, by: number, disabled: boolean) => HTMLElement} */
     const button = (label, by, disabled) =>

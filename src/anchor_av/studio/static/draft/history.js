@@ -15,7 +15,7 @@ import { versions } from "./versions.js";
 const ACTIONS = {
   imported: "was read",
   "source changed": "changed",
-  refused: "sent a version that was kept, but not applied",
+  refused: "sent a version that was not applied as it stood",
 };
 
 /**

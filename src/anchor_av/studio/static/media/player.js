@@ -58,7 +58,9 @@ export class Player extends EventTarget {
     this.controls = controlsOf(this, video);
     video.addEventListener("play", () => this.#follow());
     video.addEventListener("pause", () => this.#paused());
-    video.addEventListener("error", () => this.playable && this.#load(true));
+    // A dropped connection is no fault of the file's, and no reason to encode a whole film.
+    const dropped = () => video.error?.code === MediaError.MEDIA_ERR_NETWORK;
+    video.addEventListener("error", () => this.playable && this.#load(!dropped()));
     /** Rejects if the file cannot be read. @type {Promise<Info>} */
     this.ready = this.#open();
     this.ready.catch((error) => this.#fail(error));
@@ -165,9 +167,12 @@ export class Player extends EventTarget {
   async #load(encode, onWait) {
     if (!this.info) return;
     this.pause();
-    const progress = (/** @type {number} */ share) => {
-      const text = `Making a copy that this browser can play: ${Math.floor(share * 100)}%`;
-      this.#say(text, h("progress", { value: share, "aria-label": "Progress of the copy" }));
+    const progress = (/** @type {number | null} */ share) => {
+      if (share === null) this.#say("The studio cannot be reached. Waiting for it…");
+      else {
+        const text = `Making a copy that this browser can play: ${Math.floor(share * 100)}%`;
+        this.#say(text, h("progress", { value: share, "aria-label": "Progress of the copy" }));
+      }
       this.#emit("state");
       onWait?.();
     };
@@ -176,7 +181,7 @@ export class Player extends EventTarget {
         this.#screen.playable = false;
         throw new Error("The browser stopped playing this file. Reload the page.");
       }
-      await this.#screen.load(this.info, encode, progress);
+      await this.#screen.load(this.info, encode || this.#screen.encoded, progress);
       this.#say(null);
       if (this.element.ariaBusy === "false") this.seek(this.position);
     } catch (error) {

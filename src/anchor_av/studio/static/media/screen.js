@@ -59,13 +59,17 @@ export class Screen {
    * Load the file, or its proxy once that is made.
    * @param {Info} info
    * @param {boolean} encode
-   * @param {(share: number) => void} onProgress
+   * @param {(share: number | null) => void} onProgress Gets null while the server is away.
    */
   async load(info, encode, onProgress) {
     Object.assign(this, { playable: false, painted: Number.NaN, encoded: encode });
     const query = { key: this.#key, encode };
     for (;;) {
-      const { ready, share } = await api("media/prepare", { body: query, signal: this.#signal });
+      const asked = api("media/prepare", { body: query, signal: this.#signal });
+      const { ready, share = null } = await asked.catch((error) => {
+        if (error.status !== 0) throw error;
+        return {};
+      });
       if (ready) break;
       onProgress(share);
       await new Promise((wake) => setTimeout(wake, POLL_MS));

@@ -99,7 +99,7 @@ function replyTable(page, filters) {
           reply.question,
         ),
       ),
-      h("td", { class: "clip" }, reply.label),
+      h("td", { class: "clip", title: reply.label }, reply.label),
       h(
         "td",
         {},
@@ -119,7 +119,7 @@ function replyTable(page, filters) {
   const heading = (title, width) => h("th", { scope: "col", style: { width } }, title);
   const headings = [
     "Question",
-    heading("Model", "19%"),
+    heading("Model", "25%"),
     heading("Answer", "18%"),
     heading("Grounding", "132px"),
   ];
