@@ -10,6 +10,7 @@ import anchor_av
 from anchor_av import Report, SetupError, render_report
 from anchor_av.core.intervals import Estimate
 from anchor_av.reporting.tables import Figure, Table
+from anchor_av.running.progress import console, progress
 from support.runs import item, reply, write_items
 
 NASTY = "<script>&\\input{x}$^^M\n%"
@@ -87,3 +88,12 @@ def test_the_page_folds_each_turn_after_the_first(server, clip):
     )
     page = report.path.read_text()
     assert (page.count('<article class="reply"'), page.count('<details class="again">')) == (6, 4)
+
+
+def test_progress_in_a_notebook_is_one_plain_line(monkeypatch, capsys):
+    monkeypatch.setattr(console, "is_jupyter", True)
+    with progress("Asking", 2) as advance:
+        advance()
+        advance()
+    said = capsys.readouterr().err
+    assert (said.count("\n"), said.rpartition("\r")[2]) == (1, "Asking: 2 of 2\n")

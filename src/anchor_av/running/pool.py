@@ -147,7 +147,7 @@ def _run(
             _wait(finished)
         except KeyboardInterrupt:
             stop.set()
-            log.warning("Stopping once the requests in flight are saved. Ctrl-C again drops them.")
+            log.warning("Stopping once the requests in flight are saved. Ctrl+C again drops them.")
             _wait(finished)
             raise
     if errors:

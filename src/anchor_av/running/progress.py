@@ -2,6 +2,8 @@
 
 import logging
 import re
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +16,7 @@ log = logging.getLogger("anchor_av")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
 _LOG_EVERY_SECONDS = 30
+_COUNT_EVERY_SECONDS = 0.5
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -25,6 +28,10 @@ def plain(text: str, style: str = "") -> Text:
 @contextmanager
 def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Callable[[], None]]:
     """Yields a function to call after each job: a bar on a terminal, else occasional lines."""
+    if console.is_jupyter:
+        with _counter(title, total) as count:
+            yield count
+        return
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -32,7 +39,7 @@ def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Call
         TimeRemainingColumn(elapsed_when_finished=True),
         console=console,
         redirect_stdout=False,
-        disable=not (console.is_terminal or console.is_jupyter),
+        disable=not console.is_terminal,
     )
     task = bar.add_task(title, total=total)
     logged = time.monotonic()
@@ -51,3 +58,26 @@ def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Call
     else:
         with bar:
             yield advance
+
+
+@contextmanager
+def _counter(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """One line that overwrites itself. In a notebook, a bar would need ipywidgets."""
+    done, written, lock = 0, time.monotonic(), threading.Lock()
+
+    def write(end: str = "") -> None:
+        print(f"\r{plain(title)}: {done} of {total}", end=end, file=sys.stderr, flush=True)
+
+    def advance() -> None:
+        nonlocal done, written
+        with lock:
+            done += 1
+            if time.monotonic() - written > _COUNT_EVERY_SECONDS:
+                written = time.monotonic()
+                write()
+
+    write()
+    try:
+        yield advance
+    finally:
+        write("\n")
