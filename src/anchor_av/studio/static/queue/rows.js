@@ -80,7 +80,7 @@ function needs({ id, state, reasons, authors, reviews }, { user }) {
   const names = Object.keys(reviews);
   const finished = names.filter((name) => reviews[name] === "finished");
   /** @type {(text: string) => HTMLElement} */
-  const note = (text) => h("small", { class: "clip", title: text }, text);
+  const note = (text) => h("small", { class: "clip faint", title: text }, text);
   /** @type {(href: string, text: string, title?: string) => HTMLElement} */
   const way = (href, text, title) => h("a", { class: "button", href, title }, text);
   if (finished.length && (state === "reviewed" || reviews[user] !== "started")) {
