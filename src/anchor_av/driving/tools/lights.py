@@ -42,7 +42,7 @@ def light_colour(pixels: NDArray[np.uint8], element: Element) -> Colour | None:
 def _own_pixels(pixels: NDArray[np.uint8], element: Element) -> NDArray[np.uint8]:
     if element.mask:
         columns, rows = mask_pixels(element).T
-        return pixels[rows, columns]
+        return np.asarray(pixels[rows, columns])
     x, y, width, height = element.box
     left, top = max(0, math.floor(x)), max(0, math.floor(y))
     right, bottom = max(0, math.ceil(x + width)), max(0, math.ceil(y + height))
