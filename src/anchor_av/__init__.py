@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from anchor_av.core.items import Item
     from anchor_av.core.settings import Settings
     from anchor_av.core.traces.parser import parse_trace
-    from anchor_av.driving.dispatch import export, export_lines, export_refined, report
     from anchor_av.formats.dataset import load
     from anchor_av.media.frames import sample_frames
+    from anchor_av.outputs import export, export_lines, export_refined, report
     from anchor_av.reporting.report import Report
     from anchor_av.reporting.views.documents import render_report
     from anchor_av.studio.serving import Studio, serve_studio
@@ -87,7 +87,7 @@ _HOMES = {
     "core.items": ["Item"],
     "core.settings": ["Settings"],
     "core.traces.parser": ["parse_trace"],
-    "driving.dispatch": ["export", "export_lines", "export_refined", "report"],
+    "outputs": ["export", "export_lines", "export_refined", "report"],
     "formats.dataset": ["load"],
     "media.frames": ["sample_frames"],
     "reporting.views.documents": ["render_report"],

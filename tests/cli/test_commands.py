@@ -219,4 +219,4 @@ def test_peoples_ratings_and_every_plot_reach_the_report(anchor, server, clip):
 def test_the_demo_names_the_extra_that_it_needs(anchor, monkeypatch):
     monkeypatch.setitem(sys.modules, "anchor_av.models.local.hub", None)
     done = anchor("demo")
-    assert (done.status, "pip install '.[local]'" in done.err) == (2, True)
+    assert (done.status, "anchor-av[local]" in done.err) == (2, True)

@@ -66,3 +66,12 @@ def test_missing_results_are_bounded_not_guessed():
 def test_never_disagreeing_is_not_certain_equality():
     found = paired_difference(np.ones(20), np.ones(20), np.arange(20), (0, 1))
     assert (found.p, found.estimate.interval[1] > 0.05) == (1, True)
+
+
+def test_swapping_the_sides_mirrors_the_interval():
+    first, second = np.random.default_rng(5).random((2, 60))
+    groups = np.arange(60) // 3
+    one = paired_difference(first, second, groups, (0, 1))
+    other = paired_difference(second, first, groups, (0, 1))
+    assert one.estimate.interval == pytest.approx([-end for end in other.estimate.interval[::-1]])
+    assert one.p == pytest.approx(other.p)

@@ -46,7 +46,7 @@ def test_cuts_are_kept_and_only_finding_new_ones_needs_the_extra(monkeypatch):
     assert scene_cuts(path, "key") == [6]
     monkeypatch.setitem(sys.modules, "scenedetect", None)
     assert scene_cuts(path, "key") == [6]
-    with pytest.raises(SetupError, match=r"pip install '\.\[build\]'"):
+    with pytest.raises(SetupError, match=r"pip install .*anchor-av\[build\]"):
         scene_cuts(path, "another key")
 
 

@@ -132,7 +132,7 @@ def test_options_that_cannot_work_are_refused(anchor, clip, options, message):
 
 def test_without_ray_the_error_gives_the_install_command(clip, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(SetupError, match=r"pip install '\.\[ray\]'"):
+    with pytest.raises(SetupError, match=r"pip install .*anchor-av\[ray\]"):
         anchor_av.run(write_items(item()), "openai/seer", "run", ray="local")
 
 

@@ -22,7 +22,7 @@ CAR = Element(category="vehicle", type="Car", box=BLOCK, mask=block_mask(), rank
 
 @pytest.fixture
 def no_models(monkeypatch):
-    monkeypatch.setattr(assistant, "find_spec", lambda name: None)
+    monkeypatch.setattr(assistant, "installed", lambda *names: False)
 
 
 class RedTracker:
@@ -41,7 +41,7 @@ class RedTracker:
 
 @pytest.fixture
 def tracker(monkeypatch):
-    monkeypatch.setattr(assistant, "find_spec", lambda name: True)
+    monkeypatch.setattr(assistant, "installed", lambda *names: True)
     monkeypatch.setattr(assistant.Assistant, "_tracker", made := RedTracker())
     yield made
     made.released.set()

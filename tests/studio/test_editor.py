@@ -278,7 +278,7 @@ def test_a_click_becomes_a_box_on_the_frame_that_was_clicked(visit, monkeypatch)
         mask[top : top + 10, left : left + number_in(pictures[first])] = True
         return [mask]
 
-    monkeypatch.setattr(assistant, "find_spec", bool)
+    monkeypatch.setattr(assistant, "installed", lambda *names: True)
     monkeypatch.setattr(assistant.Assistant, "_tracker", SimpleNamespace(follow=follow))
     with serving(write_records([{"reference": [{"cue": "visual", "spans": [[2, 3]]}]}])) as studio:
         page = edit(visit, studio)

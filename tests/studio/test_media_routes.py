@@ -111,12 +111,12 @@ def test_a_proxy_is_made_once_and_again_after_the_cache_is_cleared(serve):
 
 
 def test_without_the_extra_a_click_names_the_command_that_installs_it(serve, monkeypatch):
-    monkeypatch.setattr(assistant, "find_spec", lambda name: None)
+    monkeypatch.setattr(assistant, "installed", lambda *names: False)
     caller, key = serve(write_clip("clip.mp4", seconds=1, sound=tone(1)))
     assert not caller.read("session")["can_propose"]
     assert not caller.read("media/info", key=key)["can_transcribe"]
     refusal = caller.post("media/propose", json={"key": key, "seconds": 0, "point": [0.5, 0.5]})
-    assert "pip install '.[local]'" in refusal.json()["error"]
+    assert "anchor-av[local]" in refusal.json()["error"]
 
 
 def test_a_transcript_is_made_on_request_and_kept(serve, server):

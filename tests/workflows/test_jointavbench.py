@@ -195,7 +195,7 @@ def test_without_the_extra_the_run_says_how_to_get_it_and_goes_on(
     with monkeypatch.context() as patch, caplog.at_level(logging.WARNING):
         patch.setitem(sys.modules, "scenedetect", None)
         report = run(question("PTG"), question("CSA"))
-    assert (report.complete, caplog.text.count("pip install '.[build]'")) == (True, 1)
+    assert (report.complete, caplog.text.count("anchor-av[build]")) == (True, 1)
     assert not report.tables["jointavbench-scenes"].rows
     report = run(question("PTG"), question("CSA"))
     assert (cell(report, "jointavbench-scenes", "1-20").scored, len(server.requests)) == (2, 2)

@@ -4,15 +4,15 @@ import json
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anchor_av.core.errors import MediaError, missing_extra
+from anchor_av.core.errors import MediaError
 from anchor_av.core.geometry import Point
 from anchor_av.core.items import Line, Xyxy
 from anchor_av.core.settings import Settings
 from anchor_av.core.spans import Span
+from anchor_av.extras import installed, missing_extra
 from anchor_av.media.footage import Footage, Reel, Stretch
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.probe import content_digest, probe
@@ -44,8 +44,7 @@ class Transcript:
 
 
 def has_local_models() -> bool:
-    """Whether the `local` extra is installed, found without the seconds that importing takes."""
-    return all(find_spec(name) for name in ("torch", "transformers"))
+    return installed("torch", "transformers")
 
 
 class Assistant:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.signal import resample_poly
 
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
+from anchor_av.extras import missing_extra
 from anchor_av.media.sound import SAMPLE_RATE, Samples
 
 Voice = Callable[[str], Samples]

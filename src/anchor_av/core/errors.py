@@ -53,11 +53,3 @@ class DataError(AnchorError):
         if more := len(self.problems) - len(lines):
             lines.append(f"... and {more} more. `anchor check` lists them all.")
         return "\n".join(lines)
-
-
-def missing_extra(feature: str, extra: str) -> SetupError:
-    """The error for a feature whose optional dependencies are not installed."""
-    return SetupError(
-        f"{feature} needs the `{extra}` extra. "
-        f"Install it from the project's folder with: pip install '.[{extra}]'"
-    )

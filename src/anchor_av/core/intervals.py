@@ -116,7 +116,10 @@ def paired_difference(
         # Two models that seldom disagree would otherwise seem certain to be alike. This adds one
         # group's worth of disagreement, as Agresti and Min do for paired proportions.
         reach = high - low
-        error = math.sqrt(sample.variance() + (reach / sample.effective_groups) ** 2)
+        # Resampled both ways round, so that swapping the two sides mirrors the interval exactly.
+        swapped = _Sample((second - first)[both], groups[both])
+        variance = (sample.variance() + swapped.variance()) / 2
+        error = math.sqrt(variance + (reach / sample.effective_groups) ** 2)
         margin = sample.quantile() * error
         interval = max(-reach, sample.mean - margin), min(reach, sample.mean + margin)
         p = float(2 * special.stdtr(sample.freedom, -abs(sample.mean) / error))

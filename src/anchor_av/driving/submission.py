@@ -14,10 +14,10 @@ import numpy as np
 from anchor_av.core.errors import SetupError
 from anchor_av.core.intervals import Floats
 from anchor_av.driving.data.documents import Fields
-from anchor_av.driving.data.extra import require_driving
 from anchor_av.driving.data.frame_lists import read_frame_names
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.records import FUTURE_STEPS
+from anchor_av.extras import require
 from anchor_av.formats.files.atomic import replacing
 from anchor_av.formats.values import shown
 
@@ -83,7 +83,7 @@ def submit(
         raise SetupError(f"{out} would be an archive. Give it a name that ends in {_SUFFIX}.")
     if missing not in get_args(Missing):
         raise SetupError(f"--missing is {missing!r}. Choose: {', '.join(get_args(Missing))}.")
-    require_driving("Writing a submission", "google.protobuf")
+    require("Writing a submission", "driving", "google.protobuf")
     metadata = {
         "submission_type": _E2ED_SUBMISSION,
         "account_name": given["account"],

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 from threading import Lock
@@ -12,8 +11,9 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from anchor_av.core.digests import digest
-from anchor_av.core.errors import MediaError, missing_extra
+from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span
+from anchor_av.extras import require
 from anchor_av.media.cache import Cache
 from anchor_av.media.probe import probe
 from anchor_av.media.source import Source, open_source
@@ -59,8 +59,7 @@ def count_scenes(cuts: Sequence[float], window: Span) -> int:
 
 
 def _find_cuts(path: Path, shortest_seconds: float) -> list[float]:
-    if find_spec("scenedetect") is None:
-        raise missing_extra("Finding scenes", "build")
+    require("Finding scenes", "build", "scenedetect")
     info = probe(path)
     if info.kind != "video":
         raise MediaError(f"{path} is not a video, so it has no scenes.")

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal
 
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
 from anchor_av.entry_points import load_subclass, offered
+from anchor_av.extras import missing_extra
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.catalogue import known_settings
 from anchor_av.models.plugged import ModelPlugin, PluggedModel

@@ -7,7 +7,6 @@ import webbrowser
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -15,7 +14,8 @@ from anchor_av.annotating.items.source import ItemSource, default_workspace
 from anchor_av.annotating.people import Roster, person_name
 from anchor_av.annotating.workspace import is_workspace
 from anchor_av.core.digests import digest
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
+from anchor_av.extras import require
 from anchor_av.running.database import FILE_NAME
 from anchor_av.studio.addresses import Address
 
@@ -87,8 +87,7 @@ def serve_studio(
     Raises:
         AnchorError: The data cannot be read, or the port or the workspace is in use.
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise missing_extra("The studio", "studio")
+    require("The studio", "studio", "fastapi", "uvicorn")
     from anchor_av.studio.app import create_app
     from anchor_av.studio.guards import Names
     from anchor_av.studio.people import Door

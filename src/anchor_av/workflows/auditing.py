@@ -25,7 +25,7 @@ from anchor_av.scoring.audit.auditor import Auditor, planned_trials
 from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.estimating import Basket
 from anchor_av.workflows.evaluation import require_positive
-from anchor_av.workflows.reports import report
+from anchor_av.workflows.reports import Output, report_questions
 from anchor_av.workflows.selecting import Tags, tagged
 
 
@@ -112,7 +112,7 @@ def audit(
             asker = Asker({model.name: model}, hearing, protocol, templates, caller, cast.footage)
             Auditor(asker, panel, store, rules, terms).audit(tasks)
         caller.log_tally()
-    written = report(run)
+    written = report_questions([Path(run)], Output())
     return replace(written, complete=written.complete and not skipped)
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.core.errors import missing_extra
 from anchor_av.core.settings import Settings
+from anchor_av.extras import missing_extra
 from anchor_av.reporting.report import Report
 from anchor_av.running.progress import log
 from anchor_av.workflows.evaluation import run

@@ -23,7 +23,7 @@ from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.data import read_items
 from anchor_av.workflows.estimating import estimate
 from anchor_av.workflows.jobs import Job
-from anchor_av.workflows.reports import report
+from anchor_av.workflows.reports import Output, report_questions
 from anchor_av.workflows.selecting import Tags, checked, in_shard, sampled, tagged, with_media_tags
 
 
@@ -120,7 +120,7 @@ def run(
         page = Path(out, "report.html")
         if store.finished() == command and page.is_file():
             log.info("The run is finished: there is nothing to ask or to score.")
-            return replace(report(out, format="json"), path=page)
+            return replace(report_questions([Path(out)], Output(format="json")), path=page)
         store.set_finished(None)
         caller = Caller(store, cast.models, pace)
         # A smaller limit asks fewer items; it does not take the others out of the run.
@@ -128,7 +128,7 @@ def run(
         done = _ask(job, beyond, store, caller, cast)
         score_run(chosen, job.judges, rules=configured.rules, prompts=templates, caller=caller)
         caller.log_tally()
-        written = report(out)
+        written = report_questions([Path(out)], Output())
         if done and caller.flawless:
             store.set_finished(command)
     return written
@@ -157,7 +157,7 @@ def score(
         caller = Caller(store, panel, pace)
         score_run(protocol, panel, rules=configured.rules, prompts=templates, caller=caller)
         caller.log_tally()
-    return report(run)
+    return report_questions([Path(run)], Output())
 
 
 def require_positive(**values: int | None) -> None:

@@ -10,9 +10,10 @@ from anchor_av.building.grounding.drafts import Draft, as_item, has_evidence, ke
 from anchor_av.building.grounding.proposing import Proposer
 from anchor_av.building.grounding.sounds import SoundNamer
 from anchor_av.building.grounding.tracking import Follower, with_own_boxes
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.settings import Rules, Settings
+from anchor_av.extras import missing_extra
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.segmenting.opening import open_segmenter

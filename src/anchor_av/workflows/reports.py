@@ -46,43 +46,6 @@ class Exported:
     complete: bool = True
 
 
-def report(
-    runs: str | Path | Iterable[str | Path],
-    out: str | Path | None = None,
-    *,
-    format: ReportFormat | None = None,
-    tables: str | Sequence[str] = (),
-    plots: str | Path | None = None,
-    published: bool = False,
-    ratings: str | Path | None = None,
-    items: Sequence[str] = (),
-    max_items: int | None = None,
-) -> Report:
-    """`anchor_av.report`, for runs of questions."""
-    folders = run_folders(runs)
-    output = Output(out, format, tables, plots, items, max_items)
-    with _results(folders) as results:
-        rated, stale = (read_ratings(Path(ratings)), []) if ratings else studio_ratings(results)
-        with collector_paused():
-            whole = build_report(results, rated)
-        whole = replace(whole, notices=(*whole.notices, *stale))
-
-        def page(built: Report) -> str:
-            from anchor_av.reporting.views.html import render_html  # Loads matplotlib.
-
-            return render_html(built, results, items=items, max_items=max_items)
-
-        return output.write(whole, published_tables() if published else [], page, folders)
-
-
-def run_folders(runs: str | Path | Iterable[str | Path]) -> list[Path]:
-    """Each once."""
-    folders = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
-    if not folders:
-        raise SetupError("Name at least one run.")
-    return list({folder.resolve(): folder for folder in folders}.values())
-
-
 class Output:
     """Where a report goes, and in what form, as the arguments of `report` say."""
 
@@ -120,6 +83,27 @@ class Output:
         if self._plots is not None:
             _write_plots(whole, Path(self._plots))
         return replace(built, path=path)
+
+
+def report_questions(
+    folders: Sequence[Path],
+    output: Output,
+    *,
+    published: bool = False,
+    ratings: str | Path | None = None,
+) -> Report:
+    with _results(folders) as results:
+        rated, stale = (read_ratings(Path(ratings)), []) if ratings else studio_ratings(results)
+        with collector_paused():
+            whole = build_report(results, rated)
+        whole = replace(whole, notices=(*whole.notices, *stale))
+
+        def page(built: Report) -> str:
+            from anchor_av.reporting.views.html import render_html  # Loads matplotlib.
+
+            return render_html(built, results, items=output.items, max_items=output.max_items)
+
+        return output.write(whole, published_tables() if published else [], page, folders)
 
 
 def export(run: str | Path) -> Iterator[dict[str, Any]]:

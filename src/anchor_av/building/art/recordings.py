@@ -14,7 +14,8 @@ from anchor_av.building.art.sounds import BUILT_IN
 from anchor_av.building.art.speakers import ASKER
 from anchor_av.building.voices import piper_voice
 from anchor_av.building.waves import trimmed
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
+from anchor_av.extras import missing_extra
 from anchor_av.media.probe import probe
 from anchor_av.media.shelf import Shelf
 from anchor_av.media.sound import SAMPLE_RATE, Samples, read_sound

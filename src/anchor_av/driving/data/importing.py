@@ -17,7 +17,6 @@ from anchor_av.core.errors import Problem, SetupError
 from anchor_av.driving.data import overlays
 from anchor_av.driving.data.documents import Fields, listed, read_document, write_document
 from anchor_av.driving.data.drafts import writing_into
-from anchor_av.driving.data.extra import require_driving
 from anchor_av.driving.data.layout import (
     PARTITION,
     RATED_FOLDER,
@@ -26,6 +25,7 @@ from anchor_av.driving.data.layout import (
     natural,
 )
 from anchor_av.driving.data.workers import in_order, process_count
+from anchor_av.extras import require
 from anchor_av.formats.files.text import unusable
 
 _STAGE = ".importing"
@@ -60,7 +60,7 @@ def import_records(
         SetupError: The `driving` extra is missing, or another import is writing to `out`.
         DataError: A shard is missing, or `out` cannot be written.
     """
-    require_driving("Importing records", "cv2", "google.protobuf", "google_crc32c")
+    require("Importing records", "driving", "cv2", "google.protobuf", "google_crc32c")
     from anchor_av.driving.data.unpacking import finish_scene, unpack
 
     shards, root = _shards(records), Path(out)

@@ -5,11 +5,11 @@ from pathlib import Path
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.data.documents import Fields, read_document, write_document
 from anchor_av.driving.data.drafts import writing_into
-from anchor_av.driving.data.extra import require_driving
 from anchor_av.driving.data.layout import SCENES_PER_PARTITION
 from anchor_av.driving.data.overlays import add_clusters, clusters
 from anchor_av.driving.data.workers import in_order, process_count
 from anchor_av.driving.synthetic.scenes import make_scene, scene_id
+from anchor_av.extras import require
 from anchor_av.formats.files.text import unusable
 
 RECORDS_FOLDER = "records"
@@ -50,7 +50,7 @@ def synth(
     _require_within("The number of scenes", scenes, 1, _MOST_SCENES)
     _require_within("The number of frames", frames, 1, _MOST_FRAMES)
     _require_within("The scale", scale, *_SCALES)
-    require_driving("Rendering scenes", "cv2", "google.protobuf", "google_crc32c")
+    require("Rendering scenes", "driving", "cv2", "google.protobuf", "google_crc32c")
     from anchor_av.driving.synthetic.clips import write_clip
 
     root, shards = Path(out), Path(out, RECORDS_FOLDER)

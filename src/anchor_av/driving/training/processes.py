@@ -2,7 +2,6 @@
 
 import os
 from datetime import timedelta
-from importlib.util import find_spec
 
 import torch
 from accelerate import Accelerator, DeepSpeedPlugin, InitProcessGroupKwargs
@@ -10,6 +9,7 @@ from accelerate.state import AcceleratorState
 
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.training.recipe import Recipe
+from anchor_av.extras import installed
 
 # The others wait while the first process writes a checkpoint of a hundred gigabytes.
 _PATIENCE = timedelta(hours=2)
@@ -41,7 +41,7 @@ def join_processes(recipe: Recipe) -> Accelerator:
 
 
 def _zero2(recipe: Recipe, passes: int) -> DeepSpeedPlugin:
-    if find_spec("deepspeed") is None or not torch.cuda.is_available():
+    if not installed("deepspeed") or not torch.cuda.is_available():
         raise SetupError(
             "This recipe uses ZeRO-2, which needs NVIDIA GPUs and `pip install deepspeed`. "
             "To train without it, set training.zero2=false."

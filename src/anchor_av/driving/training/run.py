@@ -4,16 +4,13 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from anchor_av.core.errors import missing_extra
 from anchor_av.driving.training.plan import make_plan
 from anchor_av.driving.training.recipe import read_recipe
+from anchor_av.extras import require
 from anchor_av.running.progress import log
-
-_NEEDED = ("accelerate", "peft", "torch", "transformers")
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,8 @@ def train(
         # Of a job's processes, the first speaks for all.
         log.setLevel(logging.WARNING)
     settings = read_recipe(recipe, overrides)
-    if not dry_run and not all(map(find_spec, _NEEDED)):
-        raise missing_extra("Training", "train")
+    if not dry_run:
+        require("Training", "train", "accelerate", "peft", "torch", "transformers")
     plan = make_plan(Path(data).expanduser(), settings)
     described = plan.describe()
     if dry_run:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
+from anchor_av.extras import missing_extra
 from anchor_av.models.base import ModelConfig
 from anchor_av.models.segmenting.base import Detector, Tracker
 

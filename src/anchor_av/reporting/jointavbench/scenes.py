@@ -58,5 +58,5 @@ def _notes(questions: Sequence[Row]) -> Iterator[str]:
     if missing := len(others) - detected:
         yield (
             f"No count for {plural(missing, 'question')}. Detecting scenes needs the video and the "
-            "`build` extra (pip install '.[build]'); then run the same command again."
+            "`build` extra; install it, then run the same command again."
         )

@@ -70,6 +70,7 @@ def trial_rows(trials: Sequence[Trial], verdicts: Verdicts) -> Iterator[dict[str
             continue
         for judge, given in verdicts.items():
             yield {
+                "version": 1,
                 "item": trial.item.id,
                 "judge": judge,
                 "change": trial.change.name,

@@ -3,10 +3,10 @@
 Ray is imported only when a cluster is opened.
 """
 
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from anchor_av.core.errors import SetupError, missing_extra
+from anchor_av.core.errors import SetupError
+from anchor_av.extras import require
 
 if TYPE_CHECKING:
     from anchor_av.running.cluster.joining import Cluster
@@ -27,8 +27,7 @@ def open_cluster(address: str | None, gpus_per_worker: float | None) -> "Cluster
             f"`gpus_per_worker` must be 0, a fraction from {_SMALLEST_SHARE} to 1, "
             f"or a whole number, not {gpus:g}."
         )
-    if find_spec("ray") is None:
-        raise missing_extra("Running on a cluster", "ray")
+    require("Running on a cluster", "ray", "ray")
     from anchor_av.running.cluster.joining import Cluster
 
     return Cluster(address.strip(), gpus_per_worker)

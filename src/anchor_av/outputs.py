@@ -8,7 +8,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.reporting.report import Report
 from anchor_av.workflows import reports
-from anchor_av.workflows.reports import Exported, Output, ReportFormat, RowFormat, run_folders
+from anchor_av.workflows.reports import Exported, Output, ReportFormat, RowFormat
 
 
 def report(
@@ -39,27 +39,20 @@ def report(
             runs, the names of frames.
         max_items: How many items to show otherwise; by default as many as make 400 replies.
     """
-    folders = run_folders(runs)
+    named = [Path(runs)] if isinstance(runs, str | Path) else [Path(run) for run in runs]
+    if not named:
+        raise SetupError("Name at least one run.")
+    folders = list({folder.resolve(): folder for folder in named}.values())
+    output = Output(out, format, tables, plots, items, max_items)
     driving = [folder for folder in folders if is_driving_run(folder)]
     if not driving:
-        return reports.report(
-            folders,
-            out,
-            format=format,
-            tables=tables,
-            plots=plots,
-            published=published,
-            ratings=ratings,
-            items=items,
-            max_items=max_items,
-        )
+        return reports.report_questions(folders, output, published=published, ratings=ratings)
     if other := next((folder for folder in folders if folder not in driving), None):
         raise SetupError(f"{driving[0]} is a driving run, and {other} is not. Report them apart.")
     if ratings:
         raise SetupError("A driving run takes no ratings of its replies. Leave out --ratings.")
     from anchor_av.driving.reporting.outputs import report_driving
 
-    output = Output(out, format, tables, plots, items, max_items)
     return report_driving(folders, output, published=published)
 
 
