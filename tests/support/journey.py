@@ -32,18 +32,21 @@ SHEET = [
 SEEN, HEARD = (0.5, 1.5), (2.5, 3.5)
 
 
+def write_take(path, number):
+    def draw(seconds):
+        pixels = np.full((HEIGHT, WIDTH, 3), 20, np.uint8)
+        if SEEN[0] <= seconds < SEEN[1]:
+            pixels[20:60, 20:60] = COLOURS[number]
+        return pixels
+
+    sound = tone(4, [HEARD], PITCHES[number]) + tone(4, hertz=120) / 10
+    write_clip(path, fps=4, draw=draw, sound=sound)
+
+
 def prepare(folder):
     """`videos`, `questions.xlsx`, and the tutorial's model names on the test's server."""
     for number in range(3):
-
-        def draw(seconds, number=number):
-            pixels = np.full((HEIGHT, WIDTH, 3), 20, np.uint8)
-            if SEEN[0] <= seconds < SEEN[1]:
-                pixels[20:60, 20:60] = COLOURS[number]
-            return pixels
-
-        sound = tone(4, [HEARD], PITCHES[number]) + tone(4, hertz=120) / 10
-        write_clip(folder / "videos" / f"take {number}.mp4", fps=4, draw=draw, sound=sound)
+        write_take(folder / "videos" / f"take {number}.mp4", number)
     book = openpyxl.Workbook()
     for row in SHEET:
         book.active.append(row)
