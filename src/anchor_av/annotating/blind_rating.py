@@ -113,7 +113,7 @@ class BlindRating:
         """The standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
         for given in _standing(self._results.entrants, self._log.latest()):
             rated = {"rater": given.rater, "facet": given.facet, "rating": given.value}
-            yield json.dumps({**given.key._asdict(), **rated, "at": given.at}) + "\n"
+            yield json.dumps({"version": 1, **given.key._asdict(), **rated, "at": given.at}) + "\n"
 
 
 def rubrics() -> dict[Facet, dict[str, Any]]:

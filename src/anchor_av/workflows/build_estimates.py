@@ -1,11 +1,14 @@
 """`--dry-run` of the builds whose requests do not depend on what a model writes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from anchor_av.building.curation.duplicates import Duplicates
 from anchor_av.building.curation.labels import label_request
 from anchor_av.building.grounding.drafting import Briefing
 from anchor_av.building.modality import Screener
+from anchor_av.building.workshop import RejectedError
 from anchor_av.core.items import Item
 from anchor_av.formats.dataset import Dataset
 from anchor_av.models.base import Model
@@ -29,16 +32,19 @@ def estimate_curation(
     out: Path,
     pace: Pace,
 ) -> Report:
-    playable = [item for item, _ in library.playable(dataset.items)]
+    playable, duplicates, asked = list(library.playable(dataset.items)), Duplicates(), []
+    for item, source in playable:
+        with suppress(RejectedError):
+            asked.append(duplicates.admit(item, source))
     wording, model = prompts.asking_key(ANSWER), screener.model
     with estimating(out, Forecast(ANSWER, prompts), pace) as basket:
-        trials = [screener.planned(item, wording, library, basket.store) for item in playable]
+        trials = [screener.planned(item, wording, library, basket.store) for item in asked]
         tasks = [task for own in trials for task in own]
         wanted = basket.ask(tasks, {model.name: model}, screener.transcribers, "trials")
         judges = [screener.judge] if screener.judge else []
         opened = [task for task in tasks if not task.item.options]
         basket.judge(opened, wanted, judges, Terms(evidence=False), prompts, "correct")
-        for item in (item for item, own in zip(playable, trials, strict=True) if own):
+        for item in (item for item, own in zip(asked, trials, strict=True) if own):
             load = load_of(label_request(item, labeller, prompts))
             basket.quotes.add(labeller, "labels", load, SHORT_REPLY_TOKENS)
         return basket.report(
