@@ -18,6 +18,7 @@ lint: install node_modules/.installed
 
 reference: install
 	PYTHONPATH=tests $(BIN)/python -m support.reference
+	PYTHONPATH=tests $(BIN)/python -m support.interface
 	$(BIN)/python -m anchor_av.formats.schema > docs/item.schema.json
 
 install: .venv/.installed
