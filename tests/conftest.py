@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,6 +15,9 @@ from support.server import Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A test run in the background starts with Ctrl+C ignored, and its children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _PROVIDERS = ("ANCHOR_", "ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OPENAI_", "XAI_")

@@ -55,10 +55,7 @@ def interrupter(server, monkeypatch):
     }
     # The guide's last example sets up logging, which must not outlast the test.
     monkeypatch.setattr(logging.root, "handlers", [])
-    # As a notebook's kernel does. A test run in the background starts with the signal ignored.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield interrupter
-    signal.signal(signal.SIGINT, before)
+    return interrupter
 
 
 def assert_resumed(server, before):

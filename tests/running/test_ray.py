@@ -325,8 +325,7 @@ def test_local_keeps_to_loopback_and_leaves_no_process_after_ctrl_c(
         return seer(request)
 
     server.models["seer"] = held
-    boot = "import signal as s; s.signal(s.SIGINT, s.default_int_handler)"
-    command = [sys.executable, "-c", f"{boot}; from anchor_av.cli import main; main()", *RUN]
+    command = [sys.executable, "-c", "from anchor_av.cli import main; main()", *RUN]
     with subprocess.Popen([*command, "--ray", "local"], stderr=subprocess.PIPE, text=True) as run:
         try:
             eventually(lambda: asked.is_set() or run.poll() is not None)

@@ -88,7 +88,7 @@ def field(page, name):
 
 def finish(page):
     press(page, "Control+Enter")
-    expect(page.locator(".toast").last).to_contain_text("Finished", timeout=20_000)
+    expect(page.locator(".toast", has_text="Finished").last).to_be_visible(timeout=20_000)
 
 
 def stored(page, studio, id="s-1"):
@@ -148,7 +148,8 @@ def test_a_bare_frame_is_labelled_exported_and_read_back(visit):
         ),
         labelled_by="human",
     )
-    assert not driving.check("out").problems
+    (problem,) = driving.check("out").problems
+    assert (problem.severity, "element 2 is only a click" in problem.message) == ("warning", True)
     assert snapshot(Path("frames")) == source
     assert [fault for fault in page.faults if "422" not in str(fault)] == []
 

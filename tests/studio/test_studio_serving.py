@@ -84,7 +84,10 @@ def test_it_starts_in_a_running_loop_and_a_download_finds_its_media(items):
             caller.edit("q2", answer="a")
             return caller.get("export").text
 
-    assert json.loads(asyncio.run(cell()))["media"] == str(Path("clip.mp4").resolve())
+    # In a thread of its own, since Playwright may have a loop running in this one.
+    with ThreadPoolExecutor(1) as thread:
+        exported = thread.submit(asyncio.run, cell()).result()
+    assert json.loads(exported)["media"] == str(Path("clip.mp4").resolve())
     items.unlink()
     with serving("items.jsonl.studio") as studio, Caller(studio.url) as caller:
         assert caller.read("queue", state="finished")["total"] == 1
