@@ -169,3 +169,11 @@ def test_a_change_that_keeps_the_size_and_the_date_is_noticed(tmp_path):
         path.write_bytes(content)
         os.utime(path, (1, 1))
         assert content_digest(path) == hashlib.sha256(content).hexdigest()
+
+
+def test_tags_that_are_not_utf_8_do_no_harm():
+    path = Path(write_clip("clip.mp4", sound=tone(4)))
+    whole = path.read_bytes()
+    assert b"VideoHandler" in whole
+    path.write_bytes(whole.replace(b"VideoH", b"Vid\xe9oH"))
+    assert (probe(path).duration, len(sample_frames(path, [0, 1]))) == (pytest.approx(4, 0.02), 2)
