@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/driving_experiment.py DIR
 
-It takes under an hour on one core, and the same command resumes. It prints the tables that
+It takes about an hour on one core, and the same command resumes. It prints the tables that
 docs/driving/training.md quotes, and leaves the page at DIR/run/report.html.
 """
 
