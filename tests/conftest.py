@@ -19,6 +19,10 @@ settings.load_profile("seeded")
 # A test run in the background starts with Ctrl+C ignored, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Workers fill the cores already, and torch's threads would only spin against each other.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _PROVIDERS = ("ANCHOR_", "ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OPENAI_", "XAI_")
 
