@@ -15,7 +15,7 @@ def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor
     done = anchor(
         *("run", "items.jsonl", "--media", clips, "-o", "run", "--max-frames", "2"),
         *("-m", "hf/HuggingFaceTB/SmolVLM2-500M-Video-Instruct"),
-        *("--judge", JUDGE),
+        *("--judge", "hf/HuggingFaceTB/SmolLM2-360M-Instruct"),
     )
     assert done.status == 0, done.out + done.err
     assert "anchor judges check" in done.out
