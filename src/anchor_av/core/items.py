@@ -5,7 +5,7 @@ whose text reads on from the field's name and ends with the fix.
 """
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +16,7 @@ from pydantic import (
     StringConstraints,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 from pydantic.dataclasses import dataclass
 
@@ -128,6 +129,23 @@ class Line(Record):
         return end
 
 
+class Alternative(Record):
+    """Other evidence for a step, which is enough by itself."""
+
+    cue: Literal["visual", "audio"] | None = Field(
+        default=None, description="Whether it is seen or heard; by default as its step is."
+    )
+    spans: tuple[_Span, ...] = Field(default=(), description="When: [start, end] pairs in seconds.")
+    boxes: tuple[Box, ...] = Field(default=(), description="Where in the picture.")
+    quote: _Optional = Field(default=None, description="Words that are spoken.")
+
+    @model_validator(mode="after")
+    def _cites_something(self) -> Self:
+        if not (self.spans or self.boxes):
+            raise ValueError("has no `spans` and no `boxes`. Give it either, or remove it.")
+        return self
+
+
 class Step(Record):
     """One step of reasoning, with the evidence that it rests on."""
 
@@ -141,6 +159,9 @@ class Step(Record):
     analysis: str = Field(default="", description="What follows from it.")
     labelled_by: Labeller | None = Field(
         default=None, description="Who made this step, if not the item's labeller."
+    )
+    alternatives: tuple[Alternative, ...] = Field(
+        default=(), description="Other evidence for this step. Any one is enough."
     )
 
 

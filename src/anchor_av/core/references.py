@@ -57,13 +57,22 @@ def reference_of(item: Item, window: Span, rules: Rules) -> Reference:
         return tuple(box for box in boxes if window[0] <= box.seconds <= window[1])
 
     steps = []
-    for step in item.reference:
+    for step in (variant for step in item.reference for variant in variants_of(step)):
         if step.cue == "audio" and not step.quote and denies_sound(step.description):
             continue
         shown = tuple(spans.intersect(widened(step.spans, window, rules), [window]))
         boxes = step.boxes if shown and not still else inside(step.boxes)
         steps.append(step.model_copy(update={"spans": shown, "boxes": boxes}))
     return Reference(tuple(steps), inside(item.boxes), rules)
+
+
+def variants_of(step: Step) -> list[Step]:
+    """The step, then a copy of it for each alternative, with that evidence in place of its own."""
+    others = (
+        step.model_copy(update=dict(other) | {"cue": other.cue or step.cue, "alternatives": ()})
+        for other in step.alternatives
+    )
+    return [step, *others]
 
 
 def widened(given: Iterable[Span], window: Span, rules: Rules) -> list[Span]:

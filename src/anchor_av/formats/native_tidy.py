@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from string import ascii_uppercase
 from typing import Any
 
-from anchor_av.core.items import Box, Item, Line, Step
+from anchor_av.core.items import Alternative, Box, Item, Line, Step
 from anchor_av.formats.explain import path_of
 from anchor_av.formats.files.records import Source
 from anchor_av.formats.keys import probably_meant, respell
@@ -20,6 +20,7 @@ _Place = tuple[str | int, ...]
 ITEM_KEYS = tuple(Item.model_fields)
 _KEYS_INSIDE = {
     "reference": tuple(Step.model_fields),
+    "alternatives": tuple(Alternative.model_fields),
     "boxes": tuple(Box.model_fields),
     "pixel_boxes": tuple(Box.model_fields),
     "subtitles": tuple(Line.model_fields),
