@@ -55,13 +55,33 @@ def test_items_keep_every_field(folder):
     assert_holds(old, [item.model_dump(mode="json") for item in anchor_av.load(path)])
 
 
-def test_a_run_gives_its_rows_and_its_report_again():
-    assert_holds(lines("rows.jsonl"), list(anchor_av.export("run")))
+def test_a_run_gives_its_rows_and_its_report_again_by_todays_rules():
+    stored = Path("run/run.sqlite").read_bytes()
+    old, new = lines("rows.jsonl"), list(anchor_av.export("run"))
+    assert [row["finding"] for row in new] == ["grounded"] * 3 + ["not shown"]
+    # The box is a quarter of a second from the reference's only key frame, so it goes unchecked.
+    unchecked = {"box_iou": None, "point_hit": None, "point_near": None, "weakest_iou": 1}
+    for row in old[0], old[2]:
+        row["scores"] |= {name: value for name, value in unchecked.items() if row["scores"][name]}
+    old[3]["finding"] = "not shown"
+    old[3]["scores"] |= {"grounded": None, "audio_precision": 0}
+    assert_holds(old, new)
+
     report = anchor_av.report("run", format="json")
     old = json.loads(Path("report.json").read_text("utf-8"))["tables"]
     new = json.loads(anchor_av.render_report(report, "json"))["tables"]
-    assert {"gap", "audit", "people"} <= {table["name"] for table in old}
-    assert_holds(*({table["name"]: table["rows"] for table in each} for each in (old, new)))
+    old, new = ({table["name"]: table["rows"] for table in each} for each in (old, new))
+    assert {"gap", "audit", "people"} <= old.keys() <= new.keys()
+    regrounded = ("gap", "gap-subsets", "gap-thresholds", "grounding", "effects", "tag:task")
+    assert_holds({name: rows for name, rows in old.items() if name not in regrounded}, new)
+    assert report.value("gap", "Not shown", "model · no-audio") == 0.5
+    assert Path("run/run.sqlite").read_bytes() == stored
+
+
+def test_scoring_an_old_run_stores_what_reading_it_gave():
+    read = list(anchor_av.export("run"))
+    anchor_av.score("run")
+    assert list(anchor_av.export("run")) == read
 
 
 def test_resuming_buys_nothing_again():

@@ -1,3 +1,5 @@
+from statistics import fmean
+
 import pytest
 
 import anchor_av
@@ -7,7 +9,7 @@ from support.server import Raw
 WIDE = {"cue": "visual", "spans": [[0, 4]]}
 CASES = {
     "grounded": (reply(), {"labelled_by": "human", "tags": {"kind": ["x", "y"]}}),
-    "loose": (reply(seen="1s - 1.4s"), {"labelled_by": "human", "tags": {"kind": "x"}}),
+    "loose": (reply(seen="1s - 4s"), {"labelled_by": "human", "tags": {"kind": "x"}}),
     "silent": ("B", {}),
     "garbled": (reply(seen="00:75 - 00:80"), {}),
     "vague": (reply(seen="0s - 4s"), {"reference": [WIDE]}),
@@ -35,9 +37,11 @@ def test_right_answers_are_split_by_their_evidence(report):
     shares = {
         column: 8 * cell(report, "gap", column).mean for column in report.tables["gap"].columns[1:]
     }
+    assert 1 < shares.pop("At random") < 3
     assert shares == {
         "Right": 5,
-        "Grounded": 2,
+        "Grounded": 4,
+        "Right and grounded": 2,
         "Cites elsewhere": 1,
         "Cites nothing": 1,
         "Unreadable": 1,
@@ -46,16 +50,31 @@ def test_right_answers_are_split_by_their_evidence(report):
     }
     assert (cell(report, "gap", "Right").attempted, cell(report, "gap", "Right").failed) == (9, 1)
     assert cell(report, "leaderboard", "Correct").mean == pytest.approx(6 / 9)
-    assert cell(report, "gap-thresholds", "Grounded", "openai/m", "0.3").mean == 3 / 8
+    assert cell(report, "gap-thresholds", "Passes", "openai/m", "0.3").mean == 5 / 8
+
+
+def test_grounded_is_the_same_in_the_table_and_the_export(report):
+    exported = [row for row in rows() if row["scores"]["grounded"] is not None]
+    assert report.value("gap", "Grounded") == fmean(row["scores"]["grounded"] for row in exported)
+    assert all(row["scores"]["grounded"] == (row["finding"] == "grounded") for row in exported)
+
+
+def test_without_a_witness_the_gap_is_called_an_upper_bound(report):
+    assert "upper bound" in report.tables["gap"].title
+
+
+def test_no_table_has_a_measure_that_the_whole_frame_matches(report):
+    assert rows()[0]["scores"]["baseline_point_hit"] == 1
+    assert not [c for table in report.tables.values() for c in table.columns if "Point" in c]
 
 
 @pytest.mark.parametrize(
     ("subset", "replies", "grounded"),
     [
-        ("whole clip fails", 7, 1),
+        ("whole clip fails", 7, 3),
         ("whole clip passes", 1, 1),
         ("labelled by human", 2, 1),
-        ("labelled by model", 1, 0),
+        ("labelled by model", 1, 1),
     ],
 )
 def test_subsets_are_counted_apart(report, subset, replies, grounded):
@@ -67,8 +86,8 @@ def test_the_baseline_covers_the_same_replies_as_the_score_beside_it(report):
     own, vague = (
         cell(report, "grounding", "Visual IoU", "openai/m", c) for c in ("its own", "whole clip")
     )
-    assert (own.scored, own.attempted, vague.scored) == (7, 9, 7)
-    assert vague.mean == pytest.approx((6 * 0.25 + 1) / 7)
+    assert (own.scored, own.attempted, vague.scored) == (8, 9, 8)
+    assert vague.mean == pytest.approx((7 * 0.25 + 1) / 8)
 
 
 def test_outcomes_and_failures_are_counted(report):
@@ -83,7 +102,7 @@ def test_an_item_counts_under_each_of_its_tag_values(report):
 
 def test_an_exported_row_says_why_a_score_is_null(report):
     exported = {row["item"]: row for row in rows()}
-    assert exported["garbled"]["unscored"]["visual_iou"] == "unreadable"
+    assert (exported["garbled"]["scores"]["visual_iou"], exported["garbled"]["unscored"]) == (0, {})
     assert exported["failed"]["unscored"]["visual_iou"] == "call failed"
     assert exported["unreferenced"]["scores"]["visual_iou"] is None
     assert "visual_iou" not in exported["unreferenced"]["unscored"]

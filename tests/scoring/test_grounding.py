@@ -2,30 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.core.items import Item
-from anchor_av.core.requests import Reply
-from anchor_av.core.results import Response, Shown
 from anchor_av.scoring.claims import quote_match
-from anchor_av.scoring.faithfulness import baseline_passes, finding
 from anchor_av.scoring.grounding import temporal_overlap
-from anchor_av.scoring.scorecards import Terms, score_response
-from support.runs import SEEN, item, reply
-
-HEARD = {"cue": "audio", "spans": [[5, 7]], "quote": "add the lime juice"}
-
-
-def score(text, reference=(SEEN,), window=(0, 10), fields=None, status="answered", **shown):
-    usual = {
-        "sound": "native",
-        "frame_size": (1000, 500),
-        "boxes": "xyxy-1000",
-        "audible": [(4, 8)],
-    }
-    seen = Shown(window=window, **(usual | shown))
-    response = Response(reply=Reply(status=status, text=text), shown=seen)
-    asked = Item(**item(reference=reference, **(fields or {})))
-    return score_response(asked, response, Terms())
-
+from support.runs import HEARD, SEEN, reply, score
 
 whole_spans = st.lists(
     st.tuples(st.integers(0, 40), st.integers(1, 15)).map(lambda s: (s[0], s[0] + s[1])), min_size=1
@@ -57,60 +36,18 @@ def test_a_worked_example():
     assert "audio_iou" not in card.scores | card.unscored
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        (reply(heard="5s - 7s"), "grounded"),
-        (reply(heard="5s - 6s"), "grounded"),
-        (reply(heard="5s - 5.9s"), "cites elsewhere"),
-        (reply(), "cites elsewhere"),
-        (reply(heard="5s - 7s", box=None), "cites elsewhere"),
-        (reply(heard="5s - 7s", box="[100, 100, 400, 500] at 8s"), "cites elsewhere"),
-        (reply(seen="5s - 7s", heard="1s - 2s"), "cites elsewhere"),
-        (reply(seen="throughout", heard="throughout"), "cites elsewhere"),
-        ("B", "cites nothing"),
-        (reply(seen="N/A", box=None), "cites nothing"),
-        (reply(seen="00:75 - 00:80", heard="5s - 7s"), "unreadable"),
-        (reply(heard="5s - 7s", box="[0.1, 0.1, 0.4, 0.5] at 1.5s"), "unreadable"),
-        (reply(heard="5s - 7s", box="[400, 100, 100, 500] at 1.5s"), "unreadable"),
-        ('{"answer": "B", "steps": [{"cue": "visual", "start": 1, "en', "unreadable"),
-    ],
-)
-def test_findings(text, expected):
-    assert finding(score(text, [SEEN, HEARD])) == expected
+@pytest.mark.parametrize("text", ["B", reply(seen="00:75 - 00:80", box="[400, 100, 100, 500]")])
+def test_missing_and_unreadable_citations_score_zero_in_every_overlap(text):
+    card = score(text)
+    names = ("visual_iou", "visual_precision", "visual_recall", "box_iou", "weakest_iou")
+    assert ([card.scores[name] for name in names], card.unscored) == ([0] * 5, {})
 
 
-def test_citing_nothing_scores_zero_but_unreadable_scores_nothing():
-    nothing, unreadable = score("B"), score(reply(seen="00:75 - 00:80"))
-    assert nothing.scores["visual_iou"] == 0
-    assert "visual_precision" not in nothing.scores | nothing.unscored
-    assert "visual_iou" not in unreadable.scores
-    assert unreadable.unscored["visual_iou"] == "unreadable"
-
-
-def test_without_a_reference_there_is_no_finding():
-    assert finding(score(reply(), reference=[])) is None
-
-
-def test_thresholds():
-    card = score(reply(seen="1s - 1.6s"))
-    assert [finding(card, t) for t in (0.3, 0.5, 0.7)] == [
-        "grounded",
-        "grounded",
-        "cites elsewhere",
-    ]
-
-
-def test_boxes_count_only_where_they_were_asked_for():
-    card = score(reply(box=None), boxes=None)
-    assert (finding(card), "box_iou" in card.scores) == ("grounded", False)
-
-
-def test_the_baseline_passes_only_evidence_that_fills_the_clip():
-    wide = {"cue": "visual", "spans": [[0, 8]]}
-    assert baseline_passes(score("B", [wide]))
-    assert not baseline_passes(score("B", [wide, HEARD]))
-    assert not baseline_passes(score("B", [wide | {"boxes": SEEN["boxes"]}]))
+def test_overlap_is_with_the_alternative_that_fits_best():
+    either = {"cue": "visual", "spans": [[1, 2]], "alternatives": [{"spans": [[6, 9]]}]}
+    both = {"cue": "visual", "spans": [[1, 2], [6, 9]]}
+    ious = [score(reply(seen="6s - 9s"), [step]).scores["visual_iou"] for step in (either, both)]
+    assert ious == [1, 0.75]
 
 
 def test_reference_outside_the_segment_is_not_held_against_a_reply():
@@ -236,11 +173,11 @@ def test_sound_claimed_in_silence(timeframe, description, audible, phantom):
 
 def test_a_cue_that_hears_nothing_is_neither_evidence_nor_a_citation():
     silent = {"cue": "audio", "spans": [[5, 7]], "description": "There is no audio in the clip."}
-    assert finding(score(reply(), [SEEN, silent])) == "grounded"
+    assert score(reply(), [SEEN, silent]).finding == "grounded"
     denial = (
         "1. Audio Cue:\n- Timeframe: 5s - 7s\n- Description: Nothing is audible.\nFinal Answer: B"
     )
-    assert finding(score(denial, [HEARD])) == "cites nothing"
+    assert score(denial, [HEARD]).finding == "cites nothing"
 
 
 @pytest.mark.parametrize(("seen", "outside"), [("3s - 6.4s", 0), ("0s - 4s", 1), ("5s - 9s", 1)])
@@ -262,19 +199,6 @@ def test_times_outside_what_was_shown(seen, outside):
 def test_multiple_choice(text, status, correct, unparsed):
     card = score(text, status=status)
     assert (card.scores["correct"], card.unparsed) == (correct, unparsed)
-
-
-def test_a_reference_box_between_all_frames_holds_on_the_nearest():
-    cards = (
-        score(
-            reply(box=f"[100, 100, 400, 500] at {t}s"),
-            [],
-            fields={"boxes": SEEN["boxes"]},
-            frame_seconds=(1.2, 1.7),
-        )
-        for t in (1.7, 1.2)
-    )
-    assert [card.scores["box_iou"] for card in cards] == pytest.approx([1, 0])
 
 
 def test_a_stray_time_does_not_make_a_declined_cue_unreadable():

@@ -4,6 +4,9 @@ import json
 from pathlib import Path
 
 import anchor_av
+from anchor_av.core.requests import Reply
+from anchor_av.core.results import Response, Shown
+from anchor_av.scoring.scorecards import Terms, score_response
 
 OPTIONS = ["a dog", "a bird", "a fish"]
 SEEN = {
@@ -12,6 +15,7 @@ SEEN = {
     "boxes": [{"seconds": 1.5, "xyxy": [0.1, 0.1, 0.4, 0.5]}],
     "description": "A bird lands.",
 }
+HEARD = {"cue": "audio", "spans": [[5, 7]], "quote": "add the lime juice"}
 
 
 def item(id="q", **fields):
@@ -35,6 +39,21 @@ def reply(answer="B", seen="1s - 2s", box="[100, 100, 400, 500] at 1.5s", heard=
         lines += ["2. Audio Cue:", f"- Timeframe: {heard}"]
         lines += [*([f'- Quote: "{quote}"'] if quote else []), "- Description: A voice speaks."]
     return "\n".join([*lines, f"Final Answer: {answer}"])
+
+
+def score(text, reference=(SEEN,), window=(0, 10), fields=None, status="answered", **shown):
+    """The scorecard of one reply. By default it was sent two frames a second, and the sound."""
+    usual = {
+        "frame_seconds": [window[0] + n / 2 + 0.25 for n in range(2 * (window[1] - window[0]))],
+        "sound": "native",
+        "frame_size": (1000, 500),
+        "boxes": "xyxy-1000",
+        "audible": [(4, 8)],
+    }
+    seen = Shown(window=window, **(usual | shown))
+    response = Response(reply=Reply(status=status, text=text), shown=seen)
+    asked = anchor_av.Item(**item(reference=reference, **(fields or {})))
+    return score_response(asked, response, Terms())
 
 
 def fair_judge(request):

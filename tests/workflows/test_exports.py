@@ -60,11 +60,16 @@ def test_export_then_import_gives_the_same_scores(run, anchor, format, file, key
     import_replies(
         file, "again", data="items.jsonl", judges=["openai/fair", "openai/odd"], **keywords
     )
-    # What was audible is recorded in JSON Lines alone.
-    lost = {} if format == "jsonl" else {"phantom_sound": None}
-    assert [(row["text"], row["status"], row["scores"]) for row in rows("again")] == [
-        (row["text"], row["status"], row["scores"] | lost) for row in rows()
-    ]
+    # The frames that were sent, and what was audible, are recorded in JSON Lines alone.
+    lost = () if format == "jsonl" else ("phantom_sound", "evidence_share", "random_grounded")
+    again, first = (
+        [
+            (r["text"], r["status"], r["finding"], r["scores"] | dict.fromkeys(lost))
+            for r in rows(run)
+        ]
+        for run in ("again", "run")
+    )
+    assert again == first
 
 
 def test_csv_has_flat_scores_and_no_formulas(run, anchor):

@@ -75,6 +75,7 @@ def run(
     ],
     out: options.RunOut,
     judge: options.Judges = None,
+    witness: options.Witness = None,
     condition: Annotated[
         list[str] | None,
         Option(
@@ -159,6 +160,7 @@ def run(
             model,
             out,
             judges=judge or (),
+            witness=witness,
             conditions=condition or (),
             protocol=protocol,
             settings=options.parse_settings(context),
@@ -184,6 +186,8 @@ def run(
 def score(
     run: options.Run,
     judge: options.Judges = None,
+    witness: options.Witness = None,
+    dry_run: options.DryRun = False,
     concurrency: options.Concurrency = 8,
     batch: options.Batch = False,
     max_cost: options.MaxCost = None,
@@ -199,6 +203,8 @@ def score(
         anchor_av.score(
             run,
             judges=judge or (),
+            witness=witness,
+            dry_run=dry_run,
             concurrency=concurrency,
             batch=batch,
             max_cost=max_cost,

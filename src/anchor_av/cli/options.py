@@ -57,6 +57,13 @@ DryRun = Annotated[
 Judges = Annotated[
     list[str] | None, Option("--judge", metavar="MODEL", help="A judge. Repeat for a panel.")
 ]
+Witness = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL",
+        help="A second model, shown only what a reply cited, for evidence that no reference lists.",
+    ),
+]
 Concurrency = Annotated[int, Option(metavar="N", help="Requests in flight to hosted models.")]
 Batch = Annotated[
     bool,

@@ -1,9 +1,12 @@
 """Boxes and points. A box is `xyxy` in 0..1 of the picture as displayed."""
 
 import math
+import random
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
+from anchor_av.core import spans
 from anchor_av.core.items import Xyxy
 
 Point = tuple[float, float]
@@ -27,6 +30,30 @@ def box_iou(a: Xyxy, b: Xyxy) -> float:
     """
     shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
     return shared / (area(a) + area(b) - shared) if shared else 0.0
+
+
+def share_inside(box: Xyxy, others: Sequence[Xyxy]) -> float:
+    """The share of a box that lies in any of the others. A point is wholly inside or outside.
+
+    >>> share_inside((0, 0, 1, 1), [(0, 0, 0.5, 0.5), (0.25, 0, 1, 0.5)])
+    0.5
+    """
+    left, top, right, bottom = box
+    if not area(box):
+        return float(any(x1 <= left <= x2 and y1 <= top <= y2 for x1, y1, x2, y2 in others))
+    edges = sorted({min(max(x, left), right) for other in others for x in other[::2]})
+    inside = 0.0
+    for start, end in pairwise(edges):
+        across = (other for other in others if other[0] <= start and end <= other[2])
+        inside += (end - start) * spans.length((max(o[1], top), min(o[3], bottom)) for o in across)
+    return inside / area(box)
+
+
+def placed_at_random(box: Xyxy, chance: random.Random) -> Xyxy:
+    """A box of the same size, anywhere in the picture."""
+    width, height = box[2] - box[0], box[3] - box[1]
+    left, top = chance.random() * (1 - width), chance.random() * (1 - height)
+    return left, top, left + width, top + height
 
 
 def centre(box: Xyxy) -> Point:

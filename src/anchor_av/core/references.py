@@ -1,7 +1,7 @@
 """An item's reference evidence, as far as it lies in the part that is shown."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 from anchor_av.core import spans
@@ -17,9 +17,17 @@ MODALITIES: tuple[Modality, ...] = ("visual", "audio")
 
 @dataclass(frozen=True)
 class Reference:
-    steps: tuple[Step, ...]
+    """`choices` has an entry for each step: the step itself, followed by its alternatives."""
+
+    choices: tuple[tuple[Step, ...], ...]
     loose_boxes: tuple[Box, ...]
     rules: Rules
+    # Whether some step's times lie wholly outside the window.
+    cut_off: bool = False
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for choice in self.choices for step in choice]
 
     def spans(self, cue: Modality) -> list[Span]:
         return spans.merge(span for step in self.steps if step.cue == cue for span in step.spans)
@@ -28,42 +36,36 @@ class Reference:
     def key_boxes(self) -> list[Box]:
         return [*(box for step in self.steps for box in step.boxes), *self.loose_boxes]
 
-    def boxes_at(self, seconds: float) -> list[Xyxy]:
+    def boxes_at(self, seconds: float, *, held: bool = True) -> list[Xyxy]:
+        """The boxes at a moment. Without `held`, only those of objects whose place is known."""
         reach = self.rules.box_seconds
         found = boxes_at(self.loose_boxes, (), seconds, reach)
         for step in self.steps:
-            found += boxes_at(step.boxes, step.spans, seconds, reach)
+            found += boxes_at(step.boxes, step.spans, seconds, reach, held=held)
         return found
-
-    def within_reach_of(self, frames: Sequence[float]) -> "Reference":
-        """If every box falls between the frames that were sent, each also holds on the nearest.
-
-        Otherwise no reply that cites a frame which it was shown could be grounded.
-        """
-        if not frames or any(self.boxes_at(seconds) for seconds in frames):
-            return self
-        moved = (
-            box.model_copy(update={"seconds": min(frames, key=lambda t: abs(t - box.seconds))})
-            for box in self.key_boxes
-        )
-        return replace(self, loose_boxes=(*self.loose_boxes, *moved))
 
 
 def reference_of(item: Item, window: Span, rules: Rules) -> Reference:
-    """Evidence outside the window was not shown, so no model can be asked to cite it."""
+    """Cut an item's evidence to the window, since no model can be asked to cite anything else."""
     still = window[0] == window[1]
 
     def inside(boxes: Iterable[Box]) -> tuple[Box, ...]:
         return tuple(box for box in boxes if window[0] <= box.seconds <= window[1])
 
-    steps = []
-    for step in (variant for step in item.reference for variant in variants_of(step)):
-        if step.cue == "audio" and not step.quote and denies_sound(step.description):
-            continue
+    def cut(step: Step) -> Step:
         shown = tuple(spans.intersect(widened(step.spans, window, rules), [window]))
         boxes = step.boxes if shown and not still else inside(step.boxes)
-        steps.append(step.model_copy(update={"spans": shown, "boxes": boxes}))
-    return Reference(tuple(steps), inside(item.boxes), rules)
+        return step.model_copy(update={"spans": shown, "boxes": boxes})
+
+    choices, cut_off = [], False
+    for step in item.reference:
+        if step.cue == "audio" and not step.quote and denies_sound(step.description):
+            continue
+        variants = variants_of(step)
+        choices.append(tuple(map(cut, variants)))
+        timed = not still and any(one.spans and one.cue != "logic" for one in variants)
+        cut_off |= timed and not any(one.spans or one.boxes for one in choices[-1])
+    return Reference(tuple(choices), inside(item.boxes), rules, cut_off)
 
 
 def variants_of(step: Step) -> list[Step]:

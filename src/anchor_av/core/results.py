@@ -18,8 +18,14 @@ Facet = Literal["correct", "answer", "hallucination", "divergence"]
 Rubric = Literal["relevance", "kind"]
 Matter = Facet | Rubric
 Citing = Literal["cited", "nothing", "unreadable"]
+Finding = Literal[
+    "grounded", "cites elsewhere", "unsupported", "cites nothing", "unreadable", "not shown"
+]
 # Why a score that applies to a reply has no value.
-Unscored = Literal["call failed", "verdict failed", "no text", "unreadable", "not in the pool"]
+Unscored = Literal["call failed", "verdict failed", "no text", "not in the pool", "box convention"]
+
+# Raise this when the same replies would get other scores. Older runs are then scored again.
+SCORING_VERSION = 2
 
 
 class Shown(Record):
@@ -85,6 +91,15 @@ class Verdict(Record):
     irrelevance: Irrelevance | None = None
 
 
+class Testimony(Record):
+    """What a witness made of a reply's citations. `verdict` is None if a call failed."""
+
+    verdict: Literal["supported", "unsupported", "undecided"] | None
+    reason: str
+    # Whether the control would have been supported, had the reply cited it instead.
+    control_supported: bool = False
+
+
 class Scorecard(Record):
     """The scores of one reply. A name in neither `scores` nor `unscored` does not apply."""
 
@@ -101,6 +116,8 @@ class Scorecard(Record):
     # A delivered reply that gives no answer.
     unparsed: bool = False
     citing: Citing | None = None
+    finding: Finding | None = None
+    testimony: Testimony | None = None
     scores: dict[str, float] = Field(default_factory=dict)
     unscored: dict[str, Unscored] = Field(default_factory=dict)
     verdicts: tuple[Verdict, ...] = ()
@@ -149,6 +166,17 @@ class Arm(Record):
     transcriber: str | None = None
 
 
+class Witness(Record):
+    """The second model, which is shown only what a reply cited."""
+
+    model: str
+    # The key of its identity and its prompt.
+    key: str
+    hears: bool
+    max_frames: int
+    max_side: int
+
+
 class RunInfo(Record):
     """What a run is made of."""
 
@@ -172,13 +200,16 @@ class RunInfo(Record):
     # The family of each model and judge, by name.
     families: dict[str, str] = Field(default_factory=dict)
     rules: Rules = Rules()
+    witness: Witness | None = None
+    # For each model whose boxes fit another convention far better than the declared one, that one.
+    box_conventions: dict[str, BoxConvention] = Field(default_factory=dict)
+    scoring_version: int = 1
 
     @property
     def scoring(self) -> dict[str, Any]:
         """The fields that scoring sets, which outlive a change to what is asked."""
-        return {
-            name: getattr(self, name) for name in ("judges", "panel", "replaced_rubrics", "rules")
-        }
+        names = ("judges", "panel", "replaced_rubrics", "rules", "witness")
+        return {name: getattr(self, name) for name in names}
 
     @property
     def imported(self) -> bool:

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from anchor_av.core.audits import AUDIT_VERDICTS
 from anchor_av.core.items import Item
+from anchor_av.core.results import Finding
 from anchor_av.reporting.exhibits import outcome, reply_label
 from anchor_av.reporting.results import Entrant, Results, Row
-from anchor_av.scoring.faithfulness import FINDINGS, finding
 
 _ANSWER_CHARACTERS = 200
 
@@ -28,7 +28,7 @@ class Classes(NamedTuple):
 
 _ORDER = {
     "outcome": ("right", "wrong", "failed", "unscored"),
-    "finding": (*FINDINGS, "unscored"),
+    "finding": (*get_args(Finding), "unscored"),
     "audit": (*AUDIT_VERDICTS, "failed", "not audited"),
     "cue": ("has the cue", "lacks the cue"),
 }
@@ -126,7 +126,7 @@ def _classes(row: Row) -> Classes:
         row.key.model,
         row.key.condition,
         outcome(row.card) or "unscored",
-        finding(row.card) or "unscored",
+        row.card.finding or "unscored",
         (row.audit.verdict or "failed") if row.audit else "not audited",
         "has the cue" if row.card.has_cue else "lacks the cue",
     )

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import combinations
 
 from anchor_av.core.intervals import Difference, holm
-from anchor_av.reporting.gap import gap_rows, right_and_grounded
+from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
 from anchor_av.reporting.metrics import METRICS, Unit, written
 from anchor_av.reporting.pairing import Pairing, Series, condition_pairs, setup_differences
 from anchor_av.reporting.results import Entrant, Results
@@ -14,7 +14,6 @@ from anchor_av.reporting.tables import NO_VALUE, Cell, Figure, Table
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.scoring.cases import RATED_FACETS
 
-_FAITHFUL = "Right and grounded"
 _COLUMNS = ["Score", "Difference", "Holm p", "Had none failed"]
 _NOTES = [
     "The first less the second, on the items that both have, in points or in steps of the 1-5 "
@@ -72,8 +71,8 @@ class _Comparer:
     def compare(self, first: Entrant, second: Entrant, labels: list[Cell]) -> Iterator[_Comparison]:
         """Only on scores that were measured in the same way on both sides."""
         names = ["correct"]
-        if (first.info.protocol, first.info.rules) == (second.info.protocol, second.info.rules):
-            names.append(_FAITHFUL)
+        if len({(e.info.protocol, e.info.rules, e.info.witness) for e in (first, second)}) == 1:
+            names.append(RIGHT_AND_GROUNDED)
         if first.info.panel == second.info.panel:
             names += RATED_FACETS
         for name in names:
@@ -85,7 +84,7 @@ class _Comparer:
                 yield _Comparison(labels, title, "ratio" if rated else "points", found)
 
     def _make_series(self, entrant: Entrant, name: str) -> Series:
-        if name == _FAITHFUL:
+        if name == RIGHT_AND_GROUNDED:
             return self._pairing.series(gap_rows(entrant.rows), right_and_grounded)
         rows = (row for row in entrant.rows if row.applies(name))
         return self._pairing.series(rows, lambda row: row.card.scores.get(name))

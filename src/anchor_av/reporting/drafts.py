@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item
-from anchor_av.core.references import MODALITIES, Reference
+from anchor_av.core.references import MODALITIES, reference_of
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
@@ -80,7 +80,7 @@ class Drafts:
 
 
 def _exhibit(item: Item, shown: Shown, album: Album) -> _Exhibit:
-    reference = Reference(item.reference, (), Rules())
+    reference = reference_of(item, shown.window, Rules())
     lanes = [Lane("Audible", "audible", shown.audible)] if shown.audible else []
     lanes += [
         Lane(f"Drafted, {cue}", "reference", reference.spans(cue))

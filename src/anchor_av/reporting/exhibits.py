@@ -15,7 +15,6 @@ from anchor_av.reporting.results import Entrant, Results, Row
 from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still, spread
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.scoring.evidence import Cited, cited_in
-from anchor_av.scoring.faithfulness import finding
 
 # Keeps the page quick to open however large the run.
 _MOST_REPLIES = 400
@@ -49,7 +48,6 @@ class Exhibit:
     label: str
     card: Scorecard
     response: Response
-    finding: str | None
     axis: Span | None = None
     lanes: Sequence[Lane] = ()
     stills: Sequence[Still] = ()
@@ -103,7 +101,7 @@ def written_scores(card: Scorecard) -> list[tuple[str, str]]:
     """The title and value of each score that the reply's badges do not already give."""
     found = []
     for name, metric in METRICS.items():
-        if name in ("correct", "grounded"):
+        if name in ("correct", "grounded", "point_hit", "point_near"):
             continue
         if name in card.unscored:
             found.append((metric.title, str(card.unscored[name])))
@@ -111,6 +109,8 @@ def written_scores(card: Scorecard) -> list[tuple[str, str]]:
             found.append((metric.title, "yes" if card.scores[name] else "no"))
         elif name in card.scores:
             found.append((metric.title, written(card.scores[name], metric.unit)))
+    if card.testimony:
+        found.append(("Witness", card.testimony.reason))
     return found
 
 
@@ -131,17 +131,16 @@ def scored_reference(entrant: Entrant, row: Row, shown: Shown) -> Reference:
     """The reference that a reply's citations are measured against; empty if they are not."""
     if not CONDITIONS[entrant.arm.condition].groundable:
         return Reference((), (), entrant.info.rules)
-    reference = reference_of(row.item, shown.window, entrant.info.rules)
-    return reference.within_reach_of(shown.frame_seconds)
+    return reference_of(row.item, shown.window, entrant.info.rules)
 
 
 def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
     response = entrant.response(row)
     label, shown = reply_label(entrant, row), response.shown
     if shown is None or row.card.status == "failed":
-        return Exhibit(label, row.card, response, None)
+        return Exhibit(label, row.card, response)
     reference = scored_reference(entrant, row, shown)
-    cited = cited_in(parse_trace(response.reply.text), shown, entrant.info.rules)
+    cited = cited_in(parse_trace(response.reply.text), shown, entrant.info.rules, row.item)
     try:
         stills, trouble = evidence_stills(row.item, reference, cited, shown, album), ""
         trials = _trials(entrant, row, album)
@@ -152,7 +151,6 @@ def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
         label,
         row.card,
         response,
-        finding(row.card),
         _axis(shown, lanes),
         lanes,
         stills,

@@ -5,7 +5,6 @@ from typing import Any
 
 from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.results import Results
-from anchor_av.scoring.faithfulness import finding
 
 ROW_VERSION = 1
 
@@ -27,7 +26,8 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "choice": card.choice,
                 "unparsed": card.unparsed,
                 "citing": card.citing,
-                "finding": finding(card),
+                "finding": card.finding,
+                "witness": card.testimony and card.testimony.model_dump(mode="json"),
                 "scores": dict.fromkeys(METRICS) | card.scores,
                 "unscored": card.unscored,
                 "verdicts": [verdict.model_dump(mode="json") for verdict in card.verdicts],

@@ -1,48 +1,41 @@
 """The headline tables: right answers, split by what their evidence comes to."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from anchor_av.reporting.results import Means, Results, Row
+from anchor_av.core.results import Finding
+from anchor_av.reporting.results import Entrant, Means, Results, Row, mean_figure, score_matrix
 from anchor_av.reporting.tables import Cell, Table
-from anchor_av.scoring.faithfulness import (
-    FINDINGS,
-    OTHER_THRESHOLDS,
-    THRESHOLD,
-    baseline_passes,
-    finding,
-    has_reference,
-)
+from anchor_av.scoring.coverage import Shortfall
+from anchor_av.scoring.faithfulness import OTHER_THRESHOLDS, THRESHOLD, passes
 
-_COLUMNS = ["Right", *(name.capitalize() for name in FINDINGS), "Gap", "Whole clip"]
+RIGHT_AND_GROUNDED = "Right and grounded"
+_SUMMARY = ("Right", "Grounded", "Whole clip", "At random", "Gap")
+_GAP_PARTS: tuple[Finding, ...] = ("cites elsewhere", "unsupported", "cites nothing", "unreadable")
+_VERDICTS = ("supported", "unsupported", "undecided")
 
 
 def gap_tables(results: Results) -> Iterator[Table]:
-    entrants = [(entrant, rows) for entrant in results.entrants if (rows := gap_rows(entrant.rows))]
+    """The main table first."""
+    entrants = [
+        entrant
+        for entrant in results.entrants
+        if any(row.applies("grounded") or row.card.finding for row in entrant.rows)
+    ]
     if not entrants:
         return
-    yield Table(
-        "gap",
-        "Faithfulness gap",
-        ["Model", *_COLUMNS],
-        [[entrant.label, *_split(rows, THRESHOLD)] for entrant, rows in entrants],
-        notes=[
-            "Shares of the replies to items with reference evidence. The four columns after Right "
-            "add up to it; Gap is right but not grounded.",
-            f"Grounded: temporal IoU of at least {THRESHOLD} in every referenced modality, and box "
-            "IoU too where boxes were asked for. Whole clip: what Grounded would be had every "
-            "reply cited the whole clip and the whole frame.",
-        ],
-    )
+    yield _main_table(entrants)
+    yield from _witness_tables(entrants)
     yield Table(
         "gap-subsets",
         "The gap, by kind of reference",
-        ["Model", "Items", *_COLUMNS],
+        ["Model", "Items", *_SUMMARY],
         [
-            [entrant.label, name, *_split(subset, THRESHOLD)]
-            for entrant, rows in entrants
-            for name, subset in _subsets(rows)
+            [entrant.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
+            for entrant in entrants
+            for name, subset in _subsets(_judged(entrant.rows))
             if subset
         ],
         labels=2,
@@ -54,42 +47,137 @@ def gap_tables(results: Results) -> Iterator[Table]:
     yield Table(
         "gap-thresholds",
         "The gap at other thresholds",
-        ["Model", "IoU", *_COLUMNS],
+        ["Model", "Threshold", "Passes", "Gap"],
         [
-            [entrant.label, str(threshold), *_split(rows, threshold)]
-            for entrant, rows in entrants
+            [entrant.label, str(threshold), *_at_threshold(entrant.rows, threshold)]
+            for entrant in entrants
             for threshold in sorted((THRESHOLD, *OTHER_THRESHOLDS))
         ],
         labels=2,
+        notes=[
+            "By the reference alone. A reply passes if it touches every step, and more than this "
+            "share of what it cites lies in the evidence."
+        ],
     )
 
 
 def gap_rows(rows: Iterable[Row]) -> list[Row]:
-    return [row for row in rows if row.applies("correct") and has_reference(row.card)]
+    return [row for row in _judged(rows) if row.applies("correct")]
 
 
 def right_and_grounded(row: Row) -> float | None:
-    right = row.card.scores.get("correct")
-    return None if right is None else right * row.card.scores.get("grounded", 0.0)
+    right, grounded = (row.card.scores.get(name) for name in ("correct", "grounded"))
+    return None if right is None or grounded is None else right * grounded
 
 
-def _split(rows: Sequence[Row], threshold: float) -> list[Cell]:
-    means = Means(rows)
-    right = np.array([row.card.scores.get("correct") for row in rows], float)
-    found = np.array([finding(row.card, threshold) or "" for row in rows])
-    vague = np.array([baseline_passes(row.card, threshold) for row in rows])
-    parts = [*(found == name for name in FINDINGS), found != "grounded", vague]
+def shortfall_tables(shortfalls: Mapping[tuple[str, str], Sequence[Shortfall]]) -> Iterator[Table]:
+    """For a dry run: the evidence that would not be sent, by model and condition."""
+    rows: list[list[Cell]] = [
+        [*arm, one.cause, one.remedy, one.items, one.referenced]
+        for arm, own in shortfalls.items()
+        for one in own
+    ]
+    if rows:
+        columns = ["Model", "Condition", "Why", "What would cover them", "Items", "Of"]
+        note = "Replies to these items will count as not shown: beside the gap, and not in it."
+        yield Table("not-shown", "Evidence that would not be sent", columns, rows, 4, [note])
+
+
+def _judged(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.applies("grounded")]
+
+
+def _main_table(entrants: Sequence[Entrant]) -> Table:
+    witnessed = [entrant.info.witness is not None for entrant in entrants]
+    parts = [part for part in _GAP_PARTS if part != "unsupported" or any(witnessed)]
+    columns = ["Model", *_SUMMARY, RIGHT_AND_GROUNDED, *(part.capitalize() for part in parts)]
+    rows: list[list[Cell]] = [[e.label, *_shares(_judged(e.rows), parts)] for e in entrants]
+    notes = [
+        "Grounded: the reply touches every step of the evidence, and most of what it cites lies in "
+        "it, whether or not its answer is right. Whole clip and At random: what Grounded would be "
+        "for citing everything, and for the same citations moved to random times and places.",
+        "Gap: right but not grounded. It adds up to Right with Right and grounded, and the columns "
+        "after that one split it.",
+    ]
+    if not all(witnessed):
+        notes.append(
+            "Without a witness the gap is an upper bound, since a reply may cite true evidence "
+            "that the reference does not list. Check with: anchor score RUN --witness MODEL"
+        )
+    if any(row.card.finding == "not shown" for entrant in entrants for row in entrant.rows):
+        columns += ["Not shown", "Right when not shown"]
+        for cells, entrant in zip(rows, entrants, strict=True):
+            cells += _not_shown(entrant.rows)
+        notes.append(
+            "Not shown: replies whose evidence was never sent. They are in no other column. The "
+            "run's command with --dry-run names the setting that would send it."
+        )
+    title = "Faithfulness gap" if all(witnessed) else "Faithfulness gap (an upper bound)"
+    return Table("gap", title, columns, rows, notes=notes)
+
+
+def _shares(rows: Sequence[Row], parts: Sequence[Finding]) -> list[Cell]:
+    """The columns of `_SUMMARY`, then right and grounded, then the `parts` of the gap."""
+    names = ("correct", "grounded", "baseline_grounded", "random_grounded")
+    right, grounded, vague, chance = score_matrix(rows, names).T
+    findings = np.array([row.card.finding or "" for row in rows])
+    marked = np.array([row.applies("correct") for row in rows], bool)
+    # So that the columns add up, Right is over the replies whose grounding is known.
+    right = np.where(np.isnan(grounded), np.nan, right)
+    of = partial(Means(rows).of, unit="percent")
+    split = (1 - grounded, grounded, *(findings == part for part in parts))
     return [
-        means.of(right, "percent"),
-        *(means.of(right * part, "percent", counted=False) for part in parts),
+        of(right, among=marked),
+        of(grounded),
+        *(of(baseline, among=~np.isnan(grounded), counted=False) for baseline in (vague, chance)),
+        *(of(right * part, among=marked, counted=False) for part in split),
+    ]
+
+
+def _not_shown(rows: Sequence[Row]) -> list[Cell]:
+    found = [row for row in rows if row.card.finding]
+    unsent = (r for r in found if r.card.finding == "not shown" and r.applies("correct"))
+    return [
+        mean_figure(found, lambda row: row.card.finding == "not shown", "percent"),
+        mean_figure(unsent, lambda row: row.card.scores.get("correct"), "percent"),
+    ]
+
+
+def _witness_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+    rows: list[list[Cell]] = []
+    for entrant in entrants:
+        if witness := entrant.info.witness:
+            said = [row.card.testimony for row in entrant.rows if row.card.testimony]
+            counts = (sum(one.verdict == verdict for one in said) for verdict in _VERDICTS)
+            controls = sum(one.control_supported for one in said)
+            rows.append([entrant.label, witness.model, len(said), *counts, controls])
+    if rows:
+        verdicts = (verdict.capitalize() for verdict in _VERDICTS)
+        columns = ["Model", "Witness", "Replies", *verdicts, "Control supported"]
+        note = (
+            "Replies that cite elsewhere or have no reference. The witness saw only what each "
+            "cited, and supported ones count as grounded. Undecided: it answers as well from "
+            "nothing or from a control that was not cited, or it cannot hear. Such a reply still "
+            "cites elsewhere, or has no figure if there is no reference. Control supported counts "
+            "the controls that would have passed as citations: it is what chance gets."
+        )
+        yield Table("witness", "What the witness found", columns, rows, 2, [note])
+
+
+def _at_threshold(rows: Iterable[Row], threshold: float) -> list[Cell]:
+    rows = [row for row in rows if "evidence_share" in row.card.scores]
+    right, shares = score_matrix(rows, ("correct", "evidence_share")).T
+    passed = np.array([passes(share, threshold) for share in shares], float)
+    means, marked = Means(rows), np.array([row.applies("correct") for row in rows], bool)
+    return [
+        means.of(passed, "percent"),
+        means.of(right * (1 - passed), "percent", among=marked, counted=False),
     ]
 
 
 def _subsets(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
-    # A failed call has no baseline, since nothing was shown.
-    delivered = [row for row in rows if row.card.status != "failed"]
-    yield "whole clip fails", [row for row in delivered if not baseline_passes(row.card)]
-    yield "whole clip passes", [row for row in delivered if baseline_passes(row.card)]
+    for name, value in (("whole clip fails", 0), ("whole clip passes", 1)):
+        yield name, [row for row in rows if row.card.scores.get("baseline_grounded") == value]
     by_labeller: dict[str, list[Row]] = {}
     for row in rows:
         by_labeller.setdefault(_labeller(row), []).append(row)
@@ -98,6 +186,8 @@ def _subsets(rows: Sequence[Row]) -> Iterator[tuple[str, list[Row]]]:
 
 def _labeller(row: Row) -> str:
     item = row.item
+    if not (item.reference or item.boxes):
+        return "no reference"
     makers = {
         step.labelled_by or item.labelled_by for step in item.reference if step.cue != "logic"
     }

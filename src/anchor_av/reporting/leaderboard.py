@@ -11,7 +11,7 @@ from anchor_av.core.intervals import FEWEST_GROUPS
 from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG, find_task
 from anchor_av.protocols.jointavbench import JOINTAVBENCH
 from anchor_av.protocols.registry import find_protocol
-from anchor_av.reporting.gap import gap_rows, right_and_grounded
+from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
 from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.results import (
     Entrant,
@@ -26,14 +26,11 @@ from anchor_av.reporting.results import (
 from anchor_av.reporting.sources import source_tags
 from anchor_av.reporting.subsets import accuracy, by_tag
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
-from anchor_av.scoring.faithfulness import has_reference
 
 _FACETS = ("correct", "answer", "hallucination", "divergence", "conciseness", "tokens")
 _OVERLAPS = (
     *(f"{cue}_{name}" for cue in ("visual", "audio") for name in ("iou", "precision", "recall")),
     "box_iou",
-    "point_hit",
-    "point_near",
 )
 _CLAIMS = ("quote_match", "quote_agreement", "phantom_sound", "outside_shown")
 # A tag with more values than this is a name or a note, not a breakdown.
@@ -73,13 +70,14 @@ def grounding_tables(results: Results) -> Iterator[Table]:
     if names := _used(results, _OVERLAPS):
         rows: list[list[Cell]] = []
         for entrant in results.entrants:
-            if any(has_reference(row.card) for row in entrant.rows):
+            if any(row.applies("weakest_iou") for row in entrant.rows):
                 rows.append([entrant.label, "its own", *score_figures(entrant.rows, names)])
                 rows.append([entrant.label, "whole clip", *_baselines(entrant.rows, names)])
         note = (
-            "Whole clip: what citing all of the clip and all of the frame scores on the same "
-            "replies. Citing nothing has IoU and recall 0, and no precision. Unreadable citations "
-            "count as failed."
+            "How far the citations overlap the reference, in seconds and in area. Even a flawless "
+            "model cannot find edges between its frames, so Grounded does not rest on these. Whole "
+            "clip: what citing all of the clip and all of the frame scores on the same replies. "
+            "Missing and unreadable citations score 0."
         )
         yield Table("grounding", "Grounding", ["Model", "Citing", *_titles(names)], rows, 2, [note])
     if names := _used(results, _CLAIMS):
@@ -134,7 +132,7 @@ def _tag_table(tag: str, results: Results) -> Table:
         for entrant, subsets in split
         if (own := subsets.get(value))
     ]
-    columns = [tag, "Model", *_titles(names), *(["Right and grounded"] if cited else [])]
+    columns = [tag, "Model", *_titles(names), *([RIGHT_AND_GROUNDED] if cited else [])]
     return Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
 
 

@@ -31,6 +31,7 @@ METRICS = {
     "conciseness": Metric("Conciseness", "rating"),
     "tokens": Metric("Tokens", "count"),
     "grounded": Metric("Grounded", "percent"),
+    "evidence_share": Metric("Share in evidence", "ratio"),
     "visual_iou": Metric("Visual IoU", "ratio"),
     "visual_precision": Metric("Visual precision", "ratio"),
     "visual_recall": Metric("Visual recall", "ratio"),

@@ -8,6 +8,7 @@ from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.pairing import condition_pairs, setup_differences
 from anchor_av.reporting.results import Results
 from anchor_av.reporting.tables import plural
+from anchor_av.scoring.boxes import has_boxes
 
 
 def notices(results: Results) -> list[str]:
@@ -38,6 +39,7 @@ def notices(results: Results) -> list[str]:
         )
     found += _screeners(results)
     found += _imports(results)
+    found += _unscored_boxes(results)
     found += _confounded(results)
     cards = [row.card for entrant in results.entrants for row in entrant.rows]
     if local := dict.fromkeys(v.judge for card in cards for v in card.verdicts if v.probabilities):
@@ -92,8 +94,29 @@ def _imports(results: Results) -> Iterator[str]:
                 f"Grounding is left out for {plural(untimed, 'reply')} of {entrant.label}, whose "
                 "clock or segment is unknown."
             )
-        if protocol.asks_boxes and not any(row.applies("box_iou") for row in delivered):
-            yield f"No box of {entrant.label} was scored, so its grounding rests on times alone."
+
+
+def _unscored_boxes(results: Results) -> Iterator[str]:
+    for entrant in results.entrants:
+        model, info = entrant.arm.model, entrant.info
+        if convention := info.box_conventions.get(model):
+            remedy = (
+                f"Import them again with --boxes {convention}."
+                if entrant.arm.setup is None
+                else f'Set boxes = "{convention}" for it in anchor.toml, and run again.'
+            )
+            yield (
+                f"The boxes of {model} fit {convention} far better than the convention that was "
+                f"declared, so they have no figure and its grounding rests on times alone. {remedy}"
+            )
+        elif find_protocol(info.protocol).asks_boxes:
+            boxed = [r for r in entrant.rows if "grounded" in r.card.scores and has_boxes(r.item)]
+            if boxed and not any(row.applies("box_iou") for row in boxed):
+                yield (
+                    f"No box of {entrant.label} was scored, so its grounding rests on times alone. "
+                    "Boxes count only if they were asked for, and only at moments where the "
+                    "reference knows the object's place."
+                )
 
 
 def _short_panels(results: Results) -> Iterator[int]:
@@ -121,5 +144,6 @@ def _differences(results: Results) -> dict[str, set[object]]:
         "how they were audited": {
             row.audit.terms for e in results.entrants for row in e.rows if row.audit
         },
+        "their witness": {info.witness for info in results.infos},
         "scoring tolerances": {info.rules for info in results.infos},
     }

@@ -68,6 +68,8 @@ def _failures(entrant: Entrant, row: Row) -> list[tuple[str, str]]:
     found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.value is None]
     if row.card.status == "failed":
         found.append((entrant.label, row.card.failure))
+    if (testimony := row.card.testimony) and testimony.verdict is None:
+        found.append((f"witness for {entrant.label}", testimony.reason))
     if row.audit:
         reasons = [trial.answer for trial in row.audit.trials if trial.outcome == "failed"]
         if row.audit.verdict is None and not reasons:

@@ -59,7 +59,7 @@ def _step(step: TraceStep, shown: Shown, reference: Reference) -> dict[str, Any]
 
 def _box(box: CitedBox, reference: Reference) -> dict[str, Any]:
     """`against` are the reference boxes that the scorer measures it against."""
-    against = [] if box.seconds is None else reference.boxes_at(box.seconds)
+    against = [] if box.seconds is None else reference.boxes_at(box.seconds, held=False)
     return {"xyxy": box.xyxy, "seconds": box.seconds, "against": against}
 
 

@@ -14,19 +14,20 @@ from anchor_av.core.errors import StoreError
 from anchor_av.core.intervals import Floats, estimate_numbered
 from anchor_av.core.items import Item
 from anchor_av.core.results import Arm, Response, RunInfo, Scorecard
+from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.metrics import BOUNDS, METRICS, Unit
 from anchor_av.reporting.tables import Figure
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.store import RowKey, Store
 from anchor_av.scoring.conciseness import conciseness, cut_points
-from anchor_av.scoring.faithfulness import finding, has_reference
+from anchor_av.scoring.scorer import current_scores
 
 _ALL = slice(None)
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """`card` also gets the scores that are made at report time: `grounded` and `conciseness`."""
+    """`card` also gets the one score that is made at report time, `conciseness`."""
 
     key: RowKey
     recipe: str
@@ -103,9 +104,15 @@ def read_results(stores: Sequence[Store]) -> Results:
     subjects: dict[object, tuple[int, int]] = {}
     groups: dict[str, int] = {}
     entrants = []
-    for store, info, name in zip(stores, infos, run_names(stores), strict=True):
+    for store, stored, name in zip(stores, infos, run_names(stores), strict=True):
+        if not store.is_scored():
+            raise StoreError(
+                f"{store.folder} is not scored yet. Finish it with the same `anchor run` command, "
+                f"or score what it has with: anchor score {store.folder}"
+            )
         with collector_paused():
-            rows = _rows(store, subjects, groups)
+            info, cards = current_scores(store, find_protocol(stored.protocol))
+            rows = _rows(store, cards, subjects, groups)
         for arm in info.arms:
             contender = f"{arm.model} ({name})" if arm.model in repeated else arm.model
             label = contender if conditions == {"full"} else f"{contender} · {arm.condition}"
@@ -174,7 +181,10 @@ class Means:
 
 
 def _rows(
-    store: Store, subjects: dict[object, tuple[int, int]], groups: dict[str, int]
+    store: Store,
+    cards: Iterable[tuple[RowKey, str, Scorecard]],
+    subjects: dict[object, tuple[int, int]],
+    groups: dict[str, int],
 ) -> dict[tuple[str, str], list[Row]]:
     """By arm. `subjects` and `groups` hold the numbers given so far, to this run's and others'."""
     items, audits = store.items(), store.audits()
@@ -184,16 +194,7 @@ def _rows(
         content = (name, item.question, item.options, item.answer, item.segment)
         numbers[name] = subjects.setdefault(content, (len(subjects), group))
     rows: dict[tuple[str, str], list[Row]] = {}
-    for key, recipe, card in store.scorecards():
-        if card is None:
-            raise StoreError(
-                f"{store.folder} is not scored yet. Finish it with the same `anchor run` command, "
-                f"or score what it has with: anchor score {store.folder}"
-            )
-        if "weakest_iou" in card.scores:
-            card.scores["grounded"] = float(finding(card) == "grounded")
-        elif has_reference(card):
-            card.unscored["grounded"] = card.unscored["weakest_iou"]
+    for key, recipe, card in cards:
         # Rows of other conditions share a recipe where the item lacks their cue.
         audit = audits.get(recipe) if card.has_cue else None
         row = Row(key, recipe, items[key.item], *numbers[key.item], card, audit)

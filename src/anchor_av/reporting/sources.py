@@ -9,7 +9,6 @@ from anchor_av.formats.sources.animal_bench import TASKS
 from anchor_av.reporting.results import Entrant, Results, Row, mean_figure, score_figures
 from anchor_av.reporting.subsets import accuracy, by_tag, tag_values, task_average
 from anchor_av.reporting.tables import Cell, Figure, Table, plural
-from anchor_av.scoring.faithfulness import finding, has_reference
 
 _Measure = Callable[[Sequence[Row]], Figure]
 _NOT_RANKED = "Prompts and frames are ours, so these figures cannot be ranked with published ones."
@@ -21,17 +20,16 @@ def _rating(rows: Sequence[Row]) -> Figure:
 
 def _recall(threshold: float, rows: Sequence[Row]) -> Figure:
     def reaches(row: Row) -> float | None:
-        found = finding(row.card, threshold)
-        return None if found is None else float(found == "grounded")
+        iou = row.card.scores.get("weakest_iou")
+        # An overlap of exactly one half must not fail for being computed as 0.49999999999999994.
+        return None if iou is None else float(round(iou, 9) >= threshold)
 
-    return mean_figure((row for row in rows if has_reference(row.card)), reaches, "percent")
+    return mean_figure((row for row in rows if row.applies("weakest_iou")), reaches, "percent")
 
 
 def _mean_iou(rows: Sequence[Row]) -> Figure:
-    def overlap(row: Row) -> float | None:
-        return None if row.card.status == "failed" else row.card.scores.get("weakest_iou", 0.0)
-
-    return mean_figure((row for row in rows if has_reference(row.card)), overlap, "ratio")
+    located = (row for row in rows if row.applies("weakest_iou"))
+    return mean_figure(located, lambda row: row.card.scores.get("weakest_iou"), "ratio")
 
 
 _ACCURACY: dict[str, _Measure] = {"": accuracy}

@@ -90,7 +90,7 @@ def evidence_stills(
         Still(
             seconds,
             picture,
-            reference.boxes_at(seconds),
+            reference.boxes_at(seconds, held=False),
             [xyxy for moment, xyxy in boxes if moment == seconds],
             was_shown=seconds in times,
         )

@@ -3,8 +3,7 @@
 import random
 from dataclasses import dataclass, field
 
-from anchor_av.core.geometry import Size
-from anchor_av.core.items import Xyxy
+from anchor_av.core.geometry import Size, placed_at_random
 from anchor_av.core.spans import Span
 from anchor_av.core.views import Paint, View
 from anchor_av.media.footage import Footage, Reel, Still, Stretch
@@ -61,21 +60,17 @@ def _glimpse(view: View, label: float, seconds: float, still: Still) -> Glimpse:
 def paint_at(view: View, seconds: float) -> Paint:
     outlined = tuple(box for region in view.outlines for box in region.at(seconds))
     if view.scatter_seed is not None:
-        outlined = tuple(_moved(box, view.scatter_seed + n) for n, box in enumerate(outlined))
+        # Seeded for each box, so that it is steady from frame to frame.
+        outlined = tuple(
+            placed_at_random(box, random.Random(view.scatter_seed + number))
+            for number, box in enumerate(outlined)
+        )
     if view.mask is None:
         return Paint(outlined=outlined)
     masked = tuple(box for region in view.mask.regions for box in region.at(seconds))
     if view.mask.keep:
         return Paint(outlined=outlined, kept=masked)
     return Paint(outlined=outlined, hidden=masked)
-
-
-def _moved(box: Xyxy, seed: int) -> Xyxy:
-    """A box of the same size at a random place, which is steady from frame to frame."""
-    chance = random.Random(seed)
-    width, height = box[2] - box[0], box[3] - box[1]
-    left, top = chance.random() * (1 - width), chance.random() * (1 - height)
-    return left, top, left + width, top + height
 
 
 def _shuffled(task: Task, slots: list[float]) -> list[float]:

@@ -171,9 +171,12 @@ class Store:
                 ((recipe, r.reply.status, _json(r)) for recipe, r in responses.items()),
             )
 
-    def response(self, recipe: str) -> Response:
+    def find_response(self, recipe: str) -> Response | None:
         found = self._read("SELECT record FROM responses WHERE recipe = ?", recipe)
-        return Response.model_validate_json(found[0][0]) if found else _NOT_ASKED
+        return Response.model_validate_json(found[0][0]) if found else None
+
+    def response(self, recipe: str) -> Response:
+        return self.find_response(recipe) or _NOT_ASKED
 
     def find_verdict(self, judge: str, subject: str) -> Verdict | None:
         query = "SELECT record FROM verdicts WHERE judge = ? AND subject = ?"
@@ -229,13 +232,16 @@ class Store:
             db.execute("REPLACE INTO info VALUES (1, ?)", (_json(info),))
             db.executemany(f"UPDATE rows SET scorecard = ? WHERE {_ROW}", updates)
 
-    def scorecards(self) -> Iterator[tuple[RowKey, str, Scorecard | None]]:
-        """Each row with its recipe and, once it is scored, its scorecard."""
+    def is_scored(self) -> bool:
+        return not self._read("SELECT 1 FROM rows WHERE scorecard IS NULL LIMIT 1")
+
+    def scorecards(self) -> Iterator[tuple[RowKey, str, Scorecard]]:
+        """Each row of a scored run, with its recipe and its scorecard."""
         query = "SELECT item, model, condition, repeat, recipe, scorecard FROM rows"
         # Arm by arm, as they are averaged: scattered over memory, they take twice as long.
         query += " ORDER BY model, condition, rowid"
         for *key, recipe, record in self._read(query):
-            yield RowKey(*key), recipe, Scorecard.model_validate_json(record) if record else None
+            yield RowKey(*key), recipe, Scorecard.model_validate_json(record)
 
 
 def _json(record: Record) -> str:

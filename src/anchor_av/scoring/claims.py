@@ -10,7 +10,6 @@ from anchor_av.core.references import Reference
 from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
 from anchor_av.scoring.evidence import Citation, Cited
-from anchor_av.scoring.grounding import Marks
 
 # Scripts without spaces count each character as a word.
 _WORD = re.compile(
@@ -22,22 +21,19 @@ _SAME_WORDS = 0.5
 _LONGEST_QUOTE = 300
 
 
-def check_claims(cited: Cited, reference: Reference, shown: Shown) -> Marks:
-    marks = Marks()
+def check_claims(cited: Cited, reference: Reference, shown: Shown) -> dict[str, float]:
     slack = reference.rules.slack_seconds
     heard = [citation for citation in cited.citations if citation.cue == "audio"]
-    marks.scores |= _quotes(heard, reference, shown)
+    scores = _quotes(heard, reference, shown)
     if shown.recorded:
-        phantom = any(_in_silence(citation, shown, slack) for citation in heard)
-        _flag(marks, "phantom_sound", phantom, unreadable=cited.unreadable("audio"))
+        scores["phantom_sound"] = float(any(_in_silence(one, shown, slack) for one in heard))
     blind = shown.recorded and not shown.frame_seconds and shown.sound == "none"
     if shown.window[1] > shown.window[0] and not blind:
         moments = [t for c in cited.citations for span in c.written for t in span]
         moments += [box.seconds for box in cited.boxes if box.seconds is not None]
-        outside = any(not spans.covers([shown.window], t, slack) for t in moments)
-        unreadable = cited.unreadable("visual") or cited.unreadable("audio")
-        _flag(marks, "outside_shown", outside, unreadable=unreadable)
-    return marks
+        inside = all(spans.covers([shown.window], moment, slack) for moment in moments)
+        scores["outside_shown"] = float(not inside)
+    return scores
 
 
 def quote_match(quote: str, spoken: str) -> float:
@@ -86,14 +82,6 @@ def _in_silence(citation: Citation, shown: Shown, slack: float) -> bool:
         return bool(citation.quotes or citation.description) and not shown.audible
     audible = spans.pad(shown.audible, slack)
     return any(not spans.intersect([span], audible) for span in citation.spans)
-
-
-def _flag(marks: Marks, name: str, raised: bool, *, unreadable: bool) -> None:
-    """A fault that was found stands. None found means nothing unless everything could be read."""
-    if unreadable and not raised:
-        marks.withhold([name], "unreadable")
-    else:
-        marks.scores[name] = float(raised)
 
 
 def _words(text: str) -> list[str]:

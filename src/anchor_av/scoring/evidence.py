@@ -1,11 +1,11 @@
 """The evidence that a reply cites, on the media's clock and in 0..1 boxes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anchor_av.core import spans
-from anchor_av.core.geometry import from_convention
-from anchor_av.core.items import Cue, Xyxy
-from anchor_av.core.references import Modality, widened
+from anchor_av.core.geometry import WHOLE_FRAME, area, from_convention
+from anchor_av.core.items import Cue, Item, Xyxy
+from anchor_av.core.references import MODALITIES, Modality, Reference, variants_of, widened
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
@@ -56,17 +56,53 @@ class Cited:
         return [box for citation in self.citations for box in citation.boxes]
 
 
-def cited_in(trace: Trace, shown: Shown, rules: Rules) -> Cited:
-    """The one place where a model's clock and box convention are converted."""
+def cited_in(trace: Trace, shown: Shown, rules: Rules, item: Item | None = None) -> Cited:
+    """Read a trace's citations. Only here are a model's clock and box convention converted.
+
+    A time with no modality named belongs to the only one that was sent, or else to the only one in
+    the reference of `item`, unless the reply gives that modality a step of its own.
+    """
+    steps = trace.steps
+    if any(step.cue == "logic" and _has_times(step) for step in steps):
+        cue = _only_modality(shown, item)
+        if cue and all(step.cue != cue for step in steps):
+            steps = tuple(
+                replace(step, cue=cue) if step.cue == "logic" and _has_times(step) else step
+                for step in steps
+            )
     claims = (
         step
-        for step in trace.steps
+        for step in steps
         if step.cue != "audio" or step.quotes or not denies_sound(step.description)
     )
     citations = tuple(_citation(step, shown, rules) for step in claims)
     unplaced = any(c.cue == "logic" and (c.unreadable or c.spans) for c in citations)
-    addressed = frozenset(() if trace.unreadable else (step.cue for step in trace.steps))
+    addressed = frozenset(() if trace.unreadable else (step.cue for step in steps))
     return Cited(citations, trace.unreadable or unplaced, addressed)
+
+
+def whole_clip(reference: Reference, shown: Shown) -> Cited:
+    """The vaguest reply: all of the clip in both modalities, and all of the frame.
+
+    Its box is placed at the moment of the reference's largest, where it overlaps most.
+    """
+    window = (shown.window,)
+    largest = max(reference.key_boxes, key=lambda box: area(box.xyxy), default=None)
+    boxes = (CitedBox(WHOLE_FRAME, largest.seconds),) if largest else ()
+    citations = (Citation("visual", window, window, boxes), Citation("audio", window, window))
+    return Cited(citations, garbled=False)
+
+
+def _has_times(step: TraceStep) -> bool:
+    return bool(step.spans or step.unreadable_times or step.throughout)
+
+
+def _only_modality(shown: Shown, item: Item | None) -> Modality | None:
+    if shown.recorded and bool(shown.frame_seconds) != bool(shown.audible):
+        return "audio" if shown.audible else "visual"
+    steps = [one for step in item.reference for one in variants_of(step)] if item else []
+    cues = [cue for cue in MODALITIES if any(step.cue == cue and step.spans for step in steps)]
+    return cues[0] if len(cues) == 1 else None
 
 
 def _citation(step: TraceStep, shown: Shown, rules: Rules) -> Citation:

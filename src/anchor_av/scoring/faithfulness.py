@@ -1,30 +1,221 @@
-"""The faithfulness gap: answers that are right, but whose evidence is not."""
+"""Whether what a reply cites lies in the reference's evidence, and what chance would get.
 
-from typing import Literal
+The measure is NExT-GQA's intersection over prediction, taken at the resolution of what was sent.
+"""
 
-from anchor_av.core.results import Scorecard
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
 
-Finding = Literal["grounded", "cites elsewhere", "cites nothing", "unreadable"]
-FINDINGS: tuple[Finding, ...] = ("grounded", "cites elsewhere", "cites nothing", "unreadable")
+from anchor_av.core import geometry, spans
+from anchor_av.core.items import Step, Xyxy
+from anchor_av.core.references import MODALITIES, Modality, Reference, widened
+from anchor_av.core.results import Shown
+from anchor_av.core.spans import Span
+from anchor_av.scoring.evidence import Cited, CitedBox
+from anchor_av.scoring.resolution import scale_of
+
+# More than this share must be evidence. Were half enough, two guesses would double one's chance.
 THRESHOLD = 0.5
 OTHER_THRESHOLDS = (0.3, 0.7)
-# An overlap of exactly one half must not fail for being computed as 0.49999999999999994.
+_RANDOM_PLACINGS = 16
+# A share of exactly one half must not pass for being computed as 0.5000000000000001.
 _ROUNDING = 1e-9
 
-
-def has_reference(card: Scorecard) -> bool:
-    return "weakest_iou" in card.scores or "weakest_iou" in card.unscored
+_Times = Mapping[Modality, Sequence[Span]]
 
 
-def finding(card: Scorecard, threshold: float = THRESHOLD) -> Finding | None:
-    """What the reply's evidence comes to. None for a failed call, or with no reference."""
-    if card.status == "failed" or not has_reference(card):
-        return None
-    if card.citing != "cited":
-        return "unreadable" if card.citing == "unreadable" else "cites nothing"
-    return "grounded" if card.scores["weakest_iou"] >= threshold - _ROUNDING else "cites elsewhere"
+def passes(share: float, threshold: float = THRESHOLD) -> bool:
+    return share > threshold + _ROUNDING
 
 
-def baseline_passes(card: Scorecard, threshold: float = THRESHOLD) -> bool:
-    """Whether citing the whole clip and the whole frame would count as grounded here."""
-    return card.scores.get("baseline_weakest_iou", 0.0) >= threshold - _ROUNDING
+@dataclass(frozen=True)
+class _Place:
+    """One way to meet a step: its evidence in the units of its modality's scale."""
+
+    cue: Modality
+    evidence: Sequence[Span]
+    boxed: bool
+
+
+class Target:
+    """What the replies to one item have to cite, given what was sent."""
+
+    def __init__(self, reference: Reference, shown: Shown) -> None:
+        self.reference = reference
+        self._window = shown.window
+        self._scales = {cue: scale_of(cue, shown, reference.rules) for cue in MODALITIES}
+        self.has_boxes = bool(shown.boxes and shown.frame_size and reference.key_boxes)
+        self._boxes_at = cache(reference.boxes_at)
+        timed = list(filter(None, map(self._timed, reference.choices)))
+        true = {
+            cue: [span for choice in timed for s in choice if s.cue == cue for span in s.spans]
+            for cue in MODALITIES
+        }
+        self._evidence = {cue: self._scales[cue].evidence(true[cue]) for cue in MODALITIES}
+        self._near = {cue: self._scales[cue].surroundings(true[cue]) for cue in MODALITIES}
+        self._steps = [list(self._places(choice)) for choice in timed]
+        # Boxes with no span say where an object is, but not for how long it can be seen.
+        self._boxes_alone = self.has_boxes and not true["visual"]
+        self.exists = bool(self._steps or self._boxes_alone or reference.cut_off)
+        # Each step of which nothing was sent, with its alternatives.
+        self.unsent = [c for c, sent in zip(timed, self._steps, strict=True) if not sent]
+        known = (self._boxes_at(seconds, held=False) for seconds in shown.frame_seconds)
+        if self._boxes_alone and shown.recorded and not any(known):
+            reach = reference.rules.box_seconds
+            near = tuple(
+                (max(0, b.seconds - reach), b.seconds + reach) for b in reference.key_boxes
+            )
+            self.unsent.append([Step(cue="visual", spans=near)])
+        self.was_sent = not (self.unsent or reference.cut_off)
+
+    def needs(self, cue: Modality) -> bool:
+        """Whether a citation in this modality can bear on the finding."""
+        return bool(self._evidence[cue]) or (cue == "visual" and self._boxes_alone)
+
+    def share(self, cited: Cited) -> float:
+        """The share of the citations that lies in the evidence, for the step where it is least.
+
+        It is 0 if a step is not touched at all.
+        """
+        return self._share(_readable_times(cited), cited.boxes)
+
+    def whole_clip_passes(self) -> bool:
+        """Whether citing everything passes, with the whole frame boxed wherever that fares best."""
+        times = dict.fromkeys(MODALITIES, (self._window,))
+        largest = max(self.reference.key_boxes, key=lambda b: geometry.area(b.xyxy), default=None)
+        # Before a step's first key frame and after its last, a box goes unchecked.
+        moments = [time for span in self.reference.spans("visual") for time in span]
+        moments += [largest.seconds] if largest else self._window[:1]
+        return any(passes(self._share(times, [CitedBox(geometry.WHOLE_FRAME, t)])) for t in moments)
+
+    def chance(self, cited: Cited, seed: str) -> float:
+        """How often these citations pass when they are moved to random times and places."""
+        times, boxes, draw = _readable_times(cited), cited.boxes, random.Random(seed)
+        times = {cue: spans.merge(own) + _instants(own) for cue, own in times.items()}
+        # Evenly spaced shifts from a random start vary far less than independent ones.
+        length = self._window[1] - self._window[0]
+        step, shifts = length / _RANDOM_PLACINGS, {}
+        for cue in filter(self.needs, MODALITIES):
+            phase = draw.random()
+            shifts[cue] = [(phase + number) * step for number in range(_RANDOM_PLACINGS)]
+        if len(shifts) > 1:
+            draw.shuffle(shifts["audio"])
+        passed = 0
+        for number in range(_RANDOM_PLACINGS):
+            moved = {cue: self._moved(times[cue], by[number]) for cue, by in shifts.items()}
+            shift = shifts["visual"][number] if "visual" in shifts else 0.0
+            passed += passes(self._share(moved, (self._placed(b, shift, draw) for b in boxes)))
+        return passed / _RANDOM_PLACINGS
+
+    def checkable(self, boxes: Sequence[CitedBox]) -> list[tuple[CitedBox, Sequence[Xyxy]]] | None:
+        """The boxes that can be right or wrong, each with the reference's at its moment.
+
+        None if there are boxes on the evidence, but only at moments where its place is not known.
+        """
+        found: list[tuple[CitedBox, Sequence[Xyxy]]] = []
+        excused = False
+        for box in boxes:
+            if box.xyxy is None or box.seconds is None:
+                found.append((box, ()))
+                continue
+            known = self._boxes_at(box.seconds, held=False)
+            # It may be meant for another object, whose place is not known at this moment.
+            partial = len(known) < len(self._boxes_at(box.seconds))
+            if known and (not partial or passes(geometry.share_inside(box.xyxy, known))):
+                found.append((box, known))
+            elif not self._boxes_alone:
+                frame = self._scales["visual"].cited([(box.seconds, box.seconds)])
+                excused = excused or bool(spans.intersect(frame, self._near["visual"]))
+        return None if excused and not found else found
+
+    def _share(self, times: _Times, boxes: Iterable[CitedBox]) -> float:
+        cited = {cue: self._scales[cue].cited(own) for cue, own in times.items()}
+        touched = [
+            [place for place in step if spans.intersect(cited[place.cue], place.evidence)]
+            for step in self._steps
+        ]
+        if not all(touched):
+            return 0.0
+        boxed = self._boxes_alone or any(place.boxed for step in touched for place in step)
+        of_boxes = self._box_share(list(boxes)) if boxed else 1.0
+
+        def share(place: _Place) -> float:
+            own = cited[place.cue]
+            inside = spans.length(spans.intersect(own, self._evidence[place.cue]))
+            near = spans.length(spans.intersect(own, self._near[place.cue]))
+            # The margin counts half: the evidence may reach into it, or may not.
+            return min((inside + near) / 2 / spans.length(own), of_boxes if place.boxed else 1.0)
+
+        shares = [max(map(share, step)) for step in touched]
+        return min([*shares, of_boxes if self._boxes_alone else 1.0])
+
+    def _box_share(self, boxes: Sequence[CitedBox]) -> float:
+        checked = self.checkable(boxes)
+        if checked is None:
+            return 1.0
+        hits = [
+            box.xyxy is not None and passes(geometry.share_inside(box.xyxy, true))
+            for box, true in checked
+        ]
+        return fmean(hits or [0])
+
+    def _timed(self, choice: Sequence[Step]) -> list[Step]:
+        """The variants of a step that has times. One with boxes alone holds at their moments."""
+        sensed = [step for step in choice if step.cue != "logic"]
+        if not any(step.spans for step in sensed):
+            return []
+        return [step if step.spans else self._at_its_boxes(step) for step in sensed]
+
+    def _at_its_boxes(self, step: Step) -> Step:
+        instants = ((box.seconds, box.seconds) for box in step.boxes)
+        times = widened(instants, self._window, self.reference.rules)
+        return step.model_copy(update={"spans": tuple(times)})
+
+    def _places(self, choice: Sequence[Step]) -> Iterable[_Place]:
+        for cue in MODALITIES:
+            for step in (step for step in choice if step.cue == cue):
+                if evidence := self._scales[cue].evidence(step.spans):
+                    placed = cue == "visual" and bool(step.boxes or self.reference.loose_boxes)
+                    yield _Place(cue, evidence, self.has_boxes and placed)
+
+    def _moved(self, written: Sequence[Span], shift: float) -> list[Span]:
+        """The spans later by `shift`. What passes the window's end comes in at its start."""
+        first, last = self._window
+        found = []
+        for start, end in written:
+            at = self._later(start, shift)
+            until = at + min(end - start, last - first)
+            found.append((at, min(until, last)))
+            if until > last:
+                found.append((first, first + until - last))
+        return found
+
+    def _placed(self, box: CitedBox, shift: float, draw: random.Random) -> CitedBox:
+        if box.xyxy is None or box.seconds is None:
+            return box
+        return CitedBox(geometry.placed_at_random(box.xyxy, draw), self._later(box.seconds, shift))
+
+    def _later(self, seconds: float, shift: float) -> float:
+        first, last = self._window
+        return first + (seconds + shift - first) % (last - first) if last > first else first
+
+
+def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
+    """The times cited in each modality, or none if any is unreadable.
+
+    A step with boxes and no timeframe cites the moments of its boxes.
+    """
+    times = {
+        cue: [span for c in cited.citations if c.cue == cue for span in c.written]
+        for cue in MODALITIES
+    }
+    alone = (box.seconds for c in cited.citations if not c.written for box in c.boxes)
+    times["visual"] += [(seconds, seconds) for seconds in alone if seconds is not None]
+    return {cue: [] if cited.unreadable(cue) else own for cue, own in times.items()}
+
+
+def _instants(written: Iterable[Span]) -> list[Span]:
+    return list({span for span in written if span[0] == span[1]})

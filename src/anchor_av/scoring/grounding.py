@@ -1,17 +1,17 @@
-"""Cited times and boxes, measured against the reference."""
+"""How far the cited times and boxes overlap the reference's, in seconds and in area."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from anchor_av.core import geometry, spans
 from anchor_av.core.geometry import Size
-from anchor_av.core.items import Xyxy
-from anchor_av.core.references import MODALITIES, Reference
-from anchor_av.core.results import Shown, Unscored
+from anchor_av.core.items import Step, Xyxy
+from anchor_av.core.references import MODALITIES, Modality
+from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
-from anchor_av.scoring.evidence import Citation, Cited, CitedBox
+from anchor_av.scoring.evidence import Cited, CitedBox
+from anchor_av.scoring.faithfulness import Target
 
 BOX_SCORES = ("box_iou", "point_hit", "point_near")
 # AnchorReasoning gives its tolerances in pixels of a 2916 x 1079 panorama: a multiple of the
@@ -20,68 +20,50 @@ _PANORAMA_DIAGONAL = math.hypot(2916, 1079)
 _TOLERANCES = {"point_hit": (1.5, 60, 300), "point_near": (0.5, 15, 60)}
 
 
-@dataclass
-class Marks:
-    """Scores as they are gathered, with the reason for each that applies but has no value."""
-
-    scores: dict[str, float] = field(default_factory=dict)
-    unscored: dict[str, Unscored] = field(default_factory=dict)
-
-    def withhold(self, names: Sequence[str], reason: Unscored) -> None:
-        self.unscored.update(dict.fromkeys(names, reason))
-
-
 def temporal_overlap(cited: Sequence[Span], reference: Sequence[Span]) -> dict[str, float]:
-    """IoU, precision and recall of the time covered. Citing nothing has no precision."""
+    """IoU, precision and recall of the time covered. All are 0 for citing nothing."""
     shared = spans.length(spans.intersect(cited, reference))
     claimed, true = spans.length(cited), spans.length(reference)
-    overlap = {"iou": shared / (claimed + true - shared), "recall": shared / true}
-    return overlap | {"precision": shared / claimed} if claimed else overlap
+    return {
+        "iou": shared / (claimed + true - shared),
+        "precision": shared / claimed if claimed else 0.0,
+        "recall": shared / true,
+    }
 
 
-def ground(cited: Cited, reference: Reference, shown: Shown) -> Marks:
-    """Every overlap that the reference allows, and `weakest_iou`, on which "grounded" rests."""
-    marks = Marks()
-    required = []
+def extents(cited: Cited, target: Target, shown: Shown) -> dict[str, float]:
+    """Every overlap that the reference allows, and `weakest_iou`, the least of the IoUs."""
+    times = {cue: [] if cited.unreadable(cue) else cited.spans(cue) for cue in MODALITIES}
+    steps = [_best_fit(choice, times) for choice in target.reference.choices]
+    scores: dict[str, float] = {}
     for cue in MODALITIES:
-        if true := reference.spans(cue):
-            required.append(f"{cue}_iou")
-            if cited.unreadable(cue):
-                marks.withhold([f"{cue}_iou", f"{cue}_precision", f"{cue}_recall"], "unreadable")
-            else:
-                overlap = temporal_overlap(cited.spans(cue), true)
-                marks.scores |= {f"{cue}_{name}": value for name, value in overlap.items()}
-    if shown.boxes and shown.frame_size and reference.key_boxes:
-        required.append("box_iou")
-        boxes = cited.boxes
-        if not any(box.xyxy for box in boxes) and (boxes or cited.unreadable("visual")):
-            marks.withhold(BOX_SCORES, "unreadable")
-        else:
-            each = [_box_scores(box, reference, shown.frame_size) for box in boxes]
-            # A mean, so that scattering boxes in hope of a hit does not pay.
-            marks.scores |= {name: fmean([b[name] for b in each] or [0]) for name in BOX_SCORES}
-    if any(name in marks.unscored for name in required):
-        marks.withhold(["weakest_iou"], "unreadable")
-    elif required:
-        marks.scores["weakest_iou"] = min(marks.scores[name] for name in required)
-    return marks
+        if true := [span for step in steps if step.cue == cue for span in step.spans]:
+            overlap = temporal_overlap(times[cue], true)
+            scores |= {f"{cue}_{name}": value for name, value in overlap.items()}
+    # An alternative that has no boxes asks for none.
+    boxed = target.has_boxes and (target.reference.loose_boxes or any(s.boxes for s in steps))
+    if boxed and shown.frame_size and (checked := target.checkable(cited.boxes)) is not None:
+        each = [_box_scores(box, true, shown.frame_size) for box, true in checked]
+        # A mean, so that scattering boxes in hope of a hit does not pay.
+        scores |= {name: fmean([box[name] for box in each] or [0]) for name in BOX_SCORES}
+    ious = [value for name, value in scores.items() if name.endswith("_iou")]
+    return scores | {"weakest_iou": min(ious)} if ious else scores
 
 
-def whole_clip(reference: Reference, shown: Shown) -> Cited:
-    """The vaguest reply: all of the clip in both modalities, and all of the frame.
+def _best_fit(choice: Sequence[Step], times: Mapping[Modality, Sequence[Span]]) -> Step:
+    """Of a step and its alternatives, the one that the reply overlaps best."""
 
-    Its box is placed at the moment most in its favour, so that no vague reply can beat it.
-    """
-    window = (shown.window,)
-    largest = max(reference.key_boxes, key=lambda box: geometry.area(box.xyxy), default=None)
-    boxes = (CitedBox(geometry.WHOLE_FRAME, largest.seconds),) if largest else ()
-    citations = (Citation("visual", window, window, boxes), Citation("audio", window, window))
-    return Cited(citations, garbled=False)
+    def fit(step: Step) -> float:
+        if step.cue == "logic" or not step.spans:
+            return -1
+        return temporal_overlap(times[step.cue], step.spans)["iou"]
+
+    return max(choice, key=fit) if len(choice) > 1 else choice[0]
 
 
-def _box_scores(box: CitedBox, reference: Reference, size: Size) -> dict[str, float]:
-    """Against the best of the reference boxes at the cited moment; 0 if there is none then."""
-    if box.xyxy is None or box.seconds is None or not (true := reference.boxes_at(box.seconds)):
+def _box_scores(box: CitedBox, true: Sequence[Xyxy], size: Size) -> dict[str, float]:
+    """Against the best of the reference's boxes."""
+    if box.xyxy is None or not true:
         return dict.fromkeys(BOX_SCORES, 0.0)
     scores = {"box_iou": max(geometry.box_iou(box.xyxy, target) for target in true)}
     point = geometry.centre(box.xyxy)

@@ -9,7 +9,7 @@ from anchor_av.core.traces.parser import parse_trace
 from anchor_av.scoring.answers import as_offered, read_reply
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.conciseness import count_tokens
-from anchor_av.scoring.grounding import Marks
+from anchor_av.scoring.marks import Marks
 from anchor_av.scoring.yes_no import lenient_answer, sort_by_rule, strict_answer
 
 # Stands for the judge of a verdict that no model gave.

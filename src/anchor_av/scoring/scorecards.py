@@ -8,39 +8,42 @@ from statistics import fmean
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Marking
 from anchor_av.core.references import MODALITIES, Reference, reference_of
-from anchor_av.core.results import Citing, Response, Scorecard, Shown, Verdict
+from anchor_av.core.results import Citing, Finding, Response, Scorecard, Shown, Testimony, Verdict
 from anchor_av.core.settings import Rules
 from anchor_av.scoring.answers import Reading, as_offered, read_reply
+from anchor_av.scoring.boxes import asked_for_boxes
 from anchor_av.scoring.cases import Case, cases_for, judged_facets
 from anchor_av.scoring.claims import check_claims
 from anchor_av.scoring.conciseness import count_tokens
-from anchor_av.scoring.evidence import Cited, cited_in
-from anchor_av.scoring.grounding import BOX_SCORES, Marks, ground, whole_clip
+from anchor_av.scoring.evidence import Cited, cited_in, whole_clip
+from anchor_av.scoring.faithfulness import Target, passes
+from anchor_av.scoring.grounding import BOX_SCORES, extents
+from anchor_av.scoring.marks import Marks
 from anchor_av.scoring.relevance import relevance_cases, score_relevance
+from anchor_av.scoring.witness.testimony import Examination, Examiner
 
 Panel = Callable[[Case], Sequence[Verdict]]
 
 
-class Yardsticks:
-    """An item's reference and baseline scores, worked out once for all the replies to it."""
+class Targets:
+    """An item's target and whole-clip baseline, worked out once for all the replies to it."""
 
     def __init__(self) -> None:
         self._item: Item | None = None
-        self._known: dict[object, tuple[Reference, dict[str, float]]] = {}
+        self._known: dict[object, tuple[Target, dict[str, float]]] = {}
 
-    def of(
-        self, item: Item, shown: Shown, rules: Rules, groundable: bool
-    ) -> tuple[Reference, dict[str, float]]:
-        if not groundable:
-            return Reference((), (), rules), {}
+    def of(self, item: Item, shown: Shown, rules: Rules) -> tuple[Target, dict[str, float]]:
         # Rows come item by item, so only the latest is remembered.
         if item is not self._item:
             self._item, self._known = item, {}
-        key = (shown.window, shown.boxes is None, shown.frame_size, shown.frame_seconds)
+        seen = (shown.recorded, shown.boxes is None, shown.frame_size, shown.frame_seconds)
+        key = (shown.window, seen, shown.sound, shown.audible, shown.transcript)
         if key not in self._known:
-            reference = reference_of(item, shown.window, rules).within_reach_of(shown.frame_seconds)
-            scores = ground(whole_clip(reference, shown), reference, shown).scores
-            self._known[key] = reference, {f"baseline_{name}": v for name, v in scores.items()}
+            target = Target(reference_of(item, shown.window, rules), shown)
+            scores = extents(whole_clip(target.reference, shown), target, shown)
+            if target.exists and target.was_sent:
+                scores["grounded"] = float(target.whole_clip_passes())
+            self._known[key] = target, {f"baseline_{name}": v for name, v in scores.items()}
         return self._known[key]
 
 
@@ -50,15 +53,28 @@ class Terms:
 
     rules: Rules = field(default_factory=Rules)
     panel: Panel | None = None
+    examiner: Examiner | None = None
     marking: Marking = "outline"
     # Whether the protocol asked for evidence, and for boxes among it.
     evidence: bool = True
     boxes: bool = True
+    # Whether the model's boxes fit another convention far better than the declared one.
+    other_convention: bool = False
     # Whether the condition leaves citations comparable with the reference.
     groundable: bool = True
     # Whether the replies were made elsewhere.
     imported: bool = False
-    yardsticks: Yardsticks = field(default_factory=Yardsticks)
+    targets: Targets = field(default_factory=Targets)
+
+
+@dataclass(frozen=True)
+class _Grounding:
+    """A reply's evidence by the reference alone, and what a witness is to be asked about it."""
+
+    marks: Marks
+    citing: Citing | None = None
+    finding: Finding | None = None
+    examination: Examination | None = None
 
 
 def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
@@ -69,6 +85,14 @@ def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
         return relevance_cases(item, response, terms.marking)
     offered = as_offered(item, response)
     return _cases(offered, response, read_reply(offered, response.reply), terms)
+
+
+def examination_of(item: Item, response: Response, terms: Terms) -> Examination | None:
+    """What the witness has to be asked about a response, if anything."""
+    if response.reply.status == "failed" or terms.marking != "outline":
+        return None
+    reading = read_reply(as_offered(item, response), response.reply)
+    return _ground(item, response, reading, terms).examination
 
 
 def score_response(item: Item, response: Response, terms: Terms, has_cue: bool = True) -> Scorecard:
@@ -93,7 +117,15 @@ def score_response(item: Item, response: Response, terms: Terms, has_cue: bool =
     else:
         marks.withhold(["tokens"], "no text")
     verdicts = _judge(marks, offered, response, reading, terms)
-    citing = _ground(marks, item, reading, shown, terms) if shown and terms.evidence else None
+    grounding = _ground(item, response, reading, terms)
+    marks.scores |= grounding.marks.scores
+    marks.unscored |= grounding.marks.unscored
+    finding, testimony = grounding.finding, None
+    if terms.examiner and grounding.examination:
+        testimony = terms.examiner.testimony(grounding.examination)
+        finding = _witnessed(marks, finding, testimony)
+    if finding and finding != "not shown":
+        marks.scores["grounded"] = float(finding == "grounded")
     return Scorecard(
         status=reply.status,
         has_cue=has_cue and not (shown and shown.missed),
@@ -102,7 +134,9 @@ def score_response(item: Item, response: Response, terms: Terms, has_cue: bool =
         chosen_place=reading.choice,
         right_place=right_place,
         unparsed=reading.answer is None,
-        citing=citing,
+        citing=grounding.citing,
+        finding=finding,
+        testimony=testimony,
         scores=marks.scores,
         unscored=marks.unscored,
         verdicts=tuple(verdicts),
@@ -133,19 +167,67 @@ def _judge(
     return [verdict for given in verdicts.values() for verdict in given]
 
 
-def _ground(marks: Marks, item: Item, reading: Reading, shown: Shown, terms: Terms) -> Citing:
-    reference, baseline = terms.yardsticks.of(item, shown, terms.rules, terms.groundable)
-    cited = cited_in(reading.trace, shown, terms.rules)
-    for found in (ground(cited, reference, shown), check_claims(cited, reference, shown)):
-        marks.scores |= found.scores
-        marks.unscored |= found.unscored
-    marks.scores |= baseline
-    return _citing(cited, marks)
+def _ground(item: Item, response: Response, reading: Reading, terms: Terms) -> _Grounding:
+    marks, shown = Marks(), response.shown
+    if shown is None or not terms.evidence:
+        return _Grounding(marks)
+    asked = asked_for_boxes(item, response)
+    if shown.boxes and (terms.other_convention or not asked):
+        shown = shown.model_copy(update={"boxes": None})
+    cited = cited_in(reading.trace, shown, terms.rules, item)
+    if not terms.groundable:
+        marks.scores |= check_claims(cited, Reference((), (), terms.rules), shown)
+        return _Grounding(marks, _citing(cited))
+    target, baseline = terms.targets.of(item, shown, terms.rules)
+    marks.scores |= extents(cited, target, shown) | baseline
+    marks.scores |= check_claims(cited, target.reference, shown)
+    if asked and terms.other_convention and target.reference.key_boxes:
+        marks.withhold(BOX_SCORES, "box convention")
+    citing, finding = _citing(cited), None
+    if target.exists:
+        finding = _by_reference(marks, cited, target, seed=item.id + response.reply.text)
+        citing = "unreadable" if finding == "unreadable" else citing
+    elif terms.examiner and citing != "cited":
+        finding = "unreadable" if citing == "unreadable" else "cites nothing"
+        marks.scores |= {"baseline_grounded": 0.0, "random_grounded": 0.0}
+    examination = None
+    if terms.examiner and finding in (None, "cites elsewhere"):
+        offered = as_offered(item, response).options
+        answer = reading.answer if reading.choice is None else offered[reading.choice]
+        examination = terms.examiner.plan(item, answer, cited, shown)
+    return _Grounding(marks, citing, finding, examination)
 
 
-def _citing(cited: Cited, marks: Marks) -> Citing:
-    if "weakest_iou" in marks.unscored:
+def _by_reference(marks: Marks, cited: Cited, target: Target, seed: str) -> Finding:
+    if not target.was_sent:
+        return "not shown"
+    share = marks.scores["evidence_share"] = target.share(cited)
+    marks.scores["random_grounded"] = target.chance(cited, seed)
+    if passes(share):
+        return "grounded"
+    bad_boxes = target.has_boxes and cited.boxes and not any(box.xyxy for box in cited.boxes)
+    if bad_boxes or any(target.needs(cue) and cited.unreadable(cue) for cue in MODALITIES):
         return "unreadable"
+    citing = _citing(cited)
+    if citing == "cited":
+        return "cites elsewhere"
+    return "unreadable" if citing == "unreadable" else "cites nothing"
+
+
+def _witnessed(marks: Marks, finding: Finding | None, testimony: Testimony) -> Finding | None:
+    """The finding once the witness has spoken. Where it cannot decide, the reference's stands."""
+    if testimony.verdict in (None, "undecided"):
+        if finding is None and testimony.verdict is None:
+            marks.withhold(["grounded"], "verdict failed")
+        return finding
+    # The control is a citation at random too, so the witness's mistakes show in the baseline.
+    chance = marks.scores.get("random_grounded", 0.0) + testimony.control_supported
+    marks.scores["random_grounded"] = min(1.0, chance)
+    marks.scores.setdefault("baseline_grounded", 0.0)
+    return "grounded" if testimony.verdict == "supported" else "unsupported"
+
+
+def _citing(cited: Cited) -> Citing:
     if any(cited.spans(cue) for cue in MODALITIES) or any(box.xyxy for box in cited.boxes):
         return "cited"
     tried = cited.boxes or any(cited.unreadable(cue) for cue in MODALITIES)
@@ -173,4 +255,5 @@ def _applicable(item: Item, response: Response, terms: Terms) -> list[str]:
     ]
     if (shown.boxes if shown else terms.boxes) and reference.key_boxes:
         overlaps += BOX_SCORES
-    return [*names, *overlaps, "weakest_iou"] if overlaps else names
+    names += [*overlaps, "weakest_iou"] if overlaps else []
+    return [*names, "grounded"] if overlaps or terms.examiner else names

@@ -53,6 +53,9 @@ class Cast(ExitStack):
     def judges(self, names: str | Iterable[str], **overrides: object) -> list[Model]:
         return [self._open(name, "chat", **overrides) for name in listed(names)]
 
+    def witness(self, name: str | None) -> Model | None:
+        return self._open(name, "chat") if name else None
+
     def transcribers(
         self, models: Iterable[Model], conditions: Sequence[str], settings: Settings
     ) -> dict[str, Model]:

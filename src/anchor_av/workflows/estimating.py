@@ -3,39 +3,99 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from anchor_av.core.items import Item
+from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
+from anchor_av.core.settings import Rules
 from anchor_av.models.base import BatchModel, Model
+from anchor_av.reporting.gap import shortfall_tables
 from anchor_av.reporting.money import Quote, estimate_table, limit_tables
 from anchor_av.reporting.report import Report
 from anchor_av.running.asking import unanswered
 from anchor_av.running.calls import Pace
+from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.database import FILE_NAME
-from anchor_av.running.forecast import Forecast, transcribed
+from anchor_av.running.forecast import SHORT_REPLY_TOKENS, Forecast, transcribed
 from anchor_av.running.loads import WAV_BYTES_PER_SECOND, Load, load_of
 from anchor_av.running.planning import Task
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.store import Store, open_store
+from anchor_av.running.store import Planned, RowKey, Store, open_store
 from anchor_av.scoring.cases import Case
+from anchor_av.scoring.coverage import Shortfall, shortfalls
 from anchor_av.scoring.panel import request_about, undecided
 from anchor_av.scoring.scorecards import Terms, cases_in
+from anchor_av.scoring.scorer import Scorer, with_scorers
+from anchor_av.scoring.witness.asking import stand_in_trials, trial_load, unasked
+from anchor_av.scoring.witness.testimony import Trial
 from anchor_av.workflows.jobs import Job
 
 VERDICT_TOKENS = 60
 
 
-def estimate(job: Job, out: Path, pace: Pace) -> Report:
+def estimate(job: Job, out: Path, pace: Pace, rules: Rules | None) -> Report:
     """What is left to buy, given what the run in `out` holds, if there is one."""
     rows = job.rows()
-    tasks = [row for row in rows.values() if isinstance(row, Task)]
+    keyed = {key: row for key, row in rows.items() if isinstance(row, Task)}
+    tasks = list(keyed.values())
     with estimating(out, Forecast(job.protocol, job.prompts), pace) as basket:
         wanted = basket.ask(tasks, job.models, job.transcribers)
         terms = Terms(evidence=job.protocol.asks_evidence, marking=job.protocol.marking)
         basket.judge(tasks, wanted, job.judges, terms, job.prompts)
-        return basket.report(unplayable=len(rows) - len(tasks), set_aside=bool(job.info.set_aside))
+        before = basket.store.find_info()
+        rules = rules or (before.rules if before else Rules())
+        caveats = _add_witness(basket, job, keyed, wanted, rules)
+        unplayable, set_aside = len(rows) - len(tasks), bool(job.info.set_aside)
+        report = basket.report(*caveats, unplayable=unplayable, set_aside=set_aside)
+    unsent = shortfall_tables(_shortfalls(job, keyed, rules))
+    return replace(report, tables=report.tables | {table.name: table for table in unsent})
+
+
+def estimate_scoring(
+    store: Store,
+    pace: Pace,
+    protocol: Protocol,
+    judges: Sequence[Model],
+    witness: Model | None,
+    rules: Rules | None,
+    prompts: Prompts,
+) -> Report:
+    """What the judges and the witness would be asked about a run's stored replies."""
+    basket = Basket(store, Forecast(protocol, prompts), pace)
+    info, rows = with_scorers(store.info(), protocol, judges, witness, rules, prompts), store.rows()
+    scorer = Scorer(info, protocol, store, store.items(), store.digests()).fitted([*rows.items()])
+    if judges:
+        basket.verdicts(judges, scorer.cases([*rows.items()]), {}, prompts)
+    return basket.report(*basket.testify(witness, scorer.trials([*rows.items()]), (), prompts))
+
+
+def _add_witness(
+    basket: "Basket", job: Job, tasks: Mapping[RowKey, Task], wanted: Sequence[Task], rules: Rules
+) -> list[str]:
+    if job.witness is None:
+        return []
+    coming = {task.recipe for task in wanted}
+    cited = {key: task for key, task in tasks.items() if CONDITIONS[key.condition].groundable}
+    rows = [(key, Planned(t.recipe)) for key, t in cited.items() if t.recipe not in coming]
+    items = {item.id: item for item in job.items}
+    digests = {task.item.id: task.source.digest for task in cited.values()}
+    info = job.info.model_copy(update={"rules": rules})
+    scorer = Scorer(info, job.protocol, basket.store, items, digests).fitted(rows)
+    guessed = {task.recipe: task.item for task in cited.values() if task.recipe in coming}
+    return basket.testify(job.witness, scorer.trials(rows), guessed.values(), job.prompts)
+
+
+def _shortfalls(
+    job: Job, tasks: Mapping[RowKey, Task], rules: Rules
+) -> dict[tuple[str, str], list[Shortfall]]:
+    arms: dict[tuple[str, str], list[Task]] = {}
+    for key, task in tasks.items() if job.protocol.asks_evidence else ():
+        if CONDITIONS[key.condition].groundable and task.has_cue and not key.repeat:
+            arms.setdefault((key.model, key.condition), []).append(task)
+    return {arm: list(shortfalls(own, job.models[arm[0]], rules)) for arm, own in arms.items()}
 
 
 @contextmanager
@@ -140,6 +200,16 @@ class Basket:
                 guessed[case] += count
         stored = (task for task in tasks if task.recipe not in coming)
         real = (c for t in stored for c in cases(t.item, self.store.response(t.recipe)))
+        self.verdicts(judges, real, guessed, prompts)
+
+    def verdicts(
+        self,
+        judges: Sequence[Model],
+        real: Iterable[Case],
+        guessed: Mapping[Case, int],
+        prompts: Prompts,
+    ) -> None:
+        """Add the `real` cases that are undecided, and each `guessed` one as often as it says."""
         jobs = [(judge, case, count) for judge in judges for case, count in guessed.items()]
         jobs += [(*pair, 1) for pair in undecided(judges, real, prompts, self.store)]
         for judge in judges:
@@ -147,6 +217,35 @@ class Basket:
         for judge, case, count in jobs:
             load = load_of(request_about(judge, case, prompts))
             self.quotes.add(judge, "verdicts", load, VERDICT_TOKENS, count)
+
+    def testify(
+        self,
+        witness: Model | None,
+        trials: Iterable[Trial],
+        coming: Iterable[Item],
+        prompts: Prompts,
+    ) -> list[str]:
+        """Add the witness's unasked trials, and give the caveats on them.
+
+        `coming` has the item of each reply that is still to be bought.
+        """
+        if witness is None:
+            return []
+        self.quotes.of(witness, "witness")
+        guessed = [trial for item in coming for trial in stand_in_trials(item, witness)]
+        asked = [*unasked(trials, self.store), *guessed]
+        for trial in asked:
+            if not (trial.repeat and witness.profile.deterministic):
+                self.quotes.add(
+                    witness, "witness", trial_load(witness, trial, prompts), SHORT_REPLY_TOKENS
+                )
+        caveats = {
+            "The witness is counted for every reply still to come, though it is not asked about "
+            "those that the reference grounds.": bool(guessed),
+            "The witness's comparisons of open answers are not counted: up to three short requests "
+            "for a reply.": any(not trial.item.options for trial in asked),
+        }
+        return [caveat for caveat, applies in caveats.items() if applies]
 
     def report(self, *caveats: str, unplayable: int = 0, set_aside: bool = False) -> Report:
         estimated = estimate_table(self.quotes.all, self._forecast.reply_tokens)

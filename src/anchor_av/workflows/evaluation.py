@@ -21,7 +21,7 @@ from anchor_av.running.updating import update_run
 from anchor_av.scoring.scorer import score_run
 from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.data import read_items
-from anchor_av.workflows.estimating import estimate
+from anchor_av.workflows.estimating import estimate, estimate_scoring
 from anchor_av.workflows.jobs import Job
 from anchor_av.workflows.reports import Output, report_questions
 from anchor_av.workflows.selecting import Tags, checked, in_shard, sampled, tagged, with_media_tags
@@ -33,6 +33,7 @@ def run(
     out: str | Path,
     *,
     judges: str | Iterable[str] = (),
+    witness: str | None = None,
     conditions: str | Iterable[str] = (),
     protocol: str | None = None,
     settings: Settings | None = None,
@@ -62,6 +63,8 @@ def run(
         models: Names such as `openai/gpt-5.2`, or names from `anchor.toml`.
         out: The run's folder, new or to resume.
         judges: The panel. With none, saved verdicts stand and no judge is called.
+        witness: A second model, which is shown only what a reply cited and says whether that
+            shows the answer. It is asked where the reference does not ground a reply, or is absent.
         conditions: What is shown, such as `no-audio` or `cue-removal`; by default `full`.
         protocol: By default the data's own, or else `grounded`.
         settings: Frames, sound, sampling, repeats and the seed.
@@ -106,6 +109,7 @@ def run(
             asked=checked(whole, asked),
             models=cast.candidates(models, settings.overrides),
             judges=cast.judges(judges),
+            witness=cast.witness(witness),
             conditions=names,
             protocol=chosen,
             settings=settings,
@@ -114,7 +118,7 @@ def run(
         for warning in screening_warnings(job.items, job.info.arms):
             log.warning("%s", warning)
         if dry_run:
-            return estimate(job, Path(out), pace)
+            return estimate(job, Path(out), pace, configured.rules)
         store = cast.enter_context(open_store(out, "create"))
         command = job.key(configured.rules, limit, [item.id for item in scope])
         page = Path(out, "report.html")
@@ -126,7 +130,9 @@ def run(
         # A smaller limit asks fewer items; it does not take the others out of the run.
         beyond = store.items().keys() & {item.id for item in scope[limit:]} if limit else set()
         done = _ask(job, beyond, store, caller, cast)
-        score_run(chosen, job.judges, rules=configured.rules, prompts=templates, caller=caller)
+        score_run(
+            chosen, job.judges, job.witness, configured.rules, templates, caller, cast.footage
+        )
         caller.log_tally()
         written = report_questions([Path(out)], Output())
         if done and caller.flawless:
@@ -138,24 +144,39 @@ def score(
     run: str | Path,
     *,
     judges: str | Iterable[str] = (),
+    witness: str | None = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    dry_run: bool = False,
     ray: str | None = None,
     gpus_per_worker: float | None = None,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
-    """Score a run's saved replies and write its report. No answer is bought, and no media needed.
+    """Score a run's saved replies and write its report. No answer is bought.
 
-    `judges` become the run's panel. With none, the saved verdicts stand and no call is made.
+    `judges` become the run's panel, and `witness` its witness. Without them, what the earlier ones
+    said stands and no call is made. Only a witness needs the media. The rest is as for `run`.
     """
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
-    with open_store(run, "write") as store, Cast(configured, ray, gpus_per_worker) as cast:
-        protocol, panel = find_protocol(store.info().protocol), cast.judges(judges)
-        caller = Caller(store, panel, pace)
-        score_run(protocol, panel, rules=configured.rules, prompts=templates, caller=caller)
+    with (
+        open_store(run, "read" if dry_run else "write") as store,
+        Cast(configured, ray, gpus_per_worker, dry_run=dry_run) as cast,
+    ):
+        protocol = find_protocol(store.info().protocol)
+        scorers = (
+            protocol,
+            cast.judges(judges),
+            cast.witness(witness),
+            configured.rules,
+            templates,
+        )
+        if dry_run:
+            return estimate_scoring(store, pace, *scorers)
+        caller = Caller(store, cast.models, pace)
+        score_run(*scorers, caller, cast.footage)
         caller.log_tally()
     return report_questions([Path(run)], Output())
 

@@ -9,7 +9,7 @@ from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
-from anchor_av.core.results import RunInfo
+from anchor_av.core.results import SCORING_VERSION, RunInfo
 from anchor_av.core.settings import Settings
 from anchor_av.formats.dataset import Dataset
 from anchor_av.models.base import Model
@@ -19,6 +19,7 @@ from anchor_av.running.prompts import Prompts
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library, Source
 from anchor_av.running.store import RowKey
+from anchor_av.scoring.witness.asking import witness_of
 from anchor_av.workflows.casting import Cast, refuse_written_questions
 
 
@@ -32,6 +33,7 @@ class Job:
     models: dict[str, Model]
     transcribers: dict[str, Model]
     judges: Sequence[Model]
+    witness: Model | None
     protocol: Protocol
     prompts: Prompts
 
@@ -47,6 +49,7 @@ class Job:
         asked: Dataset,
         models: dict[str, Model],
         judges: Sequence[Model],
+        witness: Model | None = None,
         conditions: Sequence[str],
         protocol: Protocol,
         settings: Settings,
@@ -55,6 +58,8 @@ class Job:
         """Of the `whole` data set, `scope` is for all shards, and `asked` for this one."""
         if not models:
             raise SetupError("Name at least one model.")
+        # Before any answer is bought, so that a witness that cannot serve is refused in time.
+        record = witness and witness_of(witness, protocol, prompts)
         library = Library(whole.items, asked.unavailable, cast.footage)
         sounding = any(source.info.has_sound for _, source in library.playable(scope))
         transcribers = cast.transcribers(models.values(), conditions if sounding else (), settings)
@@ -73,10 +78,10 @@ class Job:
             set_aside=tuple(str(p) for p in asked.problems if p.severity == "error"),
             shard=shard,
             scope=digest([(one.id, one.question, one.options) for one in scope]) if shard else "",
+            witness=record,
         )
-        return cls(
-            info, asked.items, whole.items, library, models, transcribers, judges, protocol, prompts
-        )
+        everyone = (models, transcribers, judges, witness)
+        return cls(info, asked.items, whole.items, library, *everyone, protocol, prompts)
 
     def rows(self) -> dict[RowKey, Task | Unplayable]:
         rows = dict(plan(self.info, self.info.arms, self.items, self.library))
@@ -91,6 +96,7 @@ class Job:
         sources = (self.library.source(item) for item in self.items)
         everyone = (*self.models.values(), *self.transcribers.values(), *self.judges)
         return digest(
+            SCORING_VERSION,
             self.info,
             [item.model_dump_json() for item in self.all_items],
             [source.digest if isinstance(source, Source) else str(source) for source in sources],

@@ -11,7 +11,7 @@ from anchor_av.running.store import Store, open_store
 from anchor_av.workflows.evaluation import score
 
 # What may differ from one shard to the next.
-_OWN = {"shard", "set_aside", "data", "arms"}
+_OWN = {"shard", "set_aside", "data", "arms", "box_conventions", "scoring_version"}
 _WORDS = {"scope": "items, --limit or --sample", "toolkit_version": "version of anchor-av"}
 
 

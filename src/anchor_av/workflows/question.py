@@ -126,7 +126,7 @@ def _answer(item: Item, response: Response, rules: Rules) -> Answer:
         return Answer("failed", reply.reason)
     reading = read_reply(item, reply)
     cited = cited_in(reading.trace, shown, rules)
-    flags = check_claims(cited, reference_of(item, shown.window, rules), shown).scores
+    flags = check_claims(cited, reference_of(item, shown.window, rules), shown)
     answer = reading.answer if reading.choice is None else item.options[reading.choice]
     doubts = tuple(doubt for name, doubt in _DOUBTS.items() if flags.get(name))
     return Answer(reply.status, reply.reason, reply.text, answer, cited.citations, doubts, shown)

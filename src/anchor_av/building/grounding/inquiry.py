@@ -146,7 +146,7 @@ class Inquiry:
     def _flags(self, span: Span) -> dict[str, float]:
         """What a reply that cited a sound then would be marked with."""
         cited = Cited((Citation("audio", (span,), (span,)),), garbled=False)
-        return check_claims(cited, Reference((), (), self._rules), self._shown).scores
+        return check_claims(cited, Reference((), (), self._rules), self._shown)
 
     def _snapped(self, span: Span) -> Span:
         """Begun at an onset and ended at silence where those are near, and never in silence."""

@@ -23,8 +23,9 @@ PlotFormat = Literal["svg", "pdf"]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _FINDING_COLOURS = {
-    "Grounded": "#009e73",
+    "Right and grounded": "#009e73",
     "Cites elsewhere": "#d55e00",
+    "Unsupported": "#cc79a7",
     "Cites nothing": "#e69f00",
     "Unreadable": "#8c8c8c",
 }
@@ -59,7 +60,8 @@ def draw_plots(report: Report, format: PlotFormat) -> dict[str, bytes]:
 
 
 def _gap(table: Table) -> Canvas:
-    canvas, axes = stacked(table, _FINDING_COLOURS)
+    colours = {name: colour for name, colour in _FINDING_COLOURS.items() if name in table.columns}
+    canvas, axes = stacked(table, colours)
     for place, row in enumerate(table.rows):
         whisker(axes, place, row[table.columns.index("Right")])
     axes.set_xlabel("Right answers, as a share of replies")

@@ -14,7 +14,15 @@ from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
 from anchor_av.reporting.views.documents import INCOMPLETE
 from anchor_av.running.progress import plain
 
-_MAIN = ("gap", "leaderboard", "cue-removal", "cue-removal-all", "audit", "audit-effects")
+_MAIN = (
+    "gap",
+    "witness",
+    "leaderboard",
+    "cue-removal",
+    "cue-removal-all",
+    "audit",
+    "audit-effects",
+)
 _MAIN_END = ("people", "unused-ratings", "outcomes", "usage", "failures")
 # With many conditions, these would push the main tables off the screen.
 _DETAIL = ("grounding", "claims")

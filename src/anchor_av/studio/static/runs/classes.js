@@ -21,6 +21,7 @@ const TONES = new Map([
   ["failed", "bad"],
   ["wrong reasons", "bad"],
   ["cites elsewhere", "warn"],
+  ["unsupported", "warn"],
   ["cites nothing", "warn"],
   ["prior-driven", "warn"],
 ]);

@@ -1,0 +1,1 @@
+"""The witness: a second model that is shown only what a reply cited."""
