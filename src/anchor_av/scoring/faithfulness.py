@@ -4,9 +4,11 @@ The measure is NExT-GQA's intersection over prediction, taken at the resolution 
 """
 
 import random
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from statistics import fmean
 
 from anchor_av.core import geometry, spans
@@ -92,22 +94,16 @@ class Target:
         return any(passes(self._share(times, [CitedBox(geometry.WHOLE_FRAME, t)])) for t in moments)
 
     def chance(self, cited: Cited, seed: str) -> float:
-        """How often these citations pass when they are moved to random times and places."""
+        """How often these citations pass when each is moved to a random time and place."""
         times, boxes, draw = _readable_times(cited), cited.boxes, random.Random(seed)
-        times = {cue: spans.merge(own) + _instants(own) for cue, own in times.items()}
-        # Evenly spaced shifts from a random start vary far less than independent ones.
-        length = self._window[1] - self._window[0]
-        step, shifts = length / _RANDOM_PLACINGS, {}
-        for cue in filter(self.needs, MODALITIES):
-            phase = draw.random()
-            shifts[cue] = [(phase + number) * step for number in range(_RANDOM_PLACINGS)]
-        if len(shifts) > 1:
-            draw.shuffle(shifts["audio"])
-        passed = 0
+        times = {cue: _distinct(own) for cue, own in times.items() if self.needs(cue)}
+        passed, phase = 0, draw.random()
         for number in range(_RANDOM_PLACINGS):
-            moved = {cue: self._moved(times[cue], by[number]) for cue, by in shifts.items()}
-            shift = shifts["visual"][number] if "visual" in shifts else 0.0
-            passed += passes(self._share(moved, (self._placed(b, shift, draw) for b in boxes)))
+            # The first span sweeps the clip evenly, which varies far less than drawing its place.
+            places = chain([(number + phase) / _RANDOM_PLACINGS], iter(draw.random, None))
+            moved = {cue: [self._moved(s, next(places)) for s in own] for cue, own in times.items()}
+            moves = list(zip(times.get("visual", ()), moved.get("visual", ()), strict=True))
+            passed += passes(self._share(moved, (self._placed(box, moves, draw) for box in boxes)))
         return passed / _RANDOM_PLACINGS
 
     def checkable(self, boxes: Sequence[CitedBox]) -> list[tuple[CitedBox, Sequence[Xyxy]]] | None:
@@ -181,26 +177,25 @@ class Target:
                     placed = cue == "visual" and bool(step.boxes or self.reference.loose_boxes)
                     yield _Place(cue, evidence, self.has_boxes and placed)
 
-    def _moved(self, written: Sequence[Span], shift: float) -> list[Span]:
-        """The spans later by `shift`. What passes the window's end comes in at its start."""
+    def _moved(self, span: Span, place: float) -> Span:
+        """A span of the same length, from the start of the window at 0 to its end at 1."""
         first, last = self._window
-        found = []
-        for start, end in written:
-            at = self._later(start, shift)
-            until = at + min(end - start, last - first)
-            found.append((at, min(until, last)))
-            if until > last:
-                found.append((first, first + until - last))
-        return found
+        length = min(span[1] - span[0], last - first)
+        start = first + place * (last - first - length)
+        return start, start + length
 
-    def _placed(self, box: CitedBox, shift: float, draw: random.Random) -> CitedBox:
+    def _placed(
+        self, box: CitedBox, moves: Sequence[tuple[Span, Span]], draw: random.Random
+    ) -> CitedBox:
+        """A box of the same size anywhere in the frame. It goes with the span that it lies in."""
         if box.xyxy is None or box.seconds is None:
             return box
-        return CitedBox(geometry.placed_at_random(box.xyxy, draw), self._later(box.seconds, shift))
-
-    def _later(self, seconds: float, shift: float) -> float:
-        first, last = self._window
-        return first + (seconds + shift - first) % (last - first) if last > first else first
+        at = bisect_right(moves, box.seconds, key=lambda move: move[0][0]) - 1
+        if at >= 0 and box.seconds <= moves[at][0][1]:
+            seconds = box.seconds + moves[at][1][0] - moves[at][0][0]
+        else:
+            seconds = draw.uniform(*self._window)
+        return CitedBox(geometry.placed_at_random(box.xyxy, draw), seconds)
 
 
 def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
@@ -217,5 +212,8 @@ def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
     return {cue: [] if cited.unreadable(cue) else own for cue, own in times.items()}
 
 
-def _instants(written: Iterable[Span]) -> list[Span]:
-    return list({span for span in written if span[0] == span[1]})
+def _distinct(written: Sequence[Span]) -> list[Span]:
+    """The spans in order, with those that overlap joined. An instant in none of them stays."""
+    lasting = spans.merge(written)
+    instants = {s for s in written if s[0] == s[1] and not spans.covers(lasting, s[0])}
+    return sorted([*lasting, *instants])
