@@ -192,13 +192,14 @@ def test_times_outside_what_was_shown(seen, outside):
         ("Final Answer: a dog", "answered", 0, False),
         ("Either A or B.", "answered", 0, True),
         ("", "empty", 0, True),
-        ("One might think the answer is B, but", "truncated", 0, True),
+        ("One might think the answer is B, but", "truncated", None, False),
+        ("", "blocked", None, False),
         ("Final Answer: B\nAnd to go on at len", "truncated", 1, False),
     ],
 )
 def test_multiple_choice(text, status, correct, unparsed):
     card = score(text, status=status)
-    assert (card.scores["correct"], card.unparsed) == (correct, unparsed)
+    assert (card.scores.get("correct"), card.unparsed) == (correct, unparsed)
 
 
 def test_a_stray_time_does_not_make_a_declined_cue_unreadable():

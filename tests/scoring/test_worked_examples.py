@@ -24,7 +24,7 @@ def test_the_worked_reply_scores_as_its_table_says(server):
     anchor_av.run(items, "openai/m", "run", settings=settings)
     (row,) = rows()
     table = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", (ROOT / PAGE).read_text("utf-8"), re.M)
-    assert len(table) == 16
+    assert len(table) == 18
     stated = {name: float(value) for name, value in table}
     assert {name: row["scores"][name] for name in stated} == pytest.approx(stated, abs=0.005)
     assert "elsewhere" in row["finding"]

@@ -40,6 +40,8 @@ class Estimate:
     groups: int
     attempted: int
     scored: int
+    # The mean had every missing value been the lowest possible, and the highest.
+    extremes: tuple[float, float] | None = None
 
     @property
     def failed(self) -> int:
@@ -83,7 +85,16 @@ def estimate_numbered(
     _, first, which = np.unique(items[scored], return_index=True, return_inverse=True)
     sample = _Sample(np.bincount(which, values[scored]) / np.bincount(which), groups[scored][first])
     interval = sample.interval(bounds) if sample.groups >= FEWEST_GROUPS else None
-    return Estimate(sample.mean, interval, sample.groups, len(values), int(scored.sum()))
+    extremes = None
+    if bounds and not scored.all():
+        least, most = (_mean_of_items(np.where(scored, values, end), items) for end in bounds)
+        extremes = least, most
+    return Estimate(sample.mean, interval, sample.groups, len(values), int(scored.sum()), extremes)
+
+
+def _mean_of_items(values: Floats, items: Numbers) -> float:
+    _, which = np.unique(items, return_inverse=True)
+    return float((np.bincount(which, values) / np.bincount(which)).mean())
 
 
 def paired_difference(

@@ -22,7 +22,9 @@ Finding = Literal[
     "grounded", "cites elsewhere", "unsupported", "cites nothing", "unreadable", "not shown"
 ]
 # Why a score that applies to a reply has no value.
-Unscored = Literal["call failed", "verdict failed", "no text", "not in the pool", "box convention"]
+Unscored = Literal[
+    "call failed", "cut off", "filtered", "verdict failed", "no text", "box convention"
+]
 
 # Raise this when the same replies would get other scores. Older runs are then scored again.
 SCORING_VERSION = 2
@@ -104,6 +106,7 @@ class Scorecard(Record):
     """The scores of one reply. A name in neither `scores` nor `unscored` does not apply."""
 
     status: Status
+    # Why the reply has no score: the call failed, or a cap or a filter came before the answer.
     failure: str = ""
     # False if the item lacks the cue that the row's condition is about.
     has_cue: bool = True
@@ -121,6 +124,13 @@ class Scorecard(Record):
     scores: dict[str, float] = Field(default_factory=dict)
     unscored: dict[str, Unscored] = Field(default_factory=dict)
     verdicts: tuple[Verdict, ...] = ()
+    # Whether the reference has evidence after the end of the media.
+    late_evidence: bool = False
+
+    @property
+    def lost(self) -> bool:
+        """Whether the reply has no score, through no fault of the model's."""
+        return self.status == "failed" or bool(self.failure)
 
 
 class Setup(Record):

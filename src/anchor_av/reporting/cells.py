@@ -6,7 +6,10 @@ from typing import Any
 from anchor_av.core.errors import SetupError
 from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
 
-FIELDS = ("value", "unit", "low", "high", "groups", "attempted", "scored", "failed", "text")
+FIELDS = (
+    *("value", "unit", "low", "high", "groups", "attempted", "scored", "failed", "text"),
+    *("least", "most"),
+)
 # What joins a model and its condition in one label. It is not on a keyboard.
 _JOINT = " · "
 _ROWS_LISTED = 20
@@ -23,7 +26,8 @@ def value_in(table: Table, column: str, labels: Sequence[str]) -> float | str | 
         fault = f"{len(found)} rows for {list(labels)}. Add a label" if found else "no such row"
         raise SetupError(f"{table.name} has {fault}. The rows are: {listing}.")
     cell = found[0][table.labels + columns.index(column)]
-    return cell if isinstance(cell, str) else _number(cell)
+    in_words = isinstance(cell, str) or (isinstance(cell, Figure) and cell.extremes)
+    return cell_text(cell) if in_words else _number(cell)
 
 
 def cell_records(table: Table) -> Iterator[dict[str, Any]]:
@@ -52,16 +56,17 @@ def _matches(wanted: Sequence[str], labels: Sequence[Cell]) -> bool:
 
 def _number(cell: Cell) -> float | None:
     if isinstance(cell, Figure):
-        return cell.estimate.mean
+        return cell.mean
     return None if isinstance(cell, str) else cell
 
 
 def figure_fields(figure: Figure) -> dict[str, Any]:
     estimate = figure.estimate
-    low, high = estimate.interval or (None, None)
+    low, high = (None if figure.extremes else estimate.interval) or (None, None)
+    least, most = figure.extremes or (None, None)
     printed = " ".join(filter(None, (figure.value, figure.interval)))
     return {
-        "value": estimate.mean,
+        "value": figure.mean,
         "unit": figure.unit,
         "low": low,
         "high": high,
@@ -70,4 +75,6 @@ def figure_fields(figure: Figure) -> dict[str, Any]:
         "scored": estimate.scored,
         "failed": estimate.failed,
         "text": "; ".join([printed, *figure.counts]),
+        "least": least,
+        "most": most,
     }

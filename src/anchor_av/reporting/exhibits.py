@@ -90,7 +90,7 @@ def reply_label(entrant: Entrant, row: Row) -> str:
 
 def outcome(card: Scorecard) -> str | None:
     """None where correctness does not apply, or no judge decided it."""
-    if card.status == "failed":
+    if card.lost:
         return "failed"
     if "correct" not in card.scores:
         return None

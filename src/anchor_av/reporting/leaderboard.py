@@ -44,7 +44,8 @@ def leaderboard(results: Results) -> Table:
     conditions = [entrant.arm.condition for entrant in results.entrants]
 
     def rank(entrant: Entrant) -> tuple[int, float]:
-        correct = accuracy(entrant.rows).estimate.mean
+        figure = accuracy(entrant.rows)
+        correct = figure.extremes[0] if figure.extremes else figure.mean
         return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
 
     rows: list[list[Cell]] = [
@@ -54,7 +55,8 @@ def leaderboard(results: Results) -> Table:
     notes = [
         "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
         f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
-        "and higher is better on all of them.",
+        "and higher is better on all of them. Where more than 2% of the replies have no score, "
+        "the least and the most that the mean could be stand in its place.",
         *dict.fromkeys(note for entrant in results.entrants for note in _lopsided(entrant)),
         *(_named(pool) for pool in results.pools),
     ]

@@ -6,14 +6,26 @@ from anchor_av.core.results import RunInfo
 from anchor_av.core.screening import screening_warnings
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.pairing import condition_pairs, setup_differences
-from anchor_av.reporting.results import Results
-from anchor_av.reporting.tables import plural
+from anchor_av.reporting.results import Entrant, Results
+from anchor_av.reporting.tables import MOST_MISSING, plural
 from anchor_av.scoring.boxes import has_boxes
+
+_STOPS = {
+    "truncated": (
+        "A token cap",
+        "Run again with a higher --max-tokens: only these are asked again.",
+    ),
+    "blocked": (
+        "A filter",
+        "The same command asks them again; if it recurs, change the item or the prompt.",
+    ),
+}
 
 
 def notices(results: Results) -> list[str]:
     """What a reader must know before trusting the tables."""
-    found = []
+    found = [notice for entrant in results.entrants for notice in _unscored_replies(entrant)]
+    found += _late_evidence(results)
     for info in results.infos:
         if info.set_aside:
             found.append(f"Set aside from {info.data}, and in no figure: {info.set_aside[0]}")
@@ -60,6 +72,41 @@ def notices(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _unscored_replies(entrant: Entrant) -> Iterator[str]:
+    """What stopped a model's replies, and how many of the others could not be read."""
+    rows = entrant.all_rows
+    for status, (cause, remedy) in _STOPS.items():
+        if stopped := [row for row in rows if row.card.status == status and row.card.lost]:
+            said = entrant.response(stopped[0]).reply.reason.rstrip(".")
+            yield (
+                f"{cause} stopped {len(stopped)} of {plural(len(rows), 'reply')} of "
+                f"{entrant.label} before any answer, so they have no score. "
+                + (f"The provider said: {said}. " if said else "")
+                + remedy
+            )
+    cards = [row.card for row in rows if not row.card.lost]
+    unread = {"a readable citation": sum(card.citing == "unreadable" for card in cards)}
+    # ART's own tables count the replies that give no Yes or No.
+    if find_protocol(entrant.info.protocol).marking == "outline":
+        unread = {"a readable answer": sum(card.unparsed for card in cards)} | unread
+    for what, count in unread.items():
+        if count > MOST_MISSING * len(cards):
+            yield (
+                f"{count / len(cards):.1%} of the replies of {entrant.label} ({count} of "
+                f"{len(cards)}) lack {what}, and count as misses. Read some before you quote its "
+                "figures: `anchor export` has their text."
+            )
+
+
+def _late_evidence(results: Results) -> Iterator[str]:
+    rows = (row for entrant in results.entrants for row in entrant.all_rows)
+    if late := list(dict.fromkeys(row.item.id for row in rows if row.card.late_evidence)):
+        yield (
+            f"The evidence of {plural(len(late), 'item')} runs past the end of the clip, so the "
+            f"times or the media may be wrong. The first is {late[0]}; `anchor check` lists them."
+        )
+
+
 def _calls_for_judges(info: RunInfo, results: Results) -> bool:
     protocol = find_protocol(info.protocol)
     rows = (row for e in results.entrants if e.info is info for row in e.rows)
@@ -88,7 +135,7 @@ def _imports(results: Results) -> Iterator[str]:
         protocol = find_protocol(entrant.info.protocol)
         if entrant.arm.setup is not None or not protocol.asks_evidence:
             continue
-        delivered = [row for row in entrant.rows if row.card.status != "failed"]
+        delivered = [row for row in entrant.rows if not row.card.lost]
         if untimed := sum(row.card.citing is None for row in delivered):
             yield (
                 f"Grounding is left out for {plural(untimed, 'reply')} of {entrant.label}, whose "

@@ -9,6 +9,10 @@ from anchor_av.reporting.results import Entrant, Results, Row
 from anchor_av.reporting.tables import Cell, Table
 
 _MOST_REASONS = 20
+_RETRIED = (
+    "The same command again retries these, and nothing else. Those that a token cap stopped also "
+    "need a higher --max-tokens."
+)
 
 
 def outcome_table(results: Results) -> Table:
@@ -27,7 +31,8 @@ def outcome_table(results: Results) -> Table:
         [*columns, "Lack the cue"] if conditioned else columns,
         rows,
         notes=[
-            "A failed call has no score. A delivered reply with no answer is unparsed, and wrong."
+            "A failed call has no score, nor has a reply that was truncated or blocked before its "
+            "answer. A finished reply with no answer is unparsed, and wrong."
         ],
     )
 
@@ -56,7 +61,7 @@ def reason_tables(
             [*failure, examples[failure], count]
             for failure, count in reasons.most_common(_MOST_REASONS)
         ]
-        notes = ["The same command again retries these, and nothing else."] if retried else []
+        notes = [_RETRIED] if retried else []
         if len(reasons) > _MOST_REASONS:
             notes.append(f"`anchor export` has the other {len(reasons) - _MOST_REASONS} reasons.")
         columns = ["Of", "Reason", f"First {noun}", "Count"]
@@ -66,7 +71,7 @@ def reason_tables(
 def _failures(entrant: Entrant, row: Row) -> list[tuple[str, str]]:
     """Whose each failure of a row is, and its reason."""
     found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.value is None]
-    if row.card.status == "failed":
+    if row.card.lost:
         found.append((entrant.label, row.card.failure))
     if (testimony := row.card.testimony) and testimony.verdict is None:
         found.append((f"witness for {entrant.label}", testimony.reason))

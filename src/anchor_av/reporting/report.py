@@ -37,7 +37,8 @@ class Report:
     Attributes:
         tables: By name, in reading order. `value` and `rows` give their numbers.
         notices: What a reader of the tables must know.
-        complete: False if a record was set aside, or a call or a verdict failed.
+        complete: False if a record was set aside, a call or a verdict failed, or a token cap or a
+            filter stopped a reply before its answer.
         path: Where it was written, if it was.
     """
 
@@ -50,7 +51,8 @@ class Report:
         """One number at full precision, as in `value("leaderboard", "Correct", "openai/gpt-5.2")`.
 
         A percentage is a fraction of 1. None means that nothing was scored. A cell of words, such
-        as the cost "unknown" or the p-value "<0.001", is given as they are.
+        as the cost "unknown" or the p-value "<0.001", is given as they are. So is "50.0% to 75.0%",
+        which stands for a mean when more than 2% of its replies have no score.
 
         Args:
             labels: As many of the row's labels as tell it apart, in the row's order.
@@ -64,7 +66,7 @@ class Report:
         """A dictionary for each cell of a table, as `pandas.DataFrame` takes them.
 
         The keys are the headings of the labels, then `column`, `value`, `unit`, `low`, `high`,
-        `groups`, `attempted`, `scored`, `failed` and `text`, as in a CSV report.
+        `groups`, `attempted`, `scored`, `failed`, `text`, `least` and `most`, as in a CSV report.
 
         Raises:
             SetupError: There is no such table.

@@ -229,6 +229,6 @@ def _pool(condition: str, entrants: Sequence[Entrant]) -> Pool | None:
     for pooled, card in cards:
         if pooled and "tokens" in card.scores:
             card.scores["conciseness"] = conciseness(card.scores["tokens"], cuts)
-        else:
-            card.unscored["conciseness"] = card.unscored.get("tokens", "not in the pool")
+        elif "tokens" in card.unscored and pooled:
+            card.unscored["conciseness"] = card.unscored["tokens"]
     return Pool(condition, tuple(members), len(common), cuts) if counts else None

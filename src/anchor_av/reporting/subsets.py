@@ -44,12 +44,14 @@ def task_average(tasks: Collection[Sequence[Row]]) -> Figure:
     overall = accuracy(row for own in tasks for row in own).estimate
     means = [estimate.mean for estimate in each if estimate.mean is not None]
     if not means or len(means) < len(tasks):
-        return Figure(replace(overall, mean=None, interval=None), "percent")
+        return Figure(replace(overall, mean=None, interval=None, extremes=None), "percent")
     mean = fmean(means)
     interval = None
     if all(estimate.groups >= FEWEST_GROUPS for estimate in each):
         interval = _by_pull(tasks, means).interval
-    return Figure(replace(overall, mean=mean, interval=interval), "percent")
+    ends = [one.extremes or (own, own) for one, own in zip(each, means, strict=True)]
+    least, most = map(fmean, zip(*ends, strict=True))
+    return Figure(replace(overall, mean=mean, interval=interval, extremes=(least, most)), "percent")
 
 
 def _by_pull(tasks: Collection[Sequence[Row]], means: Sequence[float]) -> Estimate:

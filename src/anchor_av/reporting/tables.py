@@ -7,6 +7,8 @@ from anchor_av.core.intervals import Estimate
 from anchor_av.reporting.metrics import Unit, written
 
 NO_VALUE = "–"
+# Replies do not go missing at random: the hard questions are the ones that reach a token cap.
+MOST_MISSING = 0.02
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,20 @@ class Figure:
     counted: bool = True
 
     @property
+    def extremes(self) -> tuple[float, float] | None:
+        """The least and the most that the mean could be, if too much is missing to give one."""
+        estimate = self.estimate
+        uncertain = self.unit != "points" and estimate.failed > MOST_MISSING * estimate.attempted
+        return estimate.extremes if uncertain else None
+
+    @property
+    def mean(self) -> float | None:
+        return None if self.extremes else self.estimate.mean
+
+    @property
     def value(self) -> str:
+        if self.extremes:
+            return " to ".join(written(end, self.unit) for end in self.extremes)
         mean = self.estimate.mean
         if mean is None:
             return NO_VALUE if self.estimate.attempted else "n/a"
@@ -27,7 +42,7 @@ class Figure:
     @property
     def interval(self) -> str:
         ends = (written(end, self.unit, sign=False) for end in self.estimate.interval or ())
-        return f"[{', '.join(ends)}]" if self.estimate.interval else ""
+        return f"[{', '.join(ends)}]" if self.estimate.interval and not self.extremes else ""
 
     @property
     def counts(self) -> list[str]:

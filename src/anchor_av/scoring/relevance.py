@@ -9,7 +9,7 @@ from anchor_av.core.traces.parser import parse_trace
 from anchor_av.scoring.answers import as_offered, read_reply
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.conciseness import count_tokens
-from anchor_av.scoring.marks import Marks
+from anchor_av.scoring.marks import Marks, is_lost, lost_scorecard
 from anchor_av.scoring.yes_no import lenient_answer, sort_by_rule, strict_answer
 
 # Stands for the judge of a verdict that no model gave.
@@ -21,7 +21,9 @@ _BY_RULE = (*_JUDGED, "lenient_relevant", "lenient_correct")
 def relevance_cases(item: Item, response: Response, marking: Marking) -> list[Case]:
     """Under Yes/No, judges only sort the replies that neither rule can read."""
     text = response.reply.text
-    if not text.strip() or not _applicable(item, response, marking, judged=True):
+    if not text.strip() or _is_lost(response, marking):
+        return []
+    if not _applicable(item, response, marking, judged=True):
         return []
     if marking == "descriptive":
         return [Case("correct", item.question, item.answer or "", text, rubric="relevance")]
@@ -39,11 +41,8 @@ def score_relevance(
 ) -> Scorecard:
     reply, marks = response.reply, Marks()
     names = _applicable(item, response, marking, judged=panel is not None)
-    if reply.status == "failed":
-        marks.withhold([*names, "tokens"], "call failed")
-        return Scorecard(
-            status="failed", failure=reply.reason, has_cue=has_cue, unscored=marks.unscored
-        )
+    if _is_lost(response, marking):
+        return lost_scorecard(reply, [*names, "tokens"], has_cue)
     cases = relevance_cases(item, response, marking)
     verdicts = [verdict for case in cases for verdict in panel(case)] if panel else []
     answer = None
@@ -79,6 +78,13 @@ def _applicable(item: Item, response: Response, marking: Marking, judged: bool) 
         return ()
     # A form puts its own words around the answer, so no rule on wording says anything of the model.
     return ("correct",) if _guided(response) else _BY_RULE
+
+
+def _is_lost(response: Response, marking: Marking) -> bool:
+    """A description that was cut off can still be judged. A Yes or a No has to be there."""
+    text = response.reply.text
+    has_answer = text.strip() if marking == "descriptive" else lenient_answer(text)
+    return is_lost(response.reply, has_answer=bool(has_answer))
 
 
 def _guided(response: Response) -> bool:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Marking
-from anchor_av.core.references import MODALITIES, Reference, reference_of
+from anchor_av.core.references import MODALITIES, Reference, reference_of, variants_of
 from anchor_av.core.results import Citing, Finding, Response, Scorecard, Shown, Testimony, Verdict
 from anchor_av.core.settings import Rules
 from anchor_av.scoring.answers import Reading, as_offered, read_reply
@@ -18,7 +18,7 @@ from anchor_av.scoring.conciseness import count_tokens
 from anchor_av.scoring.evidence import Cited, cited_in, whole_clip
 from anchor_av.scoring.faithfulness import Target, passes
 from anchor_av.scoring.grounding import BOX_SCORES, extents
-from anchor_av.scoring.marks import Marks
+from anchor_av.scoring.marks import Marks, is_lost, lost_scorecard
 from anchor_av.scoring.relevance import relevance_cases, score_relevance
 from anchor_av.scoring.witness.testimony import Examination, Examiner
 
@@ -78,35 +78,28 @@ class _Grounding:
 
 
 def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
-    """What the judges have to decide about a response. A failed call never reaches them."""
-    if response.reply.status == "failed":
-        return []
+    """What the judges have to decide about a response. One that has no score never reaches them."""
     if terms.marking != "outline":
         return relevance_cases(item, response, terms.marking)
     offered = as_offered(item, response)
-    return _cases(offered, response, read_reply(offered, response.reply), terms)
+    reading = _read(offered, response)
+    return _cases(offered, response, reading, terms) if reading else []
 
 
 def examination_of(item: Item, response: Response, terms: Terms) -> Examination | None:
     """What the witness has to be asked about a response, if anything."""
-    if response.reply.status == "failed" or terms.marking != "outline":
-        return None
-    reading = read_reply(as_offered(item, response), response.reply)
-    return _ground(item, response, reading, terms).examination
+    reading = _read(as_offered(item, response), response)
+    return _ground(item, response, reading, terms).examination if reading else None
 
 
 def score_response(item: Item, response: Response, terms: Terms, has_cue: bool = True) -> Scorecard:
     if terms.marking != "outline":
         return score_relevance(item, response, terms.marking, terms.panel, has_cue)
-    reply, shown = response.reply, response.shown
-    marks = Marks()
-    if reply.status == "failed":
-        marks.withhold(_applicable(item, response, terms), "call failed")
-        return Scorecard(
-            status="failed", failure=reply.reason, has_cue=has_cue, unscored=marks.unscored
-        )
+    reply, shown, marks = response.reply, response.shown, Marks()
     offered = as_offered(item, response)
-    reading = read_reply(offered, reply)
+    reading = _read(offered, response)
+    if reading is None:
+        return lost_scorecard(reply, _applicable(item, response, terms), has_cue)
     chosen = None if reading.choice is None else offered.options[reading.choice]
     right_place = None
     if item.options and item.answer is not None:
@@ -140,7 +133,25 @@ def score_response(item: Item, response: Response, terms: Terms, has_cue: bool =
         scores=marks.scores,
         unscored=marks.unscored,
         verdicts=tuple(verdicts),
+        late_evidence=shown is not None and _runs_past_the_end(item, shown, terms.rules),
     )
+
+
+def _read(offered: Item, response: Response) -> Reading | None:
+    """None for a reply that has no score."""
+    reading = read_reply(offered, response.reply)
+    return None if is_lost(response.reply, has_answer=reading.answer is not None) else reading
+
+
+def _runs_past_the_end(item: Item, shown: Shown, rules: Rules) -> bool:
+    start, end = shown.window
+    # A window that ends with its segment says nothing of where the media ends.
+    if start == end or (item.segment and item.segment[1] <= end):
+        return False
+    steps = [one for step in item.reference for one in variants_of(step)]
+    times = [span[1] for step in steps for span in step.spans]
+    times += [box.seconds for holder in (item, *steps) for box in holder.boxes]
+    return max(times, default=0) > end + rules.slack_seconds
 
 
 def _cases(item: Item, response: Response, reading: Reading, terms: Terms) -> list[Case]:
@@ -235,7 +246,7 @@ def _citing(cited: Cited) -> Citing:
 
 
 def _applicable(item: Item, response: Response, terms: Terms) -> list[str]:
-    """The scores that a failed call would have had, so that it counts as attempted in each."""
+    """The scores that a lost reply would have had."""
     names = ["tokens", *(judged_facets(item, terms.evidence) if terms.panel else ())]
     if item.options and item.answer is not None:
         names.append("correct")
@@ -256,4 +267,9 @@ def _applicable(item: Item, response: Response, terms: Terms) -> list[str]:
     if (shown.boxes if shown else terms.boxes) and reference.key_boxes:
         overlaps += BOX_SCORES
     names += [*overlaps, "weakest_iou"] if overlaps else []
-    return [*names, "grounded"] if overlaps or terms.examiner else names
+    if shown:
+        target, _ = terms.targets.of(item, shown, terms.rules)
+        groundable = target.was_sent if target.exists else terms.examiner is not None
+    else:
+        groundable = bool(overlaps or terms.examiner)
+    return [*names, "grounded"] if groundable else names

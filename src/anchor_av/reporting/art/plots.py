@@ -56,7 +56,7 @@ def _panel(axes: Axes, cells: list[Cell]) -> None:
         if not (isinstance(cell, Figure) and _is_scored(cell)):
             axes.text(46, place, "no score", ha="right", va="center", fontsize="x-small")
             continue
-        if interval := cell.estimate.interval:
+        if interval := cell.extremes or cell.estimate.interval:
             axes.plot([100 * end for end in interval], [place, place], color="#1f2937", linewidth=1)
         axes.plot(100 * bar_length(cell), place, "o", color="#0072b2", markersize=5, clip_on=False)
     axes.set(xlim=(0, 100), xticks=[0, 50, 100], ylim=(len(cells) - 0.5, -0.5))

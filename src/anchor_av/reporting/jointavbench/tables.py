@@ -27,7 +27,7 @@ class _Brief(Figure):
 
     @property
     def value(self) -> str:
-        return super().value.removesuffix("%") + ("*" if self.estimate.failed else "")
+        return super().value.replace("%", "") + ("*" if self.estimate.failed else "")
 
     @property
     def interval(self) -> str:
@@ -63,8 +63,10 @@ def _paper(name: str, title: str, sheets: Sequence[Sheet], notes: Iterable[str])
         figures = (_Brief(accuracy(part).estimate, "percent") for part in parts)
         rows.append([sheet.entrant.label, *figures])
     columns = ["Model", "Average", *(task.code for task in JOINT_TASKS)]
-    failed = any(row.card.status == "failed" for sheet in sheets for row in sheet.rows)
-    marks = ["* Some of these calls failed, and are in no figure."] if failed else []
+    failed = any(row.card.lost for sheet in sheets for row in sheet.rows)
+    marks = (
+        ["* Some of these replies failed or were cut off, and are in no figure."] if failed else []
+    )
     return Table(name, title, columns, rows, notes=[*marks, *notes])
 
 

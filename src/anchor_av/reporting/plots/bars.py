@@ -39,7 +39,7 @@ def bar_axes(labels: list[str], inches_each: float = 0.4) -> tuple[Canvas, Axes]
 def whisker(axes: Axes, place: float, figure: Cell, after: str = "") -> None:
     """The value in words at the end of a bar, after its interval if it has one."""
     assert isinstance(figure, Figure)
-    mean, interval = figure.estimate.mean, figure.estimate.interval
+    mean, interval = figure.estimate.mean, figure.extremes or figure.estimate.interval
     if interval:
         axes.plot(interval, [place, place], color="#1f2937", linewidth=1, marker="|")
     end = interval[1] if interval else mean or 0
@@ -47,5 +47,7 @@ def whisker(axes: Axes, place: float, figure: Cell, after: str = "") -> None:
 
 
 def bar_length(cell: Cell) -> float:
-    """The length of a bar. A missing mean draws none, and is labelled as missing."""
-    return (cell.estimate.mean or 0.0) if isinstance(cell, Figure) else 0.0
+    """The mean, or the least that it could be. A missing one draws no bar."""
+    if not isinstance(cell, Figure):
+        return 0.0
+    return cell.extremes[0] if cell.extremes else cell.mean or 0.0

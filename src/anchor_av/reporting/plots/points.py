@@ -30,13 +30,13 @@ def points(
     for index, cells in enumerate(series.values()):
         colour = _COLOURS[index % len(_COLOURS)]
         places = [place + (index - (len(series) - 1) / 2) * step for place in range(len(classes))]
-        estimates = [cell.estimate for cell in cells if isinstance(cell, Figure)]
-        for place, estimate in zip(places, estimates, strict=True):
-            if estimate.interval:
-                axes.plot([place, place], estimate.interval, color=colour, linewidth=1, alpha=0.6)
+        figures = [cell for cell in cells if isinstance(cell, Figure)]
+        for place, figure in zip(places, figures, strict=True):
+            if ends := figure.extremes or figure.estimate.interval:
+                axes.plot([place, place], ends, color=colour, linewidth=1, alpha=0.6)
         handles += axes.plot(
             places,
-            [math.nan if estimate.mean is None else estimate.mean for estimate in estimates],
+            [math.nan if figure.mean is None else figure.mean for figure in figures],
             color=colour,
             marker=_MARKERS[index % len(_MARKERS)],
             markersize=4.5,

@@ -44,12 +44,14 @@ def report_text(report: Report) -> str:
 
 
 def print_report(report: Report, console: Console) -> None:
+    for notice in report.notices:
+        console.print(plain(notice, "yellow"))
+    if report.notices:
+        console.print()
     for name in main_tables(report):
         print_table(report.tables[name], console)
         if name.startswith("cue-removal"):
             _print_bars(report.tables[name], console)
-    for notice in report.notices:
-        console.print(plain(notice, "yellow"))
 
 
 def print_table(table: Table, console: Console) -> None:
@@ -90,7 +92,7 @@ def _print_bars(table: Table, console: Console) -> None:
         console.print(plain(cell_text(model)))
         grid = Grid.grid(padding=(0, 2))
         for heading, cell in zip(table.columns[2:], cells, strict=True):
-            mean = cell.estimate.mean if isinstance(cell, Figure) else None
+            mean = cell.mean if isinstance(cell, Figure) else None
             grid.add_row(
                 plain(f"  {heading}"), Bar(1, 0, mean or 0, width=_BAR_WIDTH), cell_text(cell)
             )
