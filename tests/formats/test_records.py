@@ -40,14 +40,13 @@ def ids(dataset):
         *(CLEAN.encode(name) for name in ("utf-32", "cp1252")),
         *(CLEAN.replace("\n", end).encode() for end in ("\r\n", "\r", "\n\n \n", ",\n", "")),
         b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
-        f"{LINES[0]}\n".encode("cp1252") + "\n".join(LINES[1:]).encode(),
         f"# questions\n{CLEAN}// end\n\x1a".encode(),
         f"```json\n{CLEAN}```".encode(),
         PRETTY.encode(),
         ARRAY.encode(),
         json.dumps(RECORDS).encode(),
     ],
-    ids=range(18),
+    ids=range(17),
 )
 def test_a_file_however_saved_reads_like_the_clean_one(content, save, tmp_path):
     (tmp_path / "saved.json").write_bytes(content)
@@ -58,6 +57,32 @@ def test_windows_1252_is_warned_of_once(tmp_path):
     (tmp_path / "old.jsonl").write_bytes(CLEAN.encode("cp1252"))
     [warning] = said(read_dataset(tmp_path / "old.jsonl"), "warning")
     assert "Windows-1252" in warning
+    assert "Où" in warning
+
+
+@pytest.mark.parametrize(
+    ("content", "kept", "refused"),
+    [
+        (f"{LINES[0]}\n".encode("cp1252") + "\n".join(LINES[1:]).encode(), RECORDS[1:], 1),
+        (CLEAN.encode()[: CLEAN.encode().rindex("é".encode()) + 1], RECORDS[:2], 3),
+    ],
+    ids=["joined", "cut inside a letter"],
+)
+def test_bytes_that_are_not_utf8_cost_their_record_and_garble_no_other(
+    content, kept, refused, tmp_path
+):
+    (tmp_path / "damaged.jsonl").write_bytes(content)
+    dataset = read_dataset(tmp_path / "damaged.jsonl")
+    assert [item.question for item in dataset.items] == [record["question"] for record in kept]
+    assert errors_at(dataset) == [refused]
+
+
+def test_utf8_is_itself_however_odd_and_wherever_the_sample_ends(tmp_path, monkeypatch):
+    written = '{"q": "5°C ±2 → 视频\n'
+    (path := tmp_path / "odd.txt").write_bytes(written.encode())
+    for size in range(4, 32, 4):
+        monkeypatch.setattr(text, "_SAMPLE_BYTES", size)
+        assert text.read_whole(path, []) == written
 
 
 def test_another_legacy_encoding_is_refused_and_not_garbled(tmp_path):

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from anchor_av import DataError
+from anchor_av.formats.files.cells import csv_lines
 from anchor_av.formats.files.rows import read_rows
 
 ROWS = [{"item": "a", "text": "Café, then\ntea"}, {"item": "b", "text": 'say "no"; go'}]
@@ -78,3 +79,10 @@ def test_what_cannot_be_read_is_named(content, message):
 def test_a_workbook_of_the_old_kind_is_named_as_one():
     with pytest.raises(DataError, match="Save it as xlsx or CSV"):
         read(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+
+
+@pytest.mark.parametrize("control", ["\0", "\x01", "\x08", "\x0e", "\x1a", "\x1b"])
+def test_control_characters_in_a_cell_are_text(control):
+    text = f"one{control * 5}two"
+    content = "".join(csv_lines([["item", "text"], ["a", text], ["b", "é"]]))
+    assert [row["text"] for _, row in read(content)] == [text, "é"]

@@ -57,3 +57,9 @@ def test_half_an_image_is_refused(tmp_path):
     (path := tmp_path / "half.jpg").write_bytes(encode_jpeg(numbered(1))[:700])
     with pytest.raises(MediaError, match=r"half\.jpg cannot be read as an image"):
         probe(path)
+
+
+def test_a_picture_past_the_limit_is_refused_by_its_header(tmp_path):
+    (path := tmp_path / "huge.ppm").write_bytes(b"P6 20000 9000 255 ")
+    with pytest.raises(MediaError, match="over the limit of 178,956,970 pixels"):
+        probe(path)

@@ -6,7 +6,7 @@ from anchor_av import SetupError
 from anchor_av.running.config import read_config
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_file_reads_however_it_was_saved(encoding):
     text = '[models.mine]\r\nmodel = "openai/é"\r\n[scoring]\r\nslack_seconds = 1\r\n'
     Path("anchor.toml").write_bytes(text.encode(encoding))
@@ -23,6 +23,12 @@ def test_the_file_reads_however_it_was_saved(encoding):
         ('[models.a]\nbaseurl = "x"', r"\[models.a\]: `baseurl` .* did you mean `base_url`"),
         ('[models.a]\nboxes = "xywh"', "`boxes` should be 'xyxy-1'"),
         ("[scoring]\ninstant_seconds = 0", "`instant_seconds` should be greater than 0"),
+        pytest.param("a = " + "[" * 5000 + "]" * 5000, "more than 64 levels", id="deep list"),
+        pytest.param(
+            "a = " + "{a = " * 70 + "1" + "}" * 70, "more than 64 levels", id="deep table"
+        ),
+        pytest.param("[models" + ".a" * 200_000 + "]", "more than 64 levels", id="deep key"),
+        pytest.param("a = " + "9" * 5000, "not valid TOML", id="long number"),
     ],
 )
 def test_a_mistake_is_named(text, message):
@@ -39,5 +45,5 @@ def test_a_key_written_into_the_file_is_not_echoed():
 
 
 def test_a_named_file_must_exist():
-    with pytest.raises(SetupError, match=r"Cannot read other\.toml"):
+    with pytest.raises(SetupError, match=r"other\.toml: there is no such file"):
         read_config("other.toml")

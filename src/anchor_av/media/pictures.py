@@ -49,6 +49,10 @@ def read_still(path: Path, max_side: int | None = None) -> Pixels | None:
             picture = _as_displayed(image)
     except UnidentifiedImageError:
         return None
+    except Image.DecompressionBombError as error:
+        # Pillow warns at its setting, and refuses at twice that.
+        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
+        raise MediaError(f"{path} is over the limit of {limit:,} pixels. Scale it down.") from error
     except _FAULTS as error:
         raise MediaError(f"{path} cannot be read as an image ({error}). Replace it.") from error
     if max_side is not None:

@@ -1,15 +1,23 @@
 """`anchor.toml`: named models and scoring tolerances."""
 
-import codecs
+import re
 import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from anchor_av.core.errors import SetupError
+from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.settings import Rules, validated
+from anchor_av.formats.files.json_records import MAX_DEPTH, is_too_deep
+from anchor_av.formats.files.text import read_whole
 from anchor_av.models.base import ModelConfig
+from anchor_av.running.progress import log
 
 _DEFAULT = Path("anchor.toml")
+# `tomllib` takes time and memory by the square of the number of parts in a key.
+_DEEP_KEY = re.compile(
+    rf"""^[ \t\[]*+(?:[ \t]*+[\w"'-]++[ \t]*+\.){{{MAX_DEPTH}}}""", re.MULTILINE | re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -24,10 +32,7 @@ def read_config(path: str | Path | None = None) -> Config:
     if path is None and not _DEFAULT.exists():
         return Config()
     path = Path(path or _DEFAULT)
-    try:
-        tables = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}.") from None
+    tables = read_toml(path)
     models, scoring = tables.pop("models", {}), tables.pop("scoring", None)
     if tables or not isinstance(models, dict):
         stray = next(iter(tables), "models")
@@ -38,17 +43,33 @@ def read_config(path: str | Path | None = None) -> Config:
     )
 
 
-def read_text(path: Path) -> str:
-    """A small file that a person edited, as Windows and Unix editors save it."""
+def read_toml(path: Path) -> dict[str, Any]:
+    """The tables of a TOML file that a person edited. Raises `SetupError`."""
+    text = read_text(path)
+    too_deep = SetupError(f"{path} is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+    if _DEEP_KEY.search(text):
+        raise too_deep
     try:
-        data = path.read_bytes()
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
-    except OSError as error:
-        raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SetupError(f"{path} line {line}: this is not UTF-8. Save it as UTF-8.") from None
+        tables = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise SetupError(f"{path} is not valid TOML: {error}.") from None
+    if is_too_deep(tables):
+        raise too_deep
+    return tables
+
+
+def read_text(path: Path) -> str:
+    """The text of a small file that a person edited. Raises `SetupError`."""
+    warnings: list[Problem] = []
+    try:
+        text = read_whole(path, warnings)
+    except DataError as error:
+        raise SetupError(str(error)) from None
+    for warning in warnings:
+        log.warning("%s", warning)
+    return text
 
 
 def _model(path: Path, name: str, table: object) -> ModelConfig:

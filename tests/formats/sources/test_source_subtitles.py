@@ -62,3 +62,32 @@ def test_a_bad_cue_or_file_is_warned_of_and_costs_no_question():
     dataset = read_dataset(write("a.jsonl", [mme()]))
     assert len(dataset.items) == 1
     assert "clip.srt: there is no subtitle in it" in said(dataset, "warning")[0]
+
+
+def captions(*cues, opening=""):
+    blocks = (f"{clock(a)} --> {clock(b)}\n{words}" for a, b, words in cues)
+    return (opening + "\n\n".join(blocks)).encode()
+
+
+@pytest.mark.parametrize(("opening", "blank"), [("WEBVTT\n\n", " "), ("", "")])
+def test_rolling_captions_say_each_line_once(opening, blank):
+    content = captions(
+        (0, 1990, f"{blank}\nthe<00:00:00.500><c> goat</c>"),
+        (1990, 2000, f"the goat\n{blank}"),
+        (2000, 3990, "the goat\nno no"),
+        (3990, 4000, f"no no\n{blank}"),
+        (4000, 6000, "no no\nno no"),
+        opening=opening,
+    )
+    assert lines_of(content) == [(0, 1.99, "the goat"), (2, 3.99, "no no"), (4, 6, "no no")]
+
+
+def test_captions_that_grow_word_by_word_say_each_word_once():
+    content = captions((0, 500, "open"), (500, 900, "open the"), (900, 1500, "open the gate"))
+    assert [text for _, _, text in lines_of(content)] == ["open", "the", "gate"]
+
+
+def test_words_that_are_really_said_twice_stay():
+    texts = ["No.", "No.", "Who is it?", "The goat.", "Run!", "Run! Now!"]
+    content = captions(*((n * 1000, n * 1000 + 1000, text) for n, text in enumerate(texts)))
+    assert [text for _, _, text in lines_of(content)] == texts

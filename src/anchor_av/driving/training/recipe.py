@@ -12,7 +12,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Record
 from anchor_av.core.settings import validated
 from anchor_av.driving.records import Style
-from anchor_av.running.config import read_text
+from anchor_av.running.config import read_toml
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
@@ -130,17 +130,14 @@ def parse_override(text: str) -> tuple[str, Any]:
         raise SetupError(f"`{text}` has no value. Write TABLE.SETTING=VALUE: stage2.rate=1e-5.")
     try:
         return name, tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         return name, value
 
 
 def _read_file(path: Path, known: Tables) -> Tables:
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise SetupError(f"There is no recipe {path}. Name a TOML file or: {', '.join(known)}.")
-    try:
-        tables = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise SetupError(f"{path} is not valid TOML: {error}.") from None
+    tables = read_toml(path)
     base = tables.pop("extends", None)
     if base is not None and str(base) not in known:
         raise SetupError(f"{path}: `extends` must be one of {', '.join(known)}.")

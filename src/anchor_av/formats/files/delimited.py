@@ -44,7 +44,7 @@ def delimited_rows(
         for source in named_rows(str(path), header, rows):
             written = "".join(source.fields.values())
             if not written.isascii() and text.UNDECODED.search(written):
-                source.refuse("the text is damaged or in an unknown encoding. Save it as UTF-8.")
+                source.refuse(text.NOT_TEXT)
             yield source
     except _QuoteError as error:
         message = (

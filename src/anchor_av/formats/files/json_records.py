@@ -134,7 +134,7 @@ class _Scanner:
             self._step_over(f"found {shown(value)} in place of a record. Write an object: {{...}}.")
             return None
         written = self._buffer[self._at : end]
-        if written.count("{") + written.count("[") > MAX_DEPTH and _is_too_deep(value):
+        if written.count("{") + written.count("[") > MAX_DEPTH and is_too_deep(value):
             self._report(_TOO_DEEP)
             self._move(end)
             return None
@@ -144,7 +144,7 @@ class _Scanner:
         if (undecoded or _SURROGATE_ESCAPE.search(written)) and (mended := _mend(value)) != value:
             source = Source(mended, source.file, source.line)
             if undecoded:
-                source.refuse("the text is damaged or in an unknown encoding. Save it as UTF-8.")
+                source.refuse(text.NOT_TEXT)
             else:
                 source.warn(
                     "half of a character (a lone surrogate, often a cut emoji) was replaced by "
@@ -201,7 +201,7 @@ class _Scanner:
         self._move(found.end())
 
 
-def _is_too_deep(value: Any) -> bool:
+def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH):
         level = [

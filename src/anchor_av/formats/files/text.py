@@ -1,29 +1,28 @@
-"""A data file as text, whatever encoding and line ends it was saved with."""
+"""A file as text, whatever encoding and line ends it was saved with."""
 
-import codecs
 import io
 import os
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from anchor_av.core.errors import DataError, Problem
 
 MAX_RECORD_CHARACTERS = 256_000_000
 _BLOCK_CHARACTERS = 1 << 16
-# UTF-32 comes first, because its little-endian mark begins with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+# The encoding is told from this much, since some files are too large to hold.
+_SAMPLE_BYTES = 1 << 24
 # Stands for a byte that could not be decoded.
 UNDECODED = re.compile("[\udc80-\udcff]")
-_DECODED = re.compile("[^\x00-\x7f\udc80-\udcff]")
-# Western text has an accent here and there. Other scripts fill whole words with high bytes.
-_ANOTHER_SCRIPT = re.compile("[\udc80-\udcff]{4}")
-_CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
+NOT_TEXT = "the text is damaged or in an unknown encoding. Save it as UTF-8."
+_BINARY = (
+    "this is a binary file, or text in an unknown encoding. Name a text file that is saved as "
+    "UTF-8, and unpack it first if it is compressed."
+)
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_FOUR_HIGH = re.compile(rb"[\x80-\xff]{4}")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]\w{0,20}")
 
 
 def unusable(path: Path, message: str, line: int | None = None) -> DataError:
@@ -50,75 +49,80 @@ def too_long(path: Path, line: int) -> DataError:
     )
 
 
-def read_blocks(path: Path, problems: list[Problem]) -> Iterator[str]:
-    """The file in blocks of whole lines that end in `\\n`. Warnings are added to `problems`."""
+@contextmanager
+def open_text(path: Path, problems: list[Problem]) -> Iterator[io.TextIOWrapper]:
+    """Open a file in the encoding that it was saved with. Warnings are added to `problems`.
+
+    Where no encoding fits, it is read as UTF-8, and other bytes come as `UNDECODED` characters.
+    """
     try:
-        with path.open("rb") as binary:
-            encoding = _encoding(binary.peek(4))
-            errors = "surrogateescape" if encoding == "utf-8" else "replace"
-            with io.TextIOWrapper(binary, encoding, errors) as text:
-                yield from _blocks(text, path, problems)
+        with path.open("rb") as file:
+            binary = file if file.seekable() else io.BytesIO(file.read())
+            encoding = _encoding(binary.read(_SAMPLE_BYTES), path, problems)
+            binary.seek(0)
+            errors = "surrogateescape" if encoding in ("utf_8", "cp1252") else "replace"
+            with io.TextIOWrapper(binary, encoding.replace("utf_8", "utf_8_sig"), errors) as text:
+                yield text
     except OSError as error:
         raise unreadable(path, error) from error
 
 
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    if re.match(rb"[\s -~]\0[^\0]\0", head):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"\0[\s -~]\0[^\0]", head) else "utf-8"
+def _encoding(sample: bytes, path: Path, problems: list[Problem]) -> str:
+    """The library's choice among a few. Among all code pages, it would change accents."""
+    from charset_normalizer import from_bytes
+
+    # The sample of a longer file must not end in half a character, of one, two or four bytes.
+    end = len(sample)
+    while len(sample) == _SAMPLE_BYTES and not sample[end - 4 : end].isascii():
+        end -= 4
+    sample = sample[:end]
+    # Text may hold control characters, as in a model's reply, but only UTF-16 opens with them.
+    wide = len(_CONTROL.findall(sample[:16].partition(b"\n")[0])) > 2
+    allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if wide else ["utf_8"])]
+    # Any bytes pass for Windows-1252, so the library also takes it for UTF-8 that is damaged or
+    # full of symbols, and for a few words in another script.
+    if not wide and sample.decode("utf-8", "ignore").isascii() and not _FOUR_HIGH.search(sample):
+        allowed.append("cp1252")
+    match = from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best()
+    if match is None and wide:
+        raise unusable(path, _BINARY)
+    if match and match.encoding == "cp1252":
+        problems.append(_read_as_western(path, str(match)))
+    return match.encoding if match else "utf_8"
 
 
-def _blocks(text: io.TextIOWrapper, path: Path, problems: list[Problem]) -> Iterator[str]:
-    line = 1
-    warned = False
-    while block := text.read(_BLOCK_CHARACTERS):
-        if line == 1 and _is_binary(block):
-            raise unusable(
-                path,
-                "this is a binary file, or text with control characters in it. Name the file that "
-                "lists the questions, and unpack it first if it is compressed.",
-            )
-        rest = text.readline(MAX_RECORD_CHARACTERS)
-        if len(rest) == MAX_RECORD_CHARACTERS:
-            raise too_long(path, line + block.count("\n"))
-        block += rest
-        del rest
-        if not block.isascii() and UNDECODED.search(block):
-            block, first = _recode(block)
-            if first is not None and not warned:
-                warned = True
-                message = (
-                    "the text is not UTF-8 and was read as Windows-1252. "
-                    "If accents look wrong, save the file as UTF-8."
-                )
-                problems.append(Problem(str(path), line + first, message, "warning"))
-        line += block.count("\n")
-        yield block
+def _read_as_western(path: Path, text: str) -> Problem:
+    found = _NOT_ASCII.search(text)
+    at, end = found.span() if found else (0, 0)
+    words = " ".join(text[max(text.rfind("\n", 0, at) + 1, at - 20) : end].split())
+    message = (
+        f'the text is not UTF-8 and was read as Windows-1252, which gives "{words}". '
+        "If that is wrong, save the file as UTF-8."
+    )
+    return Problem(str(path), text.count("\n", 0, at) + 1, message, "warning")
 
 
-def _is_binary(head: str) -> bool:
-    return not head.lstrip("\ufeff \t\n").startswith(("{", "[")) and bool(_CONTROL.search(head))
+def read_blocks(path: Path, problems: list[Problem]) -> Iterator[str]:
+    """The file in blocks of whole lines that end in `\\n`. Warnings are added to `problems`."""
+    with open_text(path, problems) as text:
+        line = 1
+        while block := text.read(_BLOCK_CHARACTERS):
+            rest = text.readline(MAX_RECORD_CHARACTERS)
+            if len(rest) == MAX_RECORD_CHARACTERS:
+                raise too_long(path, line + block.count("\n"))
+            block += rest
+            del rest
+            line += block.count("\n")
+            yield block
 
 
-def _recode(block: str) -> tuple[str, int | None]:
-    """Read as Windows-1252 the lines that plausibly are, and give the index of the first.
+def read_whole(path: Path, problems: list[Problem]) -> str:
+    """The text of a file that is of no use in part.
 
-    Line by line, because files get joined. Statistical detection is no help: on JSON with a few
-    accents it picks a neighbouring code page, and changes letters without a sign.
+    Raises:
+        DataError: The file cannot be read, or some of it is not text.
     """
-    lines = block.split("\n")
-    first = None
-    for index, line in enumerate(lines):
-        if (
-            UNDECODED.search(line)
-            and not _DECODED.search(line)
-            and not _ANOTHER_SCRIPT.search(line)
-        ):
-            lines[index] = line.encode("utf-8", "surrogateescape").decode(
-                "cp1252", "surrogateescape"
-            )
-            first = index if first is None else first
-    return "\n".join(lines), first
+    text = "".join(read_blocks(path, problems))
+    if found := UNDECODED.search(text):
+        raise unusable(path, NOT_TEXT, text.count("\n", 0, found.start()) + 1)
+    return text

@@ -8,12 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from anchor_av.core.errors import Problem
+from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats.files.records import Source
-from anchor_av.formats.files.text import MAX_RECORD_CHARACTERS, UNDECODED, too_long, unusable
+from anchor_av.formats.files.text import (
+    MAX_RECORD_CHARACTERS,
+    NOT_TEXT,
+    UNDECODED,
+    open_text,
+    too_long,
+)
 
 _BLOCK_CHARACTERS = 1 << 20
-_HEAD_BYTES = 1 << 16
+_HEAD_CHARACTERS = 1 << 16
 _SPACE = re.compile(r"\s*")
 # No number, escape or word of JSON that a block's end can cut is longer than this.
 _TOKEN_CHARACTERS = 64
@@ -22,13 +28,12 @@ _DECODER = json.JSONDecoder()
 
 def head_keys(path: Path) -> set[str]:
     """The keys at any depth near the start of a file that opens an object, in lower case."""
-    head = b""
-    with suppress(OSError):
+    text = ""
+    with suppress(OSError, DataError):
         # A pipe can be read only once.
         if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(_HEAD_BYTES)
-    text = head.decode(json.detect_encoding(head), "replace").lower()
+            with open_text(path, []) as file:
+                text = file.read(_HEAD_CHARACTERS).lower()
     return set(re.findall(r'"(\w+)"\s*:', text)) if text.lstrip().startswith("{") else set()
 
 
@@ -38,15 +43,8 @@ def members(path: Path, problems: list[Problem], key: str | None) -> Iterator[So
     A source's fields are the member's `name`, None in a list, and its `value`. A fault of syntax
     ends the reading, and the members before it stand.
     """
-    try:
-        with path.open("rb") as binary:
-            encoding = json.detect_encoding(binary.peek(4)[:4])
-            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-            with io.TextIOWrapper(binary, encoding, errors) as text:
-                yield from _Stream(text, path).sources(key, problems)
-    except OSError as error:
-        message = f"cannot be read ({error.strerror}). Check the path and its permissions."
-        raise unusable(path, message) from error
+    with open_text(path, problems) as text:
+        yield from _Stream(text, path).sources(key, problems)
 
 
 class _BrokenError(Exception):
@@ -98,7 +96,7 @@ class _Stream:
         value, written = self._value()
         source = Source({"name": name, "value": value}, str(self._path), line)
         if not written.isascii() and UNDECODED.search(written):
-            source.refuse("the text is damaged or in an unknown encoding. Save it as UTF-8.")
+            source.refuse(NOT_TEXT)
         return source
 
     def _value(self) -> tuple[Any, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.formats.files.records import Source
-from anchor_av.formats.files.text import read_blocks, unusable
+from anchor_av.formats.files.text import read_whole, unusable
 from anchor_av.formats.reader import Reader
 from anchor_av.formats.sources.fields import DefectError, Reading, reading, span_of
 from anchor_av.formats.sources.folders import each_file, listed
@@ -85,7 +85,7 @@ def _missing(files: list[Path], splits: set[str]) -> Iterator[str]:
 def _lines(file: Path, problems: list[Problem]) -> Iterator[Source]:
     """A line with bad times has no `span`, but still shows that its video has the label."""
     label, split = _named(file)
-    text = "".join(read_blocks(file, problems)).replace("\ufeff", "")
+    text = read_whole(file, problems).replace("\ufeff", "")
     for number, written in enumerate(text.split("\n"), 1):
         if cells := written.split():
             line = Source({"video": cells[0], "label": label, "split": split}, str(file), number)
