@@ -170,7 +170,7 @@ def test_a_record_past_the_size_limit_is_refused(line, read, monkeypatch):
         (b"[]", "empty"),
         (gzip.compress(CLEAN.encode(), mtime=0), "binary"),
         (b"name,age\na,3\n", "known format"),
-        (b'{"data": [{"media": "a.mp4"}]}', 'keys \\["data"\\]'),
+        (b'{"data": [{"media": "a.mp4"}]}', 'keys "data"'),
     ],
 )
 def test_an_unusable_file_is_refused_whole(content, cause, tmp_path):

@@ -151,7 +151,8 @@ def test_a_repeated_option_is_right_under_either_letter():
     ],
 )
 def test_times(cell, seconds):
-    assert read(["start", "end"], [0, cell]).items[0].segment == (0, seconds)
+    dataset = read(["start", "end"], [0, cell], [0, "1:20:05"])
+    assert dataset.items[0].segment == (0, seconds)
 
 
 def test_a_unit_in_the_name_or_in_the_mapping():

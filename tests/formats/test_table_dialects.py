@@ -87,8 +87,8 @@ def random_rows(items, chance):
         name["media"]: [item["media"].replace("/", slash) for item in items],
         name["question"]: [item["question"] for item in items],
         name["answer"]: [answer(i["options"].index(i["answer"]), i["answer"]) for i in items],
-        "start_time": [time(item["segment"][0]) for item in items],
-        "end_time": [time(item["segment"][1]) for item in items],
+        "clip_start_time": [time(item["segment"][0]) for item in items],
+        "clip_end_time": [time(item["segment"][1]) for item in items],
     }
     if join:
         columns["choices" if name["media"] == "media" else name["options"]] = [

@@ -37,8 +37,8 @@ def rewrite(path, part, pattern, replacement):
         (time(1, 30), "h:mm", 90),
         (time(0, 1, 30), "h:mm:ss", 90),
         (time(0, 1, 30, 500_000), "mm:ss.0", 90.5),
-        (timedelta(minutes=75), "[mm]:ss", 4500),
-        (0.1 + 0.2, "General", 0.3),
+        (timedelta(minutes=75, seconds=1), "[mm]:ss", 4501),
+        (1.1 + 2.2, "General", 3.3),
     ],
 )
 def test_a_time_cell_is_read_as_it_is_shown(stored, number_format, seconds):
@@ -121,6 +121,20 @@ def test_a_workbook_past_the_limits_is_refused(monkeypatch):
     rewrite(book, "xl/worksheets/sheet1.xml", rb"<sheetData>", b" " * 2_000_000 + b"<sheetData>")
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1_000_000)
     with pytest.raises(DataError, match="unpacks to more than the limit"):
+        load(book)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [b'<row><c r="XFD2"/></row>', b"<row>" + b"<c/>" * 16_384 + b"</row>"],
+    ids=["gaps", "cells"],
+)
+def test_a_workbook_past_the_cell_limit_is_refused_before_it_is_parsed(row, monkeypatch):
+    monkeypatch.setattr(workbook, "_MAX_CELLS", 100_000)
+    book = write_xlsx([HEADER, ROW])
+    # Parsing would stop at the broken markup, with another message.
+    rewrite(book, "xl/worksheets/sheet1.xml", rb"<sheetData>", b"<sheetData><<" + row * 7)
+    with pytest.raises(DataError, match="100,000 cells"):
         load(book)
 
 

@@ -1,12 +1,18 @@
 """Commands on data files."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import anchor_av
 from anchor_av.cli import options
+
+if TYPE_CHECKING:
+    from anchor_av.workflows.data import Checked
+
+_NAME_WIDTH = 30
 
 
 def check(
@@ -21,7 +27,7 @@ def check(
     checked = anchor_av.check(
         data, media=media, format=format, columns=options.parse_columns(columns)
     )
-    for line in describe(checked.problems):
+    for line in (*describe(checked.problems), *_as_read(checked)):
         say(line)
     say(checked.summary)
     raise typer.Exit(0 if checked.complete else 1)
@@ -45,12 +51,23 @@ def import_items(
     )
     for line in describe(problem for problem in checked.problems if problem.severity != "media"):
         log.warning("%s", line)
+    for line in _as_read(checked):
+        log.info("%s", line)
     log.info("Items written to %s: %d.", out, len(checked.items))
     if absent := sum(problem.severity == "media" for problem in checked.problems):
         log.warning(
             "Items whose media was not found: %d. Give --media DIR when you run them.", absent
         )
     raise typer.Exit(1 if any(problem.severity == "error" for problem in checked.problems) else 0)
+
+
+def _as_read(checked: "Checked") -> Iterator[str]:
+    if checked.columns:
+        yield "Columns were read as:"
+    width = min(max(map(len, checked.columns), default=0), _NAME_WIDTH)
+    for name, reading in checked.columns.items():
+        yield f"  {' '.join(name.split()):{width}}  {reading}"
+    yield f"Items with evidence: {checked.with_evidence} of {len(checked.items)}."
 
 
 def import_replies(

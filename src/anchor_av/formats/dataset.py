@@ -12,11 +12,18 @@ from anchor_av.core.items import Item
 from anchor_av.formats.asking import protocol_of, spoken_doubts
 from anchor_av.formats.attach import Attacher
 from anchor_av.formats.columns import renamed
-from anchor_av.formats.detection import detect, format_by_place, nothing_in, readers
+from anchor_av.formats.detection import (
+    detect,
+    format_by_place,
+    nothing_in,
+    readers,
+    refuse_if_mistaken,
+)
 from anchor_av.formats.files import hub
 from anchor_av.formats.files.records import Source, read_records
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.fitting import doubts, inspect, late_start
+from anchor_av.formats.native_tidy import once_for_each_key
 from anchor_av.formats.reader import Entry
 from anchor_av.formats.table.names import EXPECTED
 from anchor_av.formats.values import shown
@@ -39,6 +46,8 @@ class Dataset:
     unavailable: Mapping[str, str] = field(default_factory=dict)
     # Item id to the file that its line is in, if the data is several.
     files: Mapping[str, str] = field(default_factory=dict)
+    # For a table, each column's name to how it was read.
+    columns: Mapping[str, str] = field(default_factory=dict)
 
 
 def read_dataset(
@@ -91,8 +100,9 @@ def _read_local(
     path: Path, media: Path | None, format: str | None, columns: Mapping[str, str]
 ) -> Dataset:
     problems: list[Problem] = []
+    readings: dict[str, str] = {}
     with collector_paused():
-        format, entries = _read_entries(path, format, columns, problems)
+        format, entries = _read_entries(path, format, columns, problems, readings)
         reader = readers()[format]
         protocol = protocol_of(entries, reader.protocol, path, problems)
         if format == "table":
@@ -101,13 +111,14 @@ def _read_local(
         attacher.attach(entries, media)
     return Dataset(
         items=tuple(entry.item for entry in entries),
-        problems=_in_line_order(problems),
+        problems=_in_line_order(once_for_each_key(problems)),
         format=format,
         protocol=protocol,
         lines={entry.item.id: entry.line for entry in entries},
         file=str(path),
         unavailable=attacher.unavailable,
         files={entry.item.id: entry.file for entry in entries if entry.file},
+        columns=readings,
     )
 
 
@@ -167,7 +178,11 @@ def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
 
 
 def _read_entries(
-    path: Path, format: str | None, columns: Mapping[str, str], problems: list[Problem]
+    path: Path,
+    format: str | None,
+    columns: Mapping[str, str],
+    problems: list[Problem],
+    readings: dict[str, str],
 ) -> tuple[str, list[Entry]]:
     format = format or format_by_place(path, columns)
     if format and readers()[format].sources is not read_records:
@@ -177,12 +192,13 @@ def _read_entries(
     if columns:
         records = renamed(records, columns, path)
     seen: list[Source] = []
+    guessed = not format
     format = format or detect(path, records, seen, problems, mapped=bool(columns))
     reader = readers()[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
     whole = str(path)
-    for source in reader.prepare(_resume(seen, records), columns, problems):
+    for source in reader.prepare(_resume(seen, records), columns, problems, readings):
         if name := reader.stated_id(source):
             if name in stated:
                 source.refuse(
@@ -195,6 +211,8 @@ def _read_entries(
         problems += source.problems
     if not entries and not any(problem.severity == "error" for problem in problems):
         raise DataError([nothing_in(path), *problems])
+    if not entries and guessed:
+        refuse_if_mistaken(path, format, problems)
     _tell_apart(entries, set(stated))
     return format, entries
 

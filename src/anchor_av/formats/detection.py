@@ -8,10 +8,11 @@ from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats import art, jointavbench, native, sources, table
 from anchor_av.formats.anchor import videos as anchor
 from anchor_av.formats.files.records import Source
-from anchor_av.formats.keys import has_any
+from anchor_av.formats.keys import has_any, probably_meant
+from anchor_av.formats.native_tidy import ITEM_KEYS
 from anchor_av.formats.plugged import plugged_readers
 from anchor_av.formats.reader import Reader
-from anchor_av.formats.values import shown
+from anchor_av.formats.values import listing
 
 _BENCHMARKS = {**jointavbench.READERS, **art.READERS, **sources.READERS}
 _GENERAL = {
@@ -24,6 +25,8 @@ _RECORDS_TO_DETECT = 1000
 # Rows all have the same names, and each may hold a whole recording.
 _ROWS_TO_DETECT = 10
 _PROBLEMS_OF_UNKNOWN_FILE = 5
+_PROBLEMS_OF_MISTAKEN_FILE = 20
+_REQUIRED = ("media", "question")
 _ONLY_NATIVE = ("version", "options", "reference", "boxes", "pixel_boxes", "labelled_by")
 
 
@@ -60,7 +63,7 @@ def detect(
         return "table"
     if not seen and not any(problem.severity == "error" for problem in problems):
         raise DataError([nothing_in(path)])
-    keys = f" Its first record has the keys {shown(list(seen[0].fields))}." if seen else ""
+    keys = f" Its first record has the keys {listing(seen[0].fields)}." if seen else ""
     message = (
         f"no record is of a known format ({', '.join(known)}).{keys} Write one JSON object a "
         "line, or a list of them, each with `media` and `question`. If those have other names, "
@@ -74,11 +77,27 @@ def _native_or_table(sample: list[Source], mapped: bool) -> str:
     records = [source.fields for source in sample]
     if mapped:
         return "table"
+    keys = {key for record in records for key in record}
+    meant = {probably_meant(key, _REQUIRED) for key in keys}
+    if not meant >= set(_REQUIRED) and (keys - set(ITEM_KEYS) - {native.PROTOCOL_KEY}):
+        # Its keys are someone else's, and the table's reader says which to map.
+        return "table"
     if not any(has_any(record, ("media",)) for record in records):
         return "table" if any(map(table.READER.recognises, records)) else "native"
     if any(has_any(record, _ONLY_NATIVE) for record in records):
         return "native"
     return "table" if any(map(table.has_options, records)) else "native"
+
+
+def refuse_if_mistaken(path: Path, format: str, problems: list[Problem]) -> None:
+    """Where no record of many could be read, the file is probably of another format."""
+    if format not in ("native", "table") and len(problems) > _PROBLEMS_OF_MISTAKEN_FILE:
+        message = (
+            f"it was taken for the format `{format}`, but no record could be read. If it is your "
+            "own table, give --format table, and --map media=KEY --map question=KEY for keys of "
+            f"other names. If not, --format {format} lists every problem."
+        )
+        raise DataError([Problem(str(path), None, message), *problems[:_PROBLEMS_OF_UNKNOWN_FILE]])
 
 
 def nothing_in(path: Path) -> Problem:

@@ -4,10 +4,14 @@ Whatever is not understood is passed on as it is, for validation to name.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from shlex import quote
 from string import ascii_uppercase
 from typing import Any
 
+from anchor_av.core.errors import Problem
 from anchor_av.core.items import Alternative, Box, Item, Line, Step
 from anchor_av.formats.explain import path_of
 from anchor_av.formats.files.records import Source
@@ -28,12 +32,13 @@ _KEYS_INSIDE = {
 # What other data sets call our fields. Passing these over changes what is asked or scored.
 _OTHER_NAMES = {
     **dict.fromkeys(("choices", "candidates"), "options"),
-    **dict.fromkeys(("start", "end", "start_time", "end_time"), "segment"),
+    **dict.fromkeys(("start", "end"), "segment"),
     **dict.fromkeys(("video", "video_path", "audio", "image"), "media"),
     **dict.fromkeys(("correct_answer", "ground_truth", "label"), "answer"),
 }
 # Elsewhere blank text means absent. Here it is a value, or a fault that validation names.
 _MAY_BE_BLANK = ("media", "question", "text", "description", "analysis", "label", "track")
+_UNUSED = "is not a field, so it is unused and kept in `extra`."
 _RANGE = re.compile(r"([^-–]+)[-–]([^-–]+)")
 
 
@@ -137,9 +142,24 @@ def _is_stray(key: str, known: tuple[str, ...], place: _Place, source: Source) -
         )
         return False
     ours = None if place else _OTHER_NAMES.get(key.lower())
-    fix = f"If it is meant as `{ours}`, write that." if ours else "Move it there or into `tags`."
-    source.warn(f"{name} is not a field, so it is unused and kept in `extra`. {fix}")
+    fix = f"If it is meant as `{ours}`, write that" if ours else "Move it there or into `tags`"
+    mapping = "" if place else f", or give --map {quote(f'FIELD={key}')} to read it as a field"
+    source.warn(f"{name} {_UNUSED} {fix}{mapping}.")
     return True
+
+
+def once_for_each_key(problems: list[Problem]) -> list[Problem]:
+    """The problems with one warning for each unknown key, however many records have it."""
+    counts = Counter(problem.message for problem in problems if _UNUSED in problem.message)
+    kept = []
+    for problem in problems:
+        if _UNUSED not in problem.message:
+            kept.append(problem)
+        elif count := counts.pop(problem.message, 0):
+            message = f"{problem.message} Records with this key: {count:,}."
+            # A run names only the warnings of the lines that it asks, and those of the whole file.
+            kept.append(problem if count == 1 else replace(problem, line=None, message=message))
+    return kept
 
 
 def _settle_choice(fields: dict[str, Any], source: Source) -> None:

@@ -51,10 +51,10 @@ class Reader:
     owns: Callable[[Path], bool] = lambda _: False
     sources: Callable[[Path, list[Problem]], Iterator[Source]] = read_records
     # For a format that must see all its records before it can read one. It gets the user's
-    # `columns`, which have already been renamed.
-    prepare: Callable[[Iterator[Source], Mapping[str, str], list[Problem]], Iterator[Source]] = (
-        lambda sources, _columns, _problems: sources
-    )
+    # `columns`, which have already been renamed, and notes in its last argument how each was read.
+    prepare: Callable[
+        [Iterator[Source], Mapping[str, str], list[Problem], dict[str, str]], Iterator[Source]
+    ] = lambda sources, _columns, _problems, _read: sources
 
 
 def derive_id(media: str, content: Any) -> str:

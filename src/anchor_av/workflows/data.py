@@ -1,7 +1,7 @@
 """`anchor check` and `anchor import`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
 
@@ -23,6 +23,17 @@ class Checked:
     format: str
     items: tuple[Item, ...]
     problems: tuple[Problem, ...]
+    # For a table, each column's name to how it was read.
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def with_evidence(self) -> int:
+        """The number of items that have a time, a box or a quote to score citations against."""
+        return sum(
+            bool(item.boxes or item.pixel_boxes)
+            or any(step.spans or step.boxes or step.quote for step in item.reference)
+            for item in self.items
+        )
 
     @property
     def complete(self) -> bool:
@@ -55,12 +66,14 @@ def check(
     Returns:
         The `format`, the usable `items`, and the `problems`, each with its `file`, `line`,
         `message` and `severity`. `complete` is true if there is nothing worse than a warning.
+        `columns` says how each column of a table was read, and `with_evidence` counts the items
+        that have a time, a box or a quote.
 
     Raises:
         AnchorError: The file as a whole cannot be read.
     """
     dataset = check_media(read_items(data, media, format, columns))
-    return Checked(dataset.format, dataset.items, dataset.problems)
+    return Checked(dataset.format, dataset.items, dataset.problems, dataset.columns)
 
 
 def import_items(
@@ -84,7 +97,7 @@ def import_items(
     if not dataset.items:
         raise DataError(dataset.problems)
     write_items(dataset.items, out, dataset.protocol)
-    return Checked(dataset.format, dataset.items, dataset.problems)
+    return Checked(dataset.format, dataset.items, dataset.problems, dataset.columns)
 
 
 def read_items(

@@ -48,7 +48,11 @@ class _Video:
 
 
 def _recognises(fields: dict[str, Any]) -> bool:
-    return has_any(fields, ("annotation", "videoID")) and not has_any(fields, ("media", "question"))
+    """Many data sets have a `video_id`, so that alone says nothing."""
+    plain = has_any(fields, ("videoID",)) and has_any(fields, ("QAs",))
+    return (plain or has_any(fields, ("annotation",))) and not has_any(
+        fields, ("media", "question")
+    )
 
 
 def _read(source: Source) -> Iterator[Entry]:

@@ -32,6 +32,11 @@ _MAX_CELLS = 20_000_000
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]{1,3}(\d+)"')
 _FORMULA = re.compile(rb"[<:]f[ >]")
 _NEVER_CALCULATED = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_ROOT = re.compile(rb"<((?:\w+:)?)worksheet\b")
+_PLACE = re.compile(rb'<[^>]* r="([A-Z]{1,3})(\d+)"')
+# Control characters are stored in this way, and openpyxl leaves them so.
+_ESCAPED = re.compile("_x(00[01][0-9A-Fa-f])_")
 _CONTENTS = "xl/workbook.xml"
 
 
@@ -67,9 +72,27 @@ class _Book:
                 f"the workbook unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes. "
                 "Save the sheet as CSV.",
             )
+        self._refuse_if_too_large()
         self._values = self._open(formulas=False)
         # The line of a row, to the first of its cells that has no usable value.
         self._faults: dict[int, str] = {}
+
+    def _refuse_if_too_large(self) -> None:
+        """Count in the markup, since openpyxl would take minutes to reach a limit."""
+        cells = 0
+        for name in self._archive.namelist():
+            if _SHEET.fullmatch(name):
+                for line, width in _row_widths(self._archive.read(name)):
+                    cells += width
+                    self._check_size(line, cells)
+
+    def _check_size(self, rows: int, cells: int) -> None:
+        if rows > _MAX_ROWS or cells > _MAX_CELLS:
+            raise unusable(
+                self._path,
+                f"the workbook has more than {_MAX_ROWS:,} rows or {_MAX_CELLS:,} cells. Delete "
+                "those around the table, or save it as CSV.",
+            )
 
     def _open(self, *, formulas: bool) -> Any:
         from openpyxl import load_workbook
@@ -129,12 +152,7 @@ class _Book:
         count = 0
         for line, (row, sources) in enumerate(zip(sheet.rows, written, strict=False), 1):
             count += max(len(row), merges.width)
-            if line > _MAX_ROWS or count > _MAX_CELLS:
-                raise unusable(
-                    self._path,
-                    f"the sheet has more than {_MAX_ROWS:,} rows or {_MAX_CELLS:,} cells. Delete "
-                    "those around the table, or save it as CSV.",
-                )
+            self._check_size(line, count)
             if fault := _fault(row, sources, stale):
                 self._faults[line] = fault
             cells = [_value(cell) for cell in row]
@@ -143,11 +161,27 @@ class _Book:
                 yield line, merges.fill(line, cells)
 
 
+def _row_widths(markup: bytes) -> Iterator[tuple[int, int]]:
+    """The number of each row of a sheet, and its cells up to the last that is stored."""
+    from openpyxl.utils import column_index_from_string
+
+    root = _ROOT.search(markup, 0, 4096)
+    prefix = root[1] if root else b""
+    cell, closing, start, line = b"<%bc" % prefix, b"</%brow>" % prefix, 0, 0
+    while (end := markup.find(closing, start)) >= 0:
+        line += 1
+        if last := _PLACE.match(markup, max(markup.rfind(cell + b" ", start, end), start)):
+            yield max(line, int(last[2])), column_index_from_string(last[1].decode())
+        else:
+            yield line, markup.count(cell, start, end)
+        start = end + 1
+
+
 def _value(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
-        # A carriage return is stored in this way, and openpyxl leaves it so.
-        return value.replace("_x000D_", "").replace("\r\n", "\n")
+        text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)), value)
+        return text.replace("\r\n", "\n").replace("\r", "\n")
     return "" if value is None else as_seen(value, cell.number_format or "")
 
 

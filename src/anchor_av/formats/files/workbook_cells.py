@@ -1,7 +1,7 @@
 """A workbook's cell as its author sees it, which is not always what is stored."""
 
 import re
-from datetime import time, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 _NOT_FORMAT = re.compile(r'"[^"]*"|\[\$[^\]]*\]|\\.')
@@ -9,12 +9,13 @@ _CURRENCY = re.compile(r"[€£¥₹]|(?<!\[)\$")
 _ZEROS = re.compile("00+")
 # Excel keeps this many digits. Any further ones are the noise of binary fractions.
 _DIGITS = 15
+_DAY_ZERO, _FIRST_WEEK = datetime(1899, 12, 31), datetime(1900, 1, 8)
 
 
 class TimeCell(str):
-    """The text of a time cell that shows hours, minutes and seconds."""
+    """The text of a time cell that shows seconds. `in_full` has its hours too, shown or not."""
 
-    __slots__ = ()
+    in_full: str
 
 
 def as_seen(value: Any, number_format: str) -> Any:
@@ -26,11 +27,18 @@ def as_seen(value: Any, number_format: str) -> Any:
     if isinstance(value, time):
         since = timedelta(0, value.second, value.microsecond, 0, value.minute, value.hour)
         return _clock(since, number_format)
+    if isinstance(value, datetime) and value < _FIRST_WEEK and not _shows_date(number_format):
+        # A typed 25:30 is over a day, and comes back as a date unless its format is [h]:mm.
+        return _clock(value - _DAY_ZERO, number_format)
     if isinstance(value, timedelta):
         return _clock(value, number_format)
     if isinstance(value, int | float):
         return _number(value, number_format)
     return value
+
+
+def _shows_date(number_format: str) -> bool:
+    return bool(re.search("[dy]", _NOT_FORMAT.sub("", number_format), re.IGNORECASE))
 
 
 def _clock(since: timedelta, number_format: str) -> str:
@@ -39,11 +47,12 @@ def _clock(since: timedelta, number_format: str) -> str:
     hours, sign = minutes // 60, "-" if since < timedelta(0) else ""
     seconds = f"{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
     parts = _NOT_FORMAT.sub("", number_format).lower()
-    if "h" not in parts:
-        return f"{sign}{minutes}:{seconds}"
-    if "s" not in parts and not milliseconds:
+    if "h" in parts and "s" not in parts and not milliseconds:
         return f"{sign}{hours}:{minutes % 60:02d}"
-    return TimeCell(f"{sign}{hours}:{minutes % 60:02d}:{seconds}")
+    in_full = f"{sign}{hours}:{minutes % 60:02d}:{seconds}"
+    cell = TimeCell(in_full if "h" in parts else f"{sign}{minutes}:{seconds}")
+    cell.in_full = in_full
+    return cell
 
 
 def _number(value: float, number_format: str) -> float | str:

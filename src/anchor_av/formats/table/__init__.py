@@ -30,9 +30,12 @@ def has_options(record: dict[str, Any]) -> bool:
 
 
 def _prepare(
-    sources: Iterator[Source], columns: Mapping[str, str], problems: list[Problem]
+    sources: Iterator[Source],
+    columns: Mapping[str, str],
+    problems: list[Problem],
+    read: dict[str, str],
 ) -> Iterator[Source]:
-    return as_native([_unpacked(source) for source in sources], columns, problems)
+    return as_native([_unpacked(source) for source in sources], columns, problems, read)
 
 
 def _unpacked(source: Source) -> Source:

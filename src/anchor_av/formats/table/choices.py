@@ -45,6 +45,7 @@ def fill_answers(table: Table) -> None:
     ]
     how, written = table.layout.how["answer"], table.layout.written(column)
     ways = [how] if how else answers.choose_ways(read, written)
+    table.layout.how["answer"] = "/".join(ways)
     for row, answer in zip(chosen, read, strict=True):
         try:
             row.fields["answer"] = answers.option_meant(answer, ways)

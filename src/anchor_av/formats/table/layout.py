@@ -2,18 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from anchor_av.formats.keys import probably_meant
+from anchor_av.core.choices.extracting import option_letter
 from anchor_av.formats.table.cells import TableError, either, flag
 from anchor_av.formats.table.names import (
     RANKS,
     TIMES,
     Meaning,
     bare,
+    is_field_name,
     kind_of,
     meaning_of,
+    names_a_clip,
     option_place,
 )
 from anchor_av.formats.values import listing, shown
@@ -25,9 +27,11 @@ _WAYS = {
     "options": ("bar", "lines", "semicolon", "comma", "slash"),
     **dict.fromkeys(TIMES, _UNITS),
 }
-_SLIPS_MATTER = ("question", "options", "choices", "answer", "segment", "start", "evidence")
-_LIKE_A_TIME = re.compile(r"start|^begin|^end|^stop|^(?:time|span|range|window|from$|to$)")
-_LIKE_OPTIONS = re.compile(r"option|choice|candidate|distractor|^wrong|^incorrect")
+_BOUNDS = ("start", "end")
+_GLOSSES = {
+    **dict.fromkeys(("segment", *_BOUNDS), " (the only part that is shown)"),
+    **dict.fromkeys(("evidence", "evidence_start", "evidence_end"), " (where the answer is)"),
+}
 _KEPT = re.compile(r"(tags|extra)\.(.+)")
 
 
@@ -40,12 +44,25 @@ class Layout:
     how: dict[str, str] = field(default_factory=dict)
     option_columns: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
+    # Where each of the others is kept, such as `tags.task`.
+    kept: dict[str, str] = field(default_factory=dict)
 
     def written(self, column: str) -> str:
         return self.mapped.get(column, column).removesuffix(" (unmapped)")
 
     def source_of(self, field: str) -> str:
         return self.written(self.columns[field])
+
+    def readings(self, names: Sequence[str]) -> dict[str, str]:
+        """How each column was read, under the name that the file has for it."""
+        uses = {name: f"option {option_letter(n)}" for n, name in enumerate(self.option_columns)}
+        for claimed, name in self.columns.items():
+            how = self.how[claimed]
+            uses[name] = claimed + (f":{how}" if how else "") + _GLOSSES.get(claimed, "")
+        found = defaultdict(list)
+        for name in names:
+            found[self.written(name)].append(uses.get(name) or self.kept.get(name, "empty"))
+        return {name: ", ".join(each) for name, each in found.items()}
 
 
 def kept_as(column: str) -> tuple[str, str] | None:
@@ -198,36 +215,24 @@ def _require(layout: Layout, names: Sequence[str]) -> None:
                 f"the column {shown(column)} has no `{absent}` to go with it. "
                 f"Give {flag(absent, 'COLUMN')}, or {unused} to leave it unused."
             )
+    if crops_unasked(layout) and not all(is_field_name(layout.columns[n]) for n in _BOUNDS):
+        start, end = map(layout.source_of, _BOUNDS)
+        raise TableError(
+            f"the columns {listing([start, end])} could be where the answer is, or the only part "
+            f"that a model is shown. Give {evidence_flags(start, end)} for the first, or "
+            f"{flag('start', start)} {flag('end', end)} for the second."
+        )
 
 
-def doubts(layout: Layout, names: Sequence[str]) -> Iterator[str]:
-    """Columns that are not used, though they look as if they change what is asked or scored."""
-    unused = [name for name in layout.others if not kept_as(name) and layout.written(name) == name]
-    has_options = layout.option_columns or "options" in layout.columns
-    for name in unused:
-        plain, said = bare(name), f"the column {shown(name)} is not used."
-        meant = probably_meant(name, _SLIPS_MATTER)
-        if meant and not meaning_of(name):
-            yield f"{said} If it is a slip for `{meant}`, give {flag(meant, name)}."
-        elif _LIKE_A_TIME.search(plain):
-            ends = next((end for end in ("start", "end") if end in plain), None)
-            shown_part, evidence = (ends, f"evidence_{ends}") if ends else ("segment", "evidence")
-            yield (
-                f"{said} If it holds times, give {flag(shown_part, name)} for the part to show, "
-                f"or {flag(evidence, name)} for where the answer is."
-            )
-        elif not has_options and (_LIKE_OPTIONS.search(plain) or _has_sibling(plain, names)):
-            yield (
-                f"{said} If it holds the options, give {flag('options', name)}; if it holds one "
-                f"of them, give {flag('option_a', name)}, and so on for the others."
-            )
-    if "answer" not in layout.columns and (unused or has_options):
-        fix = f"If it is one of {listing(unused)}, give {flag('answer', 'COLUMN')}."
-        fix = fix if unused else "Add one."
-        yield f"no column gives the answer, so correctness is not scored. {fix}"
+def crops_unasked(layout: Layout) -> bool:
+    """Whether a start and an end cut the media, though nothing says that they are not evidence."""
+    columns = [layout.columns[name] for name in _BOUNDS if name in layout.columns]
+    return (
+        bool(columns)
+        and not any(name in layout.mapped or names_a_clip(name) for name in columns)
+        and not layout.columns.keys() & {"evidence", "evidence_start", "reference"}
+    )
 
 
-def _has_sibling(plain: str, names: Sequence[str]) -> bool:
-    """Whether the name starts a series, such as `Antwort 1` and `Antwort 2`."""
-    second = {"1": "2", "a": "b"}.get(plain[-1:])
-    return bool(second) and f"{plain[:-1]}{second}" in map(bare, names)
+def evidence_flags(start: str, end: str) -> str:
+    return f"{flag('evidence_start', start)} {flag('evidence_end', end)}"

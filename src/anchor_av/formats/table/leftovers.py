@@ -32,6 +32,7 @@ def fill_others(table: Table) -> Iterator[str]:
             "tags" if _is_tag(column, cells) else "extra",
             key if uses[key] == 1 else column,
         )
+        table.layout.kept[column] = f"{place}.{name}"
         for row, value in table.each(column, typed):
             if not is_empty(value) and isinstance(kept := row.fields.setdefault(place, {}), dict):
                 kept[name] = value

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from anchor_av.formats.values import plain_name
 
 _KINDS = ("video", "audio", "image")
+# What copies of NExT-GQA, TVQA, CG-Bench and QVHighlights call the spans that hold the answer.
+EVIDENCE_IN_BENCHMARKS = ("glue", "ts", "clueintervals", "relevantwindows")
 
 
 def _each(words: str, *endings: str) -> str:
@@ -44,11 +46,24 @@ RANKS = {
     ),
     "id": ("id", "questionid qid", "uid uuid itemid sampleid"),
     "segment": ("segment", "cliprange segmentrange"),
-    "start": (_times("segmentstart clipstart"), _times("start begin") + " timestart tstart"),
-    "end": (_times("segmentend clipend"), _times("end stop") + " timeend tend"),
-    "evidence": ("evidence", "evidencespan evidencespans evidencetime timereference spans"),
-    "evidence_start": (_times("evidencestart"),),
-    "evidence_end": (_times("evidenceend"),),
+    "start": (
+        _times("segmentstart clipstart") + " segmentfrom clipfrom",
+        _times("start begin") + " timestart tstart",
+    ),
+    "end": (
+        _times("segmentend clipend") + " segmentto clipto",
+        _times("end stop") + " timeend tend",
+    ),
+    "evidence": (
+        "evidence",
+        _each(
+            "evidencespan evidencetime evidencetimestamp evidenceinterval evidencewindow", "", "s"
+        )
+        + " evidencerange timereference spans",
+        " ".join(EVIDENCE_IN_BENCHMARKS),
+    ),
+    "evidence_start": (_times("evidencestart evidencebegin evidencefrom"),),
+    "evidence_end": (_times("evidenceend evidencestop evidenceto evidenceuntil"),),
     **{
         field: (plain_name(field),)
         for field in (
@@ -112,6 +127,16 @@ def option_place(name: str) -> OptionPlace | None:
     if found[2].isdigit():
         return OptionPlace(found[1], False, int(found[2]))
     return OptionPlace(found[1], True, ascii_lowercase.index(found[2]) + 1)
+
+
+def is_field_name(name: str) -> bool:
+    """Whether the name is a field's own, such as `start` or `End (s)`, and no other word for it."""
+    plain = bare(name)
+    return plain in RANKS or bool((unit := _UNIT.fullmatch(plain)) and unit[1] in RANKS)
+
+
+def names_a_clip(name: str) -> bool:
+    return bare(name).startswith(("clip", "segment"))
 
 
 def kind_of(name: str) -> str | None:

@@ -1,8 +1,10 @@
 """Times in cells: seconds with either decimal mark, clock text, and spreadsheets' time cells."""
 
+import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -33,7 +35,17 @@ _DECIMAL_MARK = re.compile(r"(?<![\d.,:])(?![1-9]\d{0,2}[.,]\d{3}(?!\d))\d+([.,]
 _WHOLE_MINUTES = re.compile(r"(\d+):(\d\d):00")
 _RANGE = re.compile(r"(?<=\w)\s?(?:-{1,2}>|[-–—~]|to\b|\.\.)\s?(?=\d)")
 _BETWEEN_SPANS = re.compile(r"[;|\n]|,\s")
+_EXPORTED_MINUTES = re.compile(r"(\d\d+):00")
+_LONG_DECIMAL = re.compile(r"^\d+[.,]\d{7,}$", re.MULTILINE)
+_TIME_OF_DAY = re.compile(r"\d+:[\d:]+ ?[AP]M", re.IGNORECASE)
+_ZERO = re.compile("[0:]+")
+_STATED_UNITS = ("seconds", *_SCALES)
 _HOURS_A_DAY = 24
+_SECONDS_A_DAY = 86_400
+# A typed 99:59 is stored as a little over four days.
+_MOST_DAYS = 5
+# 00:00 to 05:00 in a CSV file is more likely what it says than a typed 0:05.
+_PLAUSIBLE_MINUTES = 5
 
 
 @dataclass(frozen=True)
@@ -44,11 +56,17 @@ class Times:
     how: str
     # The decimal marks that the table uses beyond doubt.
     marks: frozenset[str]
+    # Whole minutes later than this are far past the table's other times, and so in doubt.
+    horizon: float = math.inf
+    # Every number with many decimals is a time as a spreadsheet stores it.
+    lost_format: bool = False
 
     def stating(self, how: str) -> "Times":
-        return Times(how or self.how, self.marks)
+        return replace(self, how=how or self.how)
 
     def moment(self, cell: Any) -> float | None:
+        if isinstance(cell, TimeCell):
+            return self._written(cell.in_full)
         if isinstance(cell, str):
             if _PLAIN.fullmatch(cell):
                 return self._scaled(float(cell))
@@ -74,7 +92,7 @@ class Times:
             if len(value) == 2 and not any(map(_is_stretch, value)):
                 return [self._span(value, cell)]
             return [span for member in value for span in self.spans(member)]
-        if not isinstance(value, str):
+        if not isinstance(value, str) or isinstance(value, TimeCell):
             return [self._span([value], cell)]
         written = value.strip(" []()")
         parts = list(filter(str.strip, _BETWEEN_SPANS.split(written)))
@@ -97,6 +115,12 @@ class Times:
         return [seconds[0], seconds[-1]]
 
     def _scaled(self, number: float) -> float:
+        if self.lost_format and (0 < number < 1 or _is_share_of_day(number)):
+            clock = timedelta(seconds=round(number * _SECONDS_A_DAY))
+            raise CellError(
+                f"is {number:.9g}, which is how a spreadsheet stores the time {clock}: the cell "
+                "has lost its time format. Write the time in seconds."
+            )
         return round(number * _SCALES[self.how], 9) if self.how in _SCALES else number
 
     def _written(self, written: str) -> float:
@@ -106,11 +130,17 @@ class Times:
         if (whole := _WHOLE_MINUTES.fullmatch(written)) and self.how != "hh:mm:ss":
             if self.how == "mm:ss":
                 return int(whole[1]) * 60.0 + int(whole[2])
-            if int(whole[1]) >= _HOURS_A_DAY:
+            hours, minutes = int(whole[1]), int(whole[2])
+            if hours >= _HOURS_A_DAY or hours * 3600 + minutes * 60 > self.horizon:
                 raise CellError(
-                    f"is {written}, which is what a spreadsheet makes of {written[:-3]}. "
-                    f"Write 0:{written[:-3]}, or the time in seconds."
+                    f"is {written}, which is what a spreadsheet makes of {hours}:{minutes:02d}. "
+                    f"Write 0:{hours:02d}:{minutes:02d} if that was typed, or the time in seconds."
                 )
+        if _TIME_OF_DAY.fullmatch(written):
+            raise CellError(
+                f"is {written}, a time of day, which a spreadsheet makes of entries such as 0:20. "
+                "Give the workbook itself, or write the time in seconds."
+            )
         if isinstance(seconds := as_seconds(written), float):
             return seconds
         found = next(scan_times(written[:100]), None)
@@ -137,28 +167,119 @@ class Times:
             raise CellError(f"is {shown(written)}. Write seconds, such as 12.5.") from None
 
 
-def survey(cells: Iterable[Any], how: str, field: str, column: str) -> Times:
-    """How a pair of columns, or one, writes its times."""
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    clocks = [cell for cell in texts if isinstance(cell, TimeCell) and cell != "0:00:00"]
-    if not how and clocks and all(map(_WHOLE_MINUTES.fullmatch, clocks)):
-        raise TableError(
-            f"the times in {shown(column)} are all whole minutes, such as {clocks[0]}, which is "
-            f"also what a spreadsheet makes of {clocks[0][:-3]}. Give "
-            f"{flag(f'{field}:mm:ss', column)} if that was typed, or "
-            f"{flag(f'{field}:hh:mm:ss', column)} if they are right as shown."
-        )
-    written = "\n".join(texts)
+_ANY_TIMES = Times("hh:mm:ss", frozenset(","))
+
+
+def survey(cells: Sequence[Any], how: str, field: str, column: str) -> Times:
+    """How a pair of columns, or one, writes its times.
+
+    Raises:
+        TableError: A spreadsheet may have changed all of them.
+    """
+    written = "\n".join(cell for cell in cells if isinstance(cell, str))
     # Without any comma, a point is a decimal one.
-    return Times(how, frozenset(_DECIMAL_MARK.findall(written) if "," in written else "."))
+    times = Times(how, frozenset(_DECIMAL_MARK.findall(written) if "," in written else "."))
+    if how not in _STATED_UNITS:
+        _refuse_shares_of_day(times.stating("seconds"), cells, field, column)
+        numbers = [cell for cell in cells if type(cell) is float and round(cell, 6) != cell]
+        numbers += (float(found.replace(",", ".")) for found in _LONG_DECIMAL.findall(written))
+        times = replace(times, lost_format=bool(numbers) and all(map(_is_share_of_day, numbers)))
+    if how or ":00" not in written:
+        return times
+    clocks = [
+        c for c in cells if isinstance(c, str) and ":" in c and not _ZERO.fullmatch(c.strip())
+    ]
+    whole = {cell: found for cell in clocks if (found := _whole_minutes(cell))}
+    if not whole:
+        _refuse_exported_minutes(clocks, field, column)
+        return times
+    others = (cell for cell in cells if not (isinstance(cell, str) and cell in whole))
+    latest = max(_ends(times, others), default=0)
+    if whole.keys() >= set(clocks) and (not latest or isinstance(clocks[0], TimeCell)):
+        first = whole[clocks[0]]
+        raise TableError(
+            f"the times in {shown(column)} are all whole minutes, such as {first}, which is "
+            f"also what a spreadsheet makes of {first[:-3]}. Give "
+            f"{flag(f'{field}:mm:ss', column)} if that was typed, or "
+            f"{flag(f'{field}:hh:mm:ss', column)} if they are right as hours, minutes and seconds."
+        )
+    return replace(times, horizon=2 * latest + 60)
+
+
+def _whole_minutes(cell: str) -> str | None:
+    """The cell as H:MM:00, if it is that."""
+    in_full = cell.in_full if isinstance(cell, TimeCell) else cell.strip()
+    return in_full if _WHOLE_MINUTES.fullmatch(in_full) else None
+
+
+def _refuse_exported_minutes(clocks: list[str], field: str, column: str) -> None:
+    found = [_EXPORTED_MINUTES.fullmatch(cell.strip()) for cell in clocks]
+    minutes = [int(match[1]) for match in found if match]
+    if len(minutes) == len(clocks) and max(minutes, default=0) > _PLAUSIBLE_MINUTES:
+        raise TableError(
+            f"the times in {shown(column)} are all whole minutes, such as {max(minutes):02d}:00, "
+            f"which is also how a cell formatted mm:ss exports a typed 0:{max(minutes):02d}. Then "
+            "give the workbook itself, or write the times in seconds. If they are right as "
+            f"minutes and seconds, give {flag(f'{field}:mm:ss', column)}."
+        )
+
+
+def _refuse_shares_of_day(times: Times, cells: Sequence[Any], field: str, column: str) -> None:
+    """Rounded by an export, a share of a day can be told only by how small all of them are."""
+    greatest = 0.0
+    for cell in cells:
+        seconds = max(_ends(times, [cell]), default=0)
+        if seconds >= 1 or (seconds and re.search("[:s]", str(cell))):
+            return
+        greatest = max(greatest, seconds)
+    if greatest:
+        raise TableError(
+            f"the times in {shown(column)} are all below 1, such as {greatest:.4g}. A spreadsheet "
+            "stores a time as a share of a day, and shows that once the cell has lost its time "
+            "format. Format the cells as times again, or write seconds. If they are seconds "
+            f"already, give {flag(f'{field}:seconds', column)}."
+        )
+
+
+def _is_share_of_day(number: float) -> bool:
+    """Whether it has many decimals and is whole seconds of a day, but no frame's time."""
+    if not 0 < number < _MOST_DAYS or round(number, 6) == number:
+        return False
+    seconds, frames = number * _SECONDS_A_DAY, number * 120
+    return abs(seconds - round(seconds)) < 1e-4 < abs(frames - round(frames))
+
+
+def _ends(times: Times, cells: Iterable[Any]) -> Iterator[float]:
+    """Where each span ends, in the cells that can be read."""
+    for cell in cells:
+        with suppress(CellError):
+            yield from [end for _, end in times.spans(cell)]
+
+
+def holds_stretches(cells: Iterable[Any]) -> bool:
+    """Whether any cell has a start and a later end. A lone number could be anything."""
+    for cell in cells:
+        with suppress(CellError):
+            if any(start < end for start, end in _ANY_TIMES.spans(cell)):
+                return True
+    return False
+
+
+def plainly_times(cells: Sequence[Any]) -> bool:
+    """Whether most cells are stretches, or moments with a clock's colon or a unit."""
+    plain = sum(
+        holds_stretches([cell])
+        or (bool(re.search(r"\d(?::\d\d|\s?s)", str(cell))) and any(_ends(_ANY_TIMES, [cell])))
+        for cell in cells
+    )
+    return 2 * plain > len(cells)
 
 
 def holds_times(cells: Iterable[Any]) -> bool:
     """Whether any cell reads as times. A column called "evidence" may well hold prose."""
-    times = Times("hh:mm:ss", frozenset(","))
     for cell in cells:
         try:
-            if times.spans(cell):
+            if _ANY_TIMES.spans(cell):
                 return True
         except CellError:
             if not isinstance(cell, str) or not re.search(r"[^\W\d]{4}", cell):
