@@ -213,3 +213,12 @@ def test_no_value_in_any_place_crashes_the_reader(read):
         assert 2 in [*dataset.lines.values(), *reported]
 
     check()
+
+
+def test_an_export_keeps_alternatives_or_says_that_it_cannot(anchor, save):
+    step = {"cue": "visual", "spans": [[1, 2]], "alternatives": [{"spans": [[5, 6]]}]}
+    path = save({"media": "a.mp4", "question": "Who?", "answer": "x", "reference": [step]})
+    anchor("import", path, "-o", "kept.jsonl")
+    assert load("kept.jsonl")[0].reference[0].alternatives[0].spans == ((5, 6),)
+    exported = anchor("export", path, "--format", "anchor", "-o", "out.jsonl")
+    assert "`alternatives` are not written" in exported.err

@@ -32,6 +32,8 @@ def test_the_real_items_are_clean_and_each_file_is_opened_once(clips, monkeypatc
         ({"boxes": [BOX | {"seconds": 11}]}, "evidence ends at 11 s"),
         ({"segment": [5, 8], "reference": cites(0, 3)}, "0-3 s goes outside the segment"),
         ({"reference": cites(1, 2, cue="audio")}, "no sound track"),
+        ({"reference": [{"cue": "visual", "alternatives": cites(2, 93)}]}, "evidence ends at 93 s"),
+        ({"reference": [{"cue": "visual", "alternatives": cites(1, 2, cue="audio")}]}, "no sound"),
         ({"question_in_media": True}, "no sound track"),
     ],
 )

@@ -6,6 +6,9 @@ as 0:20, `full` as 0:00:20) and for the format that their cells had.
 """
 
 import json
+import os
+import subprocess
+import sys
 from datetime import time
 from pathlib import Path
 
@@ -13,6 +16,7 @@ import pytest
 
 from anchor_av import DataError, check, load
 from anchor_av.formats.dataset import read_dataset
+from anchor_av.formats.replies.reading import read_replies
 from support.records import native, said
 from support.tables import write_csv, write_jsonl, write_xlsx
 
@@ -219,3 +223,22 @@ def test_foreign_keys_get_the_fix_and_no_message_for_each_record(record, fix, sa
 def test_an_unknown_key_of_native_records_is_named_once(read):
     [warning] = said(read(*[native(glue=[[8, 14]])] * 30), "warning")
     assert ("--map FIELD=glue" in warning, "this key: 30." in warning) == (True, True)
+
+
+def test_the_times_of_replies_that_went_through_a_spreadsheet():
+    rows = [["item", "text", "clock_origin"]]
+    rows += [["a", "x", origin] for origin in ("20,5", "0:00:20", "0:20:00", "1,250")]
+    problems = []
+    replies = read_replies(write_csv(rows), problems)
+    assert [reply.clock_origin for reply in replies] == [20.5, 20]
+    assert [problem.line for problem in problems] == [4, 5]
+
+
+def test_a_name_that_the_terminal_cannot_show_is_printed_as_an_escape():
+    program = "from anchor_av.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", program, "check", table(["类别"], ["x"])],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert (rb"\u7c7b\u522b" in done.stdout, done.stderr) == (True, b"")

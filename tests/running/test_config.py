@@ -4,6 +4,7 @@ import pytest
 
 from anchor_av import SetupError
 from anchor_av.running.config import read_config
+from anchor_av.running.prompts import Prompts
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -47,3 +48,10 @@ def test_a_key_written_into_the_file_is_not_echoed():
 def test_a_named_file_must_exist():
     with pytest.raises(SetupError, match=r"other\.toml: there is no such file"):
         read_config("other.toml")
+
+
+def test_an_empty_prompt_would_ask_nothing_and_is_refused():
+    Path("mine").mkdir()
+    Path("mine/answer.txt").touch()
+    with pytest.raises(SetupError, match=r"answer\.txt is empty"):
+        Prompts("mine")

@@ -3,6 +3,7 @@
 Commands import the library only when they run, so that `--help` is instant.
 """
 
+import io
 import sys
 from typing import Annotated
 
@@ -68,6 +69,9 @@ def _start(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot hold every letter of a user's text.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except AnchorError as error:

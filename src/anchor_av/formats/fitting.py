@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from anchor_av.core.errors import MediaError
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Box, Item, PixelBox
+from anchor_av.core.references import variants_of
 from anchor_av.core.spans import Span
 from anchor_av.formats.locate import file_name
 
@@ -65,10 +66,11 @@ def late_start(item: Item, info: "MediaInfo") -> str | None:
 def doubts(item: Item, info: "MediaInfo") -> Iterator[str]:
     """What the item says that its media does not bear out, though it can still be asked."""
     name = file_name(item.media)
-    boxes = [*item.boxes, *(box for step in item.reference for box in step.boxes)]
+    steps = [variant for step in item.reference for variant in variants_of(step)]
+    boxes = [*item.boxes, *(box for step in steps for box in step.boxes)]
     if info.size is None and (boxes or item.pixel_boxes):
         yield f"there are boxes, but {name} has no picture. Fix the boxes or the media path."
-    heard = any(step.cue == "audio" and (step.spans or step.quote) for step in item.reference)
+    heard = any(step.cue == "audio" and (step.spans or step.quote) for step in steps)
     if not info.has_sound and heard:
         yield (
             f"there is audio evidence, but {name} has no sound track. "
@@ -80,7 +82,7 @@ def doubts(item: Item, info: "MediaInfo") -> Iterator[str]:
             "Remove `question_in_media`, or use a copy of the file with sound."
         )
     if info.kind != "image":
-        spans = [span for step in item.reference for span in step.spans]
+        spans = [span for step in steps for span in step.spans]
         yield from _time_doubts(item, info, spans + [(box.seconds, box.seconds) for box in boxes])
 
 

@@ -37,6 +37,9 @@ def read_subtitles(path: Path, problems: list[Problem]) -> tuple[Line, ...]:
     timings = list(_TIMING.finditer(text))
     if not timings and text.strip() and not is_vtt:
         raise unusable(path, "there is no subtitle in it. Save it as SRT or WebVTT.")
+    if not text.strip():
+        message = "it is empty, so there are no subtitles. Export it again, or remove it."
+        problems.append(Problem(str(path), None, message, "warning"))
     cues = []
     number, counted = 1, 0
     for timing, following in zip(timings, [*timings[1:], None], strict=False):

@@ -61,6 +61,8 @@ class Prompts:
                 place = f"{self._paths[name]} line {error.lineno}"
                 raise SetupError(f"{place}: {error.message} Fix the template.") from None
             original = self._environment.from_string(read_text(originals[name]))
+            if not self._sources[name].strip():
+                raise SetupError(f"{self._paths[name]} is empty. Write the prompt, or remove it.")
             if lost := original.blocks.keys() - template.blocks.keys():
                 raise SetupError(f"{self._paths[name]} lacks the block `{min(lost)}`. Add it.")
 

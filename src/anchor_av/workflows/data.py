@@ -31,7 +31,10 @@ class Checked:
         """The number of items that have a time, a box or a quote to score citations against."""
         return sum(
             bool(item.boxes or item.pixel_boxes)
-            or any(step.spans or step.boxes or step.quote for step in item.reference)
+            or any(
+                step.spans or step.boxes or step.quote or step.alternatives
+                for step in item.reference
+            )
             for item in self.items
         )
 

@@ -91,3 +91,9 @@ def test_words_that_are_really_said_twice_stay():
     texts = ["No.", "No.", "Who is it?", "The goat.", "Run!", "Run! Now!"]
     content = captions(*((n * 1000, n * 1000 + 1000, text) for n, text in enumerate(texts)))
     assert [text for _, _, text in lines_of(content)] == texts
+
+
+def test_an_empty_file_is_warned_of():
+    problems = []
+    assert lines_of(b"", problems) == []
+    assert "it is empty" in problems[0].message

@@ -91,11 +91,18 @@ def _note(item: Item, read: Item, losses: Losses) -> None:
     if labellers - {None, "model"}:
         losses.note(item, "`labelled_by` is not written, and reads back as `model`.")
     steps = [
-        [step.model_dump(exclude={"boxes", "labelled_by"}) for step in one.reference]
+        [
+            step.model_dump(exclude={"boxes", "labelled_by", "alternatives"})
+            for step in one.reference
+        ]
         for one in (item, read)
     ]
     if steps[0] != steps[1]:
         losses.note(item, "The reference is written as a text, which reads back as other steps.")
+    if any(step.alternatives for step in item.reference):
+        losses.note(
+            item, "A step's `alternatives` are not written: the format has no place for them."
+        )
     if any(step.boxes for step in item.reference):
         losses.note(item, "Boxes belong to no step there, so each holds only around its moment.")
 

@@ -16,6 +16,7 @@ from anchor_av.formats.anchor.texts import SCORING_SUFFIX
 from anchor_av.formats.files.cells import unguarded
 from anchor_av.formats.files.records import Source, read_records
 from anchor_av.formats.keys import has_any, respell
+from anchor_av.formats.table.times import whole_minutes
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
 _INFERENCE = (
@@ -31,6 +32,8 @@ _STATUSES: dict[str, Status] = {status: status for status in get_args(Status)}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _ERROR = re.compile(r"\s*ERROR:")
 _SCORING_SUFFIX = re.compile(f"{SCORING_SUFFIX}$", re.IGNORECASE)
+# With three digits after it, a comma could stand between thousands.
+_DECIMAL_COMMA = re.compile(r"\d+,(?!\d{3}$)\d+")
 _MOST_REPEATS = 1000
 
 
@@ -201,7 +204,11 @@ def _one_of(row: Source, key: str, choices: Mapping[str, Any]) -> Any:
 def _seconds(row: Source, key: str) -> float | None:
     if is_blank(value := row.fields.get(key)):
         return None
+    if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value.strip()):
+        value = value.replace(",", ".")
     seconds = finite(as_seconds(value))
+    if seconds and isinstance(value, str) and (clock := whole_minutes(value)):
+        row.refuse(f"`{key}` is {clock}, which a spreadsheet makes of {clock[:-3]}. Write seconds.")
     if seconds is None or seconds < 0:
         row.refuse(f"`{key}` is {shown(value)}. Write seconds, such as 12.5.")
     return seconds

@@ -189,7 +189,7 @@ def survey(cells: Sequence[Any], how: str, field: str, column: str) -> Times:
     clocks = [
         c for c in cells if isinstance(c, str) and ":" in c and not _ZERO.fullmatch(c.strip())
     ]
-    whole = {cell: found for cell in clocks if (found := _whole_minutes(cell))}
+    whole = {cell: found for cell in clocks if (found := whole_minutes(cell))}
     if not whole:
         _refuse_exported_minutes(clocks, field, column)
         return times
@@ -206,7 +206,7 @@ def survey(cells: Sequence[Any], how: str, field: str, column: str) -> Times:
     return replace(times, horizon=2 * latest + 60)
 
 
-def _whole_minutes(cell: str) -> str | None:
+def whole_minutes(cell: str) -> str | None:
     """The cell as H:MM:00, if it is that."""
     in_full = cell.in_full if isinstance(cell, TimeCell) else cell.strip()
     return in_full if _WHOLE_MINUTES.fullmatch(in_full) else None
