@@ -47,6 +47,6 @@ def test_the_manual_s_examples_are_valid_and_it_lists_every_field(read):
     manual = (DOCS / "items.md").read_text(encoding="utf-8")
     examples = re.findall(r"```json\n(.*?)```", manual, re.DOTALL)
     dataset = read(*examples)
-    assert (len(dataset.items), said(dataset, "warning")) == (2, [])
+    assert (len(dataset.items), said(dataset, "warning")) == (3, [])
     assert all(VALIDATOR.is_valid(json.loads(example)) for example in examples)
     assert [name for name in PUBLISHED["properties"] if f"| `{name}` |" not in manual] == []
