@@ -36,8 +36,8 @@ def ids(dataset):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")),
-        *(CLEAN.encode(name) for name in ("utf-32", "cp1252")),
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "cp1252")),
+        "\ufeff".encode("utf-16-be") + CLEAN.encode("utf-16-be"),
         *(CLEAN.replace("\n", end).encode() for end in ("\r\n", "\r", "\n\n \n", ",\n", "")),
         b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
         f"# questions\n{CLEAN}// end\n\x1a".encode(),
@@ -46,7 +46,7 @@ def ids(dataset):
         ARRAY.encode(),
         json.dumps(RECORDS).encode(),
     ],
-    ids=range(17),
+    ids=range(15),
 )
 def test_a_file_however_saved_reads_like_the_clean_one(content, save, tmp_path):
     (tmp_path / "saved.json").write_bytes(content)

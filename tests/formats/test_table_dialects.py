@@ -113,7 +113,7 @@ def random_file(rows, chance):
     return write_csv(
         rows,
         delimiter=delimiter,
-        encoding=chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]),
+        encoding=chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
         above=chance.choice(["", f"sep={delimiter}\r\n"]),
         quoting=chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
         lineterminator=chance.choice(["\n", "\r\n"]),

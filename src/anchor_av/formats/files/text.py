@@ -20,8 +20,10 @@ _BINARY = (
     "this is a binary file, or text in an unknown encoding. Name a text file that is saved as "
     "UTF-8, and unpack it first if it is compressed."
 )
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19]")
-_FOUR_HIGH = re.compile(rb"[\x80-\xff]{4}")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_HEAD_BYTES = 32
+# Nearly any bytes pass for Windows-1252. These are UTF-8, or a word in another script.
+_NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|[\x80-\xff]{4}")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]\w{0,20}")
 
 
@@ -76,19 +78,15 @@ def _encoding(sample: bytes, path: Path, problems: list[Problem]) -> str:
     while len(sample) == _SAMPLE_BYTES and not sample[end - 4 : end].isascii():
         end -= 4
     sample = sample[:end]
-    # Text may hold control characters, as in a model's reply, but only UTF-16 opens with them.
-    wide = len(_CONTROL.findall(sample[:16].partition(b"\n")[0])) > 2
-    allowed = ["utf_16", "utf_32", *(["utf_16_le", "utf_16_be"] if wide else ["utf_8"])]
-    # Any bytes pass for Windows-1252, so the library also takes it for UTF-8 that is damaged or
-    # full of symbols, and for a few words in another script.
-    if not wide and sample.decode("utf-8", "ignore").isascii() and not _FOUR_HIGH.search(sample):
-        allowed.append("cp1252")
-    match = from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best()
-    if match is None and wide:
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    encoding = match.encoding if match else "utf_8"
+    if encoding != "utf_16" and b"\0" in sample[:_HEAD_BYTES]:
         raise unusable(path, _BINARY)
-    if match and match.encoding == "cp1252":
+    if encoding == "cp1252":
+        if _NOT_WESTERN.search(sample):
+            return "utf_8"
         problems.append(_read_as_western(path, str(match)))
-    return match.encoding if match else "utf_8"
+    return encoding
 
 
 def _read_as_western(path: Path, text: str) -> Problem:
