@@ -56,6 +56,9 @@ class Request:
     # the key of the media file that the request is about.
     shared: int = field(default=0, compare=False)
     topic: str = field(default="", compare=False)
+    # Sent in place of the model's own cap on a reply's tokens, thinking included. It is no part of
+    # the stored key, since a reply that ends by itself is the same under any cap.
+    max_tokens: int | None = field(default=None, compare=False)
 
 
 class Usage(Record):

@@ -14,7 +14,7 @@ from anchor_av.core.errors import AnchorError
 from anchor_av.core.geometry import BoxConvention
 from anchor_av.core.items import Record
 from anchor_av.core.money import Prices
-from anchor_av.core.requests import Reply, Request
+from anchor_av.core.requests import Reply, Request, Usage
 
 Input = Literal["text", "image", "audio", "video"]
 
@@ -139,6 +139,8 @@ class CallError(AnchorError):
     `kind` tells the runner what to do: `retry` after a wait; `busy`, a rate limit or an overload,
     likewise, and send fewer at once; `unreachable` likewise, but give the model up if it never
     answers; `request` fails this request alone; `fatal` stops the model.
+
+    `usage` is what the provider reported for a reply that was rejected, and so was still billed.
     """
 
     def __init__(
@@ -146,10 +148,12 @@ class CallError(AnchorError):
         message: str,
         kind: Literal["retry", "busy", "unreachable", "request", "fatal"] = "request",
         retry_after_seconds: float | None = None,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after_seconds = retry_after_seconds
+        self.usage = usage
 
 
 class BatchLostError(CallError):

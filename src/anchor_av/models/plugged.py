@@ -81,14 +81,15 @@ class PluggedModel(Model):
             reply = self._plugin.generate(request)
         except CallError as error:
             message = self._secrets.excerpt(error)
-            raise CallError(message, error.kind, error.retry_after_seconds) from None
+            raise CallError(message, error.kind, error.retry_after_seconds, error.usage) from None
         except Exception as error:
             raise CallError(self._fault(error)) from None
         if not isinstance(reply, Reply):
             raise CallError(f"Its plug-in gave a {type(reply).__name__}, not a Reply.", "fatal")
         if reply.status == "failed":
             # Returned, it would be stored as an answer and never tried again.
-            raise CallError(self._secrets.excerpt(reply.reason or "Its plug-in failed."))
+            message = self._secrets.excerpt(reply.reason or "Its plug-in failed.")
+            raise CallError(message, usage=reply.usage)
         texts = reply.model_dump(include={"text", "thinking", "reason"})
         clean = {name: storable(self._secrets.hide_in_reply(text)) for name, text in texts.items()}
         if reply.status == "answered" and not reply.text.strip():

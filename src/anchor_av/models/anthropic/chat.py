@@ -77,7 +77,8 @@ class AnthropicModel(BatchModel):
     def _body(self, request: Request) -> Json:
         check_parts(self.name, self.profile.inputs, request)
         messages = [{"role": "user", "content": content_blocks(request)}]
-        return {"model": self.config.model_id, "messages": messages} | self._parameters
+        cap = {"max_tokens": request.max_tokens} if request.max_tokens else {}
+        return {"model": self.config.model_id, "messages": messages} | self._parameters | cap
 
     def _events(self, body: Json) -> Generator[Json]:
         """The SDK's own stream hides pings, which would keep a stalled reply open for ever."""

@@ -49,9 +49,13 @@ class BedrockModel(Model):
         if content and self.config.prefix_cache:
             content.append({"cachePoint": {"type": "default"}})
         content += _blocks(request.parts[request.shared :])
+        parameters = dict(self._parameters)
+        if request.max_tokens:
+            cap = {"maxTokens": request.max_tokens}
+            parameters["inferenceConfig"] = parameters.get("inferenceConfig", {}) | cap
         try:
             body = self._endpoint.converse(
-                messages=[{"role": "user", "content": content}], **self._parameters
+                messages=[{"role": "user", "content": content}], **parameters
             )
         except InputBlockedError as error:
             return Reply(status="blocked", reason=f"prompt: {error}")
@@ -84,9 +88,9 @@ def _block(part: Part) -> dict[str, Any]:
 
 def _reply(body: dict[str, Any], secrets: Secrets) -> Reply:
     stop = body["stopReason"]
-    if stop == "malformed_model_output":
-        raise CallError(f"The model did not finish its reply ({stop}).", "retry")
     usage = _usage(body["usage"]) if body.get("usage") else None
+    if stop == "malformed_model_output":
+        raise CallError(f"The model did not finish its reply ({stop}).", "retry", usage=usage)
     blocks = body["output"]["message"].get("content") or []
     written = "".join(block.get("text", "") for block in blocks)
     if stop in _FILTERED:

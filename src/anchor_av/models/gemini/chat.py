@@ -72,7 +72,7 @@ class GeminiModel(Model):
         with ExitStack() as held:
             parts, uploads = self._parts(request, held)
             try:
-                text = self._endpoint.send(lambda sdk: self._generate(sdk, parts))
+                text = self._endpoint.send(lambda sdk: self._generate(sdk, parts, request))
             except FileGoneError as error:
                 named = [one for one in uploads if one.name.removeprefix("files/") in str(error)]
                 for upload in named or uploads:
@@ -106,9 +106,14 @@ class GeminiModel(Model):
             parts.append(sent)
         return parts, uploads
 
-    def _generate(self, sdk: genai.Client, parts: list[types.Part]) -> str:
+    def _generate(self, sdk: genai.Client, parts: list[types.Part], request: Request) -> str:
         config = types.GenerateContentConfig.model_validate(self._parameters)
-        config.http_options = types.HttpOptions(extra_body=self.config.extra_body)
+        extra = self.config.extra_body
+        if request.max_tokens:
+            # The SDK lays `extra_body` over the settings, so a cap in there would win.
+            cap = {"maxOutputTokens": request.max_tokens}
+            extra = extra | {"generationConfig": extra.get("generationConfig", {}) | cap}
+        config.http_options = types.HttpOptions(extra_body=extra)
         config.automatic_function_calling = types.AutomaticFunctionCallingConfig(disable=True)
         # Given the raw body, the SDK neither warns of new reasons nor buys a continuation.
         config.should_return_http_response = True

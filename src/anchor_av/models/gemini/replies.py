@@ -35,7 +35,8 @@ def read_reply(body: dict[str, Any]) -> Reply:
     if finish == "PUP_LIMITED_DISABLED":
         raise CallError("Google has limited this account under its Prohibited Use Policy.", "fatal")
     if finish == "MALFORMED_RESPONSE" or not (finish or text):
-        raise CallError(f"Gemini did not finish its reply ({finish or 'no reason'}).", "retry")
+        message = f"Gemini did not finish its reply ({finish or 'no reason'})."
+        raise CallError(message, "retry", usage=usage)
     return Reply(
         status=_status(finish, text),
         text=storable(text),

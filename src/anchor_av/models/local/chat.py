@@ -100,7 +100,9 @@ class LocalModel(Model):
         text_only = all(isinstance(part, str) for part in request.parts)
         stepper = Stepper(self._model, self._batcher)
         context = Context(stepper, inputs, self._prefixes if text_only else None, self._limit)
-        return self._fill(context, request.form) if request.form else self._write(context)
+        if request.form:
+            return self._fill(context, request.form)
+        return self._write(context, request.max_tokens or self._max_tokens)
 
     def _load(self) -> None:
         model = loading.load_weights(
@@ -130,8 +132,7 @@ class LocalModel(Model):
             usage=_usage(context, output=len(speller.spell([filler.text])[0])),
         )
 
-    def _write(self, context: Context) -> Reply:
-        budget = self._max_tokens
+    def _write(self, context: Context, budget: int) -> Reply:
         if self._limit is not None:
             budget = min(budget, self._limit - len(context.prompt))
         speller = Speller(self._template, context.prompt)

@@ -16,6 +16,7 @@ from anchor_av.models.openai.messages import content_part, read_reply, with_vide
 from anchor_av.models.service import FilteredError, Json
 
 _LONGEST_CACHE_KEY = 64
+_CAP_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
 class ChatModel(Model):
@@ -35,6 +36,7 @@ class ChatModel(Model):
             limit: config.max_tokens,
         }
         self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
+        self._cap_fields = [name for name in _CAP_FIELDS if name in self._parameters] or [limit]
         self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
 
     def generate(self, request: Request) -> Reply:
@@ -79,7 +81,8 @@ class ChatModel(Model):
             # Some text-only servers take nothing but a plain string.
             content = "\n".join(part["text"] for part in parts)
         body = {"model": self.config.model_id, "messages": [{"role": "user", "content": content}]}
-        return body | hints | with_video_options(self._parameters, video)
+        cap = dict.fromkeys(self._cap_fields, request.max_tokens) if request.max_tokens else {}
+        return body | hints | with_video_options(self._parameters, video) | cap
 
     def _video(self, request: Request) -> Video | None:
         videos = [part for part in request.parts if isinstance(part, Video)]

@@ -50,7 +50,9 @@ def read_reply(endpoint: Endpoint, body: Json) -> Reply:
     with endpoint.reading(body):
         reply = _reply(body)
     if reply.reason in ("error", "abort"):
-        raise endpoint.malformed(body)
+        error = endpoint.malformed(body)
+        error.usage = reply.usage
+        raise error
     return reply
 
 
