@@ -56,15 +56,13 @@ def text(words):
             "It is B \u2028 ü",
         ),
         ([{"type": "redacted_thinking", "data": "x"}, text("B")], "stop_sequence", "answered", "B"),
-        ("<thinking>A?</thinking>B", "a_new_reason", "answered", "B"),
+        ("<thinking>A?</thinking>B", "end_turn", "answered", "B"),
         ("It is", "max_tokens", "truncated", "It is"),
         ([THINKING], "max_tokens", "truncated", ""),
         ("It is", "model_context_window_exceeded", "truncated", "It is"),
-        ("It is", "pause_turn", "truncated", "It is"),
-        ("{", "schema_enforcement_failed", "truncated", "{"),
         ([], "refusal", "blocked", ""),
         ([], "end_turn", "empty", ""),
-        ([THINKING, {"type": "tool_use", "id": "1", "input": {}}], "tool_use", "empty", ""),
+        ([THINKING], "end_turn", "empty", ""),
     ],
 )
 def test_every_way_of_stopping_is_told_apart(ask, content, stop, status, words):

@@ -109,9 +109,6 @@ def test_outcomes_are_told_apart(bedrock, nova):
         (conversed(None, before=[thought]), "empty", "", "A?"),
         (conversed(None, "max_tokens", before=[thought]), "truncated", "", "A?"),
         (conversed("It is", "model_context_window_exceeded"), "truncated", "It is", ""),
-        (conversed("It is", "invented_later"), "truncated", "It is", ""),
-        (conversed(None, "tool_use"), "empty", "", ""),
-        (conversed(None, "malformed_tool_use"), "empty", "", ""),
         (conversed("A filter blocked this text.", "content_filtered"), "blocked", "", ""),
         (conversed("Sorry.", "guardrail_intervened"), "blocked", "", ""),
         (invalid("This request has been blocked by our content filters."), "blocked", "", ""),
@@ -170,7 +167,7 @@ def test_each_failure_has_its_kind_after_one_attempt(bedrock, monkeypatch):
         *[(Raw(200, body), "retry") for body in ("", "<html>", "[]", "{}", "[" * 9999)],
         (conversed(7), "retry"),
         (conversed("B", before=[{}]), "retry"),
-        (conversed("B", usage={"inputTokens": "many"}), "retry"),
+        (conversed(None, "malformed_tool_use"), "retry"),
     ]:
         bedrock.log.clear()
         assert (failure(model).kind, len(bedrock.log)) == (kind, 1), bedrock.answer

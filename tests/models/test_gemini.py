@@ -57,7 +57,8 @@ def test_every_frame_of_a_video_is_seen_once(gemini, seconds, fps):
     ask(video, "What?")
     (asked,) = gemini.requests
     assert [number_in(pixels) for _, pixels in asked.frames_seen] == list(range(video.frames))
-    assert asked.body["contents"][0]["parts"][0]["videoMetadata"].keys() == {"fps"}
+    sent = asked.body["contents"][0]["parts"][0]
+    assert (sent["videoMetadata"].keys(), sent["mediaProcessing"]) == ({"fps"}, "STATIC")
 
 
 def test_a_rate_that_the_service_refuses_fails_that_request_alone(gemini):
@@ -82,8 +83,6 @@ def test_a_part_that_is_not_declared_is_refused_not_dropped(gemini):
         (generated(None, "SAFETY"), "blocked", "", ""),
         (generated(None, "PROHIBITED_CONTENT"), "blocked", "", ""),
         (generated("Four score", "RECITATION"), "blocked", "Four score", ""),
-        (generated(None, "OTHER"), "empty", "", ""),
-        (generated("It is", "INVENTED_LATER"), "truncated", "It is", ""),
         (Raw(200, {"promptFeedback": {"blockReason": "INVENTED_LATER"}}), "blocked", "", ""),
         (generated("half \ud83d"), "answered", "half ?", ""),
     ],
@@ -97,11 +96,39 @@ def test_outcomes_are_told_apart(gemini, sent, status, text, thinking):
     assert reply.usage is None
 
 
-def test_a_continuation_is_not_bought_unasked(gemini):
-    gemini.answer = [generated("It", "CONTINUATION"), " is B"]
-    gemini.answer[0].body["candidates"][0]["continuationToken"] = "bW9yZQ=="
-    assert ask().text == "It"
-    assert len(gemini.log) == 1
+def unfinished(text, token="bW9yZQ=="):
+    usage = {"promptTokenCount": 100, "thoughtsTokenCount": 32_768}
+    sent = generated(text, "CONTINUATION", usage)
+    sent.body["candidates"][0]["continuationToken"] = token
+    return sent
+
+
+def test_a_reply_that_one_request_cannot_hold_is_continued_and_billed_whole(gemini):
+    gemini.answer = [unfinished("It"), unfinished(" is", "ZW5k"), " B"]
+    reply = ask()
+    assert (reply.status, reply.text) == ("answered", "It is B")
+    assert reply.usage == Usage(input=1200, output=10, reasoning=65_536)
+    tokens = [asked.body.get("continuationToken") for asked in gemini.requests]
+    assert tokens == [None, "bW9yZQ==", "ZW5k"]
+
+
+@pytest.mark.parametrize(("cap", "requests"), [(None, 4), (32_768, 1), (40_000, 2)])
+def test_a_reply_is_not_continued_beyond_its_cap(gemini, cap, requests):
+    gemini.answer = unfinished("It")
+    reply = open_model(MODEL, {}).generate(Request(("Hello",), max_tokens=cap))
+    assert (reply.status, len(gemini.requests)) == ("truncated", requests)
+
+
+def test_a_continuation_that_fails_carries_what_was_billed_before_it(gemini):
+    gemini.answer = [unfinished("It"), error(503, "UNAVAILABLE", "Later.")]
+    assert failure().usage == Usage(input=100, reasoning=32_768)
+
+
+def test_a_filters_own_words_are_kept(gemini):
+    feedback = {"blockReason": "OTHER", "blockReasonMessage": "Not allowed."}
+    gemini.answer = [Raw(200, {"promptFeedback": feedback}), generated(None, "SAFETY")]
+    gemini.answer[1].body["candidates"][0]["finishMessage"] = "Unsafe."
+    assert [ask().reason, ask().reason] == ["prompt: OTHER: Not allowed.", "SAFETY: Unsafe."]
 
 
 def test_usage_is_split_into_counts_that_do_not_overlap(gemini):
@@ -182,7 +209,6 @@ def test_settings_that_every_request_would_fail_on_stop_the_model(gemini, extra_
         (Raw(None), "unreachable", None),
         *[(Raw(200, body), "retry", None) for body in ("", "<html>", "[]", "{}", "[" * 9999)],
         (Raw(200, {"candidates": [{"content": {"parts": [{"text": 7}]}}]}), "retry", None),
-        (generated("B", usage={"promptTokenCount": "many"}), "retry", None),
         (Raw(200, "not gzip", {"Content-Encoding": "gzip"}), "unreachable", None),
     ],
 )

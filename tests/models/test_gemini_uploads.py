@@ -211,7 +211,7 @@ def test_an_upload_that_another_command_deleted_is_made_again(gemini, ask, monke
     assert [file.content[:1] for file in gemini.uploaded] == [b"a", b"b", b"a"]
 
 
-@pytest.mark.parametrize("step", ["GET /v1beta/files?", "POST /upload/", "POST /session/"])
+@pytest.mark.parametrize("step", ["POST /upload/", "POST /session/"])
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
@@ -226,6 +226,13 @@ def test_a_fault_at_any_step_of_an_upload_fails_one_attempt(gemini, ask, step, f
         ask(sound("a"))
     assert raised.value.kind == kind
     assert ask(sound("a")).text == "B"
+
+
+@pytest.mark.parametrize("fault", [Raw(None), Raw(500), Raw(403), Raw(200, "<html>")])
+def test_a_list_that_fails_does_not_hold_up_uploads(gemini, ask, fault):
+    gemini.faults["GET /v1beta/files?"] = [fault] * 9
+    assert [ask(sound(letter)).text for letter in "aab"] == ["B"] * 3
+    assert (len(gemini.uploaded), len(gemini.faults["GET /v1beta/files?"])) == (2, 8)
 
 
 def test_a_video_that_has_vanished_fails_its_request(ask, video):

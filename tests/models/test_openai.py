@@ -47,7 +47,7 @@ def call(server):
         (completion(None, "length", reasoning_content="Hm, B"), "truncated", "", "Hm, B"),
         (completion("<think>A?</think>B"), "answered", "B", "A?"),
         (completion("<think>It is B"), "empty", "", "It is B"),
-        (completion(None, refusal="I cannot."), "blocked", "", ""),
+        (completion(None, refusal="I cannot."), "answered", "I cannot.", ""),
         (completion("", "content_filter"), "blocked", "", ""),
         (completion(""), "empty", "", ""),
         (completion([{"type": "text", "text": "B"}]), "answered", "B", ""),

@@ -19,7 +19,14 @@ from support.server import Raw
 KEY = "AIza-dummy-0123456789"
 # Another key of the same project.
 SECOND_KEY = "AIza-dummy-9876543210"
-_FIELDS = {"contents", "generationConfig", "safetySettings", "systemInstruction", "tools"}
+_FIELDS = {
+    "continuationToken",
+    "contents",
+    "generationConfig",
+    "safetySettings",
+    "systemInstruction",
+    "tools",
+}
 _TYPES = {"image/jpeg", "audio/wav", "video/mp4"}
 _PAGE = 3
 

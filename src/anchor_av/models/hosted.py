@@ -14,9 +14,6 @@ from anchor_av.models.base import CallError, Input, ModelConfig, Profile
 CONNECT_SECONDS = 10
 # What an SDK, or our reading of its result, raises when a reply has the wrong shape.
 MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
-_MESSAGE_LENGTH = 400
-# Shorter keys are placeholders such as "EMPTY"; hiding those would garble ordinary words.
-_SHORTEST_SECRET = 8
 
 
 def read_key(variable: str) -> str:
@@ -25,34 +22,6 @@ def read_key(variable: str) -> str:
     if not re.fullmatch(r"[!-~]*", key):
         raise SetupError(f"{variable} holds characters that no key has. Set it again.")
     return key
-
-
-class Secrets:
-    """Keys, and the password in an address, to be hidden wherever a server repeats them."""
-
-    def __init__(self, url: str, *keys: str) -> None:
-        secrets = (*keys, urlsplit(url).password or "")
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
-
-    def hide(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return text
-
-    def hide_in_reply(self, text: str) -> str:
-        """A placeholder such as "anything" is also a word that a model may use, and stays."""
-        for secret in self._secrets:
-            text = text if secret.isalpha() else text.replace(secret, "[key]")
-        return text
-
-    def excerpt(self, said: object) -> str:
-        """What a server said, on one short line that can be stored."""
-        return storable(" ".join(self.hide(str(said)).split())[:_MESSAGE_LENGTH])
-
-
-def storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no UTF-8 file or database can hold."""
-    return text.encode("utf-8", "replace").decode()
 
 
 def public_address(name: str, url: str) -> str:

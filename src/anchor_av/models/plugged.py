@@ -8,14 +8,8 @@ from typing import Any, ClassVar
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply, Request
 from anchor_av.models.base import CallError, Input, Model, ModelConfig
-from anchor_av.models.hosted import (
-    Secrets,
-    check_parts,
-    hosted_profile,
-    public_address,
-    read_key,
-    storable,
-)
+from anchor_av.models.hosted import check_parts, hosted_profile, public_address, read_key
+from anchor_av.models.secrets import Secrets
 
 
 class ModelPlugin(ABC):
@@ -91,7 +85,7 @@ class PluggedModel(Model):
             message = self._secrets.excerpt(reply.reason or "Its plug-in failed.")
             raise CallError(message, usage=reply.usage)
         texts = reply.model_dump(include={"text", "thinking", "reason"})
-        clean = {name: storable(self._secrets.hide_in_reply(text)) for name, text in texts.items()}
+        clean = {name: self._secrets.hide_in_reply(text) for name, text in texts.items()}
         if reply.status == "answered" and not reply.text.strip():
             clean["status"] = "empty"
         return reply.model_copy(update=clean)

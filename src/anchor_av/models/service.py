@@ -14,18 +14,18 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import httpx2
 
-from anchor_av.core.requests import Reply
+from anchor_av.core.requests import Reply, Usage
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.homes import HOMES
 from anchor_av.models.hosted import (
     CONNECT_SECONDS,
     MISSHAPEN,
-    Secrets,
     public_address,
     read_key,
     retry_after,
 )
 from anchor_av.models.refusals import cause_of, read_error
+from anchor_av.models.secrets import Secrets
 
 Json = dict[str, Any]
 
@@ -46,7 +46,7 @@ class FilteredError(CallError):
     """A content filter's verdict that came as an error. Like any other, it is an outcome."""
 
     def as_reply(self, *, batched: bool = False) -> Reply:
-        return Reply(status="blocked", reason=str(self), batched=batched)
+        return Reply(status="blocked", reason=str(self), usage=self.usage, batched=batched)
 
 
 class MissingError(CallError):
@@ -123,7 +123,7 @@ class Service(ABC, Generic[Client]):
                 cursors.append(recent[-1]["id"])
 
     def parse(self, raw: bytes) -> Json:
-        text = self.secrets.hide_in_reply(raw.decode("utf-8-sig", "replace"))
+        text = raw.decode("utf-8-sig", "replace")
         with self.reading(text):
             body = json.loads(text)
         if not isinstance(body, dict):
@@ -131,16 +131,16 @@ class Service(ABC, Generic[Client]):
         return body
 
     @contextmanager
-    def reading(self, body: object) -> Iterator[None]:
+    def reading(self, body: object, usage: Usage | None = None) -> Iterator[None]:
         """Whatever goes wrong in picking `body` apart is the server's fault."""
         try:
             yield
         except MISSHAPEN:
-            raise self.malformed(body) from None
+            raise self.malformed(body, usage) from None
 
-    def malformed(self, body: object) -> CallError:
-        excerpt = self.secrets.excerpt(body)
-        return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
+    def malformed(self, body: object, usage: Usage | None = None) -> CallError:
+        message = f"{self.address} sent something that is not a reply: {self.secrets.excerpt(body)}"
+        return CallError(message, "retry", usage=usage)
 
     def timed_out(self) -> CallError:
         message = f"{self.address} did not answer within {self.timeout_seconds:g} s."

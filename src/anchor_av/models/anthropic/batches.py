@@ -85,7 +85,7 @@ def _size(batch: Json) -> int:
 def _reply(endpoint: Endpoint, line: Json) -> Reply:
     result = line["result"]
     if result["type"] == "succeeded":
-        return read_reply(result["message"], endpoint.secrets)
+        return read_reply(endpoint, result["message"])
     if result["type"] == "errored":
         raise endpoint.inner_error(result["error"])
     ending = endpoint.secrets.excerpt(result["type"])

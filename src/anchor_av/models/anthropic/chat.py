@@ -56,8 +56,7 @@ class AnthropicModel(BatchModel):
             return error.as_reply()
         if message is None:
             raise CallError(f"The reply from {self._endpoint.address} broke off.", "retry")
-        with self._endpoint.reading(message):
-            return read_reply(message, self._endpoint.secrets)
+        return read_reply(self._endpoint, message)
 
     def batch_line(self, key: str, request: Request) -> bytes:
         return json_line({"custom_id": key, "params": self._body(request)})

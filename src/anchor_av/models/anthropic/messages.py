@@ -3,25 +3,19 @@
 import base64
 from collections.abc import Iterable
 
-from anchor_av.core.requests import Picture, Reply, Request, Status, Usage
+from anchor_av.core.requests import Picture, Reply, Request, Usage
 from anchor_av.core.thinking import split_thinking
-from anchor_av.models.hosted import Secrets, storable
+from anchor_av.models.anthropic.endpoint import Endpoint
+from anchor_av.models.endings import ended_reply
+from anchor_av.models.secrets import storable
 from anchor_av.models.service import Json
-
-# Any other reason, new ones among them, means that the model finished.
-_UNFINISHED: dict[str, Status] = {
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "pause_turn": "truncated",
-    "schema_enforcement_failed": "truncated",
-    "refusal": "blocked",
-}
+from anchor_av.models.usage import count, read_usage
 
 
 def content_blocks(request: Request) -> list[Json]:
     """For a request that holds only text and pictures."""
     blocks: list[Json] = []
-    for count, part in enumerate(request.parts, 1):
+    for number, part in enumerate(request.parts, 1):
         if isinstance(part, Picture):
             data = base64.b64encode(part.jpeg).decode()
             source = {"type": "base64", "media_type": "image/jpeg", "data": data}
@@ -29,7 +23,7 @@ def content_blocks(request: Request) -> list[Json]:
         # The service refuses a block of nothing but white space.
         elif isinstance(part, str) and part.strip():
             blocks.append({"type": "text", "text": storable(part)})
-        if count == request.shared and blocks:
+        if number == request.shared and blocks:
             blocks[-1]["cache_control"] = {"type": "ephemeral"}
     return blocks
 
@@ -54,35 +48,30 @@ def assemble(events: Iterable[Json]) -> Json | None:
     return message if message.get("stop_reason") else None
 
 
-def read_reply(message: Json, secrets: Secrets) -> Reply:
+def read_reply(endpoint: Endpoint, message: Json) -> Reply:
+    """Raises `CallError` for a message that is misshapen, or whose ending is not known."""
+
     def joined(kind: str, between: str) -> str:
-        pieces = (block[kind] for block in message["content"] if block["type"] == kind)
-        # A stream can split a key over two events.
-        return storable(secrets.hide_in_reply(between.join(pieces)))
+        return between.join(block[kind] for block in message["content"] if block["type"] == kind)
 
-    text, tagged = split_thinking(joined("text", ""))
-    stop = message["stop_reason"]
-    details = message.get("stop_details") or {}
-    reasons = (stop, details.get("category"), details.get("explanation"))
-    return Reply(
-        status=_UNFINISHED.get(stop, "answered" if text else "empty"),
-        text=text,
-        thinking=joined("thinking", "\n") or tagged,
-        reason=storable(": ".join(filter(None, reasons))),
-        usage=_usage(message.get("usage") or {}),
-    )
+    usage = read_usage(_usage, message.get("usage"))
+    with endpoint.reading(message, usage):
+        text, tagged = split_thinking(joined("text", ""))
+        thinking = joined("thinking", "\n") or tagged
+        details = message.get("stop_details") or {}
+        words = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
+        return ended_reply(endpoint.secrets, message["stop_reason"], text, thinking, usage, words)
 
 
-def _usage(usage: Json) -> Usage | None:
-    if usage.get("input_tokens") is None or usage.get("output_tokens") is None:
-        return None
+def _usage(usage: Json) -> Usage:
     # The three counts of input lie side by side, but thinking is inside the output.
-    thinking = (usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0
-    reasoning = min(thinking, usage["output_tokens"])
+    output = count(usage["output_tokens"])
+    thinking = count((usage.get("output_tokens_details") or {}).get("thinking_tokens") or 0)
+    reasoning = min(thinking, output)
     return Usage(
-        input=usage["input_tokens"],
-        cache_read=usage.get("cache_read_input_tokens") or 0,
-        cache_write=usage.get("cache_creation_input_tokens") or 0,
-        output=usage["output_tokens"] - reasoning,
+        input=count(usage["input_tokens"]),
+        cache_read=count(usage.get("cache_read_input_tokens") or 0),
+        cache_write=count(usage.get("cache_creation_input_tokens") or 0),
+        output=output - reasoning,
         reasoning=reasoning,
     )

@@ -3,15 +3,15 @@
 import re
 from typing import Any
 
-from anchor_av.core.requests import Part, Picture, Reply, Request, Sound, Status, Usage, Video
+from anchor_av.core.requests import Part, Picture, Reply, Request, Sound, Usage, Video
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import CallError, Model, ModelConfig, default_family
 from anchor_av.models.bedrock.endpoint import Endpoint, InputBlockedError
-from anchor_av.models.hosted import MISSHAPEN, Secrets, check_parts, hosted_profile, storable
+from anchor_av.models.endings import ended_reply, status_of
+from anchor_av.models.hosted import MISSHAPEN, check_parts, hosted_profile
+from anchor_av.models.secrets import Secrets
+from anchor_av.models.usage import count, read_usage
 
-_FINISHED = {"end_turn", "stop_sequence"}
-_CUT_OFF = {"max_tokens", "model_context_window_exceeded"}
-_FILTERED = {"content_filtered", "guardrail_intervened", "refusal"}
 # The region and the maker in us.anthropic.claude-sonnet-4-6.
 _PREFIXES = re.compile(r"^([a-z][a-z-]*\d*\.(?=[a-z]))+")
 
@@ -59,10 +59,11 @@ class BedrockModel(Model):
             )
         except InputBlockedError as error:
             return Reply(status="blocked", reason=f"prompt: {error}")
+        usage = read_usage(_usage, body.get("usage"))
         try:
-            return _reply(body, self._endpoint.secrets)
+            return _reply(body, usage, self._endpoint.secrets)
         except MISSHAPEN:
-            raise self._endpoint.malformed(body) from None
+            raise self._endpoint.malformed(body, usage) from None
 
     def close(self) -> None:
         self._endpoint.close()
@@ -86,44 +87,26 @@ def _block(part: Part) -> dict[str, Any]:
         raise CallError(f"The video for this request cannot be read: {error}") from None
 
 
-def _reply(body: dict[str, Any], secrets: Secrets) -> Reply:
+def _reply(body: dict[str, Any], usage: Usage | None, secrets: Secrets) -> Reply:
     stop = body["stopReason"]
-    usage = _usage(body["usage"]) if body.get("usage") else None
-    if stop == "malformed_model_output":
-        raise CallError(f"The model did not finish its reply ({stop}).", "retry", usage=usage)
     blocks = body["output"]["message"].get("content") or []
     written = "".join(block.get("text", "") for block in blocks)
-    if stop in _FILTERED:
+    if status_of(stop) == "blocked":
         # The text is the filter's notice, not the model's words.
-        return Reply(status="blocked", reason=secrets.excerpt(f"{stop} {written}"), usage=usage)
+        return ended_reply(secrets, stop, "", "", usage, written)
     text, tagged = split_thinking(written)
     # Redacted reasoning has no text.
     thoughts = [
         block.get("reasoningContent", {}).get("reasoningText", {}).get("text") for block in blocks
     ]
-    return Reply(
-        status=_status(stop, text),
-        text=storable(secrets.hide_in_reply(text)),
-        thinking=storable(secrets.hide_in_reply("\n".join(filter(None, [*thoughts, tagged])))),
-        reason=secrets.excerpt(stop),
-        usage=usage,
-    )
-
-
-def _status(stop: str, text: str) -> Status:
-    if stop in _CUT_OFF:
-        return "truncated"
-    if not text:
-        return "empty"
-    # For any other reason, a new one too, the model did not come to its own end.
-    return "answered" if stop in _FINISHED else "truncated"
+    return ended_reply(secrets, stop, text, "\n".join(filter(None, [*thoughts, tagged])), usage)
 
 
 def _usage(counts: dict[str, Any]) -> Usage:
     """The counts of input do not overlap. Reasoning is not counted apart from output."""
     return Usage(
-        input=counts.get("inputTokens") or 0,
-        cache_read=counts.get("cacheReadInputTokens") or 0,
-        cache_write=counts.get("cacheWriteInputTokens") or 0,
-        output=counts.get("outputTokens") or 0,
+        input=count(counts["inputTokens"]),
+        cache_read=count(counts.get("cacheReadInputTokens") or 0),
+        cache_write=count(counts.get("cacheWriteInputTokens") or 0),
+        output=count(counts["outputTokens"]),
     )

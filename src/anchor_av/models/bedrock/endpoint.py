@@ -1,8 +1,10 @@
 """The connection to Bedrock, and the meaning of its errors."""
 
+import json
 import os
 import re
 import threading
+from contextlib import suppress
 from typing import Any
 
 import boto3
@@ -12,15 +14,16 @@ from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
 from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Usage
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.hosted import (
     CONNECT_SECONDS,
     MISSHAPEN,
-    Secrets,
     public_address,
     read_key,
     retry_after,
 )
+from anchor_av.models.secrets import Secrets
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 # The SDK keeps ten connections, and would shake hands anew for every other request in flight.
@@ -109,9 +112,9 @@ class Endpoint:
         del body["ResponseMetadata"]
         return body
 
-    def malformed(self, body: object) -> CallError:
-        excerpt = self.secrets.excerpt(body)
-        return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
+    def malformed(self, body: object, usage: Usage | None = None) -> CallError:
+        message = f"{self.address} sent something that is not a reply: {self.secrets.excerpt(body)}"
+        return CallError(message, "retry", usage=usage)
 
     def close(self) -> None:
         """The client opens new connections when it is used again."""
@@ -134,6 +137,7 @@ class Endpoint:
         client = session.client(
             "bedrock-runtime", endpoint_url=self._config.base_url, config=options
         )
+        client.meta.events.register("before-parse", _pass_usage_on)
         if self._token:
             client.meta.events.register("before-send", self._add_token)
         return client
@@ -174,6 +178,16 @@ class Endpoint:
         if status in (408, 424) or status >= 500:
             return CallError(message, "retry", wait)
         return CallError(message)
+
+
+def _pass_usage_on(
+    response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any
+) -> None:
+    """Take the counts past the SDK's parser, which drops the whole reply for one such as "7.5"."""
+    with suppress(*MISSHAPEN):
+        body = json.loads(response_dict["body"])
+        customized_response_dict["usage"] = body.pop("usage")
+        response_dict["body"] = json.dumps(body).encode()
 
 
 def _fix(status: int, said: str) -> str:

@@ -5,6 +5,7 @@ import logging
 import math
 import re
 from contextlib import ExitStack
+from functools import partial
 
 from google import genai
 from google.genai import types
@@ -14,7 +15,7 @@ from anchor_av.core.requests import Picture, Reply, Request, Sound, Video
 from anchor_av.models.base import CallError, Model, ModelConfig
 from anchor_av.models.gemini.endpoint import Endpoint
 from anchor_av.models.gemini.refusals import FileGoneError
-from anchor_av.models.gemini.replies import read_reply
+from anchor_av.models.gemini.replies import Body, continuation_token, read_reply, total_usage
 from anchor_av.models.gemini.uploads import Media, Upload, Uploads
 from anchor_av.models.hosted import MISSHAPEN, check_parts, hosted_profile
 
@@ -26,6 +27,10 @@ _REQUEST_BYTES = 19_000_000
 _INLINE_BYTES = 4_000_000
 # The JSON around a part, or a reference to an upload.
 _WRAPPING_BYTES = 200
+# Gemini 4 writes this much in one request, and is then asked to continue, up to the cap.
+_TOKENS_PER_REQUEST = 32_768
+# The cap if none is set. A model that loops would otherwise be paid to go on for ever.
+_MAX_TOKENS = 4 * _TOKENS_PER_REQUEST
 
 
 class GeminiModel(Model):
@@ -52,33 +57,52 @@ class GeminiModel(Model):
 
     def generate(self, request: Request) -> Reply:
         check_parts(self.name, self.profile.inputs, request)
+        bodies: list[Body] = []
         try:
             try:
-                text = self._ask(request)
+                self._ask(request, bodies)
             except FileGoneError:
-                text = self._ask(request)
+                self._ask(request, bodies)
+            reply = read_reply(bodies, self._endpoint.secrets)
+            return self._note_stand_in(reply, bodies[-1].get("modelVersion") or "")
         except OSError as error:
             raise CallError(f"The video for this request cannot be read: {error}") from None
-        try:
-            body = json.loads(text)
-            return self._note_stand_in(read_reply(body), body.get("modelVersion") or "")
         except MISSHAPEN:
-            raise self._endpoint.malformed(text) from None
+            raise self._endpoint.malformed(bodies[-1:], total_usage(bodies)) from None
+        except CallError as error:
+            error.usage = total_usage(bodies)
+            raise
 
     def close(self) -> None:
         self._endpoint.close()
 
-    def _ask(self, request: Request) -> str:
+    def _ask(self, request: Request, bodies: list[Body]) -> None:
+        """Add responses to `bodies` until the reply has ended or reached its cap."""
         with ExitStack() as held:
             parts, uploads = self._parts(request, held)
             try:
-                text = self._endpoint.send(lambda sdk: self._generate(sdk, parts, request))
+                while (fields := self._next_fields(request, bodies)) is not None:
+                    bodies.append(self._endpoint.send(partial(self._generate, parts, fields)))
             except FileGoneError as error:
                 named = [one for one in uploads if one.name.removeprefix("files/") in str(error)]
                 for upload in named or uploads:
                     self._uploads.drop(upload)
                 raise
-        return self._endpoint.secrets.hide_in_reply(text)
+
+    def _next_fields(self, request: Request, bodies: list[Body]) -> Body | None:
+        """Return what to lay over the next request's body, or None if there is to be none."""
+        fields = self.config.extra_body
+        if request.max_tokens:
+            # The SDK lays `extra_body` over the settings, so a cap in there would win.
+            cap = {"maxOutputTokens": request.max_tokens}
+            fields = fields | {"generationConfig": fields.get("generationConfig", {}) | cap}
+        if not bodies:
+            return fields
+        most = request.max_tokens or self.config.max_tokens or _MAX_TOKENS
+        token = continuation_token(bodies[-1])
+        if token and len(bodies) * _TOKENS_PER_REQUEST < most:
+            return fields | {"continuationToken": token}
+        return None
 
     def _parts(self, request: Request, held: ExitStack) -> tuple[list[types.Part], list[Upload]]:
         """Each part inline while there is room, and as an upload otherwise."""
@@ -103,26 +127,27 @@ class GeminiModel(Model):
             if isinstance(part, Video):
                 # Without its rate, one frame a second would be taken, whatever the file holds.
                 sent.video_metadata = types.VideoMetadata(fps=round(part.fps, 9))
+                # Left to choose, a newer model may skim the video and look at only some frames.
+                sent.media_processing = types.MediaProcessing.STATIC
             parts.append(sent)
         return parts, uploads
 
-    def _generate(self, sdk: genai.Client, parts: list[types.Part], request: Request) -> str:
+    def _generate(self, parts: list[types.Part], fields: Body, sdk: genai.Client) -> Body:
         config = types.GenerateContentConfig.model_validate(self._parameters)
-        extra = self.config.extra_body
-        if request.max_tokens:
-            # The SDK lays `extra_body` over the settings, so a cap in there would win.
-            cap = {"maxOutputTokens": request.max_tokens}
-            extra = extra | {"generationConfig": extra.get("generationConfig", {}) | cap}
-        config.http_options = types.HttpOptions(extra_body=extra)
+        config.http_options = types.HttpOptions(extra_body=fields)
         config.automatic_function_calling = types.AutomaticFunctionCallingConfig(disable=True)
-        # Given the raw body, the SDK neither warns of new reasons nor buys a continuation.
+        # Given the raw body, the SDK neither warns of new reasons nor continues without end.
         config.should_return_http_response = True
         response = sdk.models.generate_content(
             model=self.config.model_id,
             contents=types.Content(role="user", parts=parts),
             config=config,
         )
-        return (response.sdk_http_response and response.sdk_http_response.body) or ""
+        text = (response.sdk_http_response and response.sdk_http_response.body) or ""
+        try:
+            return dict(json.loads(text))
+        except MISSHAPEN:
+            raise self._endpoint.malformed(text) from None
 
     def _note_stand_in(self, reply: Reply, version: str) -> Reply:
         """Google points aliases, and the names of retired models, at other models."""

@@ -11,9 +11,11 @@ from google.genai import types
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
+from anchor_av.core.requests import Usage
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.gemini.refusals import refusal
-from anchor_av.models.hosted import CONNECT_SECONDS, MISSHAPEN, Secrets, public_address, read_key
+from anchor_av.models.hosted import CONNECT_SECONDS, MISSHAPEN, public_address, read_key
+from anchor_av.models.secrets import Secrets
 
 T = TypeVar("T")
 
@@ -55,9 +57,9 @@ class Endpoint:
             # A parser's message quotes a shortened body, in which a key would not be recognised.
             raise self.malformed(type(error).__name__) from None
 
-    def malformed(self, body: object) -> CallError:
-        excerpt = self.secrets.excerpt(body)
-        return CallError(f"{self.address} sent something that is not a reply: {excerpt}", "retry")
+    def malformed(self, body: object, usage: Usage | None = None) -> CallError:
+        message = f"{self.address} sent something that is not a reply: {self.secrets.excerpt(body)}"
+        return CallError(message, "retry", usage=usage)
 
     def close(self) -> None:
         with self._lock:

@@ -5,7 +5,8 @@ import re
 import httpx2
 
 from anchor_av.models.base import CallError
-from anchor_av.models.hosted import Secrets, retry_after
+from anchor_av.models.hosted import retry_after
+from anchor_av.models.secrets import Secrets
 
 # Quotas and reasons are looked for in the whole body: proxies wrap the details in their own text.
 _BAD_KEY = re.compile(r"API_KEY_|API key (not valid|expired)")

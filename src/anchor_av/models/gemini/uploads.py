@@ -6,6 +6,7 @@ the old one, which another command may still be using.
 """
 
 import io
+import math
 import re
 import threading
 import time
@@ -26,6 +27,7 @@ from anchor_av.models.gemini.refusals import FileGoneError, StorageFullError
 
 _OURS = re.compile(r"anchor-av upload [0-9a-f]{32}")
 _LISTING_LASTS_SECONDS = 60
+_LIST_TIMEOUT_SECONDS = 30
 # An upload must outlive the call that uses it, by this much more in case a clock is wrong.
 _SPARE_SECONDS = 3600
 _CLEARINGS = 3
@@ -133,10 +135,12 @@ class Uploads:
         if label not in ledger.names:
             with self._turn(ledger.listing):
                 if time.monotonic() - ledger.listed_at > _LISTING_LASTS_SECONDS:
-                    # The newest upload of the same content wins, and what is known already stays.
-                    listed = {upload.label: upload.name for upload in self._list()}
-                    with ledger.lock:
-                        ledger.names = listed | ledger.names
+                    # The list only saves uploading again, so we can do without it.
+                    with suppress(CallError):
+                        # The newest upload of the same content wins, and what is known stays.
+                        listed = {upload.label: upload.name for upload in self._list()}
+                        with ledger.lock:
+                            ledger.names = listed | ledger.names
                     ledger.listed_at = time.monotonic()
         name = ledger.names.get(label)
         return None if name in ledger.dropped else name
@@ -211,10 +215,13 @@ class Uploads:
 
     def _list(self) -> list[Upload]:
         """Our own uploads, and nobody else's, the oldest first."""
+        seconds = min(self._endpoint.timeout_seconds, _LIST_TIMEOUT_SECONDS)
+        options = types.HttpOptions(timeout=math.ceil(seconds * 1000))
+        config = types.ListFilesConfig(page_size=100, http_options=options)
         ours = self._endpoint.send(
             lambda sdk: [
                 _read(file)
-                for file in sdk.files.list(config={"page_size": 100})
+                for file in sdk.files.list(config=config)
                 if _OURS.fullmatch(file.display_name or "")
             ]
         )

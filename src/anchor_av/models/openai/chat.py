@@ -53,9 +53,9 @@ class ChatModel(Model):
                     ).http_response
                 )
             )
+            return read_reply(self._endpoint, completion)
         except FilteredError as error:
             return error.as_reply()
-        return read_reply(self._endpoint, completion)
 
     def close(self) -> None:
         self._endpoint.close()

@@ -1,9 +1,11 @@
 """The connection to an OpenAI-compatible server."""
 
+import re
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from anchor_av.models.base import CallError
 from anchor_av.models.service import Service
 
 if TYPE_CHECKING:
@@ -22,3 +24,8 @@ class Endpoint(Service["openai.OpenAI"]):
     def _make_client(self, **options: Any) -> "openai.OpenAI":
         client: openai.OpenAI = self.sdk.OpenAI(**options)
         return client
+
+    def inner_error(self, error: object) -> CallError:
+        """Return the meaning of an error that came with HTTP 200. Its code may be a status."""
+        code = str(error.get("code")) if isinstance(error, dict) else ""
+        return self.refusal(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, {"error": error})

@@ -2,12 +2,14 @@
 
 import base64
 
-from anchor_av.core.requests import Part, Picture, Reply, Sound, Status, Usage, Video
+from anchor_av.core.requests import Part, Picture, Reply, Sound, Usage, Video
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import CallError, ModelConfig
-from anchor_av.models.hosted import storable
+from anchor_av.models.endings import ended_reply, status_of
 from anchor_av.models.openai.endpoint import Endpoint
+from anchor_av.models.secrets import storable
 from anchor_av.models.service import Json
+from anchor_av.models.usage import count, read_usage
 
 
 def content_part(part: Part, config: ModelConfig) -> Json:
@@ -47,13 +49,24 @@ def with_video_options(parameters: Json, video: Video | None) -> Json:
 
 
 def read_reply(endpoint: Endpoint, body: Json) -> Reply:
-    with endpoint.reading(body):
-        reply = _reply(body)
-    if reply.reason in ("error", "abort"):
-        error = endpoint.malformed(body)
-        error.usage = reply.usage
-        raise error
-    return reply
+    """Raises `CallError` if the body holds an error, no message, or an ending that is not known."""
+    usage = read_usage(_usage, body.get("usage"))
+    with endpoint.reading(body, usage):
+        if error := body.get("error") or body["choices"][0].get("error"):
+            failure = endpoint.inner_error(error)
+            failure.usage = usage
+            raise failure
+        choice = body["choices"][0]
+        message = choice["message"]
+        text, thinking = _texts(message)
+        refusal = message.get("refusal") or ""
+        ending = _ending(choice, wrote=bool(text or refusal))
+        if status_of(ending) != "answered":
+            return ended_reply(endpoint.secrets, ending, text, thinking, usage, refusal)
+        if message.get("content") is None and not (thinking or refusal):
+            raise endpoint.malformed(body, usage)
+        # A refusal that no filter ended is the model's own words, and so its answer.
+        return ended_reply(endpoint.secrets, ending, text or refusal, thinking, usage)
 
 
 def _by_url(kind: str, media_type: str, data: bytes) -> Json:
@@ -65,39 +78,37 @@ def _without(options: Json | None, name: str) -> Json:
     return {key: value for key, value in (options or {}).items() if key != name}
 
 
-def _reply(body: Json) -> Reply:
-    choice = body["choices"][0]
-    message = choice["message"]
+def _texts(message: Json) -> tuple[str, str]:
+    """Return the visible words and the thinking."""
     content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    text, thinking = split_thinking(storable(content))
-    finish = choice.get("finish_reason") or ""
-    status: Status = "answered" if text.strip() else "empty"
-    if finish == "length":
-        status = "truncated"
-    if finish == "content_filter" or message.get("refusal"):
-        status = "blocked"
-    return Reply(
-        status=status,
-        text=text,
-        thinking=storable(message.get("reasoning_content") or message.get("reasoning") or thinking),
-        reason=storable(message.get("refusal") or finish),
-        usage=_usage(body.get("usage") or {}),
-    )
+    text, tagged = split_thinking(content)
+    return text, message.get("reasoning_content") or message.get("reasoning") or tagged
 
 
-def _usage(usage: Json) -> Usage | None:
-    prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if prompt is None or completion is None:
-        return None
+def _ending(choice: Json, *, wrote: bool) -> str:
+    # Small servers have no such field. A null in it is another matter: the reply has not ended.
+    ending = choice.get("finish_reason", "stop" if wrote else None) or ""
+    # OpenRouter gives the ending of the provider behind it too, and may call a bad one "stop".
+    native = choice.get("native_finish_reason") or ""
+    bad = "error" in native.lower() or status_of(native) in ("truncated", "blocked")
+    return native if bad and status_of(ending) == "answered" else ending
+
+
+def _usage(usage: Json) -> Usage:
+    prompt, completion = count(usage["prompt_tokens"]), count(usage["completion_tokens"])
     details = usage.get("prompt_tokens_details") or {}
-    read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+    read, written, heard = (
+        count(details.get(name) or 0)
+        for name in ("cached_tokens", "cache_write_tokens", "audio_tokens")
+    )
     fresh = max(0, prompt - read - written)
-    sound = min(fresh, details.get("audio_tokens") or 0)
-    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0
+    sound = min(fresh, heard)
+    reasoning = count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
     # OpenAI counts reasoning inside the completion, and xAI beside it. The total tells which.
-    beside = usage.get("total_tokens") == prompt + completion + reasoning or reasoning > completion
+    total = count(usage.get("total_tokens") or 0)
+    beside = total == prompt + completion + reasoning or reasoning > completion
     return Usage(
         input=fresh - sound,
         sound=sound,

@@ -47,6 +47,8 @@ class OpenAITranscriber(Model):
                 ).http_response
             )
         )
+        if body.get("error"):
+            raise self._endpoint.inner_error(body["error"])
         if "text" not in body:
             raise self._endpoint.malformed(body)
         if body["text"] and not body.get("segments"):
@@ -55,9 +57,10 @@ class OpenAITranscriber(Model):
                 "Use a transcriber that does, such as openai/whisper-1.",
                 "fatal",
             )
+        hide = self._endpoint.secrets.hide_in_reply
         with self._endpoint.reading(body):
             lines = tuple(
-                Line(start=segment["start"], end=segment["end"], text=segment["text"].strip())
+                Line(start=segment["start"], end=segment["end"], text=hide(segment["text"].strip()))
                 for segment in body.get("segments") or ()
                 if _is_speech(segment)
             )
