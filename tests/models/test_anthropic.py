@@ -129,8 +129,6 @@ def test_the_cache_is_written_only_up_to_the_end_of_a_shared_opening(ask, servic
     [
         ([picture()] * 101, {}, "Too many images"),
         ([picture(0, (2008, 120))] * 21, {}, "too large"),
-        (["What?"], {"extra_body": {"reasoning_effort": "low"}}, "Unknown field"),
-        (["What?"], {"temperature": 0, "extra_body": {"thinking": {"type": "adaptive"}}}, "while"),
     ],
 )
 def test_what_the_service_refuses_fails_that_request_alone(ask, parts, config, words):
@@ -139,10 +137,28 @@ def test_what_the_service_refuses_fails_that_request_alone(ask, parts, config, w
     assert raised.value.kind == "request"
 
 
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"extra_body": {"reasoning_effort": "low"}}, "Unknown field"),
+        ({"temperature": 0, "extra_body": {"thinking": {"type": "adaptive"}}}, "while"),
+    ],
+)
+def test_a_setting_that_the_service_refuses_stops_the_model(ask, config, words):
+    with pytest.raises(CallError, match=words) as raised:
+        ask(**config)
+    assert raised.value.kind == "fatal"
+
+
+def test_a_prompt_that_a_compatible_server_cut_fails(ask):
+    with pytest.raises(CallError, match="cut the prompt"):
+        ask(message("B", usage={"input_tokens": 2050, "output_tokens": 1}), ["word " * 9000])
+
+
 def test_as_much_as_the_catalogue_allows_is_accepted(ask, service):
     config = open_model("anthropic/m", {}).config
     widest = picture(0, (config.max_image_side, 120))
-    assert ask(parts=[widest] * config.max_images).text == "B"
+    assert ask(message("B", usage=None), [widest] * config.max_images).text == "B"
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,16 @@ def test_only_the_settings_that_were_made_are_sent_and_they_identify_the_model(b
     }
 
 
+def test_claude_is_given_room_to_think_and_keeps_its_stored_replies(bedrock):
+    claude = open_model(CLAUDE, {})
+    claude.generate(HELLO)
+    claude.generate(Request(("Hello",), max_tokens=7))
+    open_model(CLAUDE, {}, max_tokens=9).generate(HELLO)
+    open_model("bedrock/anthropic.claude-3-haiku-20240307-v1:0", {}).generate(HELLO)
+    caps = [asked.body["inferenceConfig"]["maxTokens"] for asked in bedrock.requests]
+    assert (caps, claude.profile.identity["parameters"]) == ([32_000, 7, 9, 4096], {})
+
+
 def test_each_failure_has_its_kind_after_one_attempt(bedrock, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "5")
     model = open_model(NOVA, {})
@@ -158,6 +168,8 @@ def test_each_failure_has_its_kind_after_one_attempt(bedrock, monkeypatch):
         (invalid("Invocation with on-demand throughput isn’t supported."), "fatal"),
         (invalid("This model doesn't support the image content block."), "fatal"),
         (invalid("Malformed input request: extraneous key [top_k] is not permitted"), "fatal"),
+        (invalid("`temperature` is deprecated for this model."), "fatal"),
+        (invalid("The maximum tokens you requested exceeds the model limit of 8192."), "fatal"),
         (invalid("Input is too long for requested model."), "request"),
         (conversed("B", "malformed_model_output"), "retry"),
         (Raw(None), "unreachable"),

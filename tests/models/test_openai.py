@@ -24,7 +24,10 @@ KEY = "sk-dummy-0123456789"
 def call(server):
     """Calls the model `m`. The waits between attempts are recorded, not waited."""
     stop = threading.Event()
-    retrier = Retrier(Throttle(1, stop), stop)
+    throttle = Throttle(1, stop)
+    # Its pause holds back other requests, by the real clock.
+    throttle.busy = lambda *_: None
+    retrier = Retrier(throttle, stop)
 
     def call(script, text="Hello", **config):
         server.models["m"] = script
@@ -111,6 +114,15 @@ def test_there_is_one_retry_layer_and_its_waits_grow(call, server):
     assert (reply.status, reply.text, len(server.requests)) == ("failed", "", 4)
     assert "HTTP 502: Down." in reply.reason
     assert all(base <= wait <= base * 1.3 for base, wait in zip((1, 2, 4), call.waits, strict=True))
+
+
+@pytest.mark.parametrize("headers", [{}, {"retry-after-ms": "1"}])
+def test_a_limit_per_minute_is_outlasted_but_not_for_ever(call, headers):
+    throttled = Raw(429, {"error": {"message": "Too many requests per minute."}}, headers)
+    assert call(lambda request: throttled if sum(call.waits) < 61 else "B").text == "B"
+    call.waits.clear()
+    assert call(throttled).status == "failed"
+    assert 90 <= sum(call.waits) < 150
 
 
 @pytest.mark.parametrize("headers", [{"Retry-After": "20"}, {"retry-after-ms": "20000"}])

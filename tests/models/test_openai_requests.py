@@ -65,9 +65,38 @@ def test_a_model_that_charges_for_writes_caches_only_a_shared_opening(official, 
 
 
 def test_another_server_gets_no_hint_that_it_might_refuse(server):
-    server.models["gpt-5.6-sol"] = "B"
-    open_model("openai/gpt-5.6-sol", {}).generate(HINTED)
+    server.models["gpt-5.2"] = "B"
+    open_model("openai/gpt-5.2", {}).generate(HINTED)
     assert b"prompt_cache" not in server.requests[0].raw
+
+
+def test_openais_model_behind_a_gateway_gets_its_own_fields_and_keeps_its_stored_replies(server):
+    server.models["gpt-5.6-sol"] = "B"
+    model = open_model("openai/gpt-5.6-sol", {}, max_tokens=9)
+    model.generate(HINTED)
+    (sent,) = server.requests
+    assert (sent.body["max_completion_tokens"], "max_tokens" in sent.body) == (9, False)
+    assert "prompt_cache_breakpoint" in sent.parts[1]
+    assert model.profile.identity["parameters"] == {"max_tokens": 9}
+
+
+def test_azure_gets_its_version_its_header_and_the_newer_name_for_the_cap(server, monkeypatch):
+    server.models["mine"] = "B"
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.origin}/deployments/mine?api-version=2026-01")
+    open_model("openai/mine", {}).generate(replace(HINTED, max_tokens=7))
+    (sent,) = server.requests
+    assert sent.path == "/deployments/mine/chat/completions?api-version=2026-01"
+    assert sent.headers["api-key"] == "sk-dummy-0123456789"
+    assert (sent.body["max_completion_tokens"], "max_tokens" in sent.body) == (7, False)
+
+
+@pytest.mark.parametrize("config", [{}, {"max_tokens": 9}, {"extra_body": {"max_tokens": 9}}])
+def test_a_requests_own_cap_takes_the_place_of_the_models(server, config):
+    server.models["m"] = "B"
+    model = open_model("openai/m", {}, **config)
+    for cap in (7, None):
+        model.generate(replace(HINTED, max_tokens=cap))
+    assert [sent.body.get("max_tokens") for sent in server.requests] == [7, 9 if config else None]
 
 
 def test_an_audio_model_hears_without_being_set_up(official):
@@ -105,7 +134,7 @@ def test_a_video_goes_whole_and_the_server_is_told_not_to_sample_it(send, video)
     sent = send(video, "What?", **OMNI)
     data = sent.parts[0]["video_url"]["url"].removeprefix("data:video/mp4;base64,")
     assert base64.b64decode(data) == video.path.read_bytes()
-    assert sent.body["media_io_kwargs"] == {"video": {"num_frames": 40}}
+    assert sent.body["media_io_kwargs"] == {"video": {"video_backend": "opencv", "num_frames": 40}}
     assert sent.body["mm_processor_kwargs"] == {"do_sample_frames": False, "fps": 10}
 
 
@@ -116,7 +145,8 @@ def test_the_users_options_are_kept_but_cannot_change_which_frames_are_seen(send
     }
     before = copy.deepcopy(mine)
     body = send(video, extra_body=mine, **OMNI).body
-    assert body["media_io_kwargs"] == {"video": {"num_frames": 40, "backend": "pyav"}, "image": {}}
+    decoder = {"num_frames": 40, "video_backend": "opencv", "backend": "pyav"}
+    assert body["media_io_kwargs"] == {"video": decoder, "image": {}}
     assert body["mm_processor_kwargs"] == {"max_pixels": 999, "fps": 10, "do_sample_frames": False}
     assert mine == before
 

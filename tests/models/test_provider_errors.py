@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from anchor_av.core.requests import Picture, Request, Sound, Video
+from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import CallError
 from anchor_av.models.registry import open_model
 from support.anthropic_service import AnthropicService
+from support.clips import tone
 from support.openai_service import OpenAIService
 from support.server import Raw
 
@@ -98,12 +100,59 @@ def test_a_hopeless_error_is_known_whatever_its_status(ask, sent, advice):
         ("openai", openai_error(400, "Flagged.", code="invalid_prompt")),
         ("anthropic", anthropic_error(400, "Output blocked by content filtering policy")),
         ("xai", xai_error(403, "Content violates usage guidelines. Failed check: SAFETY_CHECK")),
+        ("openai", openai_error(403, 'm requires moderation. Your input was flagged for "x".')),
     ],
 )
 def test_a_content_filter_blocks_the_reply_and_does_not_stop_the_model(ask, sent):
     reply = ask(sent)
     assert (reply.status, reply.text) == ("blocked", "")
-    assert f"HTTP {sent.status}" in reply.reason
+    said = sent.body["error"]
+    assert reply.reason.endswith(
+        f"{sent.status}: {said if isinstance(said, str) else said['message']}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("Unsupported value: 'temperature' does not support 0 with this model.", "fatal"),
+        ("`top_p` is deprecated for this model.", "fatal"),
+        ("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "fatal"),
+        ("max_tokens: 128000 > 64000, which is the maximum allowed for m", "fatal"),
+        ("Unrecognized request argument supplied: prompt_cache_options", "fatal"),
+        ("'max_tokens' is too large: 900. The maximum context length is 1000 tokens", "request"),
+        ("input length and `max_tokens` exceed context limit: 199759 + 8192 > 200000", "request"),
+        ("max_tokens must be at least 1, got -186.", "request"),
+        ("Could not finish the message because max_tokens was reached.", "request"),
+        ("You uploaded an unsupported image.", "request"),
+    ],
+)
+@pytest.mark.parametrize("provider", ["openai"])
+def test_a_refused_setting_is_told_from_a_refused_request(ask, service, words, kind):
+    passed_on = {"message": "Provider returned error", "metadata": {"raw": words}}
+    for sent in (service.error(400, words), Raw(400, {"error": passed_on})):
+        assert failure(ask, sent).kind == kind
+
+
+def test_a_daily_quota_stops_the_model_unless_it_says_when_it_frees_up(ask, service):
+    daily = "Rate limit reached for m on requests per day (RPD): Limit 200, Used 200."
+    sent = [
+        service.error(429, daily),
+        service.error(429, "Rate limit exceeded: free-models-per-day"),
+        service.error(429, daily, headers={"Retry-After": "9"}),
+        service.error(429, "Rate limit reached for m on tokens per min (TPM)."),
+    ]
+    assert [failure(ask, one).kind for one in sent] == ["fatal", "fatal", "busy", "busy"]
+
+
+@pytest.mark.parametrize("provider", ["openai"])
+def test_a_model_that_needs_sound_is_sent_one_request_without_it(ask, service):
+    said = "This model requires that either input content or output modality contain audio."
+    hears = {"inputs": ("text", "audio")}
+    for _ in range(3):
+        assert said in str(failure(ask, service.error(400, said), **hears))
+    assert len(service.requests) == 1
+    assert ask("B", Request((Sound(encode_wav(tone(0.1))), "What?")), **hears).text == "B"
 
 
 @pytest.mark.parametrize("provider", ["openai"])

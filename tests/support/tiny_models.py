@@ -253,6 +253,28 @@ def save_qwen2_5_omni(folder):
     return _save(folder, tf.Qwen2_5OmniForConditionalGeneration, config, processor)
 
 
+def save_qwen3_omni(folder):
+    words = tokenizer()
+    experts = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 16}
+    thinker = {
+        "text_config": _text(words, three_axes=True) | experts,
+        "vision_config": _vision(deepstack_visual_indexes=[0], num_position_embeddings=16),
+        "audio_config": _audio() | {"output_dim": 32, "downsample_hidden_size": 4},
+        "audio_token_id": words.audio_token_id,
+        "audio_start_token_id": words.audio_bos_token_id,
+        **_vision_ids(words),
+    }
+    config = tf.Qwen3OmniMoeConfig(thinker_config=thinker, enable_audio_output=False)
+    processor = tf.Qwen3OmniMoeProcessor(
+        image_processor=tf.Qwen2VLImageProcessor(patch_size=16),
+        video_processor=tf.Qwen2VLVideoProcessor(patch_size=16),
+        feature_extractor=_extractor(16000),
+        tokenizer=words,
+        chat_template=chat_template(PLACEHOLDERS),
+    )
+    return _save(folder, tf.Qwen3OmniMoeForConditionalGeneration, config, processor)
+
+
 def save_whisper(folder, multilingual=True):
     """Its vocabulary ends as Whisper's does, in a time mark for every 0.02 s."""
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())

@@ -104,7 +104,7 @@ Video = Annotated[
     Option(
         metavar="HOW",
         help="How the picture is sent: native, as a video file, or frames. By default auto: "
-        "native where a model takes it.",
+        "native where a model takes it and its server keeps every frame.",
     ),
 ]
 KeyFrames = Annotated[

@@ -174,6 +174,8 @@ class Arm(Record):
     # What it takes to open the models again: the command's overrides, the transcriber's name.
     overrides: dict[str, Any] = Field(default_factory=dict)
     transcriber: str | None = None
+    # The parameters in the setup's `identity` that the model takes no notice of.
+    ignored: tuple[str, ...] = ()
 
 
 class Witness(Record):

@@ -1,5 +1,6 @@
 """The interface that every adapter implements."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -11,7 +12,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from anchor_av.core.errors import AnchorError
-from anchor_av.core.geometry import BoxConvention
+from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Record
 from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Request, Usage
@@ -31,6 +32,9 @@ class TokenRates(Record):
     video_frame: float | None = Field(None, ge=0)
     sound_second: float = Field(25, ge=0)
 
+    def for_picture(self, size: Size) -> float:
+        return self.picture + self.per_tile * math.prod(math.ceil(s / self.tile) for s in size)
+
 
 class ModelConfig(Record):
     """A `[models.NAME]` table of `anchor.toml`, laid over the catalogue's entries for the model.
@@ -46,6 +50,8 @@ class ModelConfig(Record):
     temperature: float | None = Field(None, ge=0)
     top_p: float | None = Field(None, gt=0, le=1)
     max_tokens: int | None = Field(None, ge=1)
+    # Whether the model ignores `temperature` and `top_p`.
+    fixed_sampling: bool = False
     # Makes the model a cascade: sound always reaches it as this transcriber's transcript.
     transcriber: str | None = None
     # Limits of one request. Bytes are as sent, after base64.
@@ -78,6 +84,8 @@ class ModelConfig(Record):
     audio_part: Literal["input_audio", "audio_url"] = "input_audio"
     # Bedrock
     region: str | None = None
+    # Sent where `max_tokens` is not set, to a model that Bedrock would stop early.
+    default_max_tokens: int | None = Field(None, ge=1)
     # Local models
     batch_size: int | None = Field(None, ge=1)
     guided: bool | None = None
@@ -89,8 +97,12 @@ class ModelConfig(Record):
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     revision: str | None = None
     processor: dict[str, Any] = Field(default_factory=dict)
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     # Transcribers
     language: str | None = None
+    language_field: Literal["language", "languages"] = "language"
+    # Only `verbose_json` has times.
+    transcript_format: Literal["verbose_json", "json"] = "verbose_json"
 
     @property
     def provider(self) -> str:
@@ -100,6 +112,12 @@ class ModelConfig(Record):
     def model_id(self) -> str:
         """The name by which the provider knows the model."""
         return self.model.partition("/")[2]
+
+    @property
+    def ignored(self) -> tuple[str, ...]:
+        """The settings that were made and that the model takes no notice of."""
+        names = ("temperature", "top_p") if self.fixed_sampling else ()
+        return tuple(name for name in names if getattr(self, name) is not None)
 
 
 def default_family(name: str) -> str:
@@ -122,6 +140,12 @@ class Profile:
     batch_size: int = 1
     # Whether a video travels apart from the request, and so does not count towards its size.
     uploads_video: bool = False
+    # Whether the server may show the model only some of a video's frames, and not say so.
+    may_thin_video: bool = False
+    # The cap on a reply's tokens if the request has none. None leaves it to the provider.
+    max_tokens: int | None = None
+    # Whether a transcriber times its words. If not, it is sent short pieces, each one line.
+    times_words: bool = True
     fills_forms: bool = False
     # Whether the same request always brings the same reply.
     deterministic: bool = False

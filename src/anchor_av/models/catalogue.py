@@ -14,14 +14,24 @@ FOLDER = Path(__file__).with_name("known")
 def known_settings(model: str, base_url: str | None = None) -> dict[str, Any]:
     """The settings of every entry that matches `PROVIDER/NAME`, later entries over earlier ones."""
     provider, _, name = model.partition("/")
-    settings: dict[str, Any] = {}
-    for entry in _entries(provider):
-        if any(fnmatchcase(name, pattern) for pattern in entry["names"]):
-            settings |= entry
-    settings.pop("names", None)
+    settings = settings_everywhere(name) | _matching(provider, name)
     # Anyone can serve a model as `openai/NAME`, for another price or for none.
     if provider == "openai" and not HOMES[provider].is_at(HOMES[provider].chosen_url(base_url)):
         settings.pop("prices", None)
+    return settings
+
+
+def settings_everywhere(name: str) -> dict[str, Any]:
+    """Return what holds for the model of this name, whoever serves it."""
+    return _matching("everywhere", name.casefold())
+
+
+def _matching(file: str, name: str) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for entry in _entries(file):
+        if any(fnmatchcase(name, pattern) for pattern in entry["names"]):
+            settings |= entry
+    settings.pop("names", None)
     return settings
 
 

@@ -58,13 +58,17 @@ def hosted_profile(
     address: str,
     parameters: Mapping[str, object],
     *,
+    max_tokens: int | None = None,
     uploads_video: bool = False,
+    may_thin_video: bool = False,
 ) -> Profile:
     """A chat model is taken to accept text and images unless its `inputs` say otherwise."""
     return Profile(
         inputs=frozenset(config.inputs or ("text", "image")),
         identity={"model": config.model, "endpoint": address, "parameters": parameters},
+        max_tokens=max_tokens or config.max_tokens,
         uploads_video=uploads_video,
+        may_thin_video=may_thin_video,
         max_sound_seconds=config.max_sound_seconds,
     )
 

@@ -1,5 +1,6 @@
 """From a model's name to its adapter."""
 
+import logging
 from collections.abc import Mapping
 from importlib import import_module
 from typing import Any, Literal
@@ -10,6 +11,8 @@ from anchor_av.extras import missing_extra
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.catalogue import known_settings
 from anchor_av.models.plugged import ModelPlugin, PluggedModel
+
+log = logging.getLogger(__name__)
 
 Role = Literal["chat", "transcriber"]
 
@@ -39,6 +42,8 @@ def open_model(
     if model.missing_key:
         model.close()
         raise SetupError(model.missing_key)
+    if ignored := model.config.ignored:
+        log.warning("%s ignores %s, and samples in its own way.", name, " and ".join(ignored))
     return model
 
 

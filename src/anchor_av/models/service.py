@@ -11,6 +11,7 @@ from datetime import datetime
 from email.utils import parsedate_to_datetime
 from types import ModuleType
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from urllib.parse import parse_qsl
 
 import httpx2
 
@@ -24,7 +25,7 @@ from anchor_av.models.hosted import (
     read_key,
     retry_after,
 )
-from anchor_av.models.refusals import cause_of, read_error
+from anchor_av.models.refusals import DAILY_FIX, cause_of, is_daily_quota, read_error, setting_fix
 from anchor_av.models.secrets import Secrets
 
 Json = dict[str, Any]
@@ -49,6 +50,10 @@ class FilteredError(CallError):
         return Reply(status="blocked", reason=str(self), usage=self.usage, batched=batched)
 
 
+class NoSoundError(CallError):
+    """The model takes no request without sound."""
+
+
 class MissingError(CallError):
     """The server knows no such model, batch or path."""
 
@@ -62,7 +67,11 @@ class Service(ABC, Generic[Client]):
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         home = HOMES[config.provider]
-        self._url = home.chosen_url(config.base_url)
+        url = home.chosen_url(config.base_url)
+        # The SDK would put each route after the query, in which Azure wants its `api-version`.
+        self._url, _, query = url.partition("?")
+        self._query = dict(parse_qsl(query))
+        self._extra_fields = tuple(config.extra_body)
         self.timeout_seconds = config.timeout_seconds
         self.address = public_address(name, self._url)
         self.at_home = home.is_at(self._url)
@@ -77,7 +86,7 @@ class Service(ABC, Generic[Client]):
                 f"{name} needs a key: set {self._variable}. For a server of your own, "
                 f"set {home.url_variable}, or `base_url` in anchor.toml."
             )
-        self.secrets = Secrets(self._url, self._key)
+        self.secrets = Secrets(url, self._key)
         self._client: Client | None = None
         self._lock = threading.Lock()
 
@@ -153,9 +162,10 @@ class Service(ABC, Generic[Client]):
         message = f"{self.address} answered HTTP {status}: {self.secrets.excerpt(words)}"
         cause = cause_of(status, words, codes)
         if cause == "key":
-            # A refusal of a key often quotes part of it.
             fix = f"Check {self._variable}." if self._variable else "Set `api_key_env`."
-            return CallError(f"{self.address} refused access (HTTP {status}). {fix}", "fatal")
+            # A refusal of a key adds nothing but a quotation of it. A 403 has other causes too.
+            said = message if status == 403 else f"{self.address} refused access (HTTP {status})."
+            return CallError(f"{said} {fix}", "fatal")
         if cause == "credit":
             return CallError(f"{message} Add credit to the account, or raise its limit.", "fatal")
         if cause == "missing":
@@ -163,7 +173,15 @@ class Service(ABC, Generic[Client]):
             return MissingError(f"{message} {fix}", "fatal")
         if cause == "blocked":
             return FilteredError(message)
-        return CallError(message, cause, retry_after(headers or {}))
+        if cause == "no_sound":
+            return NoSoundError(f"{message} Ask this model only under conditions that have sound.")
+        wait = retry_after(headers or {})
+        # A quota that is counted over the last 24 hours frees up bit by bit, and says when.
+        if status == 429 and cause == "busy" and wait is None and is_daily_quota(words):
+            return CallError(f"{message} {DAILY_FIX}", "fatal")
+        if cause == "request" and (fix := setting_fix(words, self._extra_fields)):
+            return CallError(f"{message} {fix}", "fatal")
+        return CallError(message, cause, wait)
 
     def close(self) -> None:
         with self._lock:
@@ -175,6 +193,7 @@ class Service(ABC, Generic[Client]):
         with self._lock:
             self._client = self._client or self._make_client(
                 base_url=self._url,
+                default_query=self._query,
                 api_key=self._key or _NO_KEY,
                 max_retries=0,
                 timeout=httpx2.Timeout(self.timeout_seconds, connect=CONNECT_SECONDS),

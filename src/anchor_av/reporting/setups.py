@@ -2,7 +2,7 @@
 
 import json
 
-from anchor_av.core.results import Setup
+from anchor_av.core.results import Arm, Setup
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.results import Entrant, Results
 from anchor_av.reporting.tables import Cell, Table
@@ -11,8 +11,7 @@ from anchor_av.reporting.tables import Cell, Table
 def setup_table(results: Results) -> Table:
     """One row for each way in which a model was asked, however many conditions share it."""
     ways = dict.fromkeys(
-        (e.contender, _protocol(e), *_described(e.arm.setup), e.arm.repeats)
-        for e in results.entrants
+        (e.contender, _protocol(e), *_described(e.arm), e.arm.repeats) for e in results.entrants
     )
     rows: list[list[Cell]] = [list(way) for way in ways]
     notes = []
@@ -32,10 +31,11 @@ def _protocol(entrant: Entrant) -> str:
     return ", ".join([entrant.info.protocol, *shuffled, *(["circular"] if arm.circular else [])])
 
 
-def _described(setup: Setup | None) -> tuple[str, str, str]:
-    if setup is None:
+def _described(arm: Arm) -> tuple[str, str, str]:
+    if (setup := arm.setup) is None:
         return "unknown", "unknown", "replies made elsewhere"
-    return _frames(setup), _sound(setup), _model(setup)
+    ignored = f"; the model ignores {' and '.join(arm.ignored)}" if arm.ignored else ""
+    return _frames(setup), _sound(setup), _model(setup) + ignored
 
 
 def _frames(setup: Setup) -> str:

@@ -22,6 +22,7 @@ from anchor_av.media.footage import Footage
 from anchor_av.media.sound import SAMPLE_RATE, Samples, audible_spans, encode_wav
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
+from anchor_av.running.pauses import cut_at_pauses
 from anchor_av.running.planning import Task
 
 # Lossy codecs smear a sound a little beyond its span.
@@ -100,8 +101,9 @@ def transcribe(
     longest = transcriber.profile.max_sound_seconds
     step = math.floor(longest * SAMPLE_RATE) if longest else len(samples)
     start, lines = block[0], []
-    for first in range(0, len(samples), step):
-        request = Request((Sound(encode_wav(samples[first : first + step])),), topic=digest)
+    pieces = [(0, len(samples))] if transcriber.profile.times_words else cut_at_pauses(samples)
+    for first, end in [(at, min(at + step, b)) for a, b in pieces for at in range(a, b, step)]:
+        request = Request((Sound(encode_wav(samples[first:end])),), topic=digest)
         reply = caller.call(transcriber, request, cache=Cache("transcripts"))
         if reply.status == "failed":
             raise MediaError(f"{transcriber.name} gave no transcript. {reply.reason}")

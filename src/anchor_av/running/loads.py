@@ -30,8 +30,7 @@ class Load:
 
     def usage(self, rates: TokenRates) -> Usage:
         """An estimate of the input."""
-        tiles = math.prod(math.ceil(side / rates.tile) for side in self.size)
-        picture = rates.picture + tiles * rates.per_tile
+        picture = rates.for_picture(self.size)
         frame = picture if rates.video_frame is None else rates.video_frame
         seen = self.pictures * picture + self.video_frames * frame
         return Usage(

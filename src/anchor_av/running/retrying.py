@@ -21,6 +21,8 @@ _LONGEST_RETRY_AFTER_SECONDS = 300
 _FIRST_CONTACT_ATTEMPTS = 3
 # After so many requests in a row have used up their attempts, the service is down.
 _MOST_EXHAUSTED = 20
+# A limit per minute must be outlasted, which the usual attempts, 31 s in all, do not.
+_BUSY_SECONDS = 90
 _QUIET_SECONDS = 5
 
 
@@ -47,7 +49,7 @@ class Retrier:
 
     def attempt(self, model: Model, act: Callable[[], Value]) -> Value:
         """What `act` gives once it succeeds. Raises the `CallError` that ends the attempts."""
-        failures, answers = 0, self._answers[model.name]
+        failures, waited, answers = 0, 0.0, self._answers[model.name]
         while True:
             with nullcontext() if model.profile.local else self._throttle.slot(model.name):
                 if reason := self.obstacle(model):
@@ -63,7 +65,8 @@ class Retrier:
                     # A server that answers others is not down: this request is what it drops.
                     if others and error.kind == "unreachable":
                         error.kind = "retry"
-                    delay = self._delay(model, error, failures, started)
+                    delay = self._delay(model, error, failures, started, waited)
+                    waited = delay + (0 if outrun else waited)
                 else:
                     self._note_answer(model)
                     return value
@@ -76,7 +79,9 @@ class Retrier:
             self._answers[model.name] += 1
             self._exhausted[model.name] = 0
 
-    def _delay(self, model: Model, error: CallError, failures: int, started: float) -> float:
+    def _delay(
+        self, model: Model, error: CallError, failures: int, started: float, waited: float
+    ) -> float:
         """How long to wait for the next attempt. Raises if there is to be none."""
         attempts, asked = model.config.attempts, error.retry_after_seconds
         if error.kind != "unreachable":
@@ -87,6 +92,10 @@ class Retrier:
             error = CallError(f"{error} It asks for a wait of {asked:.0f} s.", "fatal")
         if error.kind == "request":
             raise error
+        usual = "attempts" not in model.config.model_fields_set
+        if error.kind == "busy" and usual and failures >= attempts and waited < _BUSY_SECONDS:
+            # The short waits that the server may have named have not helped.
+            attempts, asked = failures + 1, max(asked or 0, _BUSY_SECONDS / 3)
         if error.kind == "fatal" or failures >= attempts:
             self._exhausted[model.name] += 1
             down = self._exhausted[model.name] >= _MOST_EXHAUSTED

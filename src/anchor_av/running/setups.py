@@ -47,6 +47,7 @@ def make_arm(
         setup=_work_out(model, sound, settings, protocol, transcriber),
         overrides=settings.overrides,
         transcriber=transcriber.name if transcriber else None,
+        ignored=model.config.ignored,
     )
 
 
@@ -91,6 +92,9 @@ def _takes_video(model: Model, settings: Settings) -> bool:
             f"{model.name} does not take video files. Use --video frames, or, if it does, "
             'add "video" to its `inputs` in anchor.toml.'
         )
+    if settings.video == "auto" and model.profile.may_thin_video:
+        # Pictures reach the model one for one, so the record of what it was shown is sure.
+        return able and "image" not in model.profile.inputs
     return able and settings.video != "frames"
 
 

@@ -172,6 +172,59 @@ def test_a_form_is_not_filled_inside_a_thought(saved, local):
     assert template.lead.startswith("</think>")
 
 
+# As Qwen3's: the model opens its own thought, unless the template writes an empty one.
+SWITCHED = chat_template() + "{% if enable_thinking is false %}<think></think>{% endif %}"
+
+
+@pytest.mark.parametrize("template", [chat_template(opening="<think>"), SWITCHED])
+def test_a_thinking_model_samples_and_has_room_to_think(template, saved, local):
+    folder = saved(template=template)
+    profile = local(folder).profile
+    assert (profile.identity["temperature"], profile.max_tokens) == (0.6, 32_768)
+    assert not profile.deterministic
+    model = local(folder, max_tokens=8)
+    torch.manual_seed(0)
+    assert model.generate(HELLO) != model.generate(HELLO)
+    form = Request(("Hello",), (Prose(8),))
+    assert model.generate(form).text == local(folder, temperature=0).generate(form).text
+    for greedy in ({"temperature": 0}, {"guard_until": ""}):
+        assert local(folder, **greedy).profile.deterministic
+
+
+def test_a_thinking_model_samples_as_its_checkpoint_advises(saved, local, tmp_path):
+    folder = shutil.copytree(saved(template=SWITCHED), tmp_path / "model")
+    advice = {"do_sample": True, "temperature": 1.5, "top_p": 0.9, "top_k": 1}
+    (folder / "generation_config.json").write_text(json.dumps(advice))
+    model = local(folder, max_tokens=8)
+    assert [model.profile.identity[key] for key in list(advice)[1:]] == [1.5, 0.9, 1]
+    assert model.generate(HELLO) == local(folder, max_tokens=8, temperature=0).generate(HELLO)
+
+
+def test_options_reach_the_chat_template_and_an_unknown_one_is_refused(saved, local, predictions):
+    folder, off = saved(template=SWITCHED), {"enable_thinking": False}
+    model = local(folder, chat_template_kwargs=off, max_tokens=1)
+    model.generate(HELLO)
+    ((prompt, _),) = predictions
+    assert model._template.tokenizer.decode(prompt).endswith("<think></think>")
+    identity = model.profile.identity
+    assert (identity["chat_template_kwargs"], identity["temperature"]) == (off, 0)
+    with pytest.raises(SetupError, match="has no option thinking"):
+        local(folder, chat_template_kwargs={"thinking": False})
+
+
+def test_options_reach_the_template_of_a_processor_too(saved, local, tmp_path):
+    folder = shutil.copytree(saved("qwen2_5_vl"), tmp_path / "model")
+    (folder / "chat_template.jinja").write_text(SWITCHED)
+    assert not local(folder).profile.deterministic
+    assert local(folder, chat_template_kwargs={"enable_thinking": False}).profile.deterministic
+
+
+def test_boxes_follow_the_architecture_whatever_the_folder_is_called(saved, local):
+    assert local(saved("qwen2_5_vl")).config.boxes == "xyxy-pixels"
+    assert local(saved("qwen2_5_vl"), boxes="xyxy-1000").config.boxes == "xyxy-1000"
+    assert local(saved()).config.boxes == "xyxy-1000"
+
+
 def test_a_temperature_varies_the_reply(saved, local):
     greedy, warm = local(saved(), max_tokens=6), local(saved(), max_tokens=6, temperature=1)
     torch.manual_seed(0)

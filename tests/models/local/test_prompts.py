@@ -178,3 +178,11 @@ def test_the_longest_sound_can_be_lowered_but_not_raised(given, longest, saved, 
     assert model.profile.max_sound_seconds == longest
     with pytest.raises(CallError, match=f"at most {longest} s"):
         belief(model, tone(440, longest + 0.5), "Well?")
+
+
+def test_qwen3_omni_hears_beyond_the_length_of_its_extractor(saved, local, tone):
+    model = local(saved("qwen3_omni"), max_tokens=1)
+    assert model.profile.max_sound_seconds is None
+    short, long = (model.generate(Request((tone(440, s), "Well?"))).usage.input for s in (2, 6))
+    # The tiny extractor holds 2 s, and the model takes 13 tokens for each second.
+    assert long - short == 4 * 13

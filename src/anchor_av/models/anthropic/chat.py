@@ -15,6 +15,7 @@ from anchor_av.models.anthropic.endpoint import Endpoint
 from anchor_av.models.anthropic.messages import assemble, content_blocks, read_reply
 from anchor_av.models.base import BatchModel, CallError, ModelConfig
 from anchor_av.models.batching import Outcome, json_line
+from anchor_av.models.delivery import check_delivered
 from anchor_av.models.hosted import check_parts, hosted_profile
 from anchor_av.models.service import FilteredError, Json
 
@@ -44,7 +45,12 @@ class AnthropicModel(BatchModel):
         samples = bool(self._parameters.keys() & {"temperature", "top_p", "top_k"})
         self._endpoint = Endpoint(name, config, samples=samples)
         self.missing_key = self._endpoint.missing_key
-        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
+        self.profile = hosted_profile(
+            config,
+            self._endpoint.address,
+            self._parameters,
+            max_tokens=self._parameters["max_tokens"],
+        )
 
     def generate(self, request: Request) -> Reply:
         # Always a stream: a long reply that is not streamed can time out after it was paid for.
@@ -56,7 +62,10 @@ class AnthropicModel(BatchModel):
             return error.as_reply()
         if message is None:
             raise CallError(f"The reply from {self._endpoint.address} broke off.", "retry")
-        return read_reply(self._endpoint, message)
+        reply = read_reply(self._endpoint, message)
+        if not self._endpoint.at_home:
+            check_delivered(self.config, request, reply)
+        return reply
 
     def batch_line(self, key: str, request: Request) -> bytes:
         return json_line({"custom_id": key, "params": self._body(request)})

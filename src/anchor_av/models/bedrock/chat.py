@@ -33,7 +33,10 @@ class BedrockModel(Model):
             "additionalModelRequestFields": config.extra_body,
         }
         self._parameters = {field: values for field, values in fields.items() if values}
-        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
+        # The default cap is not among the parameters: a reply that ends by itself does not need it.
+        cap = config.max_tokens or config.default_max_tokens
+        address = self._endpoint.address
+        self.profile = hosted_profile(config, address, self._parameters, max_tokens=cap)
 
     @property
     def family(self) -> str:
@@ -50,8 +53,8 @@ class BedrockModel(Model):
             content.append({"cachePoint": {"type": "default"}})
         content += _blocks(request.parts[request.shared :])
         parameters = dict(self._parameters)
-        if request.max_tokens:
-            cap = {"maxTokens": request.max_tokens}
+        if most := request.max_tokens or self.profile.max_tokens:
+            cap = {"maxTokens": most}
             parameters["inferenceConfig"] = parameters.get("inferenceConfig", {}) | cap
         try:
             body = self._endpoint.converse(

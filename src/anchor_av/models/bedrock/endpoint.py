@@ -4,6 +4,7 @@ import json
 import os
 import re
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +24,7 @@ from anchor_av.models.hosted import (
     read_key,
     retry_after,
 )
+from anchor_av.models.refusals import DAILY_FIX, is_daily_quota, setting_fix
 from anchor_av.models.secrets import Secrets
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
@@ -30,14 +32,13 @@ _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 _CONNECTIONS = 1024
 _ARN_REGION = re.compile(r"arn:[^:]+:[^:]+:([^:]+):")
 _FILTERED = re.compile(r"content filter", re.IGNORECASE)
-_DAILY = re.compile(r"per day", re.IGNORECASE)
 # These arrive as a ValidationException, but no other request would fare better.
 _HOPELESS = {
     r"on-demand throughput": "Put the profile's prefix, such as us. or global., before the name.",
     r"model identifier is invalid|end of its life": "Check the model's name and the region.",
     r"support the \w+ (content )?block": "Set the model's `inputs` in anchor.toml.",
     r"cachePoint|prompt caching": "Set `prefix_cache = false` in anchor.toml.",
-    r"extraneous key|Extra inputs|temperature|top_p": "Check the model's settings in anchor.toml.",
+    r"extraneous key|Extra inputs": "Check the model's settings in anchor.toml.",
     r"Operation not allowed|Access to .* not allowed": "Check the account's access to the model.",
 }
 
@@ -169,7 +170,7 @@ class Endpoint:
             ours = self._variable if self._token else "the AWS credentials"
             fix = f"Check {ours}, and the account's access to the model in this region."
             return CallError(f"{message} {fix}", "fatal")
-        if fix := _fix(status, said):
+        if fix := _fix(status, said, self._config.extra_body):
             return CallError(f"{message} {fix}", "fatal")
         wait = retry_after(response["ResponseMetadata"]["HTTPHeaders"])
         if status in (429, 503) or code == "ThrottlingException":
@@ -190,14 +191,14 @@ def _pass_usage_on(
         response_dict["body"] = json.dumps(body).encode()
 
 
-def _fix(status: int, said: str) -> str:
+def _fix(status: int, said: str, extra_fields: Iterable[str]) -> str:
     """What the user must do, if no other request would fare better."""
-    if status == 429 and _DAILY.search(said):
-        return "The quota for the day is spent. Run the same command again tomorrow."
+    if status == 429 and is_daily_quota(said):
+        return DAILY_FIX
     if status == 404 or status < 400:
         return "Check the model's name, the region and the address."
     fixes = (fix for pattern, fix in _HOPELESS.items() if re.search(pattern, said))
-    return next(fixes, "") if status == 400 else ""
+    return next(fixes, setting_fix(said, extra_fields)) if status == 400 else ""
 
 
 def _region(config: ModelConfig) -> str | None:

@@ -6,6 +6,7 @@ import httpx2
 
 from anchor_av.models.base import CallError
 from anchor_av.models.hosted import retry_after
+from anchor_av.models.refusals import DAILY_FIX, setting_fix
 from anchor_av.models.secrets import Secrets
 
 # Quotas and reasons are looked for in the whole body: proxies wrap the details in their own text.
@@ -40,7 +41,7 @@ def refusal(response: httpx2.Response, address: str, variable: str, secrets: Sec
         return CallError(f"{address} refused the key (HTTP {status}). Check {variable}.", "fatal")
     if status == 429 and _STORAGE.search(body):
         return StorageFullError(message, "busy")
-    if fix := _fix(status, body, variable):
+    if fix := _fix(status, body, variable) or (status == 400 and setting_fix(said, ())):
         return CallError(f"{message} {fix}", "fatal")
     delay = _DELAY.search(body)
     wait = float(delay[1]) if delay else retry_after(response.headers)
@@ -59,7 +60,7 @@ def _fix(status: int, body: str, variable: str) -> str | None:
     if status == 429 and _NO_QUOTA.search(body):
         return "The project has no quota for this model. Turn on billing, or use another model."
     if status == 429 and _DAILY.search(body):
-        return "The quota for the day is spent. Run the same command again tomorrow."
+        return DAILY_FIX
     if status == 403 or (status == 400 and "FAILED_PRECONDITION" in body):
         return f"Check the project that {variable} belongs to."
     if status == 404 or status < 400:

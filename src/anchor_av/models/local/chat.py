@@ -1,5 +1,9 @@
 """`hf/` models: chat models run by transformers."""
 
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from transformers import AutoConfig, AutoProcessor, GenerationConfig
@@ -9,13 +13,14 @@ from anchor_av.core.forms import Form
 from anchor_av.core.requests import Reply, Request, Status, Usage
 from anchor_av.core.thinking import split_thinking
 from anchor_av.models.base import Model, ModelConfig, Profile
+from anchor_av.models.catalogue import settings_everywhere
 from anchor_av.models.local import loading, runtime
 from anchor_av.models.local.batching import Batcher
 from anchor_av.models.local.context import Context, too_long
 from anchor_av.models.local.features import remember_features
 from anchor_av.models.local.filling import Filler
 from anchor_av.models.local.guard import Bans, Guard
-from anchor_av.models.local.hub import locate
+from anchor_av.models.local.hub import find_file, locate
 from anchor_av.models.local.prefixes import PrefixStore
 from anchor_av.models.local.prompts import Prompter
 from anchor_av.models.local.sampling import Sampler
@@ -27,6 +32,9 @@ _SMALL_PARAMETERS = 3_000_000_000
 _SMALL_FRAMES = 8
 _SMALL_MAX_TOKENS = 1024
 _LARGE_MAX_TOKENS = 4096
+_THINKING_MAX_TOKENS = 32_768
+# What the makers of Qwen3 and DeepSeek-R1 advise, for a checkpoint that gives no advice itself.
+_THINKING_SAMPLER = Sampler(temperature=0.6, top_p=0.95)
 _BATCH_SIZE = 8
 
 
@@ -39,9 +47,12 @@ class LocalModel(Model):
         self._device = runtime.choose_device(config.device)
         self._checkpoint = locate(config.model_id, config.revision)
         saved = loading.load_settings(AutoConfig, self._checkpoint)
+        if "boxes" not in config.model_fields_set:
+            # A fine-tuned model can have any name, and writes boxes as its architecture does.
+            self.config = config.model_copy(update=settings_everywhere(saved.model_type))
         self._class, self._settings = loading.find_chat_class(self._checkpoint, saved)
         processor = loading.load_settings(AutoProcessor, self._checkpoint)
-        self._template = open_template(processor, config.model)
+        self._template = open_template(processor, config.model, config.chat_template_kwargs)
         self._prompter = Prompter(processor, self._template, config)
 
         size = loading.count_parameters(self._checkpoint, self._class, self._settings)
@@ -52,7 +63,18 @@ class LocalModel(Model):
             config.dtype, self._device, saved.dtype or self._settings.dtype or text_settings.dtype
         )
         self._sampler = Sampler(config.temperature or 0.0, config.top_p or 1.0)
-        self._max_tokens = config.max_tokens or (_SMALL_MAX_TOKENS if small else _LARGE_MAX_TOKENS)
+        # Thinking loops when it is decoded greedily, unless a guard bars that. Forms hold none.
+        thinks, self._writer = self._template.thinks, self._sampler
+        if thinks and config.temperature is None and config.guard_until is None:
+            self._writer = _advised_sampler(config)
+        usual = _SMALL_MAX_TOKENS if small else _LARGE_MAX_TOKENS
+        self._max_tokens = config.max_tokens or (_THINKING_MAX_TOKENS if thinks else usual)
+        rarely_set = {
+            "guard_until": config.guard_until,
+            "chat_template_kwargs": config.chat_template_kwargs or None,
+            "top_k": self._writer.top_k or None,
+            "forms": None if self._writer is self._sampler else "greedy",
+        }
         self.profile = Profile(
             inputs=self._prompter.inputs,
             identity={
@@ -60,15 +82,16 @@ class LocalModel(Model):
                 "version": self._checkpoint.version,
                 "dtype": self._dtype,
                 "processor": self._prompter.options,
-                "temperature": self._sampler.temperature,
-                "top_p": self._sampler.top_p,
+                "temperature": self._writer.temperature,
+                "top_p": self._writer.top_p,
                 "max_tokens": self._max_tokens,
-                **({} if config.guard_until is None else {"guard_until": config.guard_until}),
+                **{key: value for key, value in rarely_set.items() if value is not None},
             },
             local=True,
             batch_size=config.batch_size or _BATCH_SIZE,
+            max_tokens=self._max_tokens,
             fills_forms=True,
-            deterministic=not self._sampler.temperature,
+            deterministic=not self._writer.temperature,
             guided=small if config.guided is None else config.guided,
             default_frames=_SMALL_FRAMES if small else None,
             max_sound_seconds=self._prompter.max_sound_seconds,
@@ -141,7 +164,7 @@ class LocalModel(Model):
         tokens: list[int] = []
         while len(tokens) < budget:
             predicted = context.log_probabilities(tokens)
-            token = self._sampler.choose(guard.allowed(predicted) if guard else predicted)
+            token = self._writer.choose(guard.allowed(predicted) if guard else predicted)
             if token in self._end_ids:
                 break
             tokens.append(token)
@@ -162,14 +185,35 @@ class LocalModel(Model):
         )
 
 
-def open_template(processor: Any, model: str) -> ChatTemplate:
+def _advised_sampler(config: ModelConfig) -> Sampler:
+    """Return the sampling that a thinking model's checkpoint advises, with the user's `top_p`."""
+    path = find_file(config.model_id, config.revision, "generation_config.json")
+    try:
+        advice = json.loads(path.read_bytes()) if path else {}
+    except ValueError as error:
+        raise SetupError(f"{path} is not valid JSON: {error}.") from None
+    if not (advice.get("do_sample") and advice.get("temperature")):
+        advice = asdict(_THINKING_SAMPLER)
+    top_p = config.top_p or advice.get("top_p") or 1.0
+    return Sampler(advice["temperature"], top_p, advice.get("top_k") or 0)
+
+
+def open_template(
+    processor: Any, model: str, options: Mapping[str, Any] | None = None
+) -> ChatTemplate:
     if not getattr(processor, "chat_template", None):
         raise SetupError(
             f"{model} has no chat template, so it cannot be asked questions. "
             "Choose its instruction-tuned version."
         )
+    # A template passes over an option that it does not know, which the run would still record.
+    if unknown := set(options or ()) - set(re.findall(r"\w+", str(processor.chat_template))):
+        raise SetupError(
+            f"The chat template of {model} has no option {', '.join(sorted(unknown))}. "
+            "Correct its `chat_template_kwargs`."
+        )
     try:
-        return ChatTemplate(processor)
+        return ChatTemplate(processor, options or {})
     except Exception as error:
         raise SetupError(
             f"The chat template of {model} does not work. {runtime.summarise(error)}"

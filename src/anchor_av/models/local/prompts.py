@@ -89,6 +89,9 @@ class Prompter:
         return {switch: False for switch in _TILING_SWITCHES if switch in known} | dict(given)
 
     def _longest_sound(self) -> float | None:
+        # Qwen3-Omni has Whisper's extractor, and tells it not to stop at its 30 s.
+        if getattr(self._processor, "audio_kwargs", {}).get("truncation") is False:
+            return None
         limit = inspect.signature(self._extractor.__call__).parameters.get("max_length")
         samples = getattr(self._extractor, "n_samples", None) or (limit and limit.default)
         return samples / self._extractor.sampling_rate if isinstance(samples, int) else None

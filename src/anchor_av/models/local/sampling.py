@@ -11,6 +11,8 @@ _OUTSIDE_NUCLEUS = 1e6
 class Sampler:
     temperature: float = 0.0
     top_p: float = 1.0
+    # 0 keeps every token.
+    top_k: int = 0
 
     def scores(self, log_probabilities: torch.Tensor) -> torch.Tensor:
         """Scores of which the highest is the choice, and the next highest its replacement.
@@ -21,6 +23,8 @@ class Sampler:
         if not self.temperature:
             return log_probabilities
         logits = log_probabilities.double() / self.temperature
+        if 0 < self.top_k < len(logits):
+            logits[logits < logits.topk(self.top_k).values[-1]] -= _OUTSIDE_NUCLEUS
         if self.top_p < 1:
             ranked, order = logits.softmax(-1).sort(descending=True)
             logits[order[ranked.cumsum(-1) - ranked >= self.top_p]] -= _OUTSIDE_NUCLEUS

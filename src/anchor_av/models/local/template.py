@@ -1,7 +1,7 @@
 """A model's chat template: what it keeps of a message, and how it frames a reply."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from anchor_av.models.base import CallError
@@ -25,8 +25,9 @@ def media_block(kind: str) -> Block:
 class ChatTemplate:
     """Templates are arbitrary programs, so all that is known here is found by running them."""
 
-    def __init__(self, processor: Any) -> None:
+    def __init__(self, processor: Any, options: Mapping[str, Any]) -> None:
         self._processor = processor
+        self._options = options
         self.tokenizer: Any = getattr(processor, "tokenizer", processor)
         self._controls = self._control_pattern()
         question = [text_block("Hello")]
@@ -35,6 +36,8 @@ class ChatTemplate:
 
         # Some templates open the model's thinking for it, so that the reply has no opening tag.
         self.opens_thought = bool(_OPEN_THOUGHT.search(prompt))
+        # Others leave the tag to the model, and have a switch that makes it answer at once.
+        self.thinks = self.opens_thought or prompt != self._apply(question, enable_thinking=False)
         # What stands between the prompt and a direct answer: a space, say, or an empty thought.
         self.lead = before[len(prompt) :] if before.startswith(prompt) else ""
         if self.opens_thought and "</think>" not in self.lead:
@@ -90,7 +93,7 @@ class ChatTemplate:
         dialogue = self._apply([text_block("Hello")], _MARK, self.defuse(question))
         return dialogue.partition(_MARK)[2] + self.lead
 
-    def _apply(self, blocks: Sequence[Block], *later: str) -> str:
+    def _apply(self, blocks: Sequence[Block], *later: str, **options: object) -> str:
         """A user's message, then `later` turns by the assistant and the user in alternation."""
         turns = [("user", blocks)]
         for index, text in enumerate(later):
@@ -105,7 +108,10 @@ class ChatTemplate:
             for role, content in turns
         ]
         prompt: str = self._processor.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=turns[-1][0] == "user"
+            messages,
+            tokenize=False,
+            add_generation_prompt=turns[-1][0] == "user",
+            **{**self._options, **options},
         )
         return prompt
 

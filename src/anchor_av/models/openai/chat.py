@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.requests import Reply, Request, Video
+from anchor_av.core.requests import Reply, Request, Sound, Video
 from anchor_av.models.base import BatchModel, CallError, Model, ModelConfig
 from anchor_av.models.batching import Outcome
+from anchor_av.models.catalogue import known_settings
+from anchor_av.models.delivery import check_delivered
 from anchor_av.models.hosted import check_parts, hosted_profile
 from anchor_av.models.openai import batches
 from anchor_av.models.openai.endpoint import Endpoint
 from anchor_av.models.openai.messages import content_part, read_reply, with_video_options
-from anchor_av.models.service import FilteredError, Json
+from anchor_av.models.service import FilteredError, Json, NoSoundError
 
 _LONGEST_CACHE_KEY = 64
 _CAP_FIELDS = ("max_tokens", "max_completion_tokens")
@@ -35,11 +37,25 @@ class ChatModel(Model):
             "top_p": config.top_p,
             limit: config.max_tokens,
         }
-        self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
-        self._cap_fields = [name for name in _CAP_FIELDS if name in self._parameters] or [limit]
-        self.profile = hosted_profile(config, self._endpoint.address, self._parameters)
+        parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
+        # OpenAI's reasoning models refuse the older name, through Azure and gateways too. Stored
+        # replies are found by `parameters`, in which the name depends on the address alone.
+        if self._endpoint.at_azure or known_settings(config.model).get("family") == "gpt":
+            limit = config.max_tokens_field or "max_completion_tokens"
+        self._cap_fields = [name for name in _CAP_FIELDS if name in config.extra_body] or [limit]
+        self._parameters = {k: v for k, v in parameters.items() if k not in _CAP_FIELDS}
+        self._no_sound = ""
+        self.profile = hosted_profile(
+            config,
+            self._endpoint.address,
+            parameters,
+            max_tokens=config.extra_body.get(self._cap_fields[0]),
+            may_thin_video=True,
+        )
 
     def generate(self, request: Request) -> Reply:
+        if self._no_sound and not any(isinstance(part, Sound) for part in request.parts):
+            raise CallError(self._no_sound)
         body = self._body(request)
         try:
             completion = self._endpoint.send(
@@ -53,9 +69,16 @@ class ChatModel(Model):
                     ).http_response
                 )
             )
-            return read_reply(self._endpoint, completion)
+            reply = read_reply(self._endpoint, completion)
         except FilteredError as error:
             return error.as_reply()
+        except NoSoundError as error:
+            # No other request without sound is sent. Those that have some go on.
+            self._no_sound = str(error)
+            raise
+        if not self._endpoint.at_home:
+            check_delivered(self.config, request, reply)
+        return reply
 
     def close(self) -> None:
         self._endpoint.close()
@@ -69,10 +92,10 @@ class ChatModel(Model):
         parts = [content_part(part, self.config) for part in request.parts]
         hints: Json = {}
         # Other servers may refuse a field that they do not know.
-        if self._at_openai and request.topic:
+        if (self._at_openai or self.config.cache_breakpoints) and request.topic:
             hints["prompt_cache_key"] = request.topic[:_LONGEST_CACHE_KEY]
         content: Any = parts
-        if self._at_openai and self.config.cache_breakpoints:
+        if self.config.cache_breakpoints:
             # By default the whole prompt is written, at a surcharge, and no other would match it.
             hints["prompt_cache_options"] = {"mode": "explicit"}
             for last in parts[: request.shared][-1:]:
@@ -81,7 +104,8 @@ class ChatModel(Model):
             # Some text-only servers take nothing but a plain string.
             content = "\n".join(part["text"] for part in parts)
         body = {"model": self.config.model_id, "messages": [{"role": "user", "content": content}]}
-        cap = dict.fromkeys(self._cap_fields, request.max_tokens) if request.max_tokens else {}
+        most = request.max_tokens or self.profile.max_tokens
+        cap = dict.fromkeys(self._cap_fields, most) if most else {}
         return body | hints | with_video_options(self._parameters, video) | cap
 
     def _video(self, request: Request) -> Video | None:

@@ -4,6 +4,7 @@ import re
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from anchor_av.models.base import CallError
 from anchor_av.models.service import Service
@@ -21,7 +22,14 @@ class Endpoint(Service["openai.OpenAI"]):
         """It takes a second to load, which a command that makes no call can save."""
         return import_module("openai")
 
+    @property
+    def at_azure(self) -> bool:
+        host = urlsplit(self.address).hostname or ""
+        return "api-version" in self._query or host.endswith((".azure.com", ".azure.us"))
+
     def _make_client(self, **options: Any) -> "openai.OpenAI":
+        if self.at_azure:
+            options["default_headers"] |= {"api-key": options["api_key"]}
         client: openai.OpenAI = self.sdk.OpenAI(**options)
         return client
 

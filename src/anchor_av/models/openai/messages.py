@@ -41,7 +41,9 @@ def with_video_options(parameters: Json, video: Video | None) -> Json:
     # Frames are sampled twice: as the file is decoded, and again by the model's processor. Omni
     # models also take their clock from the processor's `fps`, not from the file.
     loaders = parameters.get("media_io_kwargs", {})
-    decoder = _without(loaders.get("video"), "fps") | {"num_frames": video.frames}
+    # The loaders that vLLM picks for Qwen and others ignore `num_frames`. Its plain one obeys.
+    exact = {"video_backend": "opencv", "num_frames": video.frames}
+    decoder = _without(loaders.get("video"), "fps") | exact
     return parameters | {
         "media_io_kwargs": loaders | {"video": decoder},
         "mm_processor_kwargs": processor | {"do_sample_frames": False, "fps": video.fps},

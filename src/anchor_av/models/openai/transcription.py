@@ -1,4 +1,4 @@
-"""Hosted transcription with segment times."""
+"""Hosted transcription."""
 
 import io
 import wave
@@ -30,41 +30,45 @@ class OpenAITranscriber(Model):
                 "parameters": config.extra_body,
             },
             max_sound_seconds=config.max_sound_seconds or _MAX_SECONDS,
+            times_words=config.transcript_format == "verbose_json",
         )
 
     def generate(self, request: Request) -> Reply:
         check_parts(self.name, self.profile.inputs, request)
         (sound,) = (part for part in request.parts if isinstance(part, Sound))
+        config, timed = self.config, self.profile.times_words
+        fields: dict[str, Any] = {"response_format": config.transcript_format}
+        if timed:
+            fields["timestamp_granularities"] = ["segment"]
+        if config.language:
+            several = config.language_field == "languages"
+            fields[config.language_field] = [config.language] if several else config.language
         body = self._endpoint.send(
             lambda client: (
                 client.audio.transcriptions.with_raw_response.create(
-                    model=self.config.model_id,
+                    model=config.model_id,
                     file=("sound.wav", sound.wav, "audio/wav"),
-                    response_format="verbose_json",
-                    timestamp_granularities=["segment"],
-                    language=self.config.language or self._endpoint.sdk.omit,
-                    extra_body=self.config.extra_body,
+                    extra_body=config.extra_body,
+                    **fields,
                 ).http_response
             )
         )
+        usage = Usage(seconds=_seconds(sound))
         if body.get("error"):
             raise self._endpoint.inner_error(body["error"])
-        if "text" not in body:
-            raise self._endpoint.malformed(body)
-        if body["text"] and not body.get("segments"):
-            raise CallError(
-                f"{self.name} gives no times with its words. "
-                "Use a transcriber that does, such as openai/whisper-1.",
-                "fatal",
-            )
         hide = self._endpoint.secrets.hide_in_reply
-        with self._endpoint.reading(body):
+        with self._endpoint.reading(body, usage):
+            whole = {"start": 0, "end": usage.seconds, "text": body["text"]}
+            segments = body.get("segments") or () if timed else [whole]
+            if body["text"] and not segments:
+                fix = 'Set `transcript_format = "json"` in anchor.toml.'
+                raise CallError(f"{self.name} gives no times. {fix}", "fatal", usage=usage)
             lines = tuple(
                 Line(start=segment["start"], end=segment["end"], text=hide(segment["text"].strip()))
-                for segment in body.get("segments") or ()
+                for segment in segments
                 if _is_speech(segment)
             )
-        return Reply(status="answered", lines=lines, usage=Usage(seconds=_seconds(sound)))
+        return Reply(status="answered", lines=lines, usage=usage)
 
     def close(self) -> None:
         self._endpoint.close()
