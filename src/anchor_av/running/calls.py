@@ -22,6 +22,7 @@ from anchor_av.running.progress import log
 from anchor_av.running.retrying import Retrier
 from anchor_av.running.store import Store
 from anchor_av.running.throttle import Throttle
+from anchor_av.running.unfinished import fail_unfinished
 
 Job = TypeVar("Job")
 
@@ -85,6 +86,7 @@ class Caller:
         if models:
             self._ledger.reserve_room()
         self._batches.adopt(models)
+        fail_unfinished(store, models)
 
     def run(
         self, verb: str, jobs: Sequence[tuple[Model, Job]], work: Callable[[Job], None]

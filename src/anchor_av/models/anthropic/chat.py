@@ -41,7 +41,9 @@ class AnthropicModel(BatchModel):
             "temperature": config.temperature,
             "top_p": config.top_p,
         }
-        self._parameters = {k: v for k, v in chosen.items() if v is not None} | config.extra_body
+        self._parameters: Json = {
+            k: v for k, v in chosen.items() if v is not None
+        } | config.extra_body
         samples = bool(self._parameters.keys() & {"temperature", "top_p", "top_k"})
         self._endpoint = Endpoint(name, config, samples=samples)
         self.missing_key = self._endpoint.missing_key
