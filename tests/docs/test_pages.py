@@ -46,7 +46,13 @@ def test_every_option_in_the_prose_is_a_real_one():
         for parameter in command.params
         for flag in (*parameter.opts, *parameter.secondary_opts)
     }
-    others = {"--help", "--no_python", "--generate", "--limit-mm-per-prompt"}
+    others = {
+        "--help",
+        "--no_python",
+        "--generate",
+        "--limit-mm-per-prompt",
+        "--trust-request-mm-kwargs",
+    }
     named = {
         (page, flag)
         for page in PAGES

@@ -77,7 +77,9 @@ def student(request, *, misplaces=False):
         cue += "- Description: A tone.\n"
     letter = re.search(rf"\n(\w)\. {answer}\n", text)
     final = letter[1] if letter else answer or "I cannot tell."
-    usage = {"prompt_tokens": 500, "completion_tokens": 50}
+    # A count that left the pictures out would mean that the model never got them.
+    pictures = sum(part["type"] == "image_url" for part in request.parts)
+    usage = {"prompt_tokens": 500 + 100 * pictures, "completion_tokens": 50}
     return completion(f"{cue}Final Answer: {final}", usage=usage)
 
 

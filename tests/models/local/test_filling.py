@@ -21,7 +21,7 @@ GRID = tuple(str(value) for value in range(0, 1001, 50))
 def fill(request):
     """Fills a form for a model that gives each reply its probability, in its usual tokens only."""
     tokenizer = tiny_models.tokenizer(request.param)
-    template = ChatTemplate(tokenizer)
+    template = ChatTemplate(tokenizer, {})
     opening = template.render([text_block("Well?")])
     prompt = tokenizer.encode(opening)
 
