@@ -237,7 +237,9 @@ def sweep(seconds, folder, server):
             f"inputs = {inputs}\n"
             f'[models.ear]\nmodel = "openai/whisper-1"\nbase_url = "{server.url}"\n'
         )
-        settings = anchor_av.Settings(transcriber="ear")
+        settings = anchor_av.Settings(
+            transcriber="ear", video="native" if "video" in route else "frames"
+        )
         report = anchor_av.run(data, "reader", folder / route, settings=settings, config=config)
         assert report.complete, report
         rows = list(anchor_av.export(folder / route))

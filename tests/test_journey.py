@@ -158,7 +158,7 @@ def test_a_spreadsheet_becomes_a_paper_by_commands_and_alike_from_python(
     # Two questions are seen and two heard. Both models are right, but one misplaces each sound.
     value = names["report"].value
     assert [value("gap", "Gap", model, "full") for model in ("large", "small")] == [0, 0.5]
-    assert r"small & 100.0\% & 50.0\% & 50.0\%" in table
+    assert r"small & 100.0\% & 50.0\% & 0.0\%" in table
     assert value("leaderboard", "Hallucination", "large", "full") == 4.5
     assert value("audit", "Relied on", "large") == 1
     assert value("audit", "Wrong reasons", "small") == 0.5

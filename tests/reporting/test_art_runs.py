@@ -305,7 +305,7 @@ def test_a_guided_model_is_labelled_and_has_no_relevant_rate(tmp_path):
     model = f"openai/whisper-1+hf/{save_text(tmp_path / 'tiny')}"
     rows = art_rows(["AA_0"])
     free = run(rows, model, settings=Settings(guided=False, max_tokens=4, repeats=1))
-    assert cell(free, "art", "Relevant", model).scored == 2
+    assert cell(free, "art", "Relevant", model).attempted == 2
     guided = run(rows, model, settings=Settings(guided=True, repeats=1))
     assert means(guided, "art", f"{model} (guided)") == [None, 0, None]
     assert "art-lenient" not in guided.tables

@@ -79,7 +79,12 @@ def test_a_task_whose_calls_all_failed_leaves_no_average_per_task(sheets):
     report = report_of(sheets)
     assert cell(report, "jointavbench-averages", "Per task, all").mean is None
     (row,) = report.tables["jointavbench"].rows
-    assert [row[column].value for column in (1, 2, 3, 16)] == ["100.0*", "100.0", "n/a", "–*"]
+    assert [row[column].value for column in (1, 2, 3, 16)] == [
+        "50.0 to 100.0*",
+        "100.0",
+        "n/a",
+        "–*",
+    ]
 
 
 def test_classes_are_pooled_over_questions_and_a_task_counts_under_each_of_its_sounds(sheets):

@@ -55,7 +55,9 @@ def test_right_answers_are_split_by_their_evidence(report):
 
 def test_grounded_is_the_same_in_the_table_and_the_export(report):
     exported = [row for row in rows() if row["scores"]["grounded"] is not None]
-    assert report.value("gap", "Grounded") == fmean(row["scores"]["grounded"] for row in exported)
+    assert cell(report, "gap", "Grounded").mean == fmean(
+        row["scores"]["grounded"] for row in exported
+    )
     assert all(row["scores"]["grounded"] == (row["finding"] == "grounded") for row in exported)
 
 

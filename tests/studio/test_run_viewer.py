@@ -74,9 +74,10 @@ def test_filters_count_what_the_report_and_the_export_count(run, anchor):
             assert len(expected) > 1
         assert page["total"] == len(counted)
         assert caller.read("run/replies", cue="lacks the cue")["total"] == 6
-        for finding in ("grounded", "cites elsewhere"):
+        columns = {"grounded": "Right and grounded", "cites elsewhere": "Cites elsewhere"}
+        for finding, column in columns.items():
             wanted = {"model": "openai/alpha", "outcome": "right", "finding": finding}
-            share = cell(report, "gap", finding.capitalize(), "openai/alpha · full").mean
+            share = cell(report, "gap", column, "openai/alpha · full").mean
             assert caller.read("run/replies", **wanted)["total"] == pytest.approx(3 * share) == 1
         around = caller.read("run/item", item="q1", outcome="wrong")
         assert [around[side]["model"] for side in ("previous", "next")] == [

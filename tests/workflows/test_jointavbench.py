@@ -162,7 +162,8 @@ def test_a_defective_record_and_a_failed_call_become_no_number(anchor, server, f
     write_questions(question(), question("SPL"), question("SPER", answer_label="A"))
     done = anchor(*RUN, "--max-frames", "2")
     assert (done.status, "jointavbench.json line 40: `answer_label`" in done.err) == (1, True)
-    assert done.out.splitlines()[3].split()[1:5] == ["100.0*", "100.0", "–*", "n/a"]
+    first = next(line for line in done.out.splitlines() if line.startswith("openai/m "))
+    assert first.split()[1:7] == ["50.0", "to", "100.0*", "100.0", "–*", "n/a"]
 
 
 def test_scenes_are_detected_only_where_the_table_needs_them(server):

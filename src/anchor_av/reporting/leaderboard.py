@@ -55,11 +55,15 @@ def leaderboard(results: Results) -> Table:
     notes = [
         "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
         f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
-        "and higher is better on all of them. Where more than 2% of the replies have no score, "
-        "the least and the most that the mean could be stand in its place.",
+        "and higher is better on all of them.",
         *dict.fromkeys(note for entrant in results.entrants for note in _lopsided(entrant)),
         *(_named(pool) for pool in results.pools),
     ]
+    if any(isinstance(cell, Figure) and cell.extremes for row in rows for cell in row):
+        notes.append(
+            "Where more than 2% of the replies have no score, the least and the most that the mean "
+            "could be stand in its place."
+        )
     if any(entrant.apart for entrant in results.entrants):
         notes.append(
             "Under a condition, only the items that have its cue are counted, so rows can cover "

@@ -150,7 +150,7 @@ def _runs_past_the_end(item: Item, shown: Shown, rules: Rules) -> bool:
         return False
     steps = [one for step in item.reference for one in variants_of(step)]
     times = [span[1] for step in steps for span in step.spans]
-    times += [box.seconds for holder in (item, *steps) for box in holder.boxes]
+    times += [box.seconds for boxes in (item.boxes, *(s.boxes for s in steps)) for box in boxes]
     return max(times, default=0) > end + rules.slack_seconds
 
 
