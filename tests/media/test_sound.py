@@ -98,9 +98,28 @@ def test_a_truncated_track_is_right_up_to_where_it_stops(make_media):
     assert (start, end) == (0, pytest.approx(2, abs=0.4))
 
 
-def test_damage_is_an_error_not_silence(make_media, damage):
+@pytest.mark.parametrize("place", [0, 1, 100])
+def test_one_bad_packet_loses_only_its_own_moment(make_media, damage, place):
     path = make_media("clip.m4a", audio={"signal": sweep})
-    seconds = damage(path, "audio", 100)
+    whole = read_sound(path, 0, 4)
+    seconds = damage(path, "audio", place)
+    assert (seconds < 0) == (place == 0)
+    changed = np.flatnonzero(np.abs(read_sound(path, 0, 4) - whole) > 0.05) / SAMPLE_RATE
+    assert (np.abs(changed - seconds) < 0.05).all()
+    assert audible_spans(read_sound(path, 0, 4)) == [(pytest.approx(0, abs=0.05), 4)]
+
+
+def test_scattered_bad_packets_add_up_to_damage(make_media, damage):
+    path = make_media("clip.m4a", audio={"signal": sweep})
+    for place in range(100, 140, 3):
+        damage(path, "audio", place)
+    with pytest.raises(MediaError, match="audio track is damaged near 2"):
+        read_sound(path, 0, 4)
+
+
+def test_lasting_damage_is_an_error_not_silence(make_media, damage):
+    path = make_media("clip.m4a", audio={"signal": sweep})
+    seconds, *_ = [damage(path, "audio", place) for place in range(100, 112)]
     assert_is_sweep(read_sound(path, 3, 3.3), 3)
     with pytest.raises(MediaError, match=f"audio track is damaged near {seconds:.2f} s"):
         read_sound(path, 1, 3)

@@ -38,6 +38,19 @@ def number_in(pixels):
     return sum(1 << bit for bit, x in enumerate(middles) if pixels[height // 2, x].mean() > 128)
 
 
+def hdr_signal(transfer, light):
+    """BT.709 light, with 1 for white, as BT.2020 signals from 0 to 1 in PQ (16) or HLG (18)."""
+    to_bt2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
+    nits = 203 * np.asarray(light) @ np.transpose(to_bt2020)
+    if transfer == 16:
+        power = (nits / 10_000) ** 0.1593017578125
+        return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+    luminance = (nits / 1000) @ [[0.2627], [0.6780], [0.0593]]
+    scene = nits / 1000 * luminance ** (-0.2 / 1.2)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene, 1) - 0.28466892) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
 def tone(seconds, spans=None, hertz=440.0):
     """Samples that hold a tone during `spans`, by default throughout, and silence elsewhere."""
     times = np.arange(round(seconds * SAMPLE_RATE)) / SAMPLE_RATE

@@ -11,6 +11,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from anchor_av.media.hdr import HDR_TRANSFERS, tone_map
 from anchor_av.media.pictures import Pixels, fit
 from anchor_av.media.source import Source
 
@@ -42,18 +43,29 @@ class Display:
         return (frame.height, width) if self.transpose else (width, frame.height)
 
     def pixels(self, frame: av.VideoFrame, max_side: int, scaler: VideoReformatter) -> Pixels:
-        """Shrink and convert in one step, by the frame's own colour matrix and range."""
+        """The frame as it is displayed, with no side longer than `max_side`."""
         width, height = fit(self.size(frame), max_side)
         if self.transpose:
             width, height = height, width
         # Bicubic keeps small print sharper. At full size, the default matches a plain decode.
         method = None if (width, height) == (frame.width, frame.height) else "BICUBIC"
-        rgb = scaler.reformat(frame, width, height, "rgb24", interpolation=method, threads=1)
-        pixels = rgb.to_ndarray()
+        pixels = to_rgb(frame, (width, height), method, scaler)
         if self.transpose:
             pixels = pixels.swapaxes(0, 1)
         pixels = pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
         return np.array(pixels, dtype=np.uint8, order="C")
+
+
+def to_rgb(
+    frame: av.VideoFrame, size: "Size", method: str | None, scaler: VideoReformatter
+) -> Pixels:
+    """Shrink and convert in one step, by the frame's own matrix and range. HDR is tone-mapped."""
+    is_hdr = frame.color_trc in HDR_TRANSFERS
+    form = "rgb48le" if is_hdr else "rgb24"
+    rgb = scaler.reformat(frame, *size, form, interpolation=method, threads=1).to_ndarray()
+    if is_hdr:
+        return tone_map(np.asarray(rgb, np.uint16), frame.color_primaries, frame.color_trc)
+    return np.asarray(rgb, np.uint8)
 
 
 def first_frame(source: Source, track: av.VideoStream) -> av.VideoFrame:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from anchor_av.core.errors import MediaError
+from anchor_av.media.hdr import hdr_tags, tone_map
 
 if TYPE_CHECKING:
     # Not at run time: it brings in pydantic, which would slow the start of every worker.
@@ -21,6 +22,7 @@ Pixels = NDArray[np.uint8]
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "PPM", "AVIF")
 # Further pictures in a JPEG or TIFF are previews or pages. In these formats they are a film.
 _MAY_MOVE = ("PNG", "GIF", "WEBP", "AVIF")
+_HEADER_BYTES = 2**16
 _FAULTS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
@@ -57,7 +59,15 @@ def read_still(path: Path, max_side: int | None = None) -> Pixels | None:
         raise MediaError(f"{path} cannot be read as an image ({error}). Replace it.") from error
     if max_side is not None:
         picture = picture.resize(fit(picture.size, max_side), Image.Resampling.BICUBIC)
+    if tags := still_hdr_tags(path):
+        return tone_map(np.array(picture, np.uint16) * np.uint16(257), *tags)
     return np.array(picture)
+
+
+def still_hdr_tags(path: Path) -> tuple[int, int] | None:
+    """The primaries and the transfer of an HDR image file, or None for any other image."""
+    with path.open("rb") as file:
+        return hdr_tags(file.read(_HEADER_BYTES))
 
 
 def fit(size: "Size", max_side: int) -> "Size":

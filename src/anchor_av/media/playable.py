@@ -9,7 +9,9 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+from anchor_av.media.hdr import HDR_TRANSFERS
 from anchor_av.media.index import Index
+from anchor_av.media.sound import Mix, find_mix
 from anchor_av.media.source import Source, open_source
 
 _MP4 = "mov,mp4,m4a,3gp,3g2,mj2"
@@ -46,7 +48,9 @@ def plan_playback(path: Path, index: Index | None) -> Plan:
         is_taken = codecs <= _TAKEN.get(form, set()) and alone == len(source.tracks)
         picture = index is None or _picture_is_plain(source, index, turns=form == _MP4)
         source.rewind()
-        sound = source.audio is None or _sound_is_unbroken(source, source.audio)
+        sound = source.audio is None or (
+            find_mix(path) == Mix() and _sound_is_unbroken(source, source.audio)
+        )
         return Plan(
             direct=is_taken and picture and sound and source.origin == 0,
             copy_picture=picture and bool(codecs & {"h264", "vp9", "av1"}),
@@ -62,6 +66,8 @@ def _picture_is_plain(source: Source, index: Index, *, turns: bool) -> bool:
     turned = shape.transpose or shape.flip_x or shape.flip_y
     return (
         source.video.codec_context.pix_fmt in _PIXEL_FORMATS
+        # Each browser maps HDR in its own way, and people should see what models see.
+        and source.video.codec_context.color_trc not in HDR_TRANSFERS
         and source.has_presentation_times
         and len(index.shown) == len(index.sizes)
         and bool((np.diff(times) > 0).all())

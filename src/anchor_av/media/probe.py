@@ -1,4 +1,4 @@
-"""What a media file holds, found by reading only its beginning and its end."""
+"""What a media file holds, found without decoding all of it."""
 
 import hashlib
 import json
@@ -12,7 +12,9 @@ import av
 from anchor_av.core.errors import MediaError
 from anchor_av.media.cache import Cache
 from anchor_av.media.display import Display, first_frame
-from anchor_av.media.pictures import read_still
+from anchor_av.media.hdr import HDR_TRANSFERS
+from anchor_av.media.pictures import read_still, still_hdr_tags
+from anchor_av.media.sound import Mix, find_mix
 from anchor_av.media.source import Source, open_source, stamp_of
 from anchor_av.media.workers import guarded
 
@@ -20,17 +22,23 @@ if TYPE_CHECKING:
     from anchor_av.core.geometry import Size
 
 # Raise this when the same file would be described differently.
-_FORMAT = 1
+_FORMAT = 2
+_DIGEST_FORMAT = 1
 
 
 @dataclass(frozen=True)
 class MediaInfo:
-    """`duration` is when the last track ends. `size` is (width, height) as displayed."""
+    """`duration` is when the last track ends. `size` is (width, height) as displayed.
+
+    `remixed` says that the sound is not simply the mean of the default track's channels.
+    """
 
     kind: Literal["video", "audio", "image"]
     duration: float
     size: "Size | None"
     has_sound: bool
+    hdr: bool = False
+    remixed: bool = False
 
 
 def probe(path: Path) -> MediaInfo:
@@ -38,22 +46,22 @@ def probe(path: Path) -> MediaInfo:
 
     The work is done in a worker, and remembered in the cache until the file changes.
     """
-    kind, duration, size, has_sound = json.loads(_recall("probes", path, _probe_apart))
-    return MediaInfo(kind, duration, size and (size[0], size[1]), has_sound)
+    kind, duration, size, *flags = json.loads(_recall("probes", _FORMAT, path, _probe_apart))
+    return MediaInfo(kind, duration, size and (size[0], size[1]), *flags)
 
 
 def content_digest(path: str | Path) -> str:
     """The SHA-256 of a file's bytes, in hexadecimal. Remembered until the file changes."""
-    return _recall("digests", Path(path), _hash)
+    return _recall("digests", _DIGEST_FORMAT, Path(path), _hash)
 
 
-def _recall(kind: str, path: Path, find: Callable[[Path], str]) -> str:
+def _recall(kind: str, version: int, path: Path, find: Callable[[Path], str]) -> str:
     stamp, cache = stamp_of(path), Cache(kind)
-    if (known := cache.get(f"{_FORMAT} {stamp}")) is not None:
+    if (known := cache.get(f"{version} {stamp}")) is not None:
         return known.decode()
     found = find(path)
     # A file that changed meanwhile has a new stamp, so this entry would never be read.
-    cache.put(f"{_FORMAT} {stamp}", found.encode())
+    cache.put(f"{version} {stamp}", found.encode())
     return found
 
 
@@ -71,15 +79,20 @@ def _probe_apart(path: Path) -> str:
 
 def _describe(path: Path) -> MediaInfo:
     if (still := read_still(path)) is not None:
-        return MediaInfo("image", 0.0, (still.shape[1], still.shape[0]), has_sound=False)
+        size = still.shape[1], still.shape[0]
+        return MediaInfo("image", 0.0, size, has_sound=False, hdr=bool(still_hdr_tags(path)))
+    mix = find_mix(path)
+    remixed = mix != Mix()
     with open_source(path) as source:
+        source.choose_sound(mix.track)
         if source.audio is not None:
             source.require_decoder(source.audio)
         if source.video is None:
-            return MediaInfo("audio", true_end(source), None, has_sound=True)
+            return MediaInfo("audio", true_end(source), None, has_sound=True, remixed=remixed)
         first = first_frame(source, source.video)
         size = Display.of(source.video, first).size(first)
-        return MediaInfo("video", true_end(source), size, has_sound=source.audio is not None)
+        hdr = first.color_trc in HDR_TRANSFERS
+        return MediaInfo("video", true_end(source), size, source.audio is not None, hdr, remixed)
 
 
 def true_end(source: Source) -> float:

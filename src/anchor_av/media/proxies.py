@@ -19,7 +19,7 @@ from anchor_av.media.shelf import Shelf
 from anchor_av.media.workers import guarded_at_once
 
 # Raise this when the same file would be played or copied differently.
-_FORMAT = 1
+_FORMAT = 2
 _MADE_AT_ONCE = 2
 # Copying a short clip takes less than this, and so needs no second request.
 _PATIENCE_SECONDS = 0.3

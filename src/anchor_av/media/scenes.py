@@ -15,6 +15,7 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span
 from anchor_av.extras import require
 from anchor_av.media.cache import Cache
+from anchor_av.media.display import to_rgb
 from anchor_av.media.probe import probe
 from anchor_av.media.source import Source, open_source
 from anchor_av.media.workers import guarded
@@ -23,7 +24,7 @@ from anchor_av.media.workers import guarded
 _THRESHOLD = 27.0
 SHORTEST_SCENE_SECONDS = 5.0
 _MAX_SIDE = 256
-_VERSION = 1
+_VERSION = 2
 # A window that was cut at a scene's edge may be a few frames off.
 _EDGE_SECONDS = 0.5
 # Every frame is decoded, so the time allowed grows with the file.
@@ -76,9 +77,9 @@ def _detect(path: Path, shortest_seconds: float) -> list[float]:
         for seconds, frame in _frames(source):
             # The first frame's throughout: the detector cannot compare pictures of two sizes.
             size = size or _shrunk(frame)
-            small = scaler.reformat(frame, *size, format="bgr24", interpolation="FAST_BILINEAR")
+            bgr = to_rgb(frame, size, "FAST_BILINEAR", scaler)[..., ::-1].copy()
             moment = FrameTimecode(round(seconds * _TICKS_PER_SECOND), float(_TICKS_PER_SECOND))
-            cuts += detector.process_frame(moment, small.to_ndarray())
+            cuts += detector.process_frame(moment, bgr)
     return [float(cut.seconds) for cut in cuts]
 
 

@@ -13,7 +13,7 @@ from anchor_av.media.cache import Cache
 
 # What is kept must equal what would be decoded now, so each version of a library has its own.
 # Raise the first number when our own code would give other bytes.
-_MAKER = f"1 av {av.__version__} {av.ffmpeg_version_info} pillow {PIL.__version__}"
+_MAKER = f"2 av {av.__version__} {av.ffmpeg_version_info} pillow {PIL.__version__}"
 
 
 class Shelf:

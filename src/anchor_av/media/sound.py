@@ -4,8 +4,11 @@ import io
 import math
 import wave
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -13,8 +16,9 @@ from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span, merge
+from anchor_av.media.channels import mix, mixing_weights, restore_cancelled
 from anchor_av.media.pictures import read_still
-from anchor_av.media.source import Source, open_source, require_file
+from anchor_av.media.source import Source, open_source, require_file, stamp_of
 
 SAMPLE_RATE = 16_000
 # One channel, from -1 to 1.
@@ -34,14 +38,29 @@ _ROUNDING_SECONDS = 0.002
 _JITTER_SECONDS = 0.03
 _JITTER_FRAMES = 4
 _PCM_SCALE = 32768
+# Packets that cannot be decoded become silence, up to this much of any second.
+_MOST_LOST_SECONDS = 0.2
+# A track's channels are compared at this many places, for this long at each.
+_SURVEYED_PLACES = 8
+_SURVEYED_SECONDS = 1.0
+_FRAMES_HEARD = 400
+_MIXES_KEPT = 256
+
+
+class Mix(NamedTuple):
+    """How a file's sound becomes one channel. The default is the mean of its default track."""
+
+    # A place among `Source.sound_tracks`.
+    track: int = 0
+    weights: tuple[float, ...] | None = None
 
 
 def read_sound(path: str | Path, start: float, end: float) -> Samples:
-    """The sound from `start` to `end` on the file's clock, as the mean of its channels.
+    """The sound from `start` to `end` on the file's clock, in one channel.
 
     There are exactly `round((end - start) * SAMPLE_RATE)` samples. They are zero wherever the
     track has not begun, has a gap or has ended. Raises `MediaError` if there is no sound track,
-    if it is damaged between those times, or if the times are impossible.
+    if more than a moment of it is damaged between those times, or if the times are impossible.
     """
     path = Path(path)
     check_span(path, start, end)
@@ -49,17 +68,71 @@ def read_sound(path: str | Path, start: float, end: float) -> Samples:
     if read_still(path) is not None:
         raise _no_track(path)
     samples = np.zeros(round((end - start) * SAMPLE_RATE), np.float32)
+    first_channel = np.zeros_like(samples)
+    track, weights = find_mix(path)
     with open_source(path) as source:
-        stretch = None
-        for seconds, frame in _decode(source, start, end):
-            if stretch is None or not stretch.continues_with(seconds - start, frame):
-                if stretch is not None:
-                    stretch.add(None)
-                stretch = _Stretch(samples, seconds - start, frame)
-            stretch.add(frame)
-        if stretch is not None:
-            stretch.add(None)
+        source.choose_sound(track)
+        for place, channels in _resampled(source, start, end):
+            first, last = max(0, place), min(len(samples), place + len(channels))
+            if first < last:
+                samples[first:last] = mix(channels, weights)[first - place : last - place]
+                first_channel[first:last] = channels[first - place : last - place, 0]
+    restore_cancelled(samples, first_channel, SAMPLE_RATE // 5)
     return np.clip(samples, -1, 1, out=samples)
+
+
+def find_mix(path: Path) -> Mix:
+    """Choose the first sound track that is not silent, and weights that keep its sound.
+
+    One mix serves the whole file, so that a moment sounds the same in every span that holds it.
+    """
+    return _find_mix(path, stamp_of(path))
+
+
+@lru_cache(_MIXES_KEPT)
+def _find_mix(path: Path, stamp: str) -> Mix:
+    with open_source(path) as source:
+        for place in range(len(source.sound_tracks)):
+            source.choose_sound(place)
+            if _audio_channels(source) == 1 and len(source.sound_tracks) == 1:
+                break
+            if (covariance := _survey(source)) is not None:
+                return Mix(place, mixing_weights(covariance))
+    return Mix()
+
+
+def _audio_channels(source: Source) -> int:
+    codec = source.audio and source.audio.codec_context
+    return codec.channels if codec else 0
+
+
+def _survey(source: Source) -> NDArray[np.float64] | None:
+    """The covariance of the channels at places spread over the track. None if it is silent."""
+    step = (source.container.duration or 0) / av.time_base / _SURVEYED_PLACES
+    spans = [(n * step, n * step + _SURVEYED_SECONDS) for n in range(_SURVEYED_PLACES)]
+    found = [
+        covariance
+        for span in merge(spans, gap=2 * _MARGIN_SECONDS)
+        for covariance in _audible_covariances(source, *span)
+    ]
+    if not found and (len(source.sound_tracks) > 1 or _audio_channels(source) > 2):
+        # The sound may lie between those places. Lone stereo is mended as it is read.
+        found = list(islice(_audible_covariances(source, 0, math.inf), _FRAMES_HEARD))
+    if not found:
+        return None
+    return np.asarray(sum(each for each in found if each.shape == found[0].shape))
+
+
+def _audible_covariances(source: Source, start: float, end: float) -> Iterator[NDArray[np.float64]]:
+    """One for each frame in which any channel is audible. Damage is left for reading to report."""
+    if not start:
+        source.rewind()
+    with suppress(MediaError, av.FFmpegError):
+        for _, piece in _resampled(source, start, end):
+            centred = piece - piece.mean(axis=0, dtype=np.float64)
+            covariance = centred.T @ centred
+            if covariance.diagonal().max() > len(piece) * 10 ** (AUDIBLE_FLOOR_DBFS / 10):
+                yield covariance
 
 
 def check_span(path: Path, start: float, end: float) -> None:
@@ -113,11 +186,22 @@ def audible_spans(samples: Samples) -> list[Span]:
     return [(first / _WINDOWS_PER_SECOND, last / _WINDOWS_PER_SECOND) for first, last in joined]
 
 
-class _Stretch:
-    """Unbroken sound in one format, resampled into its place among `samples`."""
+def _resampled(source: Source, start: float, end: float) -> Iterator[tuple[int, Samples]]:
+    """Pieces of shape (samples, channels), each with how many samples after `start` it begins."""
+    stretch = None
+    for seconds, frame in chain(_decode(source, start, end), [(end, None)]):
+        if stretch and (frame is None or not stretch.continues_with(seconds - start, frame)):
+            yield from stretch.add(None)
+            stretch = None
+        if frame is not None:
+            stretch = stretch or _Stretch(seconds - start, frame)
+            yield from stretch.add(frame)
 
-    def __init__(self, samples: Samples, seconds: float, first: av.AudioFrame) -> None:
-        self._samples = samples
+
+class _Stretch:
+    """Unbroken sound in one format, as it is resampled."""
+
+    def __init__(self, seconds: float, first: av.AudioFrame) -> None:
         self._place = round(seconds * SAMPLE_RATE)
         self._next_seconds = seconds
         self._frames_astray = 0
@@ -131,16 +215,13 @@ class _Stretch:
         is_steady = step <= _JITTER_SECONDS and self._frames_astray <= _JITTER_FRAMES
         return is_steady and _form(frame) == self._form
 
-    def add(self, frame: av.AudioFrame | None) -> None:
-        """Write a frame, or for None what the resampler still holds."""
+    def add(self, frame: av.AudioFrame | None) -> Iterator[tuple[int, Samples]]:
+        """Resample a frame, or for None give what the resampler still holds."""
         if frame is not None:
             self._next_seconds += frame.samples / frame.sample_rate
         for piece in self._resampler.resample(frame):
-            mono = piece.to_ndarray().reshape(piece.samples, -1).mean(axis=1)
-            first, last = max(0, self._place), min(len(self._samples), self._place + len(mono))
-            if first < last:
-                self._samples[first:last] = mono[first - self._place : last - self._place]
-            self._place += len(mono)
+            yield self._place, np.asarray(piece.to_ndarray().reshape(piece.samples, -1), np.float32)
+            self._place += piece.samples
 
 
 def _form(frame: av.AudioFrame) -> tuple[str, str, int]:
@@ -158,11 +239,14 @@ def _audio_of(source: Source) -> av.AudioStream:
     return source.audio
 
 
-def _decode(source: Source, start: float, end: float) -> Iterator[tuple[float, av.AudioFrame]]:
-    """Timed frames that cover a span and a margin around it."""
+def _decode(
+    source: Source, start: float, end: float
+) -> Iterator[tuple[float, av.AudioFrame | None]]:
+    """Timed frames that cover a span and a margin around it, with None for a damaged packet."""
     packets = _packets_from_before(source, start - _MARGIN_SECONDS)
     track = _audio_of(source)
     seconds = 0.0
+    lost: list[Span] = []
     for packet in packets:
         if (begins := source.start_of(packet)) is not None:
             seconds = begins
@@ -174,9 +258,13 @@ def _decode(source: Source, start: float, end: float) -> Iterator[tuple[float, a
         try:
             frames = track.decode(packet)
         except av.FFmpegError as error:
-            # Silence in its place would be a false finding. A last packet is merely cut off.
-            if ends >= start and seconds < end and next(packets, None) is not None:
-                raise source.damaged(track, seconds) from error
+            lost = [*(span for span in lost if span[0] > seconds - 1), (seconds, ends)]
+            is_brief = packet.duration and sum(b - a for a, b in lost) <= _MOST_LOST_SECONDS
+            # More silence would be a false finding. A last packet is merely cut off.
+            is_within = ends >= start and lost[0][0] < end
+            if not is_brief and is_within and next(packets, None) is not None:
+                raise source.damaged(track, max(0.0, lost[0][0])) from error
+            yield seconds, None
             continue
         for frame in frames:
             if frame.pts is not None:

@@ -67,27 +67,37 @@ def stamp_of(path: Path) -> str:
 class Source:
     """An open file, for one thread. `video` and `audio` are None where there is no such track.
 
-    Zero on the file's clock is when the earlier of the two tracks begins.
+    Zero on the file's clock is when the earlier of the two default tracks begins.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._sound_place = 0
         self._open()
         starts = [_start(track) for track in self.tracks]
         self.origin = min((start for start in starts if start is not None), default=Fraction(0))
-        self._clocks = {track.index: _clock(track, self.origin) for track in self.tracks}
+        self._clocks = {track.index: _clock(track, self.origin) for track in self.container.streams}
 
     def _open(self) -> None:
         self.container = _open_local(self.path)
         streams = self.container.streams
-        self.video = _main([s for s in streams.video if not s.disposition & _NOT_FOOTAGE])
-        self.audio = _main(list(streams.audio))
+        footage = _default_first([s for s in streams.video if not s.disposition & _NOT_FOOTAGE])
+        self.video = footage[0] if footage else None
+        self.sound_tracks = _default_first(list(streams.audio))
         if self.video is not None and self.video.codec_context is not None:
             # Work is shared out by group of pictures. Threads inside a decoder would add nothing,
             # and would make what it does about damage depend on the number of cores.
             self.video.codec_context.thread_count = 1
         # AVI stores only the order of decoding. FFmpeg's presentation times for it are guesses.
         self.has_presentation_times = self.container.format.name != "avi"
+
+    @property
+    def audio(self) -> av.AudioStream | None:
+        return self.sound_tracks[self._sound_place] if self.sound_tracks else None
+
+    def choose_sound(self, place: int) -> None:
+        """Make `audio` another of `sound_tracks`. The clock stays as it is."""
+        self._sound_place = place
 
     @property
     def tracks(self) -> list[Stream]:
@@ -207,9 +217,9 @@ def _not_media(path: Path) -> MediaError:
     )
 
 
-def _main(tracks: list[_Track]) -> _Track | None:
-    """The track that a player would choose: the first marked as default, else the first."""
-    return min(tracks, key=lambda t: not t.disposition & Disposition.default, default=None)
+def _default_first(tracks: list[_Track]) -> list[_Track]:
+    """The tracks as a player would prefer them: those marked as default, then the rest."""
+    return sorted(tracks, key=lambda track: not track.disposition & Disposition.default)
 
 
 def _clock(track: Stream, origin: Fraction) -> tuple[int, int, int]:

@@ -47,7 +47,16 @@ class Task:
     def showing(self) -> str:
         """The key of the media as it is altered, and as it is labelled."""
         example = self.example.showing if self.example else None
-        return digest(self.source.digest, self.view, self.subtitles, self.origin, example)
+        parts = (self.source.digest, self.view, self.subtitles, self.origin, example)
+        return digest(*parts, *self._corrections())
+
+    def _corrections(self) -> Iterator[str]:
+        """What sets this showing apart from a plain decode, whose stored replies do not hold."""
+        if self.view.pictures and self.source.info.hdr:
+            yield "tone-mapped"
+        heard = self.view.sound and self.setup.sound in ("native", "transcript")
+        if heard and self.sound_source.info.remixed:
+            yield "remixed"
 
     @cached_property
     def recipe(self) -> str:

@@ -99,7 +99,7 @@ class Job:
             SCORING_VERSION,
             self.info,
             [item.model_dump_json() for item in self.all_items],
-            [source.digest if isinstance(source, Source) else str(source) for source in sources],
+            [(s.digest, s.info) if isinstance(s, Source) else str(s) for s in sources],
             [(m.name, m.family, m.profile.identity, m.config.prices) for m in everyone],
             self.prompts.judging_key(),
             others,
