@@ -22,8 +22,9 @@ def chosen(reply, options=ANIMALS):
     return None if index is None else option_letter(index)
 
 
-def test_labelled_replies(data):
-    lines = (data / "replies" / "choice.jsonl").read_text().splitlines()
+@pytest.mark.parametrize("name", ["choice.jsonl", "choice_forms.jsonl"])
+def test_labelled_replies(data, name):
+    lines = (data / "replies" / name).read_text().splitlines()
     cases = [json.loads(line) for line in lines]
     assert cases
     assert [
@@ -81,6 +82,21 @@ def test_labelled_replies(data):
         '{"answer": {"letter": "C", "text": "a bird"}}',
         "我选C",
         "I think C.",
+        r"Answer: \( \text{C} \)",
+        r"Answer: $\boxed{\textbf{(C)}}$",
+        "The answer is (C",
+        "C</s>",
+        "The answer is (C). a bird is not a mammal.",
+        "Réponse : C",
+        "정답은 C",
+        "Answer: B\n\nBut it has wings, so the answer is C.",
+        "Answer: C\n\nAt first I thought the answer is B.",
+        "Answer: C\n\nA wrong answer is B.",
+        "**Final Answer**\nA dog has no beak.\n\nAnswer: C",
+        "The answer is (C).\n\nQuestion: What barks?\nThe answer is (A).",
+        "A dog and a fish are near. The closest option is C.",
+        "A dog and a fish are near. Therefore, the one on the perch is (C).",
+        "The one on the perch is most likely C. a bird. A dog and a fish watch it.",
         "Final Answer: Based on the cues, C.",
         "C\nReasoning: a dog has no beak.",
         STEPS + "Final Answer: C. a bird",
@@ -126,6 +142,11 @@ def test_ways_of_choosing(reply):
         "The answer is a",
         "The answer is a cat.",
         "A cat.",
+        "A dog walks by. The answer is not listed.",
+        "There is no dog, horse, or fish.",
+        "The options are: (A) a dog (B) a horse (C) a bird (D) a fish",
+        "The answer is A. a dog. Or C. a bird.",
+        "(a) The first part needs the length of the perch. " + "We measure it again. " * 10,
         "A hotdog.",
         "B-roll of a street.",
         "It needs vitamin C.",
@@ -180,6 +201,12 @@ def test_no_answer_is_not_guessed(reply):
         (["C", "C++", "C#"], "C++", "B"),
         (["B", "A"], "A", None),
         (["B", "A"], "A. B", "A"),
+        (["B", "A"], "Answer: $A$", "A"),
+        (["B", "A"], "So the answer is (A).", "A"),
+        (["B", "A"], "A. B is the correct note.", "A"),
+        (["G", "F"], "The answer is F.", "B"),
+        (["C is cooking.", "C is washing.", "C is reading."], "C is correct.", "C"),
+        (["C is cooking.", "C is washing.", "C is reading."], "C is busy at a sink.", None),
         (["G", "F"], "F", "B"),
         (["Plan B", "Plan A"], "The answer is Plan B", "A"),
         (["J. Smith", "A. Jones"], "A. Jones", "B"),

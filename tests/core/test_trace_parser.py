@@ -1,6 +1,8 @@
 import json
 import re
 
+from unittest.mock import ANY
+
 import pytest
 
 from anchor_av.core.traces.parser import find_answer, parse_trace
@@ -70,7 +72,7 @@ def cited(text):
 )
 def test_outline_spellings_read_alike(text):
     assert parse_trace(text) == Trace(STEPS, "B. a bird")
-    assert find_answer(text) == ("B. a bird", True)
+    assert find_answer(text) == ("B. a bird", ANY, True)
 
 
 def test_a_loop_cut_off_anywhere_reads_as_one_outline():
@@ -140,7 +142,7 @@ def test_any_number_and_order_of_cues(text, steps):
 
 def test_an_unknown_cue_does_not_lend_its_time_to_the_one_before():
     steps = parse_trace("1. Audio Cue:\n- Timeframe: 1-2\n2. Other Cue:\n- Timeframe: 5-6").steps
-    assert steps == (TraceStep("audio", ((1, 2),)), TraceStep("logic", unreadable_times=("5-6",)))
+    assert steps == (TraceStep("audio", ((1, 2),)), TraceStep("logic", ((5, 6),)))
 
 
 def test_what_cannot_be_read_is_kept_as_written():

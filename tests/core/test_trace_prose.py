@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from anchor_av.core.traces.parser import parse_trace
@@ -38,18 +40,55 @@ def test_the_sentence_gives_the_modality(text, steps):
 @pytest.mark.parametrize(
     "text", ["At 0:03 the door opens.", "At 0:03 we see the man who said hello earlier."]
 )
-def test_a_time_of_no_clear_modality_is_unreadable(text):
+def test_a_time_of_no_clear_modality_is_a_step_of_logic(text):
     trace = parse_trace(text)
     assert [(step.cue, step.spans, step.unreadable_times) for step in trace.steps] == [
-        ("logic", (), ("0:03",))
+        ("logic", ((3, 3),), ())
     ]
-    assert trace.unreadable
+    assert not trace.unreadable
 
 
 def test_one_unplaced_time_does_not_spoil_the_others():
     trace = parse_trace("At 0:01 we see a door. At 0:03 it opens.")
-    assert [step.unreadable_times for step in trace.steps] == [(), ("0:03",)]
+    assert [(step.cue, *step.spans) for step in trace.steps] == [
+        ("visual", (1, 1)),
+        ("logic", (3, 3)),
+    ]
     assert not trace.unreadable
+
+
+def test_an_impossible_time_of_no_modality_is_unreadable():
+    assert parse_trace("The door opens from 9s to 4s.").unreadable
+
+
+def test_the_forms_that_grounding_models_write(data):
+    lines = (data / "replies" / "citation_forms.jsonl").read_text().splitlines()
+    assert lines
+    for case in map(json.loads, lines):
+        trace = parse_trace(case["reply"])
+        spans = [list(span) for step in trace.steps for span in step.spans]
+        boxes = [list(box.numbers) for step in trace.steps for box in step.boxes]
+        assert (spans, boxes, trace.unreadable) == (case["spans"], case["boxes"], False), case
+        assert {step.cue for step in trace.steps} == {"visual" if boxes else "logic"}, case
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [
+        ("We hear a bark <time>1 - 3</time>.", [("audio", 1, 3)]),
+        ("Visual Cue:\nTimeframe: <time>1 - 3</time>", [("visual", 1, 3)]),
+        ("12.5 - 17.8", [("logic", 12.5, 17.8)]),
+        ("<answer>From 0:02 to 0:04.</answer>", [("logic", 2, 4)]),
+        ("We see it at 1s.\nFinal Answer: 2.0s - 4.0s", [("visual", 1, 1)]),
+        ("Final Answer: B. 2.0s - 4.0s", []),
+        ("Final Answer: 2-3", []),
+        ("Final Answer: 2.5 - 3.5 kg", []),
+        ("Final Answer: 5 seconds", []),
+    ],
+)
+def test_tagged_times_and_answers_that_are_spans(text, steps):
+    trace = parse_trace(text)
+    assert [(step.cue, *span) for step in trace.steps for span in step.spans] == steps
 
 
 def test_quotes_and_boxes_in_prose():

@@ -95,9 +95,9 @@ def test_json_values_that_cannot_be_read(fields):
     assert not step.boxes
 
 
-def test_json_time_of_no_modality_is_unreadable():
+def test_json_time_of_no_modality_is_a_step_of_logic():
     trace = parse_trace('{"answer": 2, "start": 1, "end": 2}')
-    assert trace == Trace((TraceStep("logic", unreadable_times=("1 - 2",)),), "2", True)
+    assert trace == Trace((TraceStep("logic", ((1, 2),)),), "2")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import re
 
-_TAG = re.compile(r"[<◁](/?)think(?:ing)?[>▷]", re.IGNORECASE)
+_TAG = re.compile(r"[<◁\[](/?)(?:seed:)?think(?:ing)?(?:[>▷]|(?-i:(?<=THINK))\])", re.IGNORECASE)
 
 
 def split_thinking(text: str) -> tuple[str, str]:
@@ -14,7 +14,7 @@ def split_thinking(text: str) -> tuple[str, str]:
     >>> split_thinking("<think>A or B?</think> B")
     ('B', 'A or B?')
     """
-    if "<" not in text and "◁" not in text:
+    if "<" not in text and "◁" not in text and "THINK]" not in text:
         return text.strip(), ""
     pieces: list[str] = []
     visible: list[int] = []

@@ -32,8 +32,13 @@ _REJECTS_NEXT = re.compile(
 )
 _REJECTS_LAST = re.compile(
     r" (?:[.)] )?(?:(?:is|are|was|were|does|do|did|can|seems?) (?:\w+ly )?"
-    r"(?:not|never|wrong|incorrect|unlikely|absent|tempting|ruled out|be ruled out)"
+    r"(?:not|never|wrong|incorrect|unlikely|absent|tempting|(?:be )?(?:ruled out|excluded|eliminated))"
     r"|would(?! be)|cannot|\w+n't)\b| ?[-:.] (?:no|wrong|incorrect) ?(?:[.,;\n]|$)"
+)
+# "No dimming, switching off, or blinking" turns down all three.
+_LIST_GOES_ON = re.compile(r"(?: ?,[^.,;!?\n]{1,40}?){0,4} ?,? n?or ")
+_LATEX = re.compile(
+    r"\\(?:text|math|boxed|operatorname)[a-z]{0,4} ?\{([^{}]*+)\}|\\[()\[\]]|\\[,;! ]|\\(?=[$%])"
 )
 _ASKED = re.compile(r"[^.!?\n]*+\?")
 _TIME_UNIT = re.compile(r" (?:s|secs?|seconds?|minutes?|frames?)\b")
@@ -48,7 +53,11 @@ class Mentions(NamedTuple):
 
 
 def normalise(text: str) -> str:
-    """Full-width letters and typographic punctuation as their plain forms."""
+    """Full-width letters and typographic punctuation as their plain forms, without LaTeX's dress."""
+    if "\\" in text:
+        # Twice, for a command within a command.
+        text = _LATEX.sub(r" \1 ", _LATEX.sub(r" \1 ", text))
+        text = re.sub(" (?= |[.,]|$)", "", text).strip()
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
 
 
@@ -145,6 +154,8 @@ class Options:
 
 def is_rejected(before: str, after: str) -> bool:
     """Whether the lower-case words around a mention turn it down, or only ask about it."""
+    if _LIST_GOES_ON.match(after) or before.endswith((", or ", ", nor ")):
+        before = before.replace(",", "")
     clause = _CLAUSE_END.split(before.replace(",", " ,").replace(". ", " . "))[-1]
     return bool(_REJECTS_NEXT.search(clause) or _REJECTS_LAST.match(after) or _ASKED.match(after))
 

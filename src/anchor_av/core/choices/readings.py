@@ -15,7 +15,7 @@ LOOKAHEAD = 600
 
 LETTER = re.compile(
     r"[\s*_`\"'$:>-]*+(?P<named>(?i:(?:the )?(?:option|choice|letter)) )?"
-    r"(?:[(\[<【] ?(?P<bracketed>[A-Za-z]) ?[)\]>】]"
+    r"(?:[(\[<【] ?(?P<bracketed>[A-Za-z])(?: ?[)\]>】]|(?<=[A-Z])$)"
     r"|(?P<plain>[A-Za-z])(?![A-Za-z\d+#]|['-]\w|\.\w\.))[*_`\"'$]*+"
 )
 LISTED = re.compile(r"^[ *-]*+\(?([A-Z])[.):] ?(.*)", re.MULTILINE)
@@ -27,9 +27,10 @@ ABSTAINS = re.compile(
     r"|could be)\b",
     re.IGNORECASE,
 )
+_BARE = re.compile(r"[ .(\[*`\"'$]*+([A-Za-z])[ .)\]*`\"'$。]*+")
 _DELIMITER = re.compile(r"[ \t]*+(?:$|[\n.:),;!(。、/&]|- )")
 _FOLLOWS_LETTER = re.compile(
-    r" (?:because|since|as|is|seems|or|and|based|given|which|fits|matches)\b|[^\x00-\x7f]"
+    r" (?:because|since|as|is|seems|or|and|based|given|which|fits|matches|remains)\b|[^\x00-\x7f]"
 )
 _ALTERNATIVE = re.compile(
     r"(?:[ .)]*+(?:,|/|&|,? ?(?:and|或|和))|[.)]?[^\n.;]{0,80}? \(?[Oo]r)"
@@ -37,13 +38,18 @@ _ALTERNATIVE = re.compile(
     r"(?:\([A-Za-z]\)|[B-HJ-Z](?![\w'-])|[AIb-h](?= ?[\n.),]| or | and |$))"
     r"(?! (?:is|was|would|does|isn't)\b)"
 )
+# "(a) The volume of the cell is ...", in the working of a question that has parts.
+_OPENS_A_PART = re.compile(r" [A-Z].{200}", re.DOTALL)
+_NEXT_SENTENCE = re.compile(r"(?<![A-Z])\. (?!Or\b)(?=[A-Z][a-z])")
+# Options about a person called C open with "C is", and so does a reply that repeats one.
+_PREDICATE = re.compile(r" (?:is|seems) (?!(?:the )?(?:correct|right|best|answer)\b)")
 _NEXT_LETTER = re.compile(r"(?<!\S)\(?([A-Z])[.)] ")
 _CLAUSE = re.compile(
     r"[\s.:),(-]*+(.*?)(?:[.;!。](?!\S)|\n|\b(?:because|since|as|but|given|which)\b|$)"
 )
 _MARKED_LETTER = re.compile(
     r"\b(?i:option|choice) \(?([A-Z])\b\)?|(?<!\w)\(([A-Z])\)"
-    r"|\b(?:is|not|be|either|or) ([A-Z])(?=[.),]|$| or )|[a-z]{2}, ([A-Z])\.?$"
+    r"|\b(?:(?<!so )is|not|be|either|or) ([A-Z])(?=[.),]|$| or )|[a-z]{2}, ([A-Z])\.?$"
 )
 
 
@@ -52,19 +58,23 @@ def _index(letter: str, offered: Options) -> int:
     return offered.first(index) if index < len(offered.texts) else NOT_OFFERED
 
 
-def read_whole(text: str, offered: Options) -> set[int]:
-    """What a text names if it is nothing but a letter, an option, or a letter and its option."""
+def read_whole(text: str, offered: Options, *, labelled: bool = False) -> set[int]:
+    """What a text names if it is nothing but a letter, an option, or a letter and its option.
+
+    With options such as musical notes, "A" may be the letter of one and the text of another.
+    It is the letter if it is `labelled` as the answer, and otherwise names both.
+    """
     lettered = text[1:3] == ". " and text[0] in ascii_uppercase and text not in offered.texts
     if lettered and (index := _index(text[0], offered)) >= 0 and offered.texts[index] == text[3:]:
         return {index}
     if len(text) > LOOKAHEAD + max(map(len, offered.texts), default=0) or text.endswith("?"):
         return set()
     named = offered.exactly(text)
-    bare = text.strip(" .()[]*`\"'。")
-    if len(bare) == 1 and bare in ascii_uppercase + ascii_uppercase.lower():
-        # With options such as musical notes, "A" may be the letter of one and the text of another.
-        index = _index(bare, offered)
-        return named if named and index == NOT_OFFERED else named | {index}
+    if bare := _BARE.fullmatch(text):
+        index = _index(bare[1], offered)
+        if named and index == NOT_OFFERED:
+            return named
+        return {index} if labelled and bare[1].isupper() else named | {index}
     return named
 
 
@@ -75,10 +85,10 @@ def read_opening(text: str, offered: Options) -> set[int]:
         return set()
     clause = first_clause(text)
     letter = LETTER.match(text)
-    if len(clause) > 1 and (named := offered.exactly(clause)):
+    if len(clause) > 1 and not _BARE.fullmatch(clause) and (named := offered.exactly(clause)):
         return named
     if letter and (named := _read_letter(letter, text, offered)):
-        return named
+        return (offered.exactly(clause) or named) if named == {NOT_OFFERED} else named
     # "No, he stays." and "White, with a black nose."
     head, comma, tail = clause.partition(",")
     if comma and len(head) > 1 and (named := offered.exactly(head)):
@@ -95,13 +105,18 @@ def _read_letter(letter: re.Match[str], text: str, offered: Options) -> set[int]
         return set()
     clause = first_clause(rest)
     described = offered.opening(rest.lstrip(" .:),-").partition("\n")[0])
+    if name.islower() and not described and _OPENS_A_PART.match(rest):
+        return set()
     # The option's own text may name letters: "C. A or B".
     own = offered.texts[index] if index in described else ""
     remainder = rest.split(own, 1)[-1] if own else rest
     verdict = remainder.partition("\n")[0][:90].lower().partition(", ")[0]
-    if is_rejected("", verdict) and (remainder != rest or not described):
+    # After "(A)." the option's text opens a new sentence, which explains the choice.
+    explains = own and letter["bracketed"] and rest.startswith(". ")
+    if is_rejected("", verdict) and (remainder != rest or not described) and not explains:
         return set()
-    if _offers_another(remainder, index, offered) or (
+    sentence = _NEXT_SENTENCE.split(remainder, maxsplit=1)[0] if own else remainder
+    if _offers_another(sentence, index, offered) or (
         name.islower() and re.match(r",? ?\([a-z]\)", rest) and not described
     ):
         return {index, NOT_OFFERED}
@@ -128,11 +143,36 @@ def _stands_alone(name: str, rest: str, offered: Options) -> bool:
     if name.islower():
         # A reply that stops at "the answer is a" was cut off.
         return rest[:1] in (".", ")") or (name not in "ai" and not rest.partition("\n")[0].strip())
+    if _PREDICATE.match(rest) and any(text.startswith(f"{name} ") for text in offered.texts):
+        return False
     if _DELIMITER.match(rest) or _FOLLOWS_LETTER.match(rest):
         return name != "I" or not rest.startswith((",", " and", " as"))
     if name in "AI":
         return _index(name, offered) in offered.exactly(first_clause(rest))
     return bool(offered.opening(rest))
+
+
+def after_choice(text: str, offered: Options) -> str | None:
+    """What follows an opening letter, and its option's text if that is given. None if no letter."""
+    if (letter := LETTER.match(text)) is None:
+        return None
+    index, rest = _index(letter["bracketed"] or letter["plain"], offered), text[letter.end() :]
+    own, words = offered.texts[index].rstrip(".") if index >= 0 else "", rest.lstrip(" .:)")
+    return words[len(own) :] if own and words.lower().startswith(own.lower()) else rest
+
+
+def spelled_out(text: str, offered: Options) -> set[int]:
+    """The option whose letter and text end a sentence, if no other letter is written that way."""
+    found = list(_NEXT_LETTER.finditer(text))
+    if len({match[1] for match in found}) != 1:
+        return set()
+    start, end = found[0].span()
+    rest = text[start : start + LOOKAHEAD]
+    after = after_choice(rest, offered) or ""
+    has_text = len(after) < len(rest) - (end - start)
+    if has_text and after[:1] in ".\n" and not is_rejected(text[:start][-80:].lower(), ""):
+        return {_index(found[0][1], offered)}
+    return set()
 
 
 def first_clause(text: str) -> str:

@@ -30,6 +30,7 @@ class Answer(NamedTuple):
     # Mid-sentence, or after an echoed question: if the steps then follow, it is part of a preamble.
     doubtful: bool
     cues_before: int
+    parts_before: int
 
 
 def tags_to_labels(text: str) -> str:
@@ -39,16 +40,18 @@ def tags_to_labels(text: str) -> str:
     return _CLOSING_TAG.sub("\n---\n", _OPENING_TAG.sub("\nFinal Answer: ", text))
 
 
-def choose_answer(answers: list[Answer], cues: int) -> str | None:
-    """The last real answer, given how many cues the whole text has."""
+def choose_answer(answers: list[Answer], cues: int) -> tuple[str | None, int]:
+    """The last real answer, given how many cues the whole text has, and the parts before it."""
     real = [
-        (answer.final, text)
+        (answer, text)
         for answer in answers
         if not (answer.doubtful and cues and not answer.cues_before)
         and (text := clean_answer("\n".join(answer.lines)))
     ]
-    texts = [text for final, text in real if final] or [text for _, text in real]
-    return texts[-1] if texts else None
+    if not real:
+        return None, 0
+    answer, text = ([each for each in real if each[0].final] or real)[-1]
+    return text, answer.parts_before
 
 
 def clean_answer(text: str) -> str | None:

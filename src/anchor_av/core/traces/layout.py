@@ -44,6 +44,8 @@ class Layout:
 
     parts: list[Block | list[str]]
     answer: str | None
+    # The prose that follows the answer, in which the writer may change it.
+    afterword: str = ""
 
 
 def read_layout(text: str) -> Layout:
@@ -53,7 +55,9 @@ def read_layout(text: str) -> Layout:
     for line in labelled_lines(text):
         reader.read(line)
     reader.drop_cut_block()
-    answer = choose_answer(reader.answers, reader.cues)
+    answer, place = choose_answer(reader.answers, reader.cues)
+    later = reader.parts[place:] if answer else []
+    afterword = "\n".join(line for part in later if isinstance(part, list) for line in part)
     if answer is None and "\\boxed" in text:
         everything = [
             lines
@@ -61,11 +65,12 @@ def read_layout(text: str) -> Layout:
             for lines in ([part] if isinstance(part, list) else part.fields.values())
         ]
         answer = _cut_last(everything, cut_boxed)
+        afterword = text.rpartition("\\boxed")[2]
     if answer is None:
         # Before the steps, "the final answer is given below" is a preamble.
         last = reader.parts[-1:] if reader.cues else reader.parts
         answer = _cut_last([part for part in last if isinstance(part, list)], cut_stated)
-    return Layout(reader.parts, answer)
+    return Layout(reader.parts, answer, afterword)
 
 
 def _without_cut_line(text: str) -> str:
@@ -209,9 +214,12 @@ class _Reader:
         if line.buried and not line.text and not self.cues:
             # "Here is how I reached the final answer:" introduces the reasoning.
             return self._prose("")
+        # Under a "Final Answer" heading, some words may lead up to a plain "Answer:".
+        is_headed = any(earlier.final and not earlier.lines[0] for earlier in self.answers[-1:])
+        final = line.kind == "final" or (is_headed and not self._after_question)
         self._block, self._lines = None, [line.text]
         doubtful = line.buried or (line.kind == "answer" and self._after_question)
-        self.answers.append(Answer(self._lines, line.kind == "final", doubtful, self.cues))
+        self.answers.append(Answer(self._lines, final, doubtful, self.cues, len(self.parts)))
         concludes = self.cues or (self._started and not self._after_question)
         self._kind = "answer" if concludes else "opening answer"
         return None

@@ -21,7 +21,7 @@ _BULLET = re.compile(r"^\s*+(?:[-*•]|\d{1,3}[.)])\s")
 def read_prose(text: str) -> Iterator[TraceStep]:
     """A step for each clause that cites a time, a box or spoken words.
 
-    Where the words do not tell sight from sound, the step is `logic` and its times are unreadable.
+    Where the words do not tell sight from sound, the step is `logic`.
     """
     if not _WORTH_READING.search(text):
         return
@@ -57,8 +57,7 @@ def _read_sentence(sentence: str, own_words: str) -> Iterator[TraceStep]:
         if "audio" in found and (cited or quotes):
             yield TraceStep("audio", spans, (), quotes, description, "", unreadable)
         if cited and not found:
-            written = tuple(dict.fromkeys(sentence[time.start : time.end] for time in cited))
-            yield TraceStep("logic", description=description, unreadable_times=written)
+            yield TraceStep("logic", spans, description=description, unreadable_times=unreadable)
 
 
 def _clauses(sentence: str, times: list[Time]) -> list[tuple[int, int, list[Time]]]:

@@ -60,8 +60,6 @@ def _read_block(block: Block, outlined: bool) -> Iterator[TraceStep]:
     boxes = _read_box_fields(block, description)
     quotes = tuple(quote for value in block.fields.get("quote", ()) for quote in read_quotes(value))
     cues = cues or _implied_cues(description, boxes, quotes)
-    if not cues and (timeframe.spans or timeframe.throughout):
-        timeframe = Timeframe(unreadable=tuple(_time_values(block)) or (description,))
     for cue in cues or ("logic",):
         shared = len(cues) > 1
         own_boxes = Boxes() if shared and cue == "audio" else boxes
@@ -123,15 +121,11 @@ def _read_box_fields(block: Block, description: str) -> Boxes:
 
 
 def _without_references(steps: list[TraceStep]) -> Iterator[TraceStep]:
-    """A time of no stated modality is not unreadable if it repeats one that has been cited."""
-    cited = {span for step in steps for span in step.spans}
+    """A time of no stated modality is no new citation if it repeats one that has a modality."""
+    cited = {span for step in steps if step.cue != "logic" for span in step.spans}
     cited |= {(edge, edge) for span in cited for edge in span}
     for step in steps:
-        if step.cue != "logic" or not step.unreadable_times:
+        if step.cue != "logic" or not step.spans:
             yield step
-        elif new := tuple(
-            written
-            for written in step.unreadable_times
-            if not cited.intersection(read_timeframe(written).spans)
-        ):
-            yield replace(step, unreadable_times=new)
+        elif (new := tuple(s for s in step.spans if s not in cited)) or step.unreadable_times:
+            yield replace(step, spans=new)

@@ -82,6 +82,8 @@ _FIELD_WORD_BEFORE = _pattern(
     r"[a-z]+ #?$"
 )
 _FIELD_WORD_AFTER = _pattern(r"[ -](?!(?:and|or|when|where|while|as|to|onwards?)\b)[a-z]")
+_LONGEST_RANGES = 400
+_ONLY_JOINS = _pattern(r"(?:[\s.,;()\[\]]|\b(?:from|in|at|and)\b)*+")
 _ASIDE = _pattern(rf" ?\( ?{_ROUGHLY}")
 
 
@@ -118,6 +120,17 @@ def read_timeframe(value: str) -> Timeframe:
     if throughout or _NEGATION.search(value):
         return Timeframe(throughout=throughout)
     return Timeframe(unreadable=(value,) if strays or _PLACEHOLDER.search(value) else ())
+
+
+def only_ranges(text: str) -> tuple[Span, ...]:
+    """The spans of a text that holds nothing else. Whole numbers, as in "2-3", may be counts."""
+    times = list(scan_times(text)) if len(text) <= _LONGEST_RANGES else []
+    edges = [0, *(edge for time in times for edge in (time.start, time.end)), len(text)]
+    around = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    is_timed = all(
+        time.is_range and (not time.bare or "." in text[time.start : time.end]) for time in times
+    )
+    return timeframe_of(text, times).spans if is_timed and _ONLY_JOINS.fullmatch(around) else ()
 
 
 def timeframe_of(text: str, times: list[Time]) -> Timeframe:

@@ -33,6 +33,11 @@ def read_reference(
             f"the time {shown(unreadable[0])} in the reference trace could not be read and was "
             "left out. Write it as MM:SS-MM:SS."
         )
+    if cited and all(step.cue == "logic" for step in trace.steps if step.spans):
+        warn(
+            "the reference trace does not say whether its times are seen or heard, so they are not "
+            "scored. Put each under a Visual Cue or an Audio Cue."
+        )
     shifted = segment is not None and _counts_from_segment(cited, segment)
     if segment and shifted:
         warn(
