@@ -77,6 +77,8 @@ def test_the_forms_that_grounding_models_write(data):
     [
         ("We hear a bark <time>1 - 3</time>.", [("audio", 1, 3)]),
         ("Visual Cue:\nTimeframe: <time>1 - 3</time>", [("visual", 1, 3)]),
+        ('{"00:23.00 - 00:48.00": "A door opens."}', [("logic", 23, 48)]),
+        ("0080.0 -  0121.0  seconds, a door opens.", [("logic", 80, 121)]),
         ("12.5 - 17.8", [("logic", 12.5, 17.8)]),
         ("<answer>From 0:02 to 0:04.</answer>", [("logic", 2, 4)]),
         ("We see it at 1s.\nFinal Answer: 2.0s - 4.0s", [("visual", 1, 1)]),

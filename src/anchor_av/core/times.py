@@ -15,7 +15,7 @@ _STAMP = (
     rf"(?>(?:{_COMMA_NUMBER}|{_NUMBER})"
     rf"(?: ?{_HOURS} ?{_NUMBER}(?= ?(?:{_MINUTES}|{_SECONDS})(?![a-z])))?"
     rf"(?: ?{_MINUTES},? ?(?:and )?{_NUMBER}(?= ?{_SECONDS}\b))?"
-    rf"(?:[ -]?{_UNIT}(?![a-z]))?)(?![a-z\d%])"
+    rf"(?:(?:-| {{0,2}}){_UNIT}(?![a-z]))?)(?![a-z\d%])"
 )
 _GAP = r"[ \t\u00a0\u202f]{0,4}"
 THROUGH = r"(?:[-‐‑‒–—−]{1,2}>?|[~～〜→]|\.{2,3}|(?:up |through )?(?:to|until)\b|till\b|through\b)"
@@ -30,7 +30,7 @@ _TIME = re.compile(
     rf")",
     re.IGNORECASE,
 )
-_PART = re.compile(r"([\d.,:]*\d)[ -]?(?!and)([a-z秒]*)")
+_PART = re.compile(r"([\d.,:]*\d)[ -]{0,2}(?!and)([a-z秒]*)")
 _DECIMAL = re.compile(r"\d{1,6}(?:\.\d+)?|\.\d+")
 _CLOCK = re.compile(r"(?:(\d{1,2}):(?=[0-5]?\d:))?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)")
 _WORD_FOLLOWS = re.compile(r" [a-z]", re.IGNORECASE)

@@ -38,7 +38,8 @@ _REJECTS_LAST = re.compile(
 # "No dimming, switching off, or blinking" turns down all three.
 _LIST_GOES_ON = re.compile(r"(?: ?,[^.,;!?\n]{1,40}?){0,4} ?,? n?or ")
 _LATEX = re.compile(
-    r"\\(?:text|math|boxed|operatorname)[a-z]{0,4} ?\{([^{}]*+)\}|\\[()\[\]]|\\[,;! ]|\\(?=[$%])"
+    r"\\(?:text|math|boxed|operatorname)[a-z]{0,4} ?\{([^{}]*+)\}"
+    r"|\\[()\[\]]|\\[,;! ]|\\(?=[$%])"
 )
 _ASKED = re.compile(r"[^.!?\n]*+\?")
 _TIME_UNIT = re.compile(r" (?:s|secs?|seconds?|minutes?|frames?)\b")
@@ -53,7 +54,7 @@ class Mentions(NamedTuple):
 
 
 def normalise(text: str) -> str:
-    """Full-width letters and typographic punctuation as their plain forms, without LaTeX's dress."""
+    """Full-width letters and typographic punctuation as their plain forms, without LaTeX markup."""
     if "\\" in text:
         # Twice, for a command within a command.
         text = _LATEX.sub(r" \1 ", _LATEX.sub(r" \1 ", text))

@@ -39,7 +39,7 @@ _ALTERNATIVE = re.compile(
     r"(?! (?:is|was|would|does|isn't)\b)"
 )
 # "(a) The volume of the cell is ...", in the working of a question that has parts.
-_OPENS_A_PART = re.compile(r" [A-Z].{200}", re.DOTALL)
+_OPENS_A_PART = re.compile(r"\)? [A-Z].{200}", re.DOTALL)
 _NEXT_SENTENCE = re.compile(r"(?<![A-Z])\. (?!Or\b)(?=[A-Z][a-z])")
 # Options about a person called C open with "C is", and so does a reply that repeats one.
 _PREDICATE = re.compile(r" (?:is|seems) (?!(?:the )?(?:correct|right|best|answer)\b)")

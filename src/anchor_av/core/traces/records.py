@@ -16,7 +16,7 @@ from anchor_av.core.traces.fields import (
     time_text,
 )
 from anchor_av.core.traces.layout import Block, read_layout
-from anchor_av.core.traces.times import is_not_applicable
+from anchor_av.core.traces.times import is_not_applicable, only_ranges
 
 _EVIDENCE = frozenset({"start", "end", "time", "uncounted", "box", "point", "quote"})
 # Numbers stay as they were written, so that one reader of times and boxes serves every shape.
@@ -173,6 +173,9 @@ def _read_object(record: dict[str, Any], heading: str, records: Records, depth: 
         records.parts.append(as_block(values, heading))
     for key, kind in kinds.items():
         value = record[key]
+        if not kind and isinstance(value, str) and only_ranges(key):
+            records.parts.append(Block(heading, fields={"time": [key], "description": [value]}))
+            continue
         nested = isinstance(value, dict | list) and kind not in _EVIDENCE
         if kind in ("echo", "final", "answer") or (is_step and not nested and (kind or depth)):
             continue

@@ -6,7 +6,8 @@ from anchor_av.core.traces.times import read_timeframe
 
 _NUMBER = r"\s{0,4}\d{1,9}(?:\.\d{1,20})?\s{0,4}"
 _BOX = re.compile(
-    rf"<\|?(?:b?box|box_start)\|?>[\s(\[]{{0,4}}({_NUMBER}),({_NUMBER})\)?, ?\(?({_NUMBER}),({_NUMBER})"
+    rf"<\|?(?:b?box|box_start)\|?>[\s(\[]{{0,4}}({_NUMBER}),({_NUMBER})"
+    rf"\)?, ?\(?({_NUMBER}),({_NUMBER})"
     r"[\s)\]]{0,4}<(?:/b?box|\|box_end\|)>"
 )
 _MOMENT = re.compile(rf"(?:at ?)?<t>({_NUMBER})s?</t>(?:s\b)?")
