@@ -1,6 +1,5 @@
 import json
 import re
-
 from unittest.mock import ANY
 
 import pytest

@@ -69,6 +69,11 @@ def test_times_that_make_no_segment_mean_the_whole_video(start, end, segment, wa
     assert (dataset.items[0].segment, len(said(dataset, "warning"))) == (segment, warnings)
 
 
+def test_a_reference_whose_times_have_no_sense_is_warned_of(read):
+    dataset = read(vidat(qa(gemini_analysis="At 0:01 a cart rolls.\nFinal Answer: a cart")))
+    assert "whether its times are seen or heard" in said(dataset, "warning")[0]
+
+
 def test_a_bad_question_costs_neither_its_neighbours_nor_their_boxes(read):
     questions = qa(question=""), "text", qa(answer=["x"]), qa(answer=None)
     dataset = read(vidat(*questions, boxes={"5": [box(0), box(3000)]}))

@@ -32,7 +32,8 @@ _REJECTS_NEXT = re.compile(
 )
 _REJECTS_LAST = re.compile(
     r" (?:[.)] )?(?:(?:is|are|was|were|does|do|did|can|seems?) (?:\w+ly )?"
-    r"(?:not|never|wrong|incorrect|unlikely|absent|tempting|(?:be )?(?:ruled out|excluded|eliminated))"
+    r"(?:not|never|wrong|incorrect|unlikely|absent|tempting"
+    r"|(?:be )?(?:ruled out|excluded|eliminated))"
     r"|would(?! be)|cannot|\w+n't)\b| ?[-:.] (?:no|wrong|incorrect) ?(?:[.,;\n]|$)"
 )
 # "No dimming, switching off, or blinking" turns down all three.
