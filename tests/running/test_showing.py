@@ -203,7 +203,7 @@ def test_notes_on_a_blocked_chunk_are_never_graded_as_the_answer(server, clip):
     server.models["m"] = completion("Final Answer: B", "content_filter")
     ask(server, item(), chunk_seconds=2)
     (row,) = rows()
-    assert (row["status"], row["text"], row["scores"]["correct"]) == ("blocked", "", 0)
+    assert (row["status"], row["text"], row["scores"]["correct"]) == ("blocked", "", None)
 
 
 def test_a_user_can_replace_one_prompt(server, clip, tmp_path):
