@@ -419,7 +419,7 @@ def test_batches_give_the_same_annotation(monkeypatch):
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)
         assert driving.annotate("frames", "work", model=SEER, batch=True).complete
-        assert len(service.batches) == 3
+        assert (len(service.batches), len(service.requests)) == (2, 1)
     assert read(folder).plan == "keep lane and cruise"
 
 

@@ -319,10 +319,25 @@ def test_answers_and_verdicts_can_go_in_batches(scenes, shown, monkeypatch):
     with OpenAIService(lambda r: YES if r.model == "judge" else target(shown(r))) as service:
         for name, value in service.environment.items():
             monkeypatch.setenv(name, value)
-        report = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=3, batch=True)
-    assert (len(service.batches), len(service.batches[0].requests), service.requests) == (2, 3, [])
+        report = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=4, batch=True)
+    assert (len(service.batches), len(service.batches[0].requests)) == (2, 3)
+    assert [request.model for request in service.requests] == ["oracle", "judge"]
     assert means(report, "judged", ORACLE, "Rationale")["Both"] == 1
-    assert row(report, "outcomes", ORACLE)["Latency (s)"].attempted == 0
+    assert row(report, "outcomes", ORACLE)["Latency (s)"].attempted == 1
+
+
+def test_a_dry_run_needs_no_key(scenes, server):
+    Path("anchor.toml").write_text(f'[models."{ORACLE}"]\napi_key_env = "UNSET"')
+    quoted = driving.predict(scenes, ORACLE, "run", limit=2, dry_run=True)
+    assert row(quoted, "estimate", ORACLE)["Requests"] == 2
+
+
+def test_a_higher_cap_asks_only_the_frames_that_were_cut_off(scenes, server):
+    server.models["m"] = [completion("I", "length"), "<traj>[1, 0]</traj>"]
+    driving.predict(scenes, "openai/m", "run", limit=3, max_tokens=50)
+    quoted = driving.predict(scenes, "openai/m", "run", limit=3, max_tokens=99, dry_run=True)
+    driving.predict(scenes, "openai/m", "run", limit=3, max_tokens=99)
+    assert row(quoted, "estimate", "openai/m")["Requests"] == len(server.to("m")) - 3 == 1
 
 
 def test_a_dry_run_counts_the_requests_that_follow(scenes, server):

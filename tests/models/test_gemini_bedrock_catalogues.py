@@ -1,11 +1,9 @@
 """What is known of Gemini's and Bedrock's models keeps requests within their limits."""
 
-import tomllib
-
 import pytest
 
 from anchor_av.models.base import ModelConfig
-from anchor_av.models.catalogue import FOLDER, known_settings
+from anchor_av.models.catalogue import known_settings
 
 # Room for the question, a transcript and the reply.
 TEXT_TOKENS = 20_000
@@ -13,14 +11,6 @@ TEXT_TOKENS = 20_000
 
 def known(model):
     return ModelConfig(model=model, **known_settings(model))
-
-
-@pytest.mark.parametrize("provider", ["gemini", "bedrock"])
-def test_every_entry_is_valid_and_a_price_belongs_to_exact_names(provider):
-    for entry in tomllib.loads((FOLDER / f"{provider}.toml").read_text())["models"]:
-        for name in entry["names"]:
-            assert (known(f"{provider}/{name}").prices is not None) == ("prices" in entry)
-            assert known(f"{provider}/{name}-next").prices is None
 
 
 @pytest.mark.parametrize(

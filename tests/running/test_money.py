@@ -170,6 +170,6 @@ def test_a_name_that_is_pointed_at_a_cheaper_model_leaves_earlier_costs_as_they_
 
 def test_a_dry_run_counts_the_verdicts_of_a_judge_that_has_changed(run, server):
     run(judges="openai/j")
-    Path("anchor.toml").write_text(PRICED + '[models."openai/j"]\nmax_tokens = 99')
+    Path("anchor.toml").write_text(PRICED + '[models."openai/j"]\ntemperature = 0.5')
     dry = run(judges="openai/j", dry_run=True)
     assert cell(dry, "estimate", "Requests", "openai/j") == len(server.to("j"))

@@ -5,9 +5,9 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -18,6 +18,8 @@ from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Request, Usage
 
 Input = Literal["text", "image", "audio", "video"]
+
+_GATEWAY_ERRORS = (408, 502, 504, 520, 524)
 
 
 class TokenRates(Record):
@@ -61,11 +63,18 @@ class ModelConfig(Record):
     max_video_seconds: float | None = Field(None, ge=2)
     max_video_frames: int | None = Field(None, ge=1)
     context_tokens: int | None = Field(None, ge=1)
+    # The highest cap on a reply that the server accepts.
+    max_output_tokens: int | None = Field(None, ge=1)
     # Models that take video: the rate that they are sent by default, and the highest they take.
     video_fps: float = Field(1, gt=0)
     max_video_fps: float | None = Field(None, gt=0)
     # Whether it hears a video's own track. If not, sound goes beside the video.
     video_sound: bool = False
+    # How many tokens of thinking it can write beyond any cap.
+    uncapped_tokens: int = Field(0, ge=0)
+    # The day from which the provider no longer serves it, and what to use then.
+    shutdown: date | None = None
+    successor: str | None = None
     # Money
     prices: Prices | None = None
     tokens: TokenRates = TokenRates()
@@ -121,7 +130,7 @@ class ModelConfig(Record):
 
 
 def default_family(name: str) -> str:
-    """The letters that a model's own name starts with: `gpt` for openai/gpt-5-nano."""
+    """The letters that a model's own name starts with: `gpt` for openai/gpt-6-luna."""
     own = name.rstrip("/").rpartition("/")[2]
     letters = re.match(r"[^\W\d_]+", own)
     return (letters[0] if letters else own).casefold()
@@ -144,6 +153,8 @@ class Profile:
     may_thin_video: bool = False
     # The cap on a reply's tokens if the request has none. None leaves it to the provider.
     max_tokens: int | None = None
+    # A longer reply is continued in further requests, each of which is billed its input again.
+    tokens_per_request: int | None = None
     # Whether a transcriber times its words. If not, it is sent short pieces, each one line.
     times_words: bool = True
     fills_forms: bool = False
@@ -165,7 +176,10 @@ class CallError(AnchorError):
     answers; `request` fails this request alone; `fatal` stops the model.
 
     `usage` is what the provider reported for a reply that was rejected, and so was still billed.
+    `declined` is set where the request is known to have cost nothing.
     """
+
+    declined = False
 
     def __init__(
         self,
@@ -179,9 +193,36 @@ class CallError(AnchorError):
         self.retry_after_seconds = retry_after_seconds
         self.usage = usage
 
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether the model may have done the work, as after a timeout or a garbled reply."""
+        return bool(self.usage) or (self.kind in ("retry", "unreachable") and not self.declined)
+
+    def after_status(self, status: int) -> Self:
+        """Note the HTTP error that it came with. A gateway's may hide work that went on."""
+        self.declined = status not in _GATEWAY_ERRORS
+        return self
+
+    def unsent(self, *, sure: bool = True) -> Self:
+        """Note that the request never reached the model, if that is `sure`."""
+        self.declined = sure
+        return self
+
 
 class BatchLostError(CallError):
-    """A batch that was refused as a whole, or that the provider no longer has."""
+    """A batch that the provider no longer has. It may have been run."""
+
+
+class BatchRefusedError(BatchLostError):
+    """A batch that was refused as a whole, before any of it was run."""
+
+
+class QueueFullError(BatchRefusedError):
+    """A batch that would pass the account's limit on queued input tokens."""
+
+    def __init__(self, message: str, limit_tokens: int | None) -> None:
+        super().__init__(message)
+        self.limit_tokens = limit_tokens
 
 
 class Model(ABC):
@@ -204,6 +245,17 @@ class Model(ABC):
     @property
     def family(self) -> str:
         return self.config.family or default_family(self.config.model)
+
+    def shutdown_notice(self, days_ahead: int = 0) -> str | None:
+        """Say what to use instead, if the provider has shut it down or will within these days."""
+        day, today = self.config.shutdown, datetime.now(UTC).date()
+        if day is None or (day - today).days > days_ahead:
+            return None
+        return (
+            f"{self.config.model} {'will be' if day > today else 'was'} shut down on {day}. Use "
+            f"{self.config.successor or 'another model'} instead. If your account keeps it for "
+            "longer, set its `shutdown` in anchor.toml."
+        )
 
     @abstractmethod
     def generate(self, request: Request) -> Reply:

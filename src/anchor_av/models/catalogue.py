@@ -1,4 +1,4 @@
-"""What is known of providers' models: abilities, limits and prices, as dated data."""
+"""What is known of providers' models: abilities, limits and shut-down dates, as dated data."""
 
 import tomllib
 from fnmatch import fnmatchcase
@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from anchor_av.models.homes import HOMES
+from anchor_av.models.homes import is_elsewhere
 
 FOLDER = Path(__file__).with_name("known")
 
@@ -15,9 +15,9 @@ def known_settings(model: str, base_url: str | None = None) -> dict[str, Any]:
     """The settings of every entry that matches `PROVIDER/NAME`, later entries over earlier ones."""
     provider, _, name = model.partition("/")
     settings = settings_everywhere(name) | _matching(provider, name)
-    # Anyone can serve a model as `openai/NAME`, for another price or for none.
-    if provider == "openai" and not HOMES[provider].is_at(HOMES[provider].chosen_url(base_url)):
-        settings.pop("prices", None)
+    # A gateway may reach the model through a cloud that keeps it for longer.
+    if is_elsewhere(provider, base_url):
+        settings.pop("shutdown", None)
     return settings
 
 

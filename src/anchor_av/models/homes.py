@@ -29,4 +29,15 @@ HOMES = {
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ),
     "xai": Home("https://api.x.ai/v1", "XAI_BASE_URL", ("XAI_API_KEY",)),
+    "gemini": Home(
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GEMINI_API_KEY",),
+    ),
 }
+
+
+def is_elsewhere(provider: str, base_url: str | None) -> bool:
+    """Whether requests go to another address than the provider's own."""
+    home = HOMES.get(provider)
+    return home is not None and not home.is_at(home.chosen_url(base_url))

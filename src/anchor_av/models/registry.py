@@ -10,7 +10,9 @@ from anchor_av.entry_points import load_subclass, offered
 from anchor_av.extras import missing_extra
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.catalogue import known_settings
+from anchor_av.models.homes import is_elsewhere
 from anchor_av.models.plugged import ModelPlugin, PluggedModel
+from anchor_av.models.prices import list_prices
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,10 @@ def describe_model(
             "in anchor.toml. Any OpenAI-compatible server works as openai/NAME with "
             "OPENAI_BASE_URL set."
         )
+    # Anyone can serve a model as `openai/NAME`, for another price or for none.
+    listed = not (config.provider == "openai" and is_elsewhere("openai", config.base_url))
+    if config.prices is None and listed:
+        config = config.model_copy(update={"prices": list_prices(config.model, config.extra_body)})
     if role not in _ADAPTERS.get(config.provider, ["chat"]):
         able = [f"{provider}/NAME" for provider, roles in _ADAPTERS.items() if role in roles]
         raise SetupError(f"{name} cannot be the {role}. Use {' or '.join(able)}.")

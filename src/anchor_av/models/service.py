@@ -216,8 +216,8 @@ class Service(ABC, Generic[Client]):
         # Once a body is being streamed, the HTTP library's errors may come through untranslated.
         try:
             yield
-        except (self.sdk.APITimeoutError, httpx2.TimeoutException):
-            raise self.timed_out() from None
+        except (self.sdk.APITimeoutError, httpx2.TimeoutException) as error:
+            raise self.timed_out().unsent(sure=_never_connected(error)) from None
         except (self.sdk.APIConnectionError, httpx2.HTTPError) as error:
             cause = self.secrets.excerpt(error.__cause__ or error)
             if answering:
@@ -227,9 +227,14 @@ class Service(ABC, Generic[Client]):
                 f"No connection to {self.address} ({cause}). "
                 "Check that the server is running and that the address is right.",
                 "unreachable",
-            ) from None
+            ).unsent(sure=_never_connected(error)) from None
         except self.sdk.APIStatusError as error:
-            raise self.refusal(error.status_code, error.body, error.response.headers) from None
+            refusal = self.refusal(error.status_code, error.body, error.response.headers)
+            raise refusal.after_status(error.status_code) from None
+
+
+def _never_connected(error: BaseException) -> bool:
+    return isinstance(error.__cause__, (httpx2.ConnectError, httpx2.ConnectTimeout))
 
 
 def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -96,12 +96,20 @@ def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
         return
     notes = [
         "As the providers counted them, over every call that the folder has bought, also those "
-        "that no table uses now. Latency is that of the attempt that succeeded, without batches."
+        "that no table uses now or whose replies were unusable. "
+        "Latency is that of the attempt that succeeded, without batches."
     ]
     notes += [
         f"{label} reported no usage for {plural(bill.unreported, 'call')}, left out of its sums."
+        + _counted(bill, bill.guessed_dollars)
         for label, bill in bills
         if bill.unreported and not bill.local
+    ]
+    notes += [
+        f"{label} may have billed {plural(bill.lost, 'attempt')} that timed out or broke off, left "
+        f"out of its sums.{_counted(bill, bill.lost_dollars)}"
+        for label, bill in bills
+        if bill.lost
     ]
     if not all(bill.priced for _, bill in bills):
         notes.append(_PRICE_NOTE)
@@ -109,6 +117,10 @@ def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
     columns = ["Model", "Calls", *tokens, "Cost ($)", "Median (s)", "95th percentile (s)"]
     rows = [[label, *_usage_cells(bill)] for label, bill in bills]
     yield Table("usage", "Tokens, cost and latency", columns, rows, notes=notes)
+
+
+def _counted(bill: Bill, dollars: float) -> str:
+    return f" --max-cost counts ${dollars:,.2f} for that." if bill.priced else ""
 
 
 def _usage_cells(bill: Bill) -> list[Cell]:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from anchor_av.core.errors import MediaError, SetupError
@@ -23,6 +23,8 @@ from anchor_av.running.sampling import chunk_windows
 from anchor_av.running.seeing import reel_of, stretch_of
 
 _VIDEOS_AHEAD = 4
+# After so many failures in a row on one video, its other questions wait for the other videos'.
+_FAILURES_TO_POSTPONE = 2
 
 
 class Asker:
@@ -54,26 +56,44 @@ class Asker:
     def ask_all(self, tasks: Sequence[Task]) -> None:
         """Ask what has no delivered response yet, and store each response as it arrives."""
         store = self.caller.store
-        wanted = unanswered(tasks, store.statuses())
+        statuses = store.statuses()
+        wanted = unanswered(tasks, statuses)
         if stored := len({task.recipe for task in tasks}) - len(wanted):
             log.info("Replies already stored: %d of %d.", stored, stored + len(wanted))
-        videos = _by_video(wanted)
+        tried = {
+            t.recipe for t in wanted if t.recipe in statuses and store.response(t.recipe).shown
+        }
+        videos = _by_video(_untried_first(wanted, tried))
         ahead = _Lookahead(videos, self._footage)
         askers = Counter((task.asking, task.showing) for task in wanted)
+        failures: Counter[tuple[str, str]] = Counter()
+        postponed: list[tuple[Model, Errand[Task]]] = []
 
         def work(errand: Errand[Task]) -> None:
             task = errand.job
             if not self.caller.given_up(self.models[task.model]):
                 ahead.reach(task.source.digest)
             shared = askers[task.asking, task.showing] > 1
-            store.add_responses({task.recipe: self.ask(task, shared=shared)})
+            response, place = self.ask(task, shared=shared), (task.model, errand.topic)
+            store.add_responses({task.recipe: response})
+            failures[place] = failures[place] + 1 if response.reply.status == "failed" else 0
+
+        def work_or_postpone(errand: Errand[Task]) -> None:
+            # Many failures in a row stop a model, though the fault may be with this video alone.
+            model = self.models[errand.job.model]
+            failing = failures[errand.job.model, errand.topic] >= _FAILURES_TO_POSTPONE
+            if failing and not (model.profile.local or self.caller.given_up(model)):
+                postponed.append((model, errand))
+            else:
+                work(errand)
 
         jobs = [
             (self.models[task.model], Errand(task, video, self._breadths[task.model]))
             for video, own in videos.items()
             for task in own
         ]
-        self.caller.run("Asking", jobs, work)
+        self.caller.run("Asking", jobs, work_or_postpone)
+        self.caller.run("Asking", postponed, work)
         for transcriber in self._transcribers:
             # Judging can take hours, and has other uses for a GPU.
             if transcriber.profile.local:
@@ -83,7 +103,7 @@ class Asker:
         """`shared` says that the model is asked something else about the same media."""
         model = self.models[task.model]
         if reason := self.caller.given_up(model):
-            return Response(reply=Reply(status="failed", reason=reason))
+            return self.caller.store.failure(task.recipe, reason)
 
         def send(request: Request) -> Reply:
             # Marking an opening for a provider's cache costs extra, and pays only if it is reused.
@@ -119,6 +139,12 @@ def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]
     """One task for each recipe that has no delivered response."""
     distinct = {task.recipe: task for task in tasks}
     return [task for key, task in distinct.items() if statuses.get(key, "failed") == "failed"]
+
+
+def _untried_first(tasks: Sequence[Task], tried: Container[str]) -> list[Task]:
+    """Put the videos with the most failed tries last, and within a video the tasks that failed."""
+    tries = Counter(task.source.digest for task in tasks if task.recipe in tried)
+    return sorted(tasks, key=lambda task: (tries[task.source.digest], task.recipe in tried))
 
 
 def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:

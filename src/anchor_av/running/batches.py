@@ -1,20 +1,29 @@
 """Batch APIs: requests gather in files, are submitted once, and are collected when they end."""
 
+import math
 import threading
 import time
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from anchor_av.core.digests import digest
 from anchor_av.core.requests import Reply, Request, Usage
-from anchor_av.models.base import BatchLostError, BatchModel, CallError, Model
+from anchor_av.models.base import (
+    BatchLostError,
+    BatchModel,
+    BatchRefusedError,
+    CallError,
+    Model,
+    QueueFullError,
+)
 from anchor_av.running.budget import Budget
-from anchor_av.running.ledger import Batch, Ledger, billed
+from anchor_av.running.ledger import Batch, Hold, Ledger
+from anchor_av.running.loads import Load
 from anchor_av.running.progress import log
 from anchor_av.running.retrying import Retrier
 
@@ -24,6 +33,12 @@ _TELL_EVERY_SECONDS = 600
 # Each can take a day.
 _ATTEMPTS = 3
 _LOST = "The batch ended without a reply to this request."
+# Of a stated limit on queued tokens, since ours are estimates.
+_QUEUE_SHARE = 0.9
+
+
+class NoRoomError(Exception):
+    """The provider's queue has no room for a request until our other batches have ended."""
 
 
 @dataclass
@@ -31,8 +46,8 @@ class _Spool:
     model: BatchModel
     path: Path
     estimates: dict[str, Usage] = field(default_factory=dict)
+    holds: dict[str, Hold] = field(default_factory=dict)
     size: int = 0
-    dollars: float = 0.0
 
 
 class Batches:
@@ -51,6 +66,9 @@ class Batches:
         self._pending: set[str] = set()
         self._failures: dict[str, str] = {}
         self._attempts: Counter[str] = Counter()
+        # By model: the input tokens that are gathered or out, and how many its queue takes.
+        self._queued: Counter[str] = Counter()
+        self._room: dict[str, float] = {}
         self._lock = threading.RLock()
         self.collected = 0
 
@@ -60,6 +78,7 @@ class Batches:
             if batch.identity in able:
                 self._out[batch.name] = able[batch.identity], batch
                 self._pending |= batch.estimates.keys()
+                self._queued[able[batch.identity].name] += _tokens(batch)
                 self._poll(able[batch.identity], batch)
 
     @property
@@ -73,12 +92,19 @@ class Batches:
     def failure(self, key: str) -> str | None:
         return self._failures.get(key)
 
-    def add(self, model: BatchModel, key: str, request: Request, estimate: Usage) -> None:
-        """Raises `UnaffordableError`, or a `CallError` for a request that cannot be written."""
-        line = model.batch_line(key, request)
-        dollars = self._budget.most_for(model, estimate, batched=True)
+    def add(self, model: BatchModel, key: str, request: Request, load: Load) -> None:
+        """Raises `UnaffordableError`, `NoRoomError`, or a `CallError` if it cannot be written."""
+        estimate = load.usage(model.config.tokens)
         with self._lock:
-            self._budget.hold_for_batch(dollars)
+            queued = self._queued[model.name]
+            if queued and queued + estimate.prompt > self._room.get(model.name, math.inf):
+                raise NoRoomError
+            hold = self._budget.hold_for_batch(model, key, load)
+            try:
+                line = model.batch_line(key, replace(request, max_tokens=hold.cap))
+            except CallError:
+                self._budget.release_batch(hold.dollars)
+                raise
             spool = self._spools.get(model.name)
             if spool and (
                 len(spool.estimates) >= model.max_batch_requests
@@ -91,7 +117,8 @@ class Batches:
                 file.write(line)
             spool.estimates[key] = estimate
             spool.size += len(line)
-            spool.dollars += dollars
+            spool.holds[key] = hold
+            self._queued[model.name] += estimate.prompt
             self._pending.add(key)
 
     def wait(self) -> None:
@@ -121,7 +148,8 @@ class Batches:
             identity=digest(model.profile.identity),
             created=datetime.now(UTC),
             estimates=spool.estimates,
-            dollars=spool.dollars,
+            dollars=sum(hold.dollars for hold in spool.holds.values()),
+            holds=spool.holds,
         )
         self._keep(model, batch)
         tried = False
@@ -136,6 +164,8 @@ class Batches:
 
         try:
             ids = tuple(self._retrier.attempt(model, submit))
+        except QueueFullError as error:
+            self._make_room(model, batch, error)
         except CallError as error:
             if error.kind == "request":
                 self._end(model, batch, dict.fromkeys(batch.estimates, error))
@@ -153,7 +183,7 @@ class Batches:
 
     def _poll(self, model: BatchModel, batch: Batch) -> None:
         outcomes: dict[str, Reply | CallError] = {}
-        running, lost = False, _LOST
+        running, vanished, missing = False, False, CallError(_LOST, "retry")
         try:
             if not batch.ids:
                 found = self._retrier.attempt(model, partial(self._find, model, batch))
@@ -162,28 +192,53 @@ class Batches:
             for name in batch.ids:
                 try:
                     ended = self._retrier.attempt(model, partial(_collect, model, name))
+                except QueueFullError as error:
+                    self._make_room(model, batch, error)
+                    return
                 except BatchLostError as error:
-                    ended, lost = {}, str(error)
+                    ended, missing = {}, CallError(str(error), "retry")
+                    vanished |= not isinstance(error, BatchRefusedError)
                 running |= ended is None
                 outcomes |= {k: v for k, v in (ended or {}).items() if k in batch.estimates}
         except CallError as error:
             self._leave(batch, error)
             return
         if outcomes or not running:
-            self._end(
-                model, batch, dict.fromkeys(batch.estimates, CallError(lost, "retry")) | outcomes
-            )
+            outcomes = dict.fromkeys(batch.estimates, missing) | outcomes
+            self._end(model, batch, outcomes, vanished=vanished)
 
-    def _end(self, model: Model, batch: Batch, outcomes: Mapping[str, Reply | CallError]) -> None:
-        calls = [
-            (key, reply, billed(reply, batch.estimates[key]))
-            for key, reply in outcomes.items()
-            if isinstance(reply, Reply)
-        ]
+    def _make_room(self, model: Model, batch: Batch, error: QueueFullError) -> None:
+        """Give the batch's requests back, to be sent in rounds that the queue can take."""
+        queued, limit = self._queued[model.name], error.limit_tokens or math.inf
+        if len(batch.estimates) == 1 and queued == _tokens(batch):
+            if queued < limit:
+                reason = f"{error} Other batches fill the queue: run it again when they have ended."
+                self._retrier.give_up(model, reason)
+            self._end(model, batch, dict.fromkeys(batch.estimates, error))
+            return
+        room = _QUEUE_SHARE * limit if queued > limit else queued / 2
+        self._room[model.name] = min(room, self._room.get(model.name, room))
+        log.info("%s: its queue is full, so fewer requests will go at a time.", model.name)
+        self._end(model, batch, {})
+
+    def _end(
+        self,
+        model: Model,
+        batch: Batch,
+        outcomes: Mapping[str, Reply | CallError],
+        *,
+        vanished: bool = False,
+    ) -> None:
+        """A request that failed in a batch is free, unless it has usage or the batch `vanished`."""
+        calls = []
+        for key, outcome in outcomes.items():
+            if isinstance(outcome, Reply) or outcome.usage or vanished:
+                estimate = batch.estimates[key]
+                hold = batch.holds.get(key) or Hold(usage=estimate)
+                if call := self._budget.charge(model, key, estimate, hold, outcome, batched=True):
+                    calls.append(call)
         self._ledger.add_calls(model, calls, ending=batch.name)
-        self.collected += len(calls)
-        for key, _, usage in calls:
-            self._budget.spend(model, batch.estimates[key], usage, batched=True)
+        self.collected += sum(reply.status != "failed" for _, reply, _ in calls)
         self._budget.release_batch(batch.dollars)
         for key, error in outcomes.items():
             if isinstance(error, CallError):
@@ -205,7 +260,12 @@ class Batches:
 
     def _forget(self, batch: Batch) -> None:
         self._pending -= batch.estimates.keys()
-        del self._out[batch.name]
+        model, _ = self._out.pop(batch.name)
+        self._queued[model.name] -= _tokens(batch)
+
+
+def _tokens(batch: Batch) -> int:
+    return sum(estimate.prompt for estimate in batch.estimates.values())
 
 
 def _collect(model: BatchModel, batch: str) -> dict[str, Reply | CallError] | None:

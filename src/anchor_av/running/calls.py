@@ -4,22 +4,23 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
-from anchor_av.core.requests import Reply, Request, Usage
+from anchor_av.core.requests import Reply, Request
 from anchor_av.media.cache import Cache
 from anchor_av.models.base import BatchModel, CallError, Model
-from anchor_av.running.batches import Batches
+from anchor_av.running.batches import Batches, NoRoomError
 from anchor_av.running.budget import Budget, UnaffordableError
-from anchor_av.running.ledger import Tariff, account_of, billed
-from anchor_av.running.loads import load_of
+from anchor_av.running.ledger import account_of
+from anchor_av.running.loads import Load, load_of
 from anchor_av.running.memo import Memo
 from anchor_av.running.pool import run_by_model
 from anchor_av.running.progress import log
 from anchor_av.running.retrying import Retrier
+from anchor_av.running.reuse import Reuse
 from anchor_av.running.store import Store
 from anchor_av.running.throttle import Throttle
 from anchor_av.running.unfinished import fail_unfinished
@@ -28,8 +29,12 @@ Job = TypeVar("Job")
 
 _TRIES_FOR_A_USABLE_REPLY = 3
 _OPENINGS_REMEMBERED = 1000
-# In place of a key, for a job that waits to see what the batches that are out will cost.
-_NO_MONEY = ""
+_SHUTDOWN_NOTICE_DAYS = 30
+# From so many replies on, a command tries its judges before it buys what they are to judge.
+_BULK = 100
+_TRIAL = Request(("Reply with the word OK.",))
+# In place of a key, for a job that waits for the money or the room that batches take up.
+_NO_ROOM = ""
 
 
 @dataclass(frozen=True)
@@ -76,13 +81,13 @@ class Caller:
         self._tally: Counter[str] = Counter()
         self._lock = threading.Lock()
         models = list(models)
-        self._ledger.set_tariffs(
-            [
-                (account_of(m), Tariff(name=m.name, local=m.profile.local, prices=m.config.prices))
-                for m in models
-            ]
-        )
+        # Each is held while a model's first request shows whether it is fit for a batch.
+        self._trials = {model.name: threading.Lock() for model in models}
+        self._answered: set[str] = set()
         self._budget.open(models)
+        self._check_shutdowns(models)
+        self._ledger.enrol(models)
+        self._reuse = Reuse(store)
         if models:
             self._ledger.reserve_room()
         self._batches.adopt(models)
@@ -93,18 +98,18 @@ class Caller:
     ) -> None:
         """Do jobs side by side. One whose call goes into a batch starts again when that ends."""
         waiting: list[tuple[str, tuple[Model, Job]]] = []
-        # The models whose money has run out in this round. Their other jobs need not be prepared.
+        # The models with no money or room left in this round. Their other jobs need no preparing.
         short: set[Model] = set()
-        keys = {_NO_MONEY}
+        keys = {_NO_ROOM}
 
         def attempt(job: tuple[Model, Job]) -> None:
             try:
-                if job[0] in short and keys == {_NO_MONEY}:
-                    raise _DeferredError(_NO_MONEY)
+                if job[0] in short and keys == {_NO_ROOM}:
+                    raise _DeferredError(_NO_ROOM)
                 work(job[1])
             except _DeferredError as deferred:
                 waiting.append((deferred.key, job))
-                if deferred.key == _NO_MONEY:
+                if deferred.key == _NO_ROOM:
                     short.add(job[0])
 
         while True:
@@ -116,9 +121,22 @@ class Caller:
                 self._batches.wait()
             # What is paid for goes first, in case the others find that the money has run out.
             keys = {key for key, _ in waiting if self._can_go_on(key)}
-            keys = keys - {_NO_MONEY} or keys
+            keys = keys - {_NO_ROOM} or keys
             jobs = [job for key, job in waiting if key in keys]
             waiting[:] = [entry for entry in waiting if entry[0] not in keys]
+
+    def try_out(self, judges: Sequence[Model], replies: int) -> None:
+        """Before many `replies` are bought, raise `SetupError` for a judge that does not answer."""
+
+        def attempt(judge: Model) -> None:
+            if (reply := self.call(judge, _TRIAL)).status == "failed":
+                raise SetupError(
+                    f"The judge {judge.name} failed a trial call, so no replies were bought. "
+                    f"{reply.reason}"
+                )
+
+        if replies >= _BULK:
+            self.run("Trying", [(one, one) for one in judges if not one.profile.local], attempt)
 
     def call(
         self,
@@ -134,16 +152,17 @@ class Caller:
         A reply that is not `usable` is asked for again, a few times. With a `cache`, other runs
         on this machine get the reply too.
         """
-        certain = model.profile.deterministic
-        key = digest(model.profile.identity, request, 0 if certain else repeat)
+        keys = self._reuse.call_keys(model, request, repeat)
+        key = keys[0]
 
         def obtain() -> Reply:
             while True:
-                reply = self._stored(key, model, cache) or self._buy(key, model, request, cache)
+                reply = self._stored(keys, model, cache) or self._buy(key, model, request, cache)
                 if reply.status != "failed":
                     if usable(reply):
                         return reply
-                    self._ledger.reject_call(key)
+                    for each in keys:
+                        self._ledger.reject_call(each)
                     self._rejections[key] += 1
                     if (
                         not model.profile.local
@@ -172,10 +191,19 @@ class Caller:
             log.warning("Requests still out in batches, and not yet in the costs: %d.", out)
 
     def _can_go_on(self, key: str) -> bool:
-        return not (self._batches.any_out if key == _NO_MONEY else self._batches.is_pending(key))
+        return not (self._batches.any_out if key == _NO_ROOM else self._batches.is_pending(key))
 
-    def _stored(self, key: str, model: Model, cache: Cache | None) -> Reply | None:
-        reply = self._ledger.find_call(key)
+    def _check_shutdowns(self, models: Iterable[Model]) -> None:
+        """A run that used a model in its time can still have the replies that it stored."""
+        used = self._ledger.tariffs()
+        for model in models:
+            if (notice := model.shutdown_notice()) and account_of(model) not in used:
+                raise SetupError(notice)
+            if notice := model.shutdown_notice(_SHUTDOWN_NOTICE_DAYS):
+                log.warning("%s", notice)
+
+    def _stored(self, keys: list[str], model: Model, cache: Cache | None) -> Reply | None:
+        key, reply = keys[0], self._reuse.find_call(model, keys)
         if reply is None and cache and (record := cache.get(key)):
             reply = Reply.model_validate_json(record)
             self._ledger.add_calls(model, [(key, reply, None)])
@@ -187,17 +215,19 @@ class Caller:
         if self._batches.is_pending(key):
             raise _DeferredError(key)
         load = load_of(request)
-        if reason := self._batches.failure(key) or self.given_up(model) or load.excess(model):
+        obstacle = self._batches.failure(key) or self.given_up(model) or model.shutdown_notice()
+        if reason := obstacle or load.excess(model):
             return Reply(status="failed", reason=reason)
-        estimate = load.usage(model.config.tokens)
         try:
             if self._pace.batch and isinstance(model, BatchModel):
-                self._batches.add(model, key, request, estimate)
-                raise _DeferredError(key)
-            reply = self._in_turn(model, request, lambda: self._send(key, model, request, estimate))
+                reply = self._try_or_batch(key, model, request, load)
+            else:
+                reply = self._in_turn(model, request, lambda: self._send(key, model, request, load))
+        except NoRoomError:
+            raise _DeferredError(_NO_ROOM) from None
         except UnaffordableError as refusal:
             if self._batches.any_out:
-                raise _DeferredError(_NO_MONEY) from None
+                raise _DeferredError(_NO_ROOM) from None
             self._retrier.give_up(model, str(refusal))
             return Reply(status="failed", reason=str(refusal))
         except CallError as error:
@@ -205,6 +235,14 @@ class Caller:
         if cache:
             cache.put(key, reply.model_dump_json().encode())
         return reply
+
+    def _try_or_batch(self, key: str, model: BatchModel, request: Request, load: Load) -> Reply:
+        """Requests go singly until one is answered: a batch can take a day to show a fault."""
+        with self._trials[model.name]:
+            if model.name not in self._answered:
+                return self._send(key, model, request, load)
+        self._batches.add(model, key, request, load)
+        raise _DeferredError(key)
 
     def _in_turn(self, model: Model, request: Request, send: Callable[[], Reply]) -> Reply:
         """Of requests that open alike, the first goes alone: only then is the opening cached."""
@@ -225,24 +263,44 @@ class Caller:
             return send()
         return reply if led else send()
 
-    def _send(self, key: str, model: Model, request: Request, estimate: Usage) -> Reply:
-        def generate() -> tuple[Reply, Usage]:
-            started = time.monotonic()
-            reply = model.generate(request)
-            reply = reply.model_copy(update={"latency_seconds": time.monotonic() - started})
-            usage = billed(reply, estimate)
-            # Before the next call can start, so that a kill loses only what is in flight.
-            self._ledger.add_calls(model, [(key, reply, usage)])
-            return reply, usage
+    def _send(self, key: str, model: Model, request: Request, load: Load) -> Reply:
+        while True:
+            reply = self._retrier.attempt(model, lambda: self._attempt(key, model, request, load))
+            self._count("made")
+            # Else the budget's cap cut it off, and the next one is higher.
+            if reply.status != "failed":
+                self._answered.add(model.name)
+                return reply
 
-        held, usage = self._budget.hold(model, estimate), None
+    def _attempt(self, key: str, model: Model, request: Request, load: Load) -> Reply:
+        """Reserve the money for one attempt, make it, and store what it brought and cost."""
+        estimate, hold = load.usage(model.config.tokens), self._budget.hold(model, key, load)
         try:
-            reply, usage = self._retrier.attempt(model, generate)
+            # The wait for money can be long.
+            if reason := self.given_up(model):
+                raise CallError(reason)
+            limited = self._budget.limits(model)
+            opened = self._ledger.open_call(model, key, hold.usage) if limited else None
+            outcome = _generate(model, replace(request, max_tokens=hold.cap))
+            call = self._budget.charge(model, key, estimate, hold, outcome)
+            # Before the next call can start, so that a kill loses only what is in flight.
+            self._ledger.add_calls(model, [call] if call else [], opened=opened)
         finally:
-            self._budget.release(model, held, estimate, usage)
-        self._count("made")
-        return reply
+            self._budget.release(model, hold)
+        if isinstance(outcome, CallError):
+            raise outcome
+        assert call is not None
+        return call[1]
 
     def _count(self, what: str) -> None:
         with self._lock:
             self._tally[what] += 1
+
+
+def _generate(model: Model, request: Request) -> Reply | CallError:
+    started = time.monotonic()
+    try:
+        reply = model.generate(request)
+    except CallError as error:
+        return error
+    return reply.model_copy(update={"latency_seconds": time.monotonic() - started})

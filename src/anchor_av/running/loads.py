@@ -39,6 +39,16 @@ class Load:
             seconds=0 if self.text_bytes else self.sound_seconds,
         )
 
+    def most_usage(self, rates: TokenRates, margin: float, requests: int) -> Usage:
+        """Return `margin` times the estimate, with room for text that takes a token a byte."""
+        usage = self.usage(rates)
+        dense = self.text_bytes * (1 - 1 / _BYTES_PER_TOKEN)
+        return Usage(
+            input=requests * math.ceil(usage.input * margin + dense),
+            sound=requests * math.ceil(usage.sound * margin),
+            seconds=usage.seconds,
+        )
+
     def excess(self, model: Model) -> str | None:
         """The limit that this passes, and what to do about it."""
         config = model.config

@@ -18,7 +18,7 @@ from anchor_av.core.items import Item, Record
 from anchor_av.core.requests import Reply, Status
 from anchor_av.core.results import Response, RunInfo, Scorecard, Verdict
 from anchor_av.running.database import Access, Database, connect
-from anchor_av.running.ledger import Ledger
+from anchor_av.running.ledger import Ledger, is_withheld
 
 _ROW = "item = ? AND model = ? AND condition = ? AND repeat = ?"
 _NOT_ASKED = Response(
@@ -161,8 +161,12 @@ class Store:
             )
 
     def statuses(self) -> dict[str, Status]:
-        """How each recipe that was ever tried came out."""
-        return dict(self._read("SELECT recipe, status FROM responses"))
+        """How each recipe that was ever tried came out. What a filter withheld counts as failed."""
+        statuses = dict(self._read("SELECT recipe, status FROM responses"))
+        for recipe, status in statuses.items():
+            if status == "blocked" and is_withheld(self.response(recipe).reply):
+                statuses[recipe] = "failed"
+        return statuses
 
     def add_responses(self, responses: Mapping[str, Response]) -> None:
         with self._writing() as db:
@@ -177,6 +181,11 @@ class Store:
 
     def response(self, recipe: str) -> Response:
         return self.find_response(recipe) or _NOT_ASKED
+
+    def failure(self, recipe: str, reason: str) -> Response:
+        """Return a failed response that keeps what an earlier try showed, as a sign of that try."""
+        failed = Reply(status="failed", reason=reason)
+        return Response(reply=failed, shown=self.response(recipe).shown)
 
     def find_verdict(self, judge: str, subject: str) -> Verdict | None:
         query = "SELECT record FROM verdicts WHERE judge = ? AND subject = ?"
@@ -213,7 +222,8 @@ class Store:
         with self._writing() as db:
             db.executemany(
                 "INSERT INTO responses VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
-                "SET status = excluded.status, record = excluded.record WHERE status = 'failed'",
+                "SET status = excluded.status, record = excluded.record WHERE status = 'failed' "
+                "OR (status = 'blocked' AND excluded.status != 'failed')",
                 other._read("SELECT * FROM responses"),
             )
             db.executemany(

@@ -8,6 +8,7 @@ from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response, RunInfo
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
+from anchor_av.running.reuse import Reuse
 from anchor_av.running.sources import Library
 from anchor_av.running.store import Planned, RowKey, Store
 
@@ -34,10 +35,14 @@ def update_run(
             )
         arms = {(arm.model, arm.condition): arm for arm in (*before.arms, *info.arms)}
         earlier = store.rows()
+        rows = dict(plan(info, list(arms.values()), items, library))
+        tasks = (row for row in rows.values() if isinstance(row, Task))
+        reused = Reuse(store).earlier_tasks(info, tasks)
+        store.add_responses({recipe: store.response(one.recipe) for recipe, one in reused.items()})
         tried = store.statuses().keys() | {row.recipe for row in earlier.values()}
         rows = {
             key: row
-            for key, row in plan(info, list(arms.values()), items, library)
+            for key, row in rows.items()
             if key in planned or (row.recipe in tried if isinstance(row, Task) else key in earlier)
         }
         if dropped := len(earlier.keys() - rows.keys()):

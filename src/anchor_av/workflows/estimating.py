@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Reply
@@ -23,6 +24,7 @@ from anchor_av.running.forecast import SHORT_REPLY_TOKENS, Forecast, transcribed
 from anchor_av.running.loads import WAV_BYTES_PER_SECOND, Load, load_of
 from anchor_av.running.planning import Task
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.reuse import Reuse
 from anchor_av.running.store import Planned, RowKey, Store, open_store
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.coverage import Shortfall, shortfalls
@@ -40,8 +42,10 @@ def estimate(job: Job, out: Path, pace: Pace, rules: Rules | None) -> Report:
     """What is left to buy, given what the run in `out` holds, if there is one."""
     rows = job.rows()
     keyed = {key: row for key, row in rows.items() if isinstance(row, Task)}
-    tasks = list(keyed.values())
     with estimating(out, Forecast(job.protocol, job.prompts), pace) as basket:
+        reused = basket.reuse.earlier_tasks(job.info, keyed.values())
+        keyed = {key: reused.get(task.recipe, task) for key, task in keyed.items()}
+        tasks = list(keyed.values())
         wanted = basket.ask(tasks, job.models, job.transcribers)
         terms = Terms(evidence=job.protocol.asks_evidence, marking=job.protocol.marking)
         basket.judge(tasks, wanted, job.judges, terms, job.prompts)
@@ -122,6 +126,8 @@ class Quotes:
         return self._quotes[model.name, role]
 
     def add(self, model: Model, role: str, load: Load, output: int, times: int = 1) -> None:
+        if notice := model.shutdown_notice():
+            raise SetupError(notice)
         output = min(output, model.config.max_tokens or output)
         usage = load.usage(model.config.tokens).model_copy(update={"output": output})
         self.of(model, role).add(usage, times)
@@ -132,6 +138,7 @@ class Basket:
 
     def __init__(self, store: Store, forecast: Forecast, pace: Pace) -> None:
         self.store = store
+        self.reuse = Reuse(store)
         self.quotes = Quotes(pace.batch)
         self._forecast = forecast
         self._over: dict[tuple[str, str], str] = {}
@@ -215,8 +222,9 @@ class Basket:
         for judge in judges:
             self.quotes.of(judge, "verdicts")
         for judge, case, count in jobs:
-            load = load_of(request_about(judge, case, prompts))
-            self.quotes.add(judge, "verdicts", load, VERDICT_TOKENS, count)
+            request = request_about(judge, case, prompts)
+            if not self.reuse.find_call(judge, self.reuse.call_keys(judge, request)):
+                self.quotes.add(judge, "verdicts", load_of(request), VERDICT_TOKENS, count)
 
     def testify(
         self,

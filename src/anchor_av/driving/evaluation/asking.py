@@ -13,9 +13,11 @@ from anchor_av.driving.evaluation.runs import Row, Run
 from anchor_av.driving.evaluation.selecting import Selection
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
+from anchor_av.running.caps import Identity
 from anchor_av.running.exchange import readable
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.reuse import Reuse
 
 
 def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Model]) -> list[Row]:
@@ -25,6 +27,8 @@ def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Mod
     """
     before, named = run.find_info(), {arm.model for arm in info.arms}
     arms = {arm.model: arm for arm in (*(before.arms if before else ()), *info.arms)}
+    for recipe, earlier in earlier_recipes(run, info.arms).items():
+        run.store.add_responses({recipe: run.store.response(earlier)})
     delivered = delivered_recipes(run)
     leaving = {row.recipe for row in run.rows()} & delivered
     kept = set(run.names())
@@ -55,7 +59,23 @@ def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Mod
             "tables. They stay stored: the earlier command brings them back for free.",
             len(leaving),
         )
-    return wanted
+    # Frames that keep failing would stop the model before the others are tried.
+    return sorted(wanted, key=lambda row: run.response(row).shown is not None)
+
+
+def earlier_recipes(run: Run, arms: Sequence[Arm]) -> dict[str, str]:
+    """Return, by a missing reply's recipe, that of one under a lower cap which can stand for it."""
+
+    def recipe(arm: Arm, frame_key: str, identity: Identity) -> str:
+        return arm.model_copy(update={"identity": identity}).recipe(frame_key)
+
+    reuse = Reuse(run.store)
+    return {
+        arm.recipe(key): earlier
+        for key in map(run.key, run.names())
+        for arm in arms
+        if (earlier := reuse.find_response(arm.identity, partial(recipe, arm, key)))
+    }
 
 
 def delivered_recipes(run: Run) -> set[str]:

@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from anchor_av.driving.chain.prompt import build_request
-from anchor_av.driving.evaluation.asking import delivered_recipes
+from anchor_av.driving.evaluation.asking import delivered_recipes, earlier_recipes
 from anchor_av.driving.evaluation.cards import Arm
 from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.driving.evaluation.judging import RUBRICS, MarkCase, passages
@@ -54,9 +54,11 @@ def estimate(
 
     with open_run(out) if is_driving_run(out) else nullcontext() as run:
         delivered = delivered_recipes(run) if run else set()
+        earlier = earlier_recipes(run, arms) if run else {}
         for sample, key, _ in selection.entries(partial(require_known_pixels, arms, models)):
             for arm, model in zip(arms, models, strict=True):
-                if run and (recipe := arm.recipe(key)) in delivered:
+                recipe = earlier.get(own := arm.recipe(key), own)
+                if run and recipe in delivered:
                     stored += 1
                     texts = mark(sample, arm, run.store.response(recipe))[1] if judges else []
                     real += (case for text in texts for case in text.cases())

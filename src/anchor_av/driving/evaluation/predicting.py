@@ -58,6 +58,7 @@ def predict(
         max_side: The longer side of the panorama as sent; by default its own.
         max_cost: The most dollars that the run folder may have spent, earlier commands included.
         dry_run: Call and write nothing, and give an estimate of what is left to do as the report.
+            It needs no keys.
 
     Raises:
         AnchorError: The run could not start.
@@ -68,7 +69,7 @@ def predict(
     pace = Pace(concurrency, batch, max_cost)
     configured, templates = read_config(config), Prompts(prompts)
     selection = Selection(Path(data), frames, rated=rated, limit=limit)
-    with Cast(configured) as cast:
+    with Cast(configured, dry_run=dry_run) as cast:
         asked, panel = open_models(models, cast, configured, settings), cast.judges(judges)
         info = DrivingInfo(
             toolkit_version=version("anchor-av"),
@@ -80,7 +81,9 @@ def predict(
             return estimate(selection, info.arms, asked, panel, templates, Path(out), pace)
         run = cast.enter_context(open_run(out, "create"))
         caller = Caller(run.store, cast.models, pace)
-        ask(run, plan(run, selection, info, asked), asked, templates, caller)
+        wanted = plan(run, selection, info, asked)
+        caller.try_out(panel, len(wanted))
+        ask(run, wanted, asked, templates, caller)
         score_run(run, panel, templates, caller)
         caller.log_tally()
         return report_driving([Path(out)], Output())

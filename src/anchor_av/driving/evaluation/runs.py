@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pydantic import TypeAdapter
 
 from anchor_av.core.errors import SetupError, StoreError
-from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
 from anchor_av.driving.evaluation.cards import Card, DrivingInfo
 from anchor_av.driving.evaluation.folder import OWNER, is_driving_run
@@ -74,9 +73,7 @@ class Run:
         return self.store.response(row.recipe)
 
     def fail(self, row: Row, reason: str) -> None:
-        self.store.add_responses(
-            {row.recipe: Response(reply=Reply(status="failed", reason=reason))}
-        )
+        self.store.add_responses({row.recipe: self.store.failure(row.recipe, reason)})
 
     def rows(self) -> Iterator[Row]:
         """Frame by frame."""

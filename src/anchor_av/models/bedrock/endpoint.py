@@ -95,7 +95,8 @@ class Endpoint:
         try:
             body: dict[str, Any] = self._client.converse(modelId=self._config.model_id, **fields)
         except exceptions.ClientError as error:
-            raise self._refusal(error.response) from None
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            raise self._refusal(error.response).after_status(status) from None
         except exceptions.ReadTimeoutError:
             message = f"{self.address} did not answer within {self._config.timeout_seconds:g} s."
             raise CallError(message, "unreachable") from None
@@ -104,7 +105,7 @@ class Endpoint:
                 f"No connection to {self.address} ({type(error).__name__}). "
                 "Check the network and the region.",
                 "unreachable",
-            ) from None
+            ).unsent(sure=isinstance(error, exceptions.ConnectionError)) from None
         except exceptions.BotoCoreError as error:
             said = self.secrets.excerpt(error)
             raise CallError(f"The AWS SDK refused the call: {said}", "fatal") from None
@@ -152,7 +153,8 @@ class Endpoint:
         try:
             current = self._credentials.get_frozen_credentials()
         except (exceptions.ConnectionError, exceptions.HTTPClientError):
-            raise CallError("No connection to renew the AWS credentials.", "unreachable") from None
+            message = "No connection to renew the AWS credentials."
+            raise CallError(message, "unreachable").unsent() from None
         except (exceptions.BotoCoreError, exceptions.ClientError, RuntimeError) as error:
             said = self.secrets.excerpt(error)
             raise CallError(f"The AWS credentials cannot be renewed: {said}", "fatal") from None

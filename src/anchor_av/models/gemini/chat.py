@@ -5,6 +5,7 @@ import logging
 import math
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from google import genai
@@ -51,9 +52,8 @@ class GeminiModel(Model):
         }
         self._parameters = {k: v for k, v in chosen.items() if v is not None}
         parameters = self._parameters | config.extra_body
-        self.profile = hosted_profile(
-            config, self._endpoint.address, parameters, uploads_video=True
-        )
+        profile = hosted_profile(config, self._endpoint.address, parameters, uploads_video=True)
+        self.profile = replace(profile, tokens_per_request=_TOKENS_PER_REQUEST)
 
     def generate(self, request: Request) -> Reply:
         check_parts(self.name, self.profile.inputs, request)
@@ -79,7 +79,10 @@ class GeminiModel(Model):
     def _ask(self, request: Request, bodies: list[Body]) -> None:
         """Add responses to `bodies` until the reply has ended or reached its cap."""
         with ExitStack() as held:
-            parts, uploads = self._parts(request, held)
+            try:
+                parts, uploads = self._parts(request, held)
+            except CallError as error:
+                raise error.unsent() from None
             try:
                 while (fields := self._next_fields(request, bodies)) is not None:
                     bodies.append(self._endpoint.send(partial(self._generate, parts, fields)))

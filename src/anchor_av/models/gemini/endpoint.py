@@ -14,12 +14,13 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Usage
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.gemini.refusals import refusal
+from anchor_av.models.homes import HOMES
 from anchor_av.models.hosted import CONNECT_SECONDS, MISSHAPEN, public_address, read_key
 from anchor_av.models.secrets import Secrets
 
 T = TypeVar("T")
 
-_GOOGLE = "https://generativelanguage.googleapis.com"
+_GOOGLE = HOMES["gemini"]
 _VERTEX_SWITCHES = ("GOOGLE_GENAI_USE_VERTEXAI", "GOOGLE_GENAI_USE_ENTERPRISE")
 
 
@@ -27,7 +28,7 @@ class Endpoint:
     """The service and its key. The SDK's retries are off: the runner owns them."""
 
     def __init__(self, name: str, config: ModelConfig) -> None:
-        self._url = config.base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or _GOOGLE
+        self._url = _GOOGLE.chosen_url(config.base_url)
         self.address = public_address(name, self._url)
         self.timeout_seconds = config.timeout_seconds
         self._variable = config.api_key_env or _usual_variable(name, config, self.address)
@@ -52,7 +53,7 @@ class Endpoint:
                 f"No connection to {self.address} ({self.secrets.excerpt(error)}). "
                 "Check the network and the address.",
                 "unreachable",
-            ) from None
+            ).unsent(sure=isinstance(error, (httpx2.ConnectError, httpx2.ConnectTimeout))) from None
         except MISSHAPEN as error:
             # A parser's message quotes a shortened body, in which a key would not be recognised.
             raise self.malformed(type(error).__name__) from None
@@ -94,12 +95,13 @@ class Endpoint:
         """Raise before the SDK sees it: even with retries off, it repeats pieces of uploads."""
         if response.status_code != 200:
             response.read()
-            raise refusal(response, self.address, self._variable, self.secrets)
+            error = refusal(response, self.address, self._variable, self.secrets)
+            raise error.after_status(response.status_code)
 
 
 def _usual_variable(name: str, config: ModelConfig, address: str) -> str:
     """The variable that the SDK would read the key from."""
-    if config.base_url and address != _GOOGLE:
+    if config.base_url and address != _GOOGLE.url:
         # Google's key must not travel to another server that anchor.toml happens to name.
         raise SetupError(f"{name} has a `base_url`, so it needs `api_key_env` in anchor.toml too.")
     for switch in _VERTEX_SWITCHES:

@@ -1,6 +1,8 @@
 """OpenAI's Batch API. No file is ever deleted: the service drops them after 30 days."""
 
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from itertools import chain
@@ -11,7 +13,7 @@ from urllib.parse import quote
 import httpx2
 
 from anchor_av.core.requests import Reply
-from anchor_av.models.base import BatchLostError, CallError
+from anchor_av.models.base import BatchRefusedError, CallError, QueueFullError
 from anchor_av.models.batching import Outcome, identifier, json_line, known, offered, outcomes
 from anchor_av.models.openai.endpoint import Endpoint
 from anchor_av.models.openai.messages import read_reply
@@ -21,6 +23,8 @@ from anchor_av.models.service import Json
 _ROUTE: Final = "/v1/chat/completions"
 _NAME = "anchor_av_batch"
 _ENDED = ("completed", "expired", "cancelled", "failed")
+_QUEUE_FULL = re.compile("token_limit_exceeded|enqueued token", re.IGNORECASE)
+_QUEUE_LIMIT = re.compile(r"Limit: (\d[\d,]*) enqueued")
 
 
 def line(key: str, body: Json) -> bytes:
@@ -29,7 +33,7 @@ def line(key: str, body: Json) -> bytes:
 
 def submit(endpoint: Endpoint, name: str, lines: Path) -> str:
     # The SDK streams an open file, but would read a path whole.
-    with offered(endpoint), lines.open("rb") as file:
+    with offered(endpoint), _queueing(), lines.open("rb") as file:
         uploaded = endpoint.send(
             lambda client: (
                 client.files.with_raw_response.create(
@@ -77,14 +81,32 @@ def collect(endpoint: Endpoint, batch: str) -> Iterator[Outcome] | None:
         output, failures = state.get("output_file_id"), state.get("error_file_id")
         if state["status"] == "failed" and not (output or failures):
             errors = (state.get("errors") or {}).get("data") or ["no reason was given"]
-            reason = endpoint.secrets.excerpt(read_error(errors[0])[0])
-            raise BatchLostError(f"{endpoint.address} refused the batch {batch}: {reason}")
+            words, codes = read_error(errors[0])
+            reason = endpoint.secrets.excerpt(words)
+            message = f"{endpoint.address} refused the batch {batch}: {reason}"
+            raise _queue_full(message, codes) or BatchRefusedError(message)
         paid_for = int((state.get("request_counts") or {}).get("completed") or 0)
         read = partial(_reply, endpoint)
         return chain(
             outcomes(endpoint, batch, _download(endpoint, output), paid_for, read),
             outcomes(endpoint, batch, _download(endpoint, failures), 0, read),
         )
+
+
+@contextmanager
+def _queueing() -> Iterator[None]:
+    """OpenAI takes a batch that passes the limit and fails it later. Azure refuses it at once."""
+    try:
+        yield
+    except CallError as error:
+        raise _queue_full(str(error)) or error from None
+
+
+def _queue_full(message: str, codes: str = "") -> QueueFullError | None:
+    if not _QUEUE_FULL.search(f"{message} {codes}"):
+        return None
+    limit = _QUEUE_LIMIT.search(message)
+    return QueueFullError(message, int(limit[1].replace(",", "")) if limit else None)
 
 
 def _download(endpoint: Endpoint, file: str | None) -> Iterable[bytes]:
