@@ -372,7 +372,7 @@ def test_no_other_command_takes_over_the_folder_of_a_build(server, anchor):
 @pytest.mark.parametrize(
     ("reply", "reason", "asked_again"),
     [
-        (completion("Let me", "length"), "buys all of this model's replies again", True),
+        (completion("Let me", "length"), "only for the replies that were cut off", True),
         ("", "A reply was empty", True),
         ("Final Answer: the reddish shade", "A reply names no option", True),
         (completion("", "content_filter"), "A reply was blocked", False),

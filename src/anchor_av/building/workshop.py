@@ -57,10 +57,9 @@ def source_of(library: Library, item: Item) -> Source:
 
 
 def cut_off_hint(reply: Reply) -> str:
-    """The limit is part of a model's identity, so no stored reply stands for another limit."""
     if reply.status != "truncated":
         return ""
-    return " A higher --max-tokens may help, but buys all of this model's replies again."
+    return " A higher --max-tokens asks again only for the replies that were cut off."
 
 
 class Workshop:

@@ -94,7 +94,8 @@ class Bill:
         self.calls += 1
         if reported:
             self.tokens.update(vars(usage))
-            self.dollars += dollars
+            # Rounded, so that the sum does not depend on the order in which replies arrived.
+            self.dollars = round(self.dollars + dollars, 12)
         else:
             self.unreported += 1
             self.guessed_dollars += dollars
@@ -116,9 +117,17 @@ class Ledger:
         query = "SELECT id, record FROM calls WHERE key = ? AND usable ORDER BY id"
         for number, record in self._db.read(query, key):
             reply = Reply.model_validate_json(record)
-            if number > self._last_earlier_call or not is_withheld(reply):
+            if number > self._last_earlier_call or not self.is_withheld(reply):
                 return reply
         return None
+
+    def is_withheld(self, reply: Reply) -> bool:
+        """Whether a filter stopped it before any answer, so that it is asked again like a failure.
+
+        Not in a build, where a new reply would change, and so buy again, all that was built on it.
+        """
+        stopped = reply.status == "blocked" and find_answer(reply.text)[0] is None
+        return stopped and not self._db.read("SELECT 1 FROM build WHERE command LIKE 'build %'")
 
     def open_call(self, model: Model, key: str, usage: Usage) -> int | None:
         """Bill a call before it is sent, so that a kill cannot hide it. Returns its number."""
@@ -248,11 +257,6 @@ class Ledger:
 def account_of(model: Model) -> str:
     """What a price is for. A name in anchor.toml can be pointed at another model."""
     return digest(model.name, model.config.model, model.profile.identity.get("endpoint"))
-
-
-def is_withheld(reply: Reply) -> bool:
-    """Whether a filter stopped the reply before any answer. It is asked again, like a failure."""
-    return reply.status == "blocked" and find_answer(reply.text)[0] is None
 
 
 def _row(account: str, key: str, reply: Reply, usage: Usage | None) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ from anchor_av.core.items import Item, Record
 from anchor_av.core.requests import Reply, Status
 from anchor_av.core.results import Response, RunInfo, Scorecard, Verdict
 from anchor_av.running.database import Access, Database, connect
-from anchor_av.running.ledger import Ledger, is_withheld
+from anchor_av.running.ledger import Ledger
 
 _ROW = "item = ? AND model = ? AND condition = ? AND repeat = ?"
 _NOT_ASKED = Response(
@@ -164,7 +164,7 @@ class Store:
         """How each recipe that was ever tried came out. What a filter withheld counts as failed."""
         statuses = dict(self._read("SELECT recipe, status FROM responses"))
         for recipe, status in statuses.items():
-            if status == "blocked" and is_withheld(self.response(recipe).reply):
+            if status == "blocked" and self.ledger.is_withheld(self.response(recipe).reply):
                 statuses[recipe] = "failed"
         return statuses
 
