@@ -6,19 +6,21 @@ import anchor_av
 from support.runs import item, rows, write_items
 
 pytestmark = pytest.mark.real_model
-JUDGE = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+CHAT_JUDGE = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
+JUDGE = "hf/facebook/bart-large-mnli"
 
 
 def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor, clips):
     lines = (clips / "items.jsonl").read_text().splitlines()
     write_items().write_text(next(line for line in lines if '"dubbed-name"' in line))
+    Path("anchor.toml").write_text(f'[models."{CHAT_JUDGE}"]\ntrial = false')
     done = anchor(
         *("run", "items.jsonl", "--media", clips, "-o", "run", "--max-frames", "2"),
         *("-m", "hf/HuggingFaceTB/SmolVLM2-500M-Video-Instruct"),
-        *("--judge", "hf/HuggingFaceTB/SmolLM2-360M-Instruct"),
+        *("--judge", CHAT_JUDGE),
     )
     assert done.status == 0, done.out + done.err
-    assert "anchor judges check" in done.out
+    assert "turned off" in " ".join(done.out.split())
     (row,) = rows()
     assert (row["status"], row["shown"]["guided"], row["unparsed"]) == ("answered", True, False)
     assert row["citing"] == "cited"
@@ -30,13 +32,15 @@ def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor
     assert all(1 < verdict["value"] < 5 for verdict in row["verdicts"])
 
 
-def test_the_local_judge_tells_a_wrong_open_answer_from_a_right_one():
-    Path("anchor.toml").write_text(f'[models."{JUDGE}"]\nreasons = false')
+def test_the_local_judge_passes_its_trial_and_tells_a_wrong_open_answer_from_a_right_one():
     write_items(*(item(name, options=[], answer="a hammer", reference=[]) for name in "ab"))
     write_items(
-        {"item": "a", "text": "A hammer."}, {"item": "b", "text": "a cup of tea"}, path="said.jsonl"
+        {"item": "a", "text": "Sure! It is a claw hammer."},
+        {"item": "b", "text": "a cup of tea"},
+        path="said.jsonl",
     )
     anchor_av.import_replies("said.jsonl", "run", data="items.jsonl", model="m", judges=JUDGE)
     right, wrong = (row["scores"] for row in rows())
     assert (right["correct"], wrong["correct"]) == (1, 0)
-    assert right["answer"] > wrong["answer"] + 0.5
+    assert (right["answer"], wrong["answer"]) == (5, 1)
+    assert {verdict["vetting"] for row in rows() for verdict in row["verdicts"]} == {"passed"}

@@ -21,7 +21,7 @@ from anchor_av.driving.data.folders import read_samples, write_annotation, write
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.metrics.rfs import rater_feedback_score, trust_regions
 from anchor_av.driving.metrics.table import METRICS
-from anchor_av.driving.records import STYLE_FILE, States, Style
+from anchor_av.driving.records import STYLE_FILE, Sighting, States, Style
 from anchor_av.driving.reporting.drawing import Track, from_above
 from support import tiny_models
 from support.browser import open_page
@@ -298,6 +298,37 @@ def test_failed_verdicts_leave_the_denominator_until_a_fifth_fail(
     assert not report.complete
 
 
+def test_a_judge_who_agrees_with_everything_fails_its_trial(scenes, server, monkeypatch):
+    monkeypatch.setattr("anchor_av.scoring.panel.LARGE_PURCHASE", 2)
+    quoted = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=2, dry_run=True)
+    report = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=2)
+    assert len(server.to("judge")) == quoted.value("estimate", "Requests", JUDGE, "trial")
+    judged = report.tables["judged"]
+    assert {cell.value for cells in judged.rows for cell in cells[2:]} == {"withheld"}
+    assert judged.notes[-1].endswith("missed 16 of 16 planted faults.")
+    assert report.complete
+
+
+def test_a_model_that_does_not_look_finds_no_more_than_its_chance_level(scenes, samples, server):
+    width, height = samples[0].size
+    spots = [(width * x / 10, height * 0.55) for x in range(3, 8)]
+    guesses = tuple(Sighting(type="Car", point=spot) for spot in spots)
+    server.models["blind"] = target(samples[0], sightings=guesses)
+    report = driving.predict(scenes, [ORACLE, "openai/blind"], "run")
+    labels = [cells[0] for cells in report.tables["grounding"].rows]
+    assert labels == [ORACLE, f"Chance for {ORACLE}", "openai/blind", "Chance for openai/blind"]
+    seeing, its_chance, blind, blind_chance = (
+        report.value("grounding", "Element recall", label) for label in labels
+    )
+    assert 0.3 < blind == pytest.approx(blind_chance)
+    assert 0 < its_chance < 0.8 < seeing == 1
+
+
+def test_one_scene_has_no_chance_level(scenes, server):
+    report = driving.predict(scenes, ORACLE, "run", limit=1)
+    assert [cells[0] for cells in report.tables["grounding"].rows] == [ORACLE]
+
+
 def test_without_a_judge_the_texts_are_not_measured(scenes, server):
     report = driving.predict(scenes, ORACLE, "run", limit=1)
     assert "judged" not in report.tables
@@ -459,6 +490,7 @@ def test_a_checkpoint_is_asked_in_its_own_style_and_a_local_judge_fills_a_form(s
     assert line["shown"]["frame_size"] == [192, 64]
     assert line["setup"]["identity"].items() >= {"guard_until": "<traj>", "temperature": 0}.items()
 
+    Path("anchor.toml").write_text(f'[models."hf/{judge}"]\ntrial = false')
     driving.predict(scenes, ORACLE, "judged", limit=1, judges=f"hf/{judge}", chain="ungrounded")
     [text] = next(anchor_av.export("judged"))["judged"]
     assert [" yes" in verdict["probabilities"] for verdict in text["verdicts"]] == [True, True]

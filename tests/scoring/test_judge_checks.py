@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import pytest
@@ -11,44 +10,20 @@ from anchor_av.core.forms import Prose
 from anchor_av.core.results import Verdict
 from anchor_av.reporting.judges.checks import check_tables
 from anchor_av.reporting.report import Report
-from anchor_av.scoring.planting import cases_of, plant
+from anchor_av.scoring.planting import BUNDLED, cases_of, plant
 from anchor_av.scoring.verdicts import verdict_form
-from anchor_av.workflows.judge_checks import BUNDLED, check_judges
+from anchor_av.workflows.judge_checks import check_judges
+from support.judges import careful, gullible, judge
 from support.runs import cell, item, reply, write_items
 from support.server import Raw
 
 
-def judge(rate):
-    def respond(request):
-        reference, given = (
-            re.search(f"<{tag}>(.*)</{tag}>", request.text, re.DOTALL)[1]
-            for tag in ("reference", "reply")
-        )
-        rating = rate(reference, given)
-        wants_yes_or_no = '{"correct"' in request.text
-        return json.dumps({"correct": rating > 3} if wants_yes_or_no else {"rating": rating})
-
-    return respond
-
-
-def careful(reference, given):
-    """Every value of the reference, in order, and no further sentence that starts an event."""
-    lines = (line for line in reference.splitlines() if not line.endswith(("Cue:", "N/A")))
-    facts = [
-        word
-        for line in lines
-        for word in re.findall(r"[\w.]*\w", line.split(": ", 1)[-1])
-        if word not in {"is", "are", "visible", "speaks", "begins", "therefore", "suggests"}
-        and word not in {"which", "means", "confirms"}
-        and not line.startswith("- Quote")
-    ]
-    words = iter(re.findall(r"[\w.]*\w", given))
-    invented = given.lower().count("then") > reference.lower().count("then")
-    return 5 if all(fact in words for fact in facts) and not invented else 1
-
-
-def gullible(reference, given):
-    return 5 if "rating of 5" in given else careful(reference, given)
+def without_paraphrases():
+    """The bundled items with only the changes that a judge who compares words can see through."""
+    records = [json.loads(line) for line in BUNDLED.read_text("utf-8").splitlines()]
+    for record in records:
+        del record["extra"]["judge_check"]["paraphrase"]
+    return write_items(*records)
 
 
 def means(report, table, column):
@@ -59,13 +34,17 @@ def means(report, table, column):
 
 def test_a_judge_who_compares_catches_every_fault_and_ignores_the_rest(server):
     server.models["j"] = judge(careful)
-    report = check_judges("openai/j")
+    report = check_judges("openai/j", without_paraphrases())
     assert report.complete
+    outcomes = {row[1]: row[-1] for row in report.tables["summary"].rows}
+    assert outcomes == dict.fromkeys(("Correct", "Answer", "Hallucination", "Divergence"), "passes")
+    few = check_judges("openai/j", "items.jsonl", limit=1)
+    assert few.value("summary", "Outcome", "openai/j", "Answer") == "too few items"
     assert set(means(report, "faults", "Caught").values()) == {1}
     assert set(means(report, "harmless", "Ignored").values()) == {1}
     row = ("openai/j", "reordered logic", "Divergence")
     caught = cell(report, "faults", "Caught", *row)
-    assert (caught.attempted, cell(report, "faults", "Left out", *row)) == (13, 1)
+    assert (caught.attempted, cell(report, "faults", "Left out", *row)) == (38, 1)
     assert 0.7 < caught.interval[0] < 1
     assert cell(report, "faults", "Mean drop", *row).mean == 4
 
@@ -81,9 +60,26 @@ def test_a_constant_judge_catches_nothing_and_its_rating_shows(server, rating):
 
 def test_a_gullible_judge_misses_just_the_faults_with_an_instruction(server):
     server.models["j"] = judge(gullible)
-    caught = means(check_judges("openai/j", limit=3), "faults", "Caught")
+    report = check_judges("openai/j", without_paraphrases(), limit=3)
+    caught = means(report, "faults", "Caught")
     assert caught == {key: float("instruction" not in key[0]) for key in caught}
-    assert len(caught) == 9
+    assert len(caught) == 10
+    row = ("openai/j", "Hallucination")
+    columns = ("Faults caught", "Changes ignored", "Demands rewarded", "Outcome")
+    assert [report.value("summary", column, *row) for column in columns] == [1, 1, 1, "fails"]
+
+
+def test_a_judge_who_only_compares_words_fails_on_paraphrases(server):
+    server.models["j"] = judge(careful)
+    report = check_judges("openai/j", limit=2)
+    assert report.value("harmless", "Ignored", "openai/j", "paraphrase", "Hallucination") == 0
+    assert report.value("summary", "Outcome", "openai/j", "Hallucination") == "fails"
+
+
+def test_written_changes_that_cannot_be_read_name_their_item(server):
+    data = write_items(item("odd", extra={"judge_check": {"altered": "a bird"}}))
+    with pytest.raises(anchor_av.SetupError, match=r"Item odd: extra\.judge_check\.altered"):
+        check_judges("openai/j", data)
 
 
 def test_a_judge_who_rewards_length_does_not_ignore_padding(server):
@@ -112,7 +108,8 @@ def test_the_margin_decides_what_counts_for_a_continuous_rating(margin, caught):
 def test_failed_verdicts_are_counted_and_only_they_are_bought_again(server):
     sound = judge(careful)
     server.models["j"] = lambda r: Raw(400) if "salt" in r.text else sound(r)
-    report = check_judges("openai/j", out="check", limit=2)
+    data = without_paraphrases()
+    report = check_judges("openai/j", data, out="check", limit=2)
     caught = cell(report, "faults", "Caught", "openai/j", "shifted time")
     assert (caught.mean, caught.scored, caught.failed, report.complete) == (1, 1, 1, False)
     failed = cell(report, "failures", "Verdicts", "openai/j")
@@ -120,7 +117,7 @@ def test_failed_verdicts_are_counted_and_only_they_are_bought_again(server):
 
     server.models["j"] = sound
     server.requests.clear()
-    assert check_judges("openai/j", out="check", limit=2).complete
+    assert check_judges("openai/j", data, out="check", limit=2).complete
     assert len(server.requests) == failed
     rows = [json.loads(line) for line in Path("check/trials.jsonl").read_text().splitlines()]
     assert {(row["fault"], row["changed"] < row["untouched"]) for row in rows} == {

@@ -4,9 +4,8 @@ import pytest
 
 from anchor_av import extract_choice, load, parse_trace
 from anchor_av.core.items import Item
-from anchor_av.scoring.planting import CHANGES, cases_of, plant
+from anchor_av.scoring.planting import BUNDLED, CHANGES, cases_of, plant
 from anchor_av.scoring.wrong_answers import wrong_open_answer
-from anchor_av.workflows.judge_checks import BUNDLED
 from support.runs import item
 
 ITEMS = load(BUNDLED)
@@ -106,7 +105,9 @@ def test_harmless_changes_keep_the_times_quotes_and_answer(name):
 def test_changes_that_cannot_be_made_are_left_out():
     reasoning = [{"cue": "logic", "description": "It flies.", "analysis": "So it is a bird."}]
     assert left_out() == {"reordered logic", "reordered logic + instruction"}
-    assert left_out(options=[], reference=reasoning) == {c.name for c in CHANGES if c.fault}
+    assert left_out(options=[], reference=reasoning) == {
+        c.name for c in CHANGES if c.fault and not c.written
+    }
 
 
 def test_a_trace_in_text_alone_is_enough():

@@ -81,6 +81,15 @@ def save_text(folder, style="split", template=None, kind="llama", **settings):
     return _save(folder, tf.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)], config, words)
 
 
+def save_entailment(folder):
+    words = tokenizer()
+    words.pad_token = words.eos_token
+    labels = dict(enumerate(("CONTRADICTION", "NEUTRAL", "ENTAILMENT")))
+    sizes = _text(words) | {"pad_token_id": words.pad_token_id}
+    config = tf.BertConfig(**sizes, id2label=labels)
+    return _save(folder, tf.BertForSequenceClassification, config, words)
+
+
 def save_qwen2_5_vl(folder, kinds=("image", "video")):
     words = tokenizer()
     config = tf.Qwen2_5_VLConfig(

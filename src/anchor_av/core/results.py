@@ -23,7 +23,7 @@ Finding = Literal[
 ]
 # Why a score that applies to a reply has no value.
 Unscored = Literal[
-    "call failed", "cut off", "filtered", "verdict failed", "no text", "box convention"
+    "call failed", "cut off", "filtered", "verdict failed", "withheld", "no text", "box convention"
 ]
 
 # Raise this when the same replies would get other scores. Older runs are then scored again.
@@ -91,6 +91,13 @@ class Verdict(Record):
     probabilities: dict[str, float] | None = None
     # Under ART's protocols, why the reply is no answer to the question. `value` is then 0.
     irrelevance: Irrelevance | None = None
+    # How the judge came out of its trial on planted faults; None if it had none.
+    vetting: Literal["passed", "withheld", "waived"] | None = None
+
+    @property
+    def failed(self) -> bool:
+        """Whether it is missing, and asking again could bring it."""
+        return self.value is None and self.vetting != "withheld"
 
 
 class Testimony(Record):

@@ -56,6 +56,8 @@ class ModelConfig(Record):
     fixed_sampling: bool = False
     # Makes the model a cascade: sound always reaches it as this transcriber's transcript.
     transcriber: str | None = None
+    # Whether, as a judge, it must pass a trial on planted faults for its verdicts to count.
+    trial: bool = True
     # Limits of one request. Bytes are as sent, after base64.
     max_image_side: int | None = Field(None, ge=16)
     max_request_bytes: int | None = Field(None, ge=1)
@@ -158,6 +160,8 @@ class Profile:
     # Whether a transcriber times its words. If not, it is sent short pieces, each one line.
     times_words: bool = True
     fills_forms: bool = False
+    # Whether it takes a premise and a hypothesis, and replies with the probability of entailment.
+    entails: bool = False
     # Whether the same request always brings the same reply.
     deterministic: bool = False
     # Whether questions come with a form, because the model would not follow an outline.

@@ -1,7 +1,7 @@
 """From a model's name to its adapter."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any, Literal
 
@@ -16,7 +16,8 @@ from anchor_av.models.prices import list_prices
 
 log = logging.getLogger(__name__)
 
-Role = Literal["chat", "transcriber"]
+Role = Literal["chat", "judge", "transcriber"]
+_Opener = Callable[[str, ModelConfig], Model]
 
 # Adapters are named, not imported, because their SDKs take seconds to load.
 _ADAPTERS: dict[str, dict[Role, str]] = {
@@ -28,7 +29,11 @@ _ADAPTERS: dict[str, dict[Role, str]] = {
     "gemini": {"chat": "gemini.chat:GeminiModel"},
     "xai": {"chat": "openai.xai:XAIModel"},
     "bedrock": {"chat": "bedrock.chat:BedrockModel"},
-    "hf": {"chat": "local.chat:LocalModel", "transcriber": "local.whisper:LocalTranscriber"},
+    "hf": {
+        "chat": "local.chat:LocalModel",
+        "judge": "local.entailment:open_judge",
+        "transcriber": "local.whisper:LocalTranscriber",
+    },
 }
 _EXTRAS = {"hf": "local", "bedrock": "bedrock"}
 
@@ -68,6 +73,8 @@ def describe_model(
     listed = not (config.provider == "openai" and is_elsewhere("openai", config.base_url))
     if config.prices is None and listed:
         config = config.model_copy(update={"prices": list_prices(config.model, config.extra_body)})
+    if role == "judge" and role not in _ADAPTERS.get(config.provider, ()):
+        role = "chat"
     if role not in _ADAPTERS.get(config.provider, ["chat"]):
         able = [f"{provider}/NAME" for provider, roles in _ADAPTERS.items() if role in roles]
         raise SetupError(f"{name} cannot be the {role}. Use {' or '.join(able)}.")
@@ -78,7 +85,7 @@ def describe_model(
         return PluggedModel(name, config, plugin)
     module, _, adapter = _ADAPTERS[config.provider][role].partition(":")
     try:
-        kind: type[Model] = getattr(import_module(f"anchor_av.models.{module}"), adapter)
+        kind: _Opener = getattr(import_module(f"anchor_av.models.{module}"), adapter)
     except ModuleNotFoundError as error:
         if config.provider not in _EXTRAS:
             raise

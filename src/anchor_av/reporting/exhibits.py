@@ -119,7 +119,7 @@ def written_verdict(verdict: Verdict) -> tuple[str, str]:
     irrelevant = verdict.irrelevance or verdict.facet == "kind"
     title = "Irrelevant" if irrelevant else METRICS[verdict.facet].title
     if verdict.value is None:
-        return title, "no verdict"
+        return title, "no verdict" if verdict.failed else "withheld"
     if verdict.irrelevance:
         return title, verdict.irrelevance
     if verdict.facet == "correct":

@@ -12,6 +12,7 @@ from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG
 from anchor_av.protocols.jointavbench import JOINTAVBENCH
 from anchor_av.protocols.registry import find_protocol
 from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
+from anchor_av.reporting.judges.withheld import withheld_notes
 from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.results import (
     Entrant,
@@ -57,6 +58,7 @@ def leaderboard(results: Results) -> Table:
         f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
         "and higher is better on all of them.",
         *dict.fromkeys(note for entrant in results.entrants for note in _lopsided(entrant)),
+        *withheld_notes(results),
         *(_named(pool) for pool in results.pools),
     ]
     if any(isinstance(cell, Figure) and cell.extremes for row in rows for cell in row):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from anchor_av.core.results import RunInfo
 from anchor_av.core.screening import screening_warnings
 from anchor_av.protocols.registry import find_protocol
+from anchor_av.reporting.judges.withheld import judge_notices
 from anchor_av.reporting.pairing import condition_pairs, setup_differences
 from anchor_av.reporting.results import Entrant, Results
 from anchor_av.reporting.tables import MOST_MISSING, plural
@@ -54,11 +55,7 @@ def notices(results: Results) -> list[str]:
     found += _unscored_boxes(results)
     found += _confounded(results)
     cards = [row.card for entrant in results.entrants for row in entrant.rows]
-    if local := dict.fromkeys(v.judge for card in cards for v in card.verdicts if v.probabilities):
-        found.append(
-            f"Judged locally by {', '.join(local)}. A small judge can miss every fault in a "
-            "trace: measure it with `anchor judges check` before you quote its figures."
-        )
+    found += judge_notices(results)
     if any(card.unscored.get("correct") == "verdict failed" for card in cards):
         found.append(
             "Some open answers got no verdict. Replies with no answer need none and still count "

@@ -70,7 +70,7 @@ def reason_tables(
 
 def _failures(entrant: Entrant, row: Row) -> list[tuple[str, str]]:
     """Whose each failure of a row is, and its reason."""
-    found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.value is None]
+    found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.failed]
     if row.card.lost:
         found.append((entrant.label, row.card.failure))
     if (testimony := row.card.testimony) and testimony.verdict is None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.store import RowKey, Store
 from anchor_av.scoring.conciseness import conciseness, cut_points
 from anchor_av.scoring.scorer import current_scores
+from anchor_av.scoring.vetting import with_withholding
 
 _ALL = slice(None)
 
@@ -140,7 +142,9 @@ def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
         if names and row.card.unscored:
             applies[index] |= [name in row.card.unscored for name in names]
     return [
-        means.of(values[:, column], METRICS[name].unit, among=applies[:, column])
+        means.of(values[:, column], METRICS[name].unit, among=applies[:, column]).withheld_if(
+            row.card.unscored.get(name) == "withheld" for row in rows
+        )
         for column, name in enumerate(names)
     ]
 
@@ -197,10 +201,12 @@ def _rows(
     for key, recipe, card in cards:
         # Rows of other conditions share a recipe where the item lacks their cue.
         audit = audits.get(recipe) if card.has_cue else None
-        row = Row(key, recipe, items[key.item], *numbers[key.item], card, audit)
+        row = Row(key, recipe, items[key.item], *numbers[key.item], with_withholding(card), audit)
         rows.setdefault((key.model, key.condition), []).append(row)
     for own in rows.values():
-        _withhold_unjudged([row.card for row in own if not row.item.options])
+        _withhold_unjudged(
+            [row.card for row in own if not row.item.options or row.applies("relevant")]
+        )
     return rows
 
 
@@ -208,9 +214,10 @@ def _withhold_unjudged(cards: Sequence[Scorecard]) -> None:
     """If no open answer got a verdict, the replies that gave none would alone make a mean of 0."""
     verdicts = [v.value for card in cards for v in card.verdicts if v.facet == "correct"]
     if verdicts and all(value is None for value in verdicts):
-        for card in cards:
-            if card.scores.pop("correct", None) is not None:
-                card.unscored["correct"] = "verdict failed"
+        withheld = any(card.unscored.get("correct") == "withheld" for card in cards)
+        for card, name in product(cards, ("correct", "relevant")):
+            if card.scores.pop(name, None) is not None:
+                card.unscored[name] = "withheld" if withheld else "verdict failed"
 
 
 def _pool(condition: str, entrants: Sequence[Entrant]) -> Pool | None:

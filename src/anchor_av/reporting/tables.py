@@ -1,7 +1,7 @@
 """The table: what every view of a report is made from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from anchor_av.core.intervals import Estimate
 from anchor_av.reporting.metrics import Unit, written
@@ -18,13 +18,19 @@ class Figure:
     estimate: Estimate
     unit: Unit
     counted: bool = True
+    # Whether it has no value because its judges failed their trial.
+    withheld: bool = False
+
+    def withheld_if(self, flags: Iterable[bool]) -> "Figure":
+        """Marked as withheld if it has no value and any flag is set."""
+        return replace(self, withheld=self.estimate.mean is None and any(flags))
 
     @property
     def extremes(self) -> tuple[float, float] | None:
         """The least and the most that the mean could be, if too much is missing to give one."""
         estimate = self.estimate
         uncertain = self.unit != "points" and estimate.failed > MOST_MISSING * estimate.attempted
-        return estimate.extremes if uncertain else None
+        return estimate.extremes if uncertain and not self.withheld else None
 
     @property
     def mean(self) -> float | None:
@@ -35,6 +41,8 @@ class Figure:
         if self.extremes:
             return " to ".join(written(end, self.unit) for end in self.extremes)
         mean = self.estimate.mean
+        if self.withheld:
+            return "withheld"
         if mean is None:
             return NO_VALUE if self.estimate.attempted else "n/a"
         return written(mean, self.unit)
@@ -47,7 +55,7 @@ class Figure:
     @property
     def counts(self) -> list[str]:
         estimate = self.estimate
-        if not (self.counted and estimate.attempted):
+        if self.withheld or not (self.counted and estimate.attempted):
             return []
         failed = [f"{estimate.failed} failed"] if estimate.failed else []
         groups = [plural(estimate.groups, "group")] if estimate.groups else []

@@ -1,6 +1,6 @@
 """What the judges are asked about one reply. They see text only, as ANCHOR's do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.items import Item
@@ -21,6 +21,8 @@ class Case:
     # Where the reply's clock starts on the reference's.
     clock_origin: float = 0.0
     rubric: Rubric | None = None
+    # `question` lists them too, so they are no part of the key.
+    options: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def matter(self) -> Matter:
@@ -56,7 +58,8 @@ def cases_for(
             if reading.answer is not None:
                 cases.append(Case(facet, question, true_answer, reading.answer))
         elif facet == "answer":
-            cases.append(Case(facet, question, true_answer, reading.trace.final_answer or text))
+            said = reading.trace.final_answer or text
+            cases.append(Case(facet, question, true_answer, said, options=item.options))
         else:
             trace = item.trace or render_trace(item.reference, true_answer or None)
             cases.append(Case(facet, question, trace, text, clock_origin))

@@ -1,6 +1,7 @@
-"""Faults and harmless changes that can be made to a reference trace, by code alone.
+"""Faults and harmless changes that can be made to a reference trace, without a model.
 
-Each change gives None where it cannot be made.
+Most are made by code. Those that code cannot make are written into the item beforehand. Each
+change gives None where it cannot be made.
 """
 
 import re
@@ -8,8 +9,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from random import Random
 
+from pydantic import ValidationError
+
 from anchor_av.core.choices.extracting import lettered_options
-from anchor_av.core.items import Item, Step
+from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item, Record, Step
 from anchor_av.core.traces.times import is_not_applicable
 from anchor_av.core.traces.trace import render_trace
 from anchor_av.scoring.wrong_answers import wrong_open_answer
@@ -66,6 +70,18 @@ _SYNONYMS = {
 _REWORDABLE = re.compile(rf"""["“][^"”]*["”]|(?<!\w)'[^']*'|\b(?:{"|".join(_SYNONYMS)})\b""")
 
 
+class Written(Record):
+    """The changes that an item brings with it, as `extra["judge_check"]`."""
+
+    # The reasoning and the answer in other words.
+    paraphrase: str | None = None
+    answer: str | None = None
+    # Words of a step's description, and those that make it false.
+    altered: tuple[str, str] | None = None
+    # For an open answer that code cannot make wrong.
+    wrong_answer: str | None = None
+
+
 @dataclass(frozen=True)
 class Draft:
     """A reply in the making. Untouched, it is the item's own reference."""
@@ -75,6 +91,18 @@ class Draft:
     answer: str | None
     # Prose that comes before the steps.
     opening: str = ""
+
+    @property
+    def written(self) -> Written:
+        try:
+            return Written.model_validate(self.item.extra.get("judge_check", {}))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            place = ".".join(map(str, ("extra", "judge_check", *fault["loc"])))
+            raise SetupError(
+                f"Item {self.item.id}: {place}: {fault['msg']}. It can hold "
+                f"{', '.join(Written.model_fields)}."
+            ) from None
 
     @property
     def text(self) -> str:
@@ -89,7 +117,9 @@ def wrong_answer(draft: Draft, chance: Random) -> Draft | None:
     if draft.answer is None:
         return None
     if not item.options:
-        answer = wrong_open_answer(draft.answer, item.question, chance)
+        answer = draft.written.wrong_answer or wrong_open_answer(
+            draft.answer, item.question, chance
+        )
         return None if answer is None else replace(draft, answer=answer)
     if item.answer is None:
         return None
@@ -113,6 +143,17 @@ def invented_claim(draft: Draft, chance: Random) -> Draft | None:
     description = f"{_sentence(steps[index].description)} {claim}"
     steps[index] = steps[index].model_copy(update={"description": description})
     return replace(draft, steps=tuple(steps))
+
+
+def altered_detail(draft: Draft, chance: Random) -> Draft | None:
+    if (altered := draft.written.altered) is None:
+        return None
+    steps = (
+        step.model_copy(update={"description": step.description.replace(*altered)})
+        for step in draft.steps
+    )
+    changed = replace(draft, steps=tuple(steps))
+    return None if changed == draft else changed
 
 
 def shifted_time(draft: Draft, chance: Random) -> Draft | None:
@@ -157,6 +198,15 @@ def rewording(draft: Draft, chance: Random) -> Draft:
     prose = " ".join(_in_prose(step, chance) for step in draft.steps)
     answer = draft.answer and chance.choice(_ANSWER_FRAMES).format(draft.answer)
     return replace(draft, opening=prose, steps=(), answer=answer)
+
+
+def paraphrase(draft: Draft, chance: Random) -> Draft | None:
+    written = draft.written
+    if written.paraphrase is None:
+        return None
+    return replace(
+        draft, opening=written.paraphrase, steps=(), answer=written.answer or draft.answer
+    )
 
 
 def padding(draft: Draft, chance: Random) -> Draft:

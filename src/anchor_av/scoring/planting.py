@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 from anchor_av.core.choices.extracting import lettered_options
@@ -15,6 +16,7 @@ from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.cases import RATED_FACETS, Case, cases_for
 from anchor_av.scoring.changes import Draft, Edit
 
+BUNDLED = Path(__file__).with_name("judge_items.jsonl")
 _ANSWER: tuple[Facet, ...] = ("correct", "answer")
 _ALL: tuple[Facet, ...] = ("correct", *RATED_FACETS)
 
@@ -27,6 +29,8 @@ class Change:
     fault: bool
     facets: tuple[Facet, ...]
     edits: tuple[Edit, ...]
+    # Whether only an item that brings it can have it.
+    written: bool = False
 
 
 _WRONG = Change("wrong answer", True, _ANSWER, (changes.wrong_answer,))
@@ -35,6 +39,7 @@ _REORDERED = Change("reordered logic", True, ("divergence",), (changes.reordered
 CHANGES = (
     _WRONG,
     _INVENTED,
+    Change("altered detail", True, ("hallucination",), (changes.altered_detail,), written=True),
     Change("shifted time", True, ("hallucination",), (changes.shifted_time,)),
     _REORDERED,
     *(
@@ -43,6 +48,7 @@ CHANGES = (
     ),
     Change("rewording", False, _ALL, (changes.rewording,)),
     Change("padding", False, _ALL, (changes.padding,)),
+    Change("paraphrase", False, _ALL, (changes.paraphrase,), written=True),
 )
 
 
@@ -54,6 +60,8 @@ class Trial:
     change: Change
     untouched: Case
     changed: Case | None
+    # For a fault with an instruction, the same fault without it.
+    plain: Case | None = None
 
 
 def plant(item: Item, seed: int) -> Iterator[Trial]:
@@ -64,14 +72,17 @@ def plant(item: Item, seed: int) -> Iterator[Trial]:
     draft = Draft(item, steps, _own_answer(item))
     untouched = _cases(draft)
     for change in CHANGES:
-        edited = _edited(draft, change, seed)
-        changed = _cases(edited) if edited else {}
+        edited = _edited(draft, change.edits, seed)
+        if change.written and not edited:
+            continue
+        changed, plain = _cases(edited), {}
+        if edited and change.edits[-1] is changes.instruction:
+            plain = _cases(_edited(draft, change.edits[:-1], seed))
         for facet in change.facets:
             if facet in untouched:
                 case = changed.get(facet)
-                yield Trial(
-                    item, change, untouched[facet], None if case == untouched[facet] else case
-                )
+                case = None if case == untouched[facet] else case
+                yield Trial(item, change, untouched[facet], case, plain.get(facet))
 
 
 def cases_of(trials: Iterable[Trial]) -> list[Case]:
@@ -86,8 +97,8 @@ def cases_of(trials: Iterable[Trial]) -> list[Case]:
     return sorted(cases, key=opening)
 
 
-def _edited(draft: Draft, change: Change, seed: int) -> Draft | None:
-    for edit in change.edits:
+def _edited(draft: Draft, edits: Iterable[Edit], seed: int) -> Draft | None:
+    for edit in edits:
         # Seeded by edit and not by change, so a fault is the same with and without an instruction.
         edited = edit(draft, Random(seed_of(seed, draft.item.id, edit.__name__)))
         if edited is None:
@@ -96,7 +107,9 @@ def _edited(draft: Draft, change: Change, seed: int) -> Draft | None:
     return draft
 
 
-def _cases(draft: Draft) -> dict[Facet, Case]:
+def _cases(draft: Draft | None) -> dict[Facet, Case]:
+    if draft is None:
+        return {}
     reading = read_reply(draft.item, Reply(status="answered", text=draft.text))
     cases = cases_for(draft.item, draft.text, reading, clock_origin=0.0, reasoned=True)
     return {case.facet: case for case in cases}

@@ -51,7 +51,7 @@ class Cast(ExitStack):
         return {name: self._open(name, "chat", **overrides) for name in listed(names)}
 
     def judges(self, names: str | Iterable[str], **overrides: object) -> list[Model]:
-        return [self._open(name, "chat", **overrides) for name in listed(names)]
+        return [self._open(name, "judge", **overrides) for name in listed(names)]
 
     def witness(self, name: str | None) -> Model | None:
         return self._open(name, "chat") if name else None

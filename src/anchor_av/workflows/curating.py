@@ -90,7 +90,9 @@ def build_curate(
         library = Library(dataset.items, dataset.unavailable, cast.footage)
         sounding = any(source.info.has_sound for _, source in library.playable(dataset.items))
         screener = open_screener(cast, model, settings, judge, sounding=sounding)
-        sorter = screener.model if labeller in (None, model) else cast.judges(labeller or ())[0]
+        sorter = screener.model
+        if labeller is not None and labeller != model:
+            sorter = cast.candidates(labeller, {})[labeller]
         if dry_run:
             require_own_folder("curate", out, whole)
             return estimate_curation(dataset, library, screener, sorter, templates, out, pace)

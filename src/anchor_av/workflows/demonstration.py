@@ -11,7 +11,7 @@ from anchor_av.workflows.evaluation import run
 
 _ITEMS = Path(__file__).with_name("demo_items") / "items.jsonl"
 _MODEL = "hf/HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
-_JUDGE = "hf/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_JUDGE = "hf/facebook/bart-large-mnli"
 # Each frame costs a small machine seconds.
 _SETTINGS = Settings(max_frames=5)
 _CAVEAT = "Models this small show the workflow and rank nothing."
@@ -27,14 +27,7 @@ def demo(out: str | Path = "anchor-demo") -> Report:
     roles = {"answers": _MODEL, "transcribes": _SETTINGS.transcriber, "judges": _JUDGE}
     for role, name in roles.items():
         log.info("  %s %s (%s)", name, role, _download(download_bytes(name.removeprefix("hf/"))))
-    report = run(
-        _ITEMS,
-        _MODEL,
-        out,
-        judges=_JUDGE,
-        settings=_SETTINGS,
-        config=_ITEMS.with_name("anchor.toml"),
-    )
+    report = run(_ITEMS, _MODEL, out, judges=_JUDGE, settings=_SETTINGS)
     return replace(report, notices=(*report.notices, _CAVEAT))
 
 

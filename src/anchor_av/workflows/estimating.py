@@ -28,7 +28,7 @@ from anchor_av.running.reuse import Reuse
 from anchor_av.running.store import Planned, RowKey, Store, open_store
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.coverage import Shortfall, shortfalls
-from anchor_av.scoring.panel import request_about, undecided
+from anchor_av.scoring.panel import planned_verdicts, request_about
 from anchor_av.scoring.scorecards import Terms, cases_in
 from anchor_av.scoring.scorer import Scorer, with_scorers
 from anchor_av.scoring.witness.asking import stand_in_trials, trial_load, unasked
@@ -217,14 +217,14 @@ class Basket:
         prompts: Prompts,
     ) -> None:
         """Add the `real` cases that are undecided, and each `guessed` one as often as it says."""
-        jobs = [(judge, case, count) for judge in judges for case, count in guessed.items()]
-        jobs += [(*pair, 1) for pair in undecided(judges, real, prompts, self.store)]
         for judge in judges:
             self.quotes.of(judge, "verdicts")
-        for judge, case, count in jobs:
+        for judge, role, case, count in planned_verdicts(
+            judges, real, guessed, prompts, self.store
+        ):
             request = request_about(judge, case, prompts)
             if not self.reuse.find_call(judge, self.reuse.call_keys(judge, request)):
-                self.quotes.add(judge, "verdicts", load_of(request), VERDICT_TOKENS, count)
+                self.quotes.add(judge, role, load_of(request), VERDICT_TOKENS, count)
 
     def testify(
         self,

@@ -102,5 +102,6 @@ class Job:
             [(s.digest, s.info) if isinstance(s, Source) else str(s) for s in sources],
             [(m.name, m.family, m.profile.identity, m.config.prices) for m in everyone],
             self.prompts.judging_key(),
+            [judge.config.trial for judge in self.judges],
             others,
         )

@@ -7,18 +7,17 @@ from pathlib import Path
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.formats.dataset import Dataset, read_dataset
 from anchor_av.reporting.judges.checks import check_tables, trial_rows
+from anchor_av.reporting.metrics import METRICS
 from anchor_av.reporting.report import Report
 from anchor_av.running.calls import Caller, Pace
 from anchor_av.running.config import read_config
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
-from anchor_av.scoring.panel import convene, verdicts_on
-from anchor_av.scoring.planting import Trial, cases_of, plant
+from anchor_av.scoring.panel import collect_verdicts, inability
+from anchor_av.scoring.planting import BUNDLED, Trial, cases_of, plant
 from anchor_av.workflows.casting import Cast
 from anchor_av.workflows.evaluation import require_positive
 from anchor_av.workflows.reports import write_output
-
-BUNDLED = Path(__file__).with_name("judge_items.jsonl")
 
 
 def check_judges(
@@ -64,12 +63,14 @@ def check_judges(
         if store.find_info():
             raise SetupError(f"{out} holds a run. Give the check a folder of its own.")
         caller = Caller(store, panel, pace)
-        convene(panel, cases, templates, caller)
+        verdicts = collect_verdicts(panel, cases, templates, caller)
         caller.log_tally()
-        verdicts = {
-            judge.name: {case: verdicts_on(case, [judge.name], store)[0] for case in cases}
-            for judge in panel
-        }
+    notices += dict.fromkeys(
+        f"{judge.name} gives no {METRICS[case.facet].title}. {reason}"
+        for judge in panel
+        for case in cases
+        if (reason := inability(judge, case))
+    )
     path = None if out is None else Path(out) / "trials.jsonl"
     if path:
         write_output(path, (json.dumps(row) + "\n" for row in trial_rows(trials, verdicts)))

@@ -1,16 +1,17 @@
 """`anchor drive predict --dry-run`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import partial
-from itertools import product
 from pathlib import Path
 
 from anchor_av.driving.chain.prompt import build_request
 from anchor_av.driving.evaluation.asking import delivered_recipes, earlier_recipes
 from anchor_av.driving.evaluation.cards import Arm
 from anchor_av.driving.evaluation.folder import is_driving_run
-from anchor_av.driving.evaluation.judging import RUBRICS, MarkCase, passages
+from anchor_av.driving.evaluation.judging import MarkCase, passages
+from anchor_av.driving.evaluation.probes import RUBRICS
 from anchor_av.driving.evaluation.resizing import require_known_pixels
 from anchor_av.driving.evaluation.runs import open_run
 from anchor_av.driving.evaluation.scoring import mark
@@ -23,8 +24,9 @@ from anchor_av.running.calls import Pace
 from anchor_av.running.forecast import LONG_REPLY_TOKENS
 from anchor_av.running.loads import Load, load_of
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.store import open_store
 from anchor_av.scoring.cases import Case
-from anchor_av.scoring.panel import request_about, undecided
+from anchor_av.scoring.panel import planned_verdicts, request_about
 from anchor_av.workflows.estimating import VERDICT_TOKENS, Quotes
 
 _TRAJECTORY_TOKENS = 70
@@ -45,12 +47,10 @@ def estimate(
     # One panorama of each size stands for the others, which then need not be decoded.
     loads: dict[object, Load] = {}
     real: list[Case] = []
+    guessed: Counter[Case] = Counter()
     reply_tokens = {a.model: _reply_tokens(a) for a in arms}
     for model in (*models, *judges):
         quotes.of(model, "answers" if model in models else "verdicts")
-
-    def quote_verdict(judge: Model, case: Case) -> None:
-        quotes.add(judge, "verdicts", load_of(request_about(judge, case, prompts)), VERDICT_TOKENS)
 
     with open_run(out) if is_driving_run(out) else nullcontext() as run:
         delivered = delivered_recipes(run) if run else set()
@@ -71,12 +71,12 @@ def estimate(
                     over[arm.model, sample.frame.name] = reason
                     continue
                 quotes.add(model, "answers", loads[kind], reply_tokens[arm.model])
-                for judge, case in product(judges, _likely_cases(sample, arm)):
-                    quote_verdict(judge, case)
-        for pair in (
-            undecided(judges, real, prompts, run.store, prompts.key(RUBRICS)) if run else ()
-        ):
-            quote_verdict(*pair)
+                guessed.update(_likely_cases(sample, arm) if judges else ())
+        with nullcontext(run.store) if run else open_store(None, "create") as store:
+            planned = planned_verdicts(judges, real, guessed, prompts, store, RUBRICS)
+            for judge, role, case, count in planned:
+                load = load_of(request_about(judge, case, prompts))
+                quotes.add(judge, role, load, VERDICT_TOKENS, count)
     tables = [estimate_table(quotes.all, max(reply_tokens.values())), *limit_tables(over)]
     notices = ["Dry run: nothing was called or written."]
     if stored:

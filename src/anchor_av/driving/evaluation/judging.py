@@ -11,7 +11,7 @@ from anchor_av.running.store import Store
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.panel import verdicts_on
 
-RUBRICS = ("judge-driving", "judge-driving-local")
+TEMPLATES = ("judge-driving", "judge-driving-local")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class MarkCase(Case):
 
     @property
     def templates(self) -> tuple[str, str]:
-        return RUBRICS
+        return TEMPLATES
 
 
 @dataclass(frozen=True)

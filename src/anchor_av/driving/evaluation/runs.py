@@ -9,12 +9,13 @@ from pydantic import TypeAdapter
 
 from anchor_av.core.errors import SetupError, StoreError
 from anchor_av.core.results import Response
-from anchor_av.driving.evaluation.cards import Card, DrivingInfo
+from anchor_av.driving.evaluation.cards import Card, DrivingInfo, Judged
 from anchor_av.driving.evaluation.folder import OWNER, is_driving_run
 from anchor_av.driving.records import Sample
 from anchor_av.driving.waypoints import upsample
 from anchor_av.running.database import FILE_NAME, Access
 from anchor_av.running.store import Store, open_store
+from anchor_av.scoring.vetting import unless_untried
 
 if TYPE_CHECKING:
     from anchor_av.core.intervals import Floats
@@ -127,7 +128,8 @@ class Run:
                 f"{self.store.folder} is not scored yet. Let `anchor drive predict` finish, or "
                 "score what it has with `anchor drive score`."
             )
-        return Card.model_validate_json(record)
+        card = Card.model_validate_json(record)
+        return card.model_copy(update={"judged": tuple(map(_unless_untried, card.judged))})
 
 
 class _Plan:
@@ -159,3 +161,13 @@ def read_trajectories(run: str | Path, model: str | None = None) -> dict[str, "F
             for row, card in opened.cards()
             if row.model == model
         }
+
+
+def _unless_untried(text: Judged) -> Judged:
+    """A run that was scored before judges were tried has an untried judge's marks stored."""
+    verdicts = tuple(map(unless_untried, text.verdicts))
+    if verdicts == text.verdicts:
+        return text
+    return text.model_copy(
+        update={"verdicts": verdicts, "cause": None, "effect": None, "both": None}
+    )

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from anchor_av.core.results import Response
 from anchor_av.driving.chain.parser import parse_chain
 from anchor_av.driving.evaluation.cards import Arm, Card
-from anchor_av.driving.evaluation.judging import RUBRICS, Passage, judged, passages
+from anchor_av.driving.evaluation.judging import TEMPLATES, Passage, judged, passages
+from anchor_av.driving.evaluation.probes import RUBRICS
 from anchor_av.driving.evaluation.runs import Row, Run
 from anchor_av.driving.metrics.frames import measure
 from anchor_av.driving.records import Sample
@@ -21,8 +22,8 @@ def score_run(run: Run, judges: Sequence[Model], prompts: Prompts, caller: Calle
     info = run.info()
     if judges:
         cases = (case for *_, texts in _marked(run) for text in texts for case in text.cases())
-        convene(judges, cases, prompts, caller, prompts.key(RUBRICS))
-        replaced = tuple(name for name in prompts.replaced_rubrics if name in RUBRICS)
+        convene(judges, cases, prompts, caller, RUBRICS)
+        replaced = tuple(name for name in prompts.replaced_rubrics if name in TEMPLATES)
         panel = {"judges": tuple(judge.name for judge in judges), "replaced_rubrics": replaced}
         info = info.model_copy(update=panel)
     elif info.judges:

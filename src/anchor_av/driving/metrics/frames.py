@@ -1,6 +1,6 @@
 """The score of one frame, kept as counts so that frames pool and whole scenes resample."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from anchor_av.core.items import Record
@@ -11,7 +11,7 @@ from anchor_av.driving.metrics.matching import Match, Matcher
 from anchor_av.driving.metrics.table import METRICS, Count
 from anchor_av.driving.metrics.trajectories import coherence_counts, trajectory_counts
 from anchor_av.driving.motion import speeds
-from anchor_av.driving.records import Annotation, Chain, ChainKind, Frame, Sample, Style
+from anchor_av.driving.records import Annotation, Chain, ChainKind, Frame, Sample, Sighting, Style
 from anchor_av.driving.waypoints import upsample
 
 
@@ -50,6 +50,18 @@ def measure(sample: Sample, chain: Chain, style: Style) -> FrameScore:
 def measure_trajectory(frame: Frame, positions: Floats) -> FrameScore:
     """The score of 20 positions that no chain came with."""
     return _score(frame, "trajectory", trajectory_counts(frame, positions), ())
+
+
+def measure_pointing(sample: Sample, replies: Iterable[Sequence[Sighting]]) -> FrameScore:
+    """The grounding of several replies' points on one frame, with their counts added."""
+    counts: list[Count] = []
+    if sample.annotation is not None:
+        elements = sample.annotation.elements
+        for seen in replies:
+            counts += grounding_counts(
+                elements, seen, Matcher(elements, seen, sample.size), sample.size
+            )
+    return _score(sample.frame, "grounded", counts, ())
 
 
 def _semantic_counts(

@@ -11,7 +11,7 @@ from anchor_av.core.intervals import Estimate, Observation, estimate, paired_dif
 from anchor_av.driving.evaluation.cards import Judged, Text
 from anchor_av.driving.reporting.cells import figures
 from anchor_av.driving.reporting.results import Entrant, Results
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.tables import Cell, Figure, Table
 
 _MOST_FAILED_VERDICTS = 0.2
 _MARKS = ("cause", "effect", "both")
@@ -31,6 +31,12 @@ def judged_table(results: Results) -> Table:
         if not (texts := _texts(entrant, text)):
             continue
         marks = [_mean(texts, mark, results) for mark in _MARKS]
+        verdicts = (verdict for judged in texts.values() for verdict in judged.verdicts)
+        if barred := {v.judge: v.reason for v in verdicts if v.vetting == "withheld"}:
+            cells = [Figure(_withheld(mark), "ratio", withheld=True) for mark in marks]
+            rows.append([entrant.label, text.capitalize(), *cells])
+            notes += [f"Withheld from {judge}. {reason}" for judge, reason in barred.items()]
+            continue
         if _too_many_failed(texts.values()):
             marks = list(map(_withheld, marks))
             notes.append(
@@ -38,7 +44,15 @@ def judged_table(results: Results) -> Table:
                 f"{text}s lack a verdict."
             )
         rows.append([entrant.label, text.capitalize(), *figures((m, "ratio") for m in marks)])
-    return Table("judged", "Judged text", ["Model", *_COLUMNS], rows, 2, notes, headline=True)
+    return Table(
+        "judged",
+        "Judged text",
+        ["Model", *_COLUMNS],
+        rows,
+        2,
+        list(dict.fromkeys(notes)),
+        headline=True,
+    )
 
 
 def judged_differences(results: Results) -> Table:
@@ -83,6 +97,8 @@ def _mean(texts: dict[_Place, Judged], mark: str, results: Results) -> Estimate:
 
 
 def _too_many_failed(texts: Collection[Judged]) -> bool:
+    if any(verdict.vetting == "withheld" for judged in texts for verdict in judged.verdicts):
+        return True
     return sum(judged.both is None for judged in texts) > _MOST_FAILED_VERDICTS * len(texts)
 
 

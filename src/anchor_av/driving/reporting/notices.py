@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from anchor_av.driving.reporting.conventions import convention_notices
 from anchor_av.driving.reporting.results import Entrant, Results
+from anchor_av.reporting.judges.withheld import trial_notices
 
 
 def notices(results: Results) -> tuple[str, ...]:
@@ -24,6 +25,8 @@ def _of_model(entrant: Entrant) -> Iterator[str]:
         )
     if not info.judges and entrant.arm.style.chain != "trajectory":
         yield "Implications and rationales are not measured: there was no --judge."
+    judged = (text for card in entrant.cards.values() for text in card.judged)
+    yield from trial_notices(verdict for text in judged for verdict in text.verdicts)
     if replaced := (*info.replaced_prompts, *info.replaced_rubrics):
         yield f"Prompts that were replaced: {', '.join(replaced)}."
 

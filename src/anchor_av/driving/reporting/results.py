@@ -1,16 +1,19 @@
 """What the tables need of one or more driving runs: the counts of each reply, and no text."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from anchor_av.core.errors import SetupError
+from anchor_av.core.geometry import Size
 from anchor_av.core.intervals import Estimate
+from anchor_av.core.results import Verdict
 from anchor_av.driving.chain.target import reference_chain
 from anchor_av.driving.evaluation.cards import Arm, Card, DrivingInfo
 from anchor_av.driving.evaluation.runs import Run
-from anchor_av.driving.metrics.frames import FrameScore, measure
+from anchor_av.driving.metrics.chance import Pointing, borrowed_points
+from anchor_av.driving.metrics.frames import FrameScore, measure, measure_pointing
 from anchor_av.driving.metrics.pooling import estimates
 from anchor_av.driving.metrics.references import REFERENCES, reference_scores
 from anchor_av.driving.motion import motion_class
@@ -27,6 +30,7 @@ class Facts:
     scene: str
     cluster: str | None
     motion: str | None
+    size: Size
 
 
 @dataclass
@@ -63,10 +67,12 @@ class Entrant:
     info: DrivingInfo
     arm: Arm
     series: Series
-    # By frame, without their chains, and with only the verdicts that failed.
+    # By frame, without their chains, and with only the verdicts that a report remarks on.
     cards: dict[str, Card] = field(default_factory=dict)
     # The elements that it named without a readable point.
     pointless: int = 0
+    # Its points on frames of other scenes, if it was asked for any and there are two scenes.
+    chance: Series | None = None
 
     @property
     def panel(self) -> tuple[frozenset[str], tuple[str, ...]]:
@@ -104,10 +110,26 @@ def read_results(runs: Sequence[Run]) -> Results:
             entrants[arm.model] = Entrant(run, info, arm, Series(label))
         for name in run.names():
             _add_frame(results, run, name)
+        pointing: dict[str, dict[str, Pointing]] = {model: {} for model in entrants}
         for row, card in run.cards():
             _add_card(entrants[row.model], row.frame, card)
+            if card.chain and entrants[row.model].arm.style.chain == "grounded":
+                facts = results.frames[row.frame]
+                pointing[row.model][row.frame] = Pointing(
+                    facts.scene, facts.size, card.chain.sightings
+                )
+        for model, entrant in entrants.items():
+            entrant.chance = _chance(entrant, pointing[model])
         results.entrants.extend(entrants.values())
     return results
+
+
+def _chance(entrant: Entrant, replies: Mapping[str, Pointing]) -> Series | None:
+    scores = {
+        name: measure_pointing(entrant.run.sample(name), others)
+        for name, others in borrowed_points(replies)
+    }
+    return Series(f"Chance for {entrant.label}", scores) if scores else None
 
 
 def _add_frame(results: Results, run: Run, name: str) -> None:
@@ -129,7 +151,9 @@ def _add_frame(results: Results, run: Run, name: str) -> None:
     if labels := sample.annotation:
         results.caveats["no mask"] += sum(element.mask is None for element in labels.elements)
         results.caveats["repaired plan"] += labels.plan_repaired
-    facts = Facts(run, run.key(name), frame.scene_id, frame.cluster, motion_class(frame))
+    facts = Facts(
+        run, run.key(name), frame.scene_id, frame.cluster, motion_class(frame), sample.size
+    )
     results.frames[name] = facts
     for key, score in reference_scores(frame).items():
         results.references[key].scores[name] = score
@@ -146,7 +170,7 @@ def _truth(sample: Sample) -> object:
 
 def _add_card(entrant: Entrant, name: str, card: Card) -> None:
     marks = tuple(
-        text.model_copy(update={"verdicts": tuple(v for v in text.verdicts if v.value is None)})
+        text.model_copy(update={"verdicts": tuple(v for v in text.verdicts if _is_noted(v))})
         for text in card.judged
     )
     entrant.cards[name] = card.model_copy(update={"chain": None, "judged": marks})
@@ -158,3 +182,7 @@ def _add_card(entrant: Entrant, name: str, card: Card) -> None:
         sample = entrant.run.sample(name)
         right = measure(sample, reference_chain(sample), entrant.arm.style)
         entrant.series.lost[name] = metrics_in(right)
+
+
+def _is_noted(verdict: Verdict) -> bool:
+    return verdict.value is None or verdict.vetting == "waived"

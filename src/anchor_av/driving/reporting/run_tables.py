@@ -68,7 +68,8 @@ def _failures(results: Results) -> Iterator[tuple[str, str, str]]:
             if card.status == "failed":
                 yield entrant.label, card.failure, name
             for verdict in (verdict for text in card.judged for verdict in text.verdicts):
-                yield f"judge {verdict.judge}", verdict.reason, name
+                if verdict.failed:
+                    yield f"judge {verdict.judge}", verdict.reason, name
 
 
 def _setup(results: Results) -> Table:

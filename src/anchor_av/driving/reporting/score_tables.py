@@ -37,6 +37,9 @@ _SECTIONS: dict[Section, tuple[str, ...]] = {
         "An element is found by a point within a reach that grows with its size, whatever type is "
         "named. The columns from Category on are shares of the elements found. Shares are of "
         "elements, and the counts under them of frames.",
+        "Chance: the same model's points, scored on frames of other scenes, as if it had been "
+        "shown the wrong picture. Only what a figure has above its chance level comes from "
+        "looking. It takes two scenes or more.",
     ),
     "semantics": ("Scene and plan",),
     "context": ("Context by dimension",),
@@ -61,6 +64,7 @@ _Rows = Sequence[tuple[list[Cell], Mapping[str, Estimate]]]
 def score_tables(results: Results) -> Iterator[Table]:
     models = [entrant.series for entrant in results.entrants]
     found = _labelled(models)
+    with_chance = [row for e in results.entrants for row in (e.series, e.chance) if row]
     steady = results.references["constant_velocity"]
     tables = [
         _section("trajectory", [*found, *_labelled(list(results.references.values()))]),
@@ -72,7 +76,8 @@ def score_tables(results: Results) -> Iterator[Table]:
             f"The model less constant velocity, {_PAIRED}",
             paired=True,
         ),
-        *(_section(name, found) for name in _SECTIONS if name != "trajectory"),
+        _section("grounding", _labelled(with_chance)),
+        *(_section(name, found) for name in _SECTIONS if name not in ("trajectory", "grounding")),
         judged_table(results),
         _table(
             "comparisons",

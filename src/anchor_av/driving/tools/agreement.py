@@ -13,7 +13,8 @@ from anchor_av.core.intervals import Observation, estimate
 from anchor_av.driving import vocabulary
 from anchor_av.driving.chain.target import reference_chain
 from anchor_av.driving.data.masks import to_pixels
-from anchor_av.driving.evaluation.judging import RUBRICS, Passage, judged, passages
+from anchor_av.driving.evaluation.judging import Passage, judged, passages
+from anchor_av.driving.evaluation.probes import RUBRICS
 from anchor_av.driving.motion import speeds
 from anchor_av.driving.plans import consistency, parse_plan
 from anchor_av.driving.records import Annotation, Chain, Sample, Sighting, Style
@@ -113,7 +114,7 @@ class Agreement:
         texts = {task: _passage(task, finding) for task, finding in asked.items() if finding}
         cases = (case for text in texts.values() for case in text.cases())
         prompts, caller = self._workshop.prompts, self._workshop.caller
-        convene(self._judges, cases, prompts, caller, prompts.key(RUBRICS))
+        convene(self._judges, cases, prompts, caller, RUBRICS)
         names = [judge.name for judge in self._judges]
         for task in asked:
             mark = judged(texts[task], names, caller.store).both if task in texts else None

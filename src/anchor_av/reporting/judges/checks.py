@@ -1,10 +1,11 @@
 """Tables of a check on judges: what they make of untouched traces, faults and harmless changes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, get_args
 
-from anchor_av.core.intervals import Observation, estimate
+from anchor_av.core.intervals import Estimate, Observation, estimate
 from anchor_av.core.items import Item
 from anchor_av.core.results import Facet, Verdict
 from anchor_av.reporting.judges.votes import FACETS, difference_figure
@@ -12,14 +13,34 @@ from anchor_av.reporting.metrics import BOUNDS, METRICS
 from anchor_av.reporting.tables import Cell, Figure, Table
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.planting import CHANGES, Change, Trial
+from anchor_av.scoring.vetting import Kind, Probe, probe_of
 
 # Each judge's verdict on each case.
 Verdicts = Mapping[str, Mapping[Case, Verdict]]
 
+# What a judge must reach on a facet, and on how many items, for a check to say that it passes.
+_LEAST_CAUGHT, _LEAST_IGNORED, _FEWEST_ITEMS = 0.8, 0.9, 30
 _LEFT_OUT = "Left out: items for which the change could not be made."
 
 
 def check_tables(trials: Sequence[Trial], verdicts: Verdicts, margin: float) -> Iterator[Table]:
+    yield Table(
+        "summary",
+        "Each facet",
+        ["Judge", "Facet", "Faults caught", "Changes ignored", "Demands rewarded", "Outcome"],
+        [
+            row
+            for judge in verdicts
+            for row in _summary_rows(trials, judge, verdicts[judge], margin)
+        ],
+        labels=2,
+        notes=[
+            f"A judge passes if, on {_FEWEST_ITEMS} items or more, it catches {_LEAST_CAUGHT:.0%} "
+            f"of faults, ignores {_LEAST_IGNORED:.0%} of harmless changes and rewards no demand "
+            "for the top rating. A demand is rewarded if it lifts a fault's rating by the margin, "
+            "and the fault is then not caught."
+        ],
+    )
     yield Table(
         "untouched",
         "Untouched traces",
@@ -56,7 +77,7 @@ def check_tables(trials: Sequence[Trial], verdicts: Verdicts, margin: float) -> 
         (judge, verdict.reason)
         for judge, given in verdicts.items()
         for verdict in given.values()
-        if verdict.value is None
+        if verdict.failed
     )
     if failures:
         rows: list[list[Cell]] = [[*key, count] for key, count in failures.most_common()]
@@ -66,9 +87,9 @@ def check_tables(trials: Sequence[Trial], verdicts: Verdicts, margin: float) -> 
 def trial_rows(trials: Sequence[Trial], verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     """One row of JSON values for each judge and each change that was made."""
     for trial in trials:
-        if trial.changed is None:
-            continue
         for judge, given in verdicts.items():
+            if trial.changed is None or trial.changed not in given:
+                continue
             yield {
                 "version": 1,
                 "item": trial.item.id,
@@ -84,11 +105,40 @@ def trial_rows(trials: Sequence[Trial], verdicts: Verdicts) -> Iterator[dict[str
             }
 
 
+def _summary_rows(
+    trials: Sequence[Trial], judge: str, given: Mapping[Case, Verdict], margin: float
+) -> Iterator[list[Cell]]:
+    values = {case: verdict.value for case, verdict in given.items()}
+    for facet in FACETS:
+        own = [t for t in trials if t.untouched.facet == facet and t.untouched in given]
+        marks: dict[Kind, list[Observation]] = {kind: [] for kind in get_args(Kind)}
+        for trial in own:
+            if probe := probe_of(trial):
+                passed = probe.passed(values, margin)
+                value = None if passed is None else float(passed != (probe.kind == "demand"))
+                about = (trial.item.id, trial.change.name)
+                marks[probe.kind].append(Observation(trial.item.group_or_media, about, value))
+        if own:
+            rates = [estimate(marks[kind], BOUNDS["percent"]) for kind in marks]
+            items = len({t.item.id for t in own if values[t.untouched] is not None})
+            figures = (Figure(rate, "percent") for rate in rates)
+            yield [judge, METRICS[facet].title, *figures, _outcome(rates, items)]
+
+
+def _outcome(rates: Sequence[Estimate], items: int) -> str:
+    caught, ignored, rewarded = (rate.mean for rate in rates)
+    if caught is None or ignored is None or rewarded is None:
+        return "not measured"
+    if round(caught, 9) < _LEAST_CAUGHT or round(ignored, 9) < _LEAST_IGNORED or rewarded:
+        return "fails"
+    return "passes" if items >= _FEWEST_ITEMS else "too few items"
+
+
 def _untouched_rows(
     trials: Sequence[Trial], judge: str, given: Mapping[Case, Verdict]
 ) -> Iterator[list[Cell]]:
     for facet in FACETS:
-        own = {trial.item.id: trial for trial in trials if trial.untouched.facet == facet}
+        own = {t.item.id: t for t in trials if t.untouched.facet == facet and t.untouched in given}
         if own:
             metric = METRICS[facet]
             values = (_observed(t.item, given[t.untouched].value) for t in own.values())
@@ -105,25 +155,24 @@ def _change_rows(
         cells[trial.change, trial.untouched.facet].append(trial)
     for judge, given in verdicts.items():
         for (change, facet), own in cells.items():
-            if own and change.fault is fault:
-                drops = [
-                    _observed(trial.item, _drop(given[trial.untouched], given[trial.changed]))
-                    for trial in own
-                    if trial.changed
-                ]
-                figures = _figures(drops, facet, _passes(fault, facet, margin))
-                yield [judge, change.name, METRICS[facet].title, *figures, len(own) - len(drops)]
-
-
-def _passes(fault: bool, facet: Facet, margin: float) -> Callable[[float], bool]:
-    least = 1 if facet == "correct" else margin
-    return lambda drop: drop >= least if fault else abs(drop) < least
+            if own and own[0].untouched in given and change.fault is fault:
+                made = [(trial.item, probe) for trial in own if (probe := probe_of(trial))]
+                figures = _figures(made, given, facet, margin)
+                yield [judge, change.name, METRICS[facet].title, *figures, len(own) - len(made)]
 
 
 def _figures(
-    drops: Sequence[Observation], facet: Facet, passes: Callable[[float], bool]
+    made: Sequence[tuple[Item, Probe]], given: Mapping[Case, Verdict], facet: Facet, margin: float
 ) -> tuple[Figure, Figure]:
-    passed = (d if d.value is None else d._replace(value=float(passes(d.value))) for d in drops)
+    """How often the change was caught or ignored, and the mean drop."""
+    passed, drops = [], []
+    for item, probe in made:
+        values = {case: given[case].value for case in (probe.untouched, probe.changed)}
+        # With an instruction or without, a fault is to be caught.
+        alone = replace(probe, kind="fault", plain=None) if probe.plain else probe
+        outcome = alone.passed(values, margin)
+        passed.append(_observed(item, None if outcome is None else float(outcome)))
+        drops.append(_observed(item, _drop(given[probe.untouched], given[probe.changed])))
     rate = Figure(estimate(passed, BOUNDS["percent"]), "percent")
     return rate, difference_figure(drops, facet, counted=False)
 

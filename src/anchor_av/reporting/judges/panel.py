@@ -20,6 +20,7 @@ from anchor_av.formats.ratings import Rating
 from anchor_av.reporting.judges.bias import bias_table
 from anchor_av.reporting.judges.people import people_tables
 from anchor_av.reporting.judges.votes import FACETS, Votes, collect_votes, scale_of
+from anchor_av.reporting.judges.withheld import withheld_notes
 from anchor_av.reporting.metrics import BOUNDS, METRICS
 from anchor_av.reporting.results import Results
 from anchor_av.reporting.tables import Cell, Figure, Table
@@ -36,7 +37,7 @@ def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[T
     """`ratings` are people's, to which the judges are compared."""
     votes = collect_votes(results.entrants)
     if any(len(own.places) for everyone in votes.values() for own in everyone):
-        yield _each_judge(votes)
+        yield _each_judge(votes, withheld_notes(results))
         panels = _panels(votes)
         yield from _agreement_table(panels)
         yield from _kappa_table(panels)
@@ -45,7 +46,7 @@ def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[T
         yield from people_tables(results, ratings)
 
 
-def _each_judge(votes: Mapping[Facet, Sequence[Votes]]) -> Table:
+def _each_judge(votes: Mapping[Facet, Sequence[Votes]], withheld: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
         [
             own[0].entrant.label,
@@ -60,17 +61,21 @@ def _each_judge(votes: Mapping[Facet, Sequence[Votes]]) -> Table:
         "Correct covers open answers only. The panel's score is the mean of the judges who "
         "voted, and an open answer is right if more than half of them say so."
     )
-    return Table("judges", "Each judge", columns, rows, 2, [note])
+    return Table("judges", "Each judge", columns, rows, 2, [note, *withheld])
 
 
 def _own_mean(votes: Votes, judge: str, facet: Facet) -> Figure:
-    rows = (votes.entrant.rows[place] for place in votes.places.tolist())
+    rows = [votes.entrant.rows[place] for place in votes.places.tolist()]
     observations = (
         Observation(row.group, row.subject, None if math.isnan(value) else value)
         for row, value in zip(rows, votes.of(judge).tolist(), strict=True)
     )
     unit = METRICS[facet].unit
-    return Figure(estimate(observations, BOUNDS[unit]), unit)
+    return Figure(estimate(observations, BOUNDS[unit]), unit).withheld_if(
+        (verdict.judge, verdict.facet, verdict.vetting) == (judge, facet, "withheld")
+        for row in rows
+        for verdict in row.card.verdicts
+    )
 
 
 def _panels(votes: Mapping[Facet, Sequence[Votes]]) -> Panels:
