@@ -181,4 +181,4 @@ def compile_paper():
 def test_the_tutorials_models_are_validly_defined():
     (config,) = blocks("docs/tutorial.md", "toml")
     Path("anchor.toml").write_text(config)
-    assert read_config(None).models["large"].transcriber == "openai/whisper-1"
+    assert read_config(None).models["large"].transcriber == "openai/gpt-transcribe"

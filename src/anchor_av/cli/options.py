@@ -114,7 +114,7 @@ Transcriber = Annotated[
     str | None,
     Option(
         metavar="MODEL",
-        help="Turns speech into text, as openai/whisper-1 does. By default hf/openai/whisper-base.",
+        help="Turns speech into text, such as openai/gpt-transcribe. By default hf/openai/whisper-base.",
     ),
 ]
 Fps = Annotated[

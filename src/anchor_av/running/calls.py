@@ -131,8 +131,7 @@ class Caller:
         def attempt(judge: Model) -> None:
             if (reply := self.call(judge, _TRIAL)).status == "failed":
                 raise SetupError(
-                    f"The judge {judge.name} failed a trial call, so no replies were bought. "
-                    f"{reply.reason}"
+                    f"{judge.name} failed a trial call, so no replies were bought. {reply.reason}"
                 )
 
         if replies >= _BULK:

@@ -73,7 +73,7 @@ class Cast(ExitStack):
                     raise SetupError(
                         f"Sound reaches {model.name} as a transcript, and no transcriber is "
                         f"available. {error}\nOr name a hosted one with --transcriber "
-                        "openai/whisper-1, or leave the sound out with --audio none."
+                        "openai/gpt-transcribe, or leave the sound out with --audio none."
                     ) from error
         return found
 

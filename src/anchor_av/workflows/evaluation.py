@@ -195,7 +195,9 @@ def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: Cast) -
     positions = {item.id: place for place, item in enumerate(job.all_items) if item.id in kept}
     items = [job.all_items[place] for place in positions.values()]
     update_run(store, job.info, rows, items, job.library, positions)
-    caller.try_out(job.judges, len(unanswered(tasks, store.statuses())))
+    caller.try_out(
+        [*job.judges, *filter(None, [job.witness])], len(unanswered(tasks, store.statuses()))
+    )
     asker = Asker(job.models, job.transcribers, job.protocol, job.prompts, caller, cast.footage)
     asker.ask_all(tasks)
     # This can take long, and so waits until a bad key or a batch has had its turn.

@@ -1,5 +1,6 @@
 """The questions that a witness is asked about one reply, and what its answers come to."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -122,6 +123,9 @@ class Examiner:
         if not isinstance(found, Case):
             return found
         (verdict,) = verdicts_on(found, [self.witness.model], self.store)
+        if verdict.vetting == "withheld":
+            # The witness failed its trial as a judge of meaning, so only the words can be compared.
+            return _words(trial.answer) <= _words(found.reply)
         return verdict.reason if verdict.value is None else verdict.value > 0.5
 
     def _read(self, trial: Trial) -> bool | str | Case:
@@ -148,6 +152,10 @@ def orders(item: Item) -> list[tuple[Item, int]]:
     stride = max(1, len(turns) // ORDERS)
     picked = [turns[number * stride % len(turns)] for number in range(ORDERS)]
     return [(one, picked[:number].count(one)) for number, one in enumerate(picked)]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold())) - {"a", "an", "the"}
 
 
 def _not_supported(examination: Examination, reason: str, *, control: bool) -> Testimony:
