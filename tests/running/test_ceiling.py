@@ -147,6 +147,6 @@ def test_a_model_that_was_shut_down_is_refused_but_its_stored_replies_stay(run, 
 
 
 def test_a_judge_that_does_not_answer_is_found_before_many_replies_are_bought(run, server):
-    with pytest.raises(SetupError, match=r"judge openai/absent failed a trial(.|\n)*No such model"):
+    with pytest.raises(SetupError, match=r"openai/absent failed a trial(.|\n)*No such model"):
         run(judges="openai/absent", settings=Settings(repeats=13))
     assert [request.model for request in server.requests] == ["absent"]

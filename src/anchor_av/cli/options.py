@@ -114,7 +114,7 @@ Transcriber = Annotated[
     str | None,
     Option(
         metavar="MODEL",
-        help="Turns speech into text, such as openai/gpt-transcribe. By default hf/openai/whisper-base.",
+        help="Such as openai/gpt-transcribe, for speech. By default hf/openai/whisper-base.",
     ),
 ]
 Fps = Annotated[

@@ -21,7 +21,8 @@ def _of_model(entrant: Entrant) -> Iterator[str]:
         cut = any(card.status == "truncated" for card in entrant.cards.values())
         yield (
             f"{entrant.label} wrote no trajectory in {missing} of {len(scores)} replies. Each "
-            f"is scored as standing still, as the paper does.{' Some reached the limit of tokens.' * cut}"
+            "is scored as standing still, as the paper does."
+            + " Some reached the limit of tokens: raise --max-tokens to ask only those again." * cut
         )
     if not info.judges and entrant.arm.style.chain != "trajectory":
         yield "Implications and rationales are not measured: there was no --judge."
