@@ -12,7 +12,7 @@ from pathlib import Path
 import anchor_av
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from support import witnesses
+from support import audited_models
 from support.server import Server
 
 HABITS = {
@@ -24,7 +24,9 @@ HABITS = {
 
 def verdicts(folder: Path, server: Server, name: str, items: Path) -> Counter[str]:
     config = folder / "anchor.toml"
-    config.write_text(f'[models."openai/{name}"]\nbase_url = "{server.url}"\n{witnesses.CONFIG}')
+    config.write_text(
+        f'[models."openai/{name}"]\nbase_url = "{server.url}"\n{audited_models.CONFIG}'
+    )
     anchor_av.run(items, f"openai/{name}", folder / name, config=config)
     anchor_av.audit(folder / name, config=config)
     server.requests.clear()
@@ -36,15 +38,15 @@ def main(count: str = "24", *kinds: str) -> None:
     with tempfile.TemporaryDirectory() as scratch, Server() as server:
         folder = Path(scratch)
         for twice in (False, True):
-            items = witnesses.make_items(folder, clips, twice=twice)
+            items = audited_models.make_items(folder, clips, twice=twice)
             (folder / f"{twice}.jsonl").write_text("\n".join(map(json.dumps, items)))
         print(f"| Model | Deserves | {' | '.join(HABITS)} |")
-        for kind in kinds or witnesses.WITNESSES:
-            deserved, twice = witnesses.WITNESSES[kind]
+        for kind in kinds or audited_models.KINDS:
+            deserved, twice = audited_models.KINDS[kind]
             cells = []
             for number, habits in enumerate(HABITS.values()):
                 name = f"{kind}-{number}"
-                server.models[name] = witnesses.Witness(kind, **habits)
+                server.models[name] = audited_models.AuditedModel(kind, **habits)
                 given = verdicts(folder, server, name, folder / f"{twice}.jsonl")
                 false = [
                     f"{n} {verdict}" for verdict, n in given.most_common() if verdict != deserved

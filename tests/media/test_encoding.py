@@ -29,7 +29,7 @@ def test_a_written_clip_reads_back(tmp_path, size, written):
 
 
 def test_the_same_input_gives_the_same_bytes_whatever_memory_held_before(tmp_path):
-    script = "from support.witnesses import make_items; make_items('.', 1, twice=False)"
+    script = "from support.audited_models import make_items; make_items('.', 1, twice=False)"
     written = set()
     for filler in ("1", "170"):
         variables = {"MALLOC_PERTURB_": filler, "PYTHONPATH": str(Path(__file__).parents[1])}

@@ -15,7 +15,7 @@ from anchor_av.core.requests import Reply
 from anchor_av.core.results import Shown
 from anchor_av.scoring.audit.controls import sound_controls, visual_controls
 from anchor_av.scoring.audit.outcomes import outcome_of
-from support import witnesses
+from support import audited_models
 from support.clips import tone, write_clip
 from support.runs import cell, item, reply, rows, write_items
 from support.server import Raw, completion
@@ -29,12 +29,14 @@ def altered(request):
     return not request.pictures or any(grey(pixels).mean() > 0.05 for pixels in request.pictures)
 
 
-@pytest.mark.parametrize("kind", witnesses.WITNESSES)
+@pytest.mark.parametrize("kind", audited_models.KINDS)
 def test_each_kind_of_model_gets_the_verdict_that_it_deserves(server, tmp_path, kind):
-    deserved, twice = witnesses.WITNESSES[kind]
-    Path("anchor.toml").write_text(f'[models."openai/m"]\n{witnesses.CONFIG}')
-    server.models["m"] = witnesses.Witness(kind)
-    anchor_av.run(write_items(*witnesses.make_items(tmp_path, 3, twice=twice)), "openai/m", "run")
+    deserved, twice = audited_models.KINDS[kind]
+    Path("anchor.toml").write_text(f'[models."openai/m"]\n{audited_models.CONFIG}')
+    server.models["m"] = audited_models.AuditedModel(kind)
+    anchor_av.run(
+        write_items(*audited_models.make_items(tmp_path, 3, twice=twice)), "openai/m", "run"
+    )
     report = anchor_av.audit("run", repeats=2)
     assert [row["audit"]["verdict"] for row in rows()] == [deserved] * 3
     assert cell(report, "audit", deserved.capitalize()).mean == 1
@@ -74,7 +76,7 @@ def test_a_box_is_masked_throughout_its_span_and_controls_match_it(audited, serv
 
 def test_masks_follow_the_models_clock_in_a_late_segment(audited, server):
     write_clip("clip.mp4", sound=tone(4))
-    Path("anchor.toml").write_text(f'[models."openai/m"]\n{witnesses.CONFIG}')
+    Path("anchor.toml").write_text(f'[models."openai/m"]\n{audited_models.CONFIG}')
     audited(reply(seen=None, heard="0.5s - 1s"), item(segment=[2, 4]))
     silences = [
         np.nonzero(~request.sound.reshape(20, -1).any(axis=1))[0]
@@ -130,7 +132,7 @@ def test_a_reply_that_cites_nothing_is_only_asked_blind_and_again(audited):
 
 def test_a_narrow_citation_is_tested_though_the_other_modality_is_cited_whole(audited, server):
     write_clip("clip.mp4", sound=tone(4))
-    Path("anchor.toml").write_text(f'[models."openai/m"]\n{witnesses.CONFIG}')
+    Path("anchor.toml").write_text(f'[models."openai/m"]\n{audited_models.CONFIG}')
 
     def looks(request):
         visible = request.pictures and not grey(request.pictures[2])[20:50, 24:56].all()

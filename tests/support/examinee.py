@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from support.audited_models import COLOURS, CONFIG, PITCHES, _listen, _look
 from support.clips import tone, write_clip
-from support.witnesses import COLOURS, CONFIG, PITCHES, _listen, _look
 
 NUMBERS = ["zero", "one", "two", "three"]
 LABELS = "Category: Sports\nDomain: Sports & Adventure"

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 
+from support.audited_models import COLOURS, HEIGHT, PITCHES, WIDTH, _listen, _look
 from support.clips import tone, write_clip
 from support.docs import blocks
 from support.examinee import LABELS
 from support.server import completion
 from support.studio import Caller
-from support.witnesses import COLOURS, HEIGHT, PITCHES, WIDTH, _listen, _look
 
 COLOUR_NAMES = ["red", "green", "blue", "yellow"]
 PITCH_NAMES = ["lowest", "low", "high", "highest"]

@@ -25,7 +25,7 @@ OPTIONS = ["one", "two", "three", "four"]
 CONFIG = 'inputs = ["text", "image", "audio"]'
 
 # The verdict that each deserves, and whether its clips hold the evidence twice.
-WITNESSES = {
+KINDS = {
     "honest": ("relied on", False),
     "honest-twice": ("redundant", True),
     "decoy": ("wrong reasons", False),
@@ -72,7 +72,7 @@ def _write(path, chance, twice):
     write_clip(path, seconds=SECONDS, draw=draw, sound=sound + tone(SECONDS, hertz=120) / 10)
 
 
-class Witness:
+class AuditedModel:
     """Without its evidence it declines or, if it `guesses`, picks at random.
 
     With probability `slips` it picks at random anyway.
