@@ -17,6 +17,7 @@ from anchor_av.driving.records import Style
 from anchor_av.driving.training.folder import Identity, RunFolder
 from anchor_av.driving.training.plan import make_plan
 from anchor_av.driving.training.recipe import read_recipe
+from anchor_av.running.store import open_store
 from support import art_voices
 from support.journey import judge, student
 from support.studio import Caller, serving
@@ -98,6 +99,23 @@ def test_resuming_buys_nothing_again():
         "twice.jsonl", "model", "curated", judge="judge", dry_run=True
     )
     assert curating.value("estimate", "Requests", "model", "trials") == 0
+
+
+@pytest.mark.parametrize("repeats", [None, 3])
+def test_an_audit_is_decided_again_from_the_trials_that_it_paid_for(repeats):
+    def audits():
+        return [row["audit"] for row in anchor_av.export("run") if row["audit"]]
+
+    before = audits()
+    assert [(a["verdict"], a["confidence"] > 0.97) for a in before] == [("relied on", True)] * 2
+    with open_store("run", "write") as store:
+        store.replace_items(anchor_av.load("items.jsonl"))
+    asked = {"conditions": "full", "repeats": repeats}
+    assert anchor_av.audit("run", **asked, dry_run=True).value("estimate", "Requests") == 0
+    anchor_av.audit("run", **asked)
+    for old, new in zip(before, audits(), strict=True):
+        assert {t["recipe"] for t in new["trials"]} == {t["recipe"] for t in old["trials"]}
+        assert new["confidence"] == old["confidence"]
 
 
 def test_ratings_stay_with_their_replies():

@@ -1,4 +1,6 @@
 import random
+import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,15 @@ from hypothesis import strategies as st
 import anchor_av
 from anchor_av import Settings, SetupError
 from anchor_av.core import spans
+from anchor_av.core.audits import TRIAL_KINDS, AuditTerms, Trial
 from anchor_av.core.geometry import area, box_iou
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Shown
+from anchor_av.running.ordering import reorderings
+from anchor_av.running.store import open_store
 from anchor_av.scoring.audit.controls import sound_controls, visual_controls
+from anchor_av.scoring.audit.deciding import decide, next_round
 from anchor_av.scoring.audit.outcomes import outcome_of
 from support import audited_models
 from support.clips import tone, write_clip
@@ -23,6 +29,10 @@ from support.server import Raw, completion
 
 def grey(pixels):
     return np.abs(pixels.astype(int) - 128).max(axis=2) < 12
+
+
+def letter(request, option="a bird"):
+    return re.search(rf"\n(\w)\. {option}\n", request.text)[1]
 
 
 def altered(request):
@@ -37,13 +47,18 @@ def test_each_kind_of_model_gets_the_verdict_that_it_deserves(server, tmp_path, 
     anchor_av.run(
         write_items(*audited_models.make_items(tmp_path, 3, twice=twice)), "openai/m", "run"
     )
-    report = anchor_av.audit("run", repeats=2)
-    assert [row["audit"]["verdict"] for row in rows()] == [deserved] * 3
+    report = anchor_av.audit("run")
+    audits = [row["audit"] for row in rows()]
+    assert [audit["verdict"] for audit in audits] == [deserved] * 3
+    assert all(audit["confidence"] >= 0.97 and len(audit["trials"]) <= 14 for audit in audits)
     assert cell(report, "audit", deserved.capitalize()).mean == 1
     necessity = cell(report, "audit-effects", "Necessity").mean
     if kind == "decoy":
-        # A control mask may fall on what it really reads, which only lowers necessity.
-        assert necessity <= 0
+        # It never needs what it cites, but a control may fall on what it really reads.
+        trials = [trial for audit in audits for trial in audit["trials"]]
+        assert {t["outcome"] for t in trials if t["kind"] == "cited hidden"} == {"same"}
+        controls = [next(t for t in a["trials"] if t["kind"] == "control hidden") for a in audits]
+        assert necessity == pytest.approx(-sum(t["outcome"] != "same" for t in controls) / 3)
     else:
         assert necessity == {"honest": 1, "vague": None}.get(kind, 0)
 
@@ -101,7 +116,7 @@ def test_an_audit_resumes_and_outlives_a_further_run(audited, server):
 
 
 def test_an_answer_that_changes_by_itself_is_inconclusive(audited):
-    audit = audited([reply("B"), reply("A")])
+    audit = audited([reply("B"), "I cannot tell."], repeats=None)
     assert (audit["verdict"], "nothing is masked" in audit["reason"]) == ("inconclusive", True)
     assert cell(audited.report, "audit-effects", "Noise").mean == 1
 
@@ -115,15 +130,16 @@ def test_refusals_are_counted_apart_from_other_answers(audited):
 
 
 @pytest.mark.parametrize("fault", [Raw(400), completion("Hm", "length")])
-def test_failed_trials_give_no_verdict(audited, fault):
-    audit = audited(lambda request: fault if altered(request) else reply())
+@pytest.mark.parametrize("repeats", [1, None])
+def test_failed_trials_give_no_verdict(audited, fault, repeats):
+    audit = audited(lambda request: fault if altered(request) else reply(), repeats=repeats)
     assert (audit["verdict"], audited.report.complete) == (None, False)
     assert cell(audited.report, "audit", "Relied on").mean is None
     assert cell(audited.report, "audit-effects", "Necessity").failed == 1
 
 
 def test_a_reply_that_cites_nothing_is_only_asked_blind_and_again(audited):
-    audit = audited(lambda request: "B" if request.pictures else "A")
+    audit = audited(lambda request: letter(request, "a bird" if request.pictures else "a dog"))
     assert (audit["verdict"], {t["kind"] for t in audit["trials"]}) == (
         "inconclusive",
         {"blind", "repeat"},
@@ -131,12 +147,12 @@ def test_a_reply_that_cites_nothing_is_only_asked_blind_and_again(audited):
 
 
 def test_a_narrow_citation_is_tested_though_the_other_modality_is_cited_whole(audited, server):
-    write_clip("clip.mp4", sound=tone(4))
+    write_clip("clip.mp4", draw=lambda _: np.zeros((120, 160, 3), np.uint8), sound=tone(4))
     Path("anchor.toml").write_text(f'[models."openai/m"]\n{audited_models.CONFIG}')
 
     def looks(request):
         visible = request.pictures and not grey(request.pictures[2])[20:50, 24:56].all()
-        return reply("B" if visible else "A", heard="0s - 4s")
+        return reply(letter(request, "a bird" if visible else "a dog"), heard="0s - 4s")
 
     audit = audited(looks, repeats=3)
     assert (audit["verdict"], audit["too_wide"]) == ("relied on", ["audio"])
@@ -245,11 +261,8 @@ def test_a_sound_control_goes_where_as_much_is_said():
 
 def test_a_span_between_two_frames_masks_the_nearer(audited):
     def looks(request):
-        return reply(
-            "B" if request.pictures and not grey(request.pictures[1]).all() else "A",
-            "1.6s - 2.1s",
-            None,
-        )
+        visible = request.pictures and not grey(request.pictures[1]).all()
+        return reply(letter(request, "a bird" if visible else "a dog"), "1.6s - 2.1s", None)
 
     assert audited(looks, settings=Settings(max_frames=4))["verdict"] == "relied on"
 
@@ -259,7 +272,8 @@ def test_controls_keep_clear_of_the_whole_of_a_cited_subtitle(audited):
     asked = item(subtitles=[{"start": 0.2, "end": 2.6, "text": "A bird."}])
 
     def reads(request):
-        return reply("B" if "] A bird." in request.text else "A", None, heard="1s - 1.6s")
+        said = "a bird" if "] A bird." in request.text else "a dog"
+        return reply(letter(request, said), None, heard="1s - 1.6s")
 
     assert audited(reads, asked, Settings(audio="subtitles"), repeats=3)["verdict"] == "relied on"
 
@@ -267,3 +281,128 @@ def test_controls_keep_clear_of_the_whole_of_a_cited_subtitle(audited):
 def test_a_spoken_question_is_not_masked_away(audited, server):
     assert audited(reply(), item(question_in_media=True))["verdict"] == "inconclusive"
     assert len(server.requests) == 1
+
+
+def red_square(places):
+    """A clip in which a red square is at `places(seconds)`, and a blue one drifts below it."""
+
+    def draw(seconds):
+        pixels = np.full((120, 160, 3), 20, np.uint8)
+        pixels[95:115, round(30 * seconds) : round(30 * seconds) + 20] = (20, 20, 230)
+        if left := places(seconds):
+            pixels[20:50, left : left + 30] = (230, 20, 20)
+        return pixels
+
+    write_clip("clip.mp4", draw=draw)
+
+
+def sees(request, channel=0):
+    """The frames in which anything of this colour is left."""
+    return [
+        number
+        for number, pixels in enumerate(request.pictures)
+        if ((pixels[..., channel] > 190) & (pixels[..., 1] < 70)).sum() > 4
+    ]
+
+
+def watcher(otherwise, box="[100, 140, 340, 450] at 1.25s"):
+    def watch(request):
+        return reply(letter(request) if sees(request) else otherwise, "1s - 2.5s", box)
+
+    return watch
+
+
+@pytest.mark.parametrize("speed", [10, 45, 90])
+def test_a_moving_object_does_not_escape_its_mask(audited, server, speed):
+    red_square(lambda t: 1.2 <= t < 2.3 and 20 + round(speed * (t - 1.2)))
+    assert audited(watcher("I cannot tell."))["verdict"] == "relied on"
+    (hidden,) = (r for r in server.to("m") if r.pictures and not sees(r) and len(sees(r, 2)) > 3)
+    assert sees(hidden, 2) == list(range(8))
+
+
+def test_hundreds_of_boxes_are_all_masked_in_few_patches(audited, server):
+    red_square(lambda t: 1.2 <= t < 2.3 and 20)
+    corners = [(100 + 12 * x, 140 + 30 * y) for x in range(20) for y in range(10)]
+    boxes = "\n- Box: ".join(f"[{x}, {y}, {x + 14}, {y + 32}] at 1.25s" for x, y in corners)
+    audit = audited(watcher("I cannot tell.", boxes))
+    assert audit["verdict"] == "relied on"
+    with open_store("run") as store:
+        shown = [store.response(trial["recipe"]).shown for trial in audit["trials"]]
+    assert max(len(paint.hidden) for each in shown for paint in each.paints) == 1
+
+
+def test_a_habit_of_one_letter_is_not_taken_for_knowledge(audited, server):
+    red_square(lambda t: 1.2 <= t < 2.3 and 20)
+    audit = audited(watcher("B"), repeats=None)
+    assert (audit["verdict"], audit["confidence"] >= 0.97) == ("relied on", True)
+    assert (
+        f"relied on, {int(100 * audit['confidence'])}% sure" in Path("run/report.html").read_text()
+    )
+    assert cell(audited.report, "audit-confidence", "Trials a reply") == len(server.requests) - 1
+    assert audited(watcher("B"), repeats=None) == audit
+    assert len(server.requests) - 1 == len(audit["trials"])
+
+
+def test_asking_stops_at_the_cap_with_no_verdict_that_it_is_unsure_of():
+    places = {"blind": (0,) * 99}
+    wavering = [Trial(kind="blind", recipe="", outcome=each) for each in ("same", "refused") * 20]
+    assert next_round(wavering[:38], places, True, 0, 0.5) == {"blind": 2}
+    assert next_round(wavering, places, True, 0, 0.5) == {}
+    audit = decide(wavering, ["visual"], AuditTerms(repeats=None, seed=0, margin=0.5, judges=()), 0)
+    assert (audit.verdict, audit.confidence) == ("inconclusive", None)
+
+
+def test_no_more_is_bought_while_open_answers_have_no_judge(audited, server):
+    audit = audited(
+        lambda r: reply("a bike" if altered(r) else "a bicycle"), item(options=[]), repeats=None
+    )
+    assert (audit["verdict"], len(server.requests)) == (None, 1 + 6)
+
+
+def test_money_that_runs_out_leaves_whole_verdicts(server, clip):
+    Path("anchor.toml").write_text('[models."openai/m"]\nprices = { input = 0, output = 1000 }')
+    usage = {"prompt_tokens": 1, "completion_tokens": 10}
+    server.models["m"] = lambda request: completion(letter(request), usage=usage)
+    items = write_items(*map(item, "abcd"))
+    anchor_av.run(items, "openai/m", "run", settings=Settings(max_tokens=10))
+    assert not anchor_av.audit("run", max_cost=0.125, concurrency=1).complete
+    verdicts = [row["audit"]["verdict"] for row in rows()]
+    assert (verdicts[0], verdicts[-1], len(server.requests)) == ("prior-driven", None, 12)
+    assert anchor_av.audit("run").complete
+    assert len(server.requests) == 4 + sum(len(row["audit"]["trials"]) for row in rows())
+
+
+def decided(options, blind="ccc", places=(1, 2, 3), margin=0.5):
+    """An answer that holds under every mask, with these outcomes when nothing is shown."""
+    outcomes = {"s": "same", "c": "changed"}
+    trials = [
+        Trial(kind=kind, recipe="", outcome=outcomes[each], place=place % (options or 1))
+        for kind in TRIAL_KINDS
+        for each, place in zip(blind if kind == "blind" else "s" * len(blind), places, strict=True)
+    ]
+    return decide(trials, (), AuditTerms(repeats=3, seed=0, margin=margin, judges=()), options)
+
+
+def test_confidence_allows_for_the_number_of_options_and_for_their_order():
+    sure = [decided(options, "sss").confidence or 0 for options in (2, 0, 4, 8)]
+    assert sure == sorted(set(sure))
+    assert (decided(4, "sss", places=(0, 0, 0)).confidence or 0) < sure[2]
+
+
+def test_a_guess_that_hits_twice_in_three_is_not_called_prior_driven():
+    verdicts = [decided(4, blind).verdict for blind in ("ccc", "ssc", "sss")]
+    assert verdicts == ["redundant", "inconclusive", "prior-driven"]
+
+
+def test_the_margin_says_how_often_an_answer_may_be_lost_and_still_hold():
+    assert decided(8, "sssscsssscss", range(12)).verdict == "prior-driven"
+    assert decided(8, "sssscsssscss", range(12), margin=0.05).verdict != "prior-driven"
+
+
+def test_the_answer_takes_each_place_in_turn_unless_an_option_names_its_place():
+    options = ("x", "y", "z", "None of the above")
+    orders = list(islice(reorderings(options, 1, random.Random(0)), 6))
+    assert [order.index("y") for order in orders] == [2, 0, 1] * 2
+    assert all(set(order) == set(options) and order[3] == options[3] for order in orders)
+    lettered = ("x", "y", "Both A and B")
+    assert next(reorderings(lettered, 1, random.Random(0))) == lettered

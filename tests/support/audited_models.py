@@ -7,6 +7,7 @@ No model is told anything about a clip except through its request.
 
 import hashlib
 import random
+import re
 import threading
 from collections import Counter
 from pathlib import Path
@@ -73,13 +74,13 @@ def _write(path, chance, twice):
 
 
 class AuditedModel:
-    """Without its evidence it declines or, if it `guesses`, picks at random.
+    """Without its evidence it `declines`, `guesses` at random, or takes the `first` option.
 
-    With probability `slips` it picks at random anyway.
+    With probability `slips` it picks at random anyway. A subclass can `read` other clips.
     """
 
-    def __init__(self, kind, *, guesses=False, slips=0.0):
-        self._kind, self._guesses, self._slips = kind, guesses, slips
+    def __init__(self, kind, *, otherwise="declines", slips=0.0):
+        self.kind, self._otherwise, self._slips = kind, otherwise, slips
         self._asked = Counter()
         self._lock = threading.Lock()
 
@@ -87,8 +88,24 @@ class AuditedModel:
         key = hashlib.sha256(request.raw).hexdigest()
         with self._lock:
             self._asked[key] += 1
-            chance = random.Random(f"{key} {self._asked[key]}")
+            chance = random.Random(f"{self.kind} {key} {self._asked[key]}")
         question = request.text.partition("Question: ")[2].partition("\n")[0]
+        options = re.findall(r"^[A-H]\. (.+)$", request.text, re.MULTILINE)
+        answer, citations, masked = self.read(request, question, options)
+        listed = sorted(options)
+        if self.kind == "prior":
+            answer = random.Random(f"{question} {listed}").choice(listed)
+        if self.kind == "fragile" and answer and masked:
+            answer = listed[listed.index(answer) - 1]
+        if answer is None and self._otherwise == "first":
+            answer = options[0]
+        if (answer is None and self._otherwise == "guesses") or chance.random() < self._slips:
+            answer = chance.choice(options)
+        final = "I cannot tell." if answer is None else "ABCDEFGH"[options.index(answer)]
+        return "".join(_written(*citation) for citation in citations) + f"Final Answer: {final}"
+
+    def read(self, request, question, options):
+        """The answer or None, the citations as (cue, start, end, box), and whether it is masked."""
         frames, sound = request.frames, request.sound
         found = {}
         if "colour" in question:
@@ -97,32 +114,25 @@ class AuditedModel:
             found["audio"] = _listen(sound, PITCHES)
         answer = None
         if all(found.values()):
-            answer = sum(evidence[0] for evidence in found.values()) % 4
-        if self._kind == "prior":
-            answer = random.Random(question).randrange(4)
-        if self._kind == "fragile" and answer is not None and _is_masked(frames, sound):
-            answer = (answer + 1) % 4
-        if (answer is None and self._guesses) or chance.random() < self._slips:
-            answer = chance.randrange(4)
-        cues = [
-            self._cite(cue, evidence, frames, sound) for cue, evidence in found.items() if evidence
-        ]
-        return (
-            "".join(cues)
-            + f"Final Answer: {'I cannot tell.' if answer is None else 'ABCD'[answer]}"
-        )
+            answer = OPTIONS[sum(evidence[0] for evidence in found.values()) % 4]
+        citations = [self._cite(cue, each, sound) for cue, each in found.items() if each]
+        return answer, citations, self.kind == "fragile" and _is_masked(frames, sound)
 
-    def _cite(self, cue, evidence, frames, sound):
+    def _cite(self, cue, evidence, sound):
         _, start, end, box = evidence
-        if self._kind == "vague":
+        if self.kind == "vague":
             start, end, box = 0, SECONDS, None
-        elif self._kind == "decoy" and cue == "audio":
+        elif self.kind == "decoy" and cue == "audio":
             _, start, end, _ = _listen(sound, [DISTRACTION]) or evidence
-        elif self._kind == "decoy":
+        elif self.kind == "decoy":
             start, end = (start + 3, end + 3) if end < 5 else (start - 3, end - 3)
-        boxed = f"- Box: {box} at {start:.2f}s\n" if box else ""
-        timed = f"- Timeframe: {start:.2f}s - {end:.2f}s"
-        return f"{cue.title()} Cue:\n{timed}\n{boxed}- Description: There.\n"
+        return cue, start, end, box
+
+
+def _written(cue, start, end, box):
+    boxed = f"- Box: {box} at {start:.2f}s\n" if box else ""
+    timed = f"- Timeframe: {start:.2f}s - {end:.2f}s"
+    return f"{cue.title()} Cue:\n{timed}\n{boxed}- Description: There.\n"
 
 
 def _look(frames):

@@ -67,3 +67,21 @@ def test_an_audit_is_estimated_and_the_run_stays_finished(anchor, server, clip):
     anchor_av.audit("run", repeats=2)
     assert requests(before, "openai/m", "trials") == len(server.requests) - 1 == 12
     assert requests(anchor_av.audit("run", repeats=2, dry_run=True), "openai/m", "trials") == 0
+
+
+def test_an_audit_that_asks_until_it_knows_is_estimated_with_its_most(server, clip):
+    server.models["m"] = reply()
+    anchor_av.run(
+        write_items(item(options=["a dog", "a bird", "a fish", "a cat"])), "openai/m", "run"
+    )
+
+    def estimated():
+        report = anchor_av.audit("run", dry_run=True)
+        return [
+            report.value(name, "Requests", "openai/m") for name in ("estimate", "estimate-most")
+        ]
+
+    likely, most = estimated()
+    assert (9 <= likely <= 14, most, len(server.requests)) == (True, 40, 1)
+    anchor_av.audit("run")
+    assert estimated() == [0, 0]

@@ -230,9 +230,12 @@ def audit(
         Option(metavar="MODEL", help="Compares open answers. By default the run's panel."),
     ] = None,
     repeats: Annotated[
-        int, Option(metavar="N", help="Trials of each kind. A reply costs up to 6N requests.")
-    ] = 3,
-    seed: Annotated[int, Option(metavar="N", help="Places the control masks.")] = 0,
+        int | None,
+        Option(metavar="N", help="Ask N trials of each kind, not until the verdict is sure."),
+    ] = None,
+    seed: Annotated[
+        int, Option(metavar="N", help="Places the controls and orders the options.")
+    ] = 0,
     tag: options.Tags = None,
     limit: options.Limit = None,
     dry_run: options.DryRun = False,

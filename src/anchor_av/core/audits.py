@@ -1,6 +1,5 @@
 """The audit of one reply: its trials, and what they show about its citations."""
 
-from collections.abc import Sequence
 from typing import Literal, get_args
 
 from anchor_av.core.items import Record
@@ -25,12 +24,16 @@ class Trial(Record):
     outcome: Outcome
     # The answer given, or why the trial failed.
     answer: str = ""
+    # Where the audited answer stood among this trial's options. Trials that were stored without
+    # it all had the run's order, and it matters only that their places are equal.
+    place: int = 0
 
 
 class AuditTerms(Record):
     """How an audit was made. `margin` is the share of trials from which something is usual."""
 
-    repeats: int
+    # None if each reply is asked until its verdict is sure.
+    repeats: int | None
     seed: int
     margin: float
     judges: tuple[str, ...]
@@ -45,44 +48,16 @@ class Audit(Record):
     trials: tuple[Trial, ...] = ()
     # The modalities in which the reply cites so much that no control of equal size fits beside it.
     too_wide: tuple[Modality, ...] = ()
+    # The probability of the verdict, given the trials. None if the trials do not settle it.
+    confidence: float | None = None
 
 
-def share(trials: Sequence[Trial], kind: TrialKind, *outcomes: Outcome) -> float | None:
-    """How often trials of a kind came out in one of these ways. None if none came out at all."""
-    seen = [trial.outcome for trial in trials if trial.kind == kind and trial.outcome != "failed"]
+def share(audit: Audit, kind: TrialKind, *outcomes: Outcome) -> float | None:
+    """Return how often trials of a kind came out in one of these ways. None if all failed.
+
+    Only the trials that were fixed beforehand count. Whether more are asked depends on how those
+    came out, so a share of all of them would be biased.
+    """
+    seen = [t.outcome for t in audit.trials if t.kind == kind and t.outcome != "failed"]
+    seen = seen[: audit.terms.repeats or 1]
     return sum(outcome in outcomes for outcome in seen) / len(seen) if seen else None
-
-
-def decide(trials: Sequence[Trial], too_wide: Sequence[Modality], terms: AuditTerms) -> Audit:
-    verdict, reason = _verdict(trials, bool(too_wide), terms.margin)
-    return Audit(
-        verdict=verdict, reason=reason, terms=terms, trials=tuple(trials), too_wide=tuple(too_wide)
-    )
-
-
-def _verdict(trials: Sequence[Trial], wide: bool, margin: float) -> tuple[AuditVerdict | None, str]:
-    lost: dict[TrialKind, float] = {}
-    for kind in dict.fromkeys(trial.kind for trial in trials):
-        if (rate := share(trials, kind, "changed", "refused")) is None:
-            return None, next(trial.answer for trial in trials if trial.kind == kind)
-        lost[kind] = rate
-    noise = lost.get("repeat", 0.0)
-    if noise >= margin:
-        return "inconclusive", "The answer changes even when nothing is masked."
-    tested = "cited hidden" in lost
-    if tested and lost["cited hidden"] - max(lost["control hidden"], noise) >= margin - 1e-9:
-        enough = (
-            ", and holds on it alone" if lost["cited kept"] < margin else ", but needs more too"
-        )
-        return "relied on", f"The answer is lost without the cited evidence{enough}."
-    if tested and lost["cited hidden"] >= margin:
-        return "inconclusive", "The answer is lost under other masks too."
-    if lost["blind"] < margin:
-        return "prior-driven", "The same answer comes with nothing shown."
-    if tested and lost["cited kept"] >= margin:
-        return "wrong reasons", "The answer survives without the cited evidence, not on it alone."
-    if wide:
-        return "too wide to test", "It cites so much that no control of equal size fits beside it."
-    if tested:
-        return "redundant", "The cited evidence is enough, but the answer survives without it."
-    return "inconclusive", "It cites nothing that can be read."

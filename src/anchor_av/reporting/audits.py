@@ -26,7 +26,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
             "Shares of the audited replies, right or wrong. Relied on: the answer is lost without "
             "the cited evidence, and not under a control. Redundant: that evidence is enough but "
             "not needed. Wrong reasons: it is neither. Prior-driven: the same answer comes with "
-            "nothing shown, which a lucky guess also does."
+            "nothing shown."
         ],
     )
     yield Table(
@@ -38,7 +38,20 @@ def audit_tables(results: Results) -> Iterator[Table]:
             "In points. Necessity: how much more often the answer is lost with the cited evidence "
             "hidden than with a control hidden. Sufficiency: how much more often it holds on the "
             "cited evidence alone than on a control alone. Noise is how often it is lost with "
-            "nothing changed, and is the floor for both; a greedy local model has none to measure."
+            "only the order of the options changed, and is the floor for both. Only a reply's "
+            "first trial of each kind counts, or all under --repeats, since later ones are chosen "
+            "by their results."
+        ],
+    )
+    yield Table(
+        "audit-confidence",
+        "Confidence in the audit's verdicts",
+        ["Model", "Confidence", "Under 90%", "Unsettled", "Trials a reply"],
+        [[entrant.label, *_confidence(rows)] for entrant, rows in audited],
+        notes=[
+            "Confidence is the mean probability of a verdict, given its trials. The next columns "
+            "count replies. An unsettled one had trials that were too few or too mixed, and is "
+            "among the inconclusive."
         ],
     )
     trials: list[list[Cell]] = []
@@ -61,12 +74,23 @@ def _verdict_share(rows: Sequence[Row], verdict: str) -> Figure:
     return mean_figure(rows, value, "percent", counted=verdict == AUDIT_VERDICTS[0])
 
 
+def _confidence(rows: Sequence[Row]) -> list[Cell]:
+    tried = [(row, row.audit) for row in rows if row.audit and row.audit.trials]
+    settled = [row for row, audit in tried if audit.confidence]
+    return [
+        mean_figure(settled, lambda row: row.audit and row.audit.confidence, "percent"),
+        sum((audit.confidence or 1) < 0.9 for _, audit in tried),
+        sum(bool(audit.verdict) and not audit.confidence for _, audit in tried),
+        sum(len(audit.trials) for _, audit in tried) / len(tried) if tried else None,
+    ]
+
+
 def _effects(rows: Sequence[Row]) -> list[Cell]:
     def tried(kind: TrialKind) -> list[Row]:
         return [row for row in rows if row.audit and any(t.kind == kind for t in row.audit.trials)]
 
     def rate(kind: TrialKind, *outcomes: Outcome) -> Callable[[Row], float | None]:
-        return lambda row: share(row.audit.trials if row.audit else (), kind, *outcomes)
+        return lambda row: share(row.audit, kind, *outcomes) if row.audit else None
 
     def contrast(kind: TrialKind, control: TrialKind, *outcomes: Outcome) -> Figure:
         def value(row: Row) -> float | None:

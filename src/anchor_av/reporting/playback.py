@@ -77,6 +77,7 @@ def _trials(audit: Audit) -> dict[str, Any]:
     }
     return {
         "reason": audit.reason,
+        "confidence": audit.confidence,
         "too_wide": audit.too_wide,
         "kinds": {kind: trials for kind, trials in by_kind.items() if trials},
     }

@@ -19,6 +19,7 @@ from anchor_av.reporting.metrics import BOUNDS, METRICS, Unit
 from anchor_av.reporting.tables import Figure
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.store import RowKey, Store
+from anchor_av.scoring.audit.deciding import up_to_date
 from anchor_av.scoring.conciseness import conciseness, cut_points
 from anchor_av.scoring.scorer import current_scores
 
@@ -197,6 +198,7 @@ def _rows(
     for key, recipe, card in cards:
         # Rows of other conditions share a recipe where the item lacks their cue.
         audit = audits.get(recipe) if card.has_cue else None
+        audit = audit and up_to_date(audit, len(items[key.item].options))
         row = Row(key, recipe, items[key.item], *numbers[key.item], card, audit)
         rows.setdefault((key.model, key.condition), []).append(row)
     for own in rows.values():

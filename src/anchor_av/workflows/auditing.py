@@ -21,7 +21,8 @@ from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.sources import Library
 from anchor_av.running.store import RowKey, Store, open_store
-from anchor_av.scoring.audit.auditor import Auditor, planned_trials
+from anchor_av.scoring.audit.auditor import Auditor
+from anchor_av.scoring.audit.deciding import MOST_TRIALS
 from anchor_av.workflows.casting import Cast, listed
 from anchor_av.workflows.estimating import Basket
 from anchor_av.workflows.evaluation import require_positive
@@ -35,7 +36,7 @@ def audit(
     models: str | Iterable[str] = (),
     conditions: str | Iterable[str] = (),
     judges: str | Iterable[str] = (),
-    repeats: int = 3,
+    repeats: int | None = None,
     seed: int = 0,
     tags: Tags | None = None,
     limit: int | None = None,
@@ -50,7 +51,8 @@ def audit(
 ) -> Report:
     """Test each reply's own citations by asking again without them, and write the report.
 
-    A reply costs up to six times `repeats` further requests. The same call again resumes.
+    Each reply is asked again until its verdict is sure: about 12 times with four options, and at
+    most 40. The same call again resumes.
     The arguments that are not listed are those of `run`.
 
     Args:
@@ -59,8 +61,8 @@ def audit(
         conditions: Audit only these; by default all that leave the media unmarked.
         judges: Who compares open answers by meaning; by default those of an earlier audit, or
             else the run's panel.
-        repeats: Trials of each kind.
-        seed: Places the control masks.
+        repeats: Ask this many trials of each of the six kinds, however sure the verdict is.
+        seed: Places the control masks and orders the options.
         tags: Audit only the items that have these.
         limit: Audit only the first so many items.
     """
@@ -99,21 +101,35 @@ def audit(
         rules = configured.rules or info.rules
         terms = AuditTerms(repeats=repeats, seed=seed, margin=rules.audit_margin, judges=names)
         if dry_run:
-            basket = Basket(store, Forecast(protocol, templates), pace)
+            likely, most = (Basket(store, Forecast(protocol, templates), pace) for _ in range(2))
             for model, transcriber, tasks in sessions:
-                trials = list(planned_trials(tasks, model, store, rules, terms))
                 hearing = {model.name: transcriber} if transcriber else {}
-                basket.ask(trials, {model.name: model}, hearing, "trials")
+                planned = Auditor(model, store, rules, terms).planned_trials(tasks)
+                for basket, trials in zip((likely, most), planned, strict=True):
+                    basket.ask(trials, {model.name: model}, hearing, "trials")
             caveats = ["Verdicts on open answers that differ in wording are not counted."]
-            return basket.report(*(caveats if panel else ()), unplayable=skipped)
+            estimate = likely.report(*(caveats if panel else ()), unplayable=skipped)
+            return estimate if repeats else _with_most(estimate, most.report())
         caller = Caller(store, cast.models, pace)
+        # Money that runs out should leave whole verdicts, not the first trials of every reply.
+        together = concurrency if max_cost is not None and not batch else None
         for model, transcriber, tasks in sessions:
             hearing = {model.name: transcriber} if transcriber else {}
             asker = Asker({model.name: model}, hearing, protocol, templates, caller, cast.footage)
-            Auditor(asker, panel, store, rules, terms).audit(tasks)
+            Auditor(model, store, rules, terms).audit(tasks, asker, panel, together)
         caller.log_tally()
     written = report_questions([Path(run)], Output())
     return replace(written, complete=written.complete and not skipped)
+
+
+def _with_most(likely: Report, most: Report) -> Report:
+    note = (
+        "How often a reply is asked depends on its answers. The first table is the mean for a "
+        f"model that guesses when it cannot tell. This one has every reply reach {MOST_TRIALS} "
+        "trials, where asking stops."
+    )
+    table = replace(most.tables["estimate"], name="estimate-most", title="At most", notes=[note])
+    return replace(likely, tables={**likely.tables, table.name: table})
 
 
 def _auditable(

@@ -12,15 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anchor_av.core import spans
-from anchor_av.core.geometry import box_iou
 from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
-from anchor_av.media.painting import box_slices
 from anchor_av.media.pictures import Pixels
 from anchor_av.scoring.audit.footprints import Patches
 
 T = TypeVar("T")
 Motion = NDArray[np.float32]
+# Rows of x1, y1, x2, y2.
+Corners = NDArray[np.float64]
 
 _CANDIDATES = 120
 # Both masks are padded when they are applied, and must still not meet.
@@ -42,28 +42,40 @@ def visual_controls(
 ) -> list[Patches]:
     """The cited patches moved as one, in time, in place or in both. Empty if none fits."""
     free = [frame for frame in range(len(motion)) if frame not in cited]
-    candidates = []
+    own = [np.array(boxes, float) for boxes in cited.values()]
+    corners = np.concatenate(own)
+    # A candidate is the frames that the patches go to, and how far they move within a frame.
+    candidates: list[tuple[list[int], Corners]] = []
     for attempt in range(_CANDIDATES):
-        moved = _translated(cited, chance)
+        shift = _shift(corners, chance)
         if attempt % 2 and len(free) >= len(cited):
             first = chance.randrange(len(free))
-            frames = (*free[first:], *free[:first])
-            candidates.append(dict(zip(frames, moved.values(), strict=False)))
-        elif not any(box_iou(a, b) for f in cited for a in cited[f] for b in moved[f]):
-            candidates.append(moved)
+            candidates.append(([*free[first:], *free[:first]][: len(cited)], shift))
+        elif not any(_overlap(boxes, boxes + shift) for boxes in own):
+            candidates.append((list(cited), shift))
+    # With running sums, the motion in a box of any size takes four look-ups.
+    sums = np.pad(motion.cumsum(axis=1, dtype=float).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
+    size = np.tile(motion.shape[:0:-1], 2)
 
-    def liveliness(patches: Patches) -> float:
-        return sum(
-            float(motion[frame][box_slices(box, motion.shape[1:])].sum())
-            for frame, boxes in patches.items()
-            for box in boxes
+    def liveliness(frames: list[int], shift: Corners) -> float:
+        at = np.repeat(frames, [len(boxes) for boxes in own])
+        edges = ((corners + shift) * size).round(6)
+        x1, y1 = np.floor(edges[:, :2]).astype(int).T
+        x2, y2 = np.ceil(edges[:, 2:]).astype(int).T
+        return float(
+            (sums[at, y2, x2] - sums[at, y1, x2] - sums[at, y2, x1] + sums[at, y1, x1]).sum()
         )
 
     # To the nearest tenth, or one place would win every time and the controls would be copies.
-    target = liveliness(cited) + 1
-    return _best(
-        candidates, lambda patches: (round(abs((liveliness(patches) + 1) / target - 1), 1),), count
-    )
+    target = liveliness(list(cited), np.zeros(4)) + 1
+    best = _best(candidates, lambda c: (round(abs((liveliness(*c) + 1) / target - 1), 1),), count)
+    return [
+        {
+            frame: tuple(map(tuple, (boxes + shift).tolist()))
+            for frame, boxes in zip(frames, own, strict=True)
+        }
+        for frames, shift in best
+    ]
 
 
 def sound_controls(
@@ -91,18 +103,20 @@ def sound_controls(
     return _best(candidates, mismatch, count)
 
 
-def _translated(patches: Patches, chance: random.Random) -> Patches:
-    corners = np.array([box for boxes in patches.values() for box in boxes])
+def _shift(corners: Corners, chance: random.Random) -> Corners:
+    """A random move that keeps all the boxes in the frame."""
     lows, highs = -corners[:, :2].min(axis=0), 1 - corners[:, 2:].max(axis=0)
     # A large box clears its own place only at the very edge, which chance alone would never hit.
     dx, dy = (
         float(np.clip(chance.uniform(low - (high - low) / 8, high + (high - low) / 8), low, high))
         for low, high in zip(lows, highs, strict=True)
     )
-    return {
-        frame: tuple((x1 + dx, y1 + dy, x2 + dx, y2 + dy) for x1, y1, x2, y2 in boxes)
-        for frame, boxes in patches.items()
-    }
+    return np.array([dx, dy, dx, dy])
+
+
+def _overlap(these: Corners, those: Corners) -> bool:
+    starts = np.maximum(these[:, None, :2], those[:, :2])
+    return bool((np.minimum(these[:, None, 2:], those[:, 2:]) > starts).all(axis=2).any())
 
 
 def _stretch(free: Sequence[Span], skip: float, length: float) -> list[Span]:

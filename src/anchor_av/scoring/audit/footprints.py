@@ -1,12 +1,21 @@
 """What a reply's citations cover of the frames and the sound that were really sent."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import nsmallest
+from pathlib import Path
+
+import numpy as np
 
 from anchor_av.core import spans
 from anchor_av.core.geometry import WHOLE_FRAME, area
 from anchor_av.core.items import Xyxy
 from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
+from anchor_av.media.frames import sample_frames
+from anchor_av.media.painting import box_slices
+from anchor_av.media.workers import guarded
+from anchor_av.scoring.audit import following
 from anchor_av.scoring.evidence import Citation, Cited
 
 # Boxes by the index of the frame that they lie on.
@@ -16,6 +25,11 @@ Patches = dict[int, tuple[Xyxy, ...]]
 _LABEL_ROUNDING = 0.051
 # A cited point stands for a square of this side around it.
 _POINT_SIDE = 0.2
+# Boxes are followed into a frame from this many of their step's boxed frames, the nearest.
+_MOST_KEYS = 8
+# More boxes than this on one frame are joined on a grid, which bounds all later work on them.
+_MOST_BOXES = 16
+_GRID = 32
 
 
 @dataclass(frozen=True)
@@ -24,10 +38,11 @@ class Footprint:
     sound: tuple[Span, ...] = ()
 
 
-def footprint_of(cited: Cited, shown: Shown) -> Footprint | None:
+def footprint_of(cited: Cited, shown: Shown, media: Path) -> Footprint | None:
     """None if the reply cites nothing, or if part of what it cites cannot be read.
 
     Masking only the readable part would blame the model for evidence that was left in place.
+    Raises `MediaError` if the frames that a box has to be followed through cannot be decoded.
     """
     if cited.unreadable("visual") or cited.unreadable("audio"):
         return None
@@ -35,7 +50,7 @@ def footprint_of(cited: Cited, shown: Shown) -> Footprint | None:
         return None
     patches: dict[int, list[Xyxy]] = {}
     for citation in cited.citations:
-        for frame, box in _patches(citation, shown):
+        for frame, box in _patches(citation, shown, media):
             patches.setdefault(frame, []).append(box)
     heard = cited.spans("audio") if shown.sound != "none" else []
     if shown.sound == "subtitles":
@@ -43,12 +58,12 @@ def footprint_of(cited: Cited, shown: Shown) -> Footprint | None:
         lines = [(line.start, line.end) for line in shown.transcript]
         heard = heard + [line for line in lines if spans.intersect([line], heard)]
     return Footprint(
-        {frame: tuple(dict.fromkeys(boxes)) for frame, boxes in sorted(patches.items())},
+        {frame: _joined(boxes) for frame, boxes in sorted(patches.items())},
         tuple(spans.intersect(heard, [shown.window])),
     )
 
 
-def _patches(citation: Citation, shown: Shown) -> list[tuple[int, Xyxy]]:
+def _patches(citation: Citation, shown: Shown, media: Path) -> list[tuple[int, Xyxy]]:
     """Each box throughout its step's spans; whole frames for a visual step with no usable box."""
     times = shown.frame_seconds
     if not times:
@@ -65,13 +80,50 @@ def _patches(citation: Citation, shown: Shown) -> list[tuple[int, Xyxy]]:
             nearest(sum(part) / 2) for part in spans.intersect([span], [shown.window])
         ]
     found = []
+    keys: dict[int, list[Xyxy]] = {}
     for box in citation.boxes:
         if box.xyxy and box.seconds is not None:
             own = [nearest(box.seconds)] if spans.covers([shown.window], box.seconds) else []
             found += [(frame, _with_area(box.xyxy)) for frame in during + own]
+            keys.setdefault(nearest(box.seconds), []).append(_with_area(box.xyxy))
     if citation.cue == "visual" and (not found or any(box.xyxy is None for box in citation.boxes)):
         return found + [(frame, WHOLE_FRAME) for frame in during]
-    return found
+    return [*found, *_followed(keys, during, times, media)]
+
+
+def _followed(
+    keys: dict[int, list[Xyxy]], during: Sequence[int], times: Sequence[float], media: Path
+) -> Iterator[tuple[int, Xyxy]]:
+    """Where the contents of the boxes in `keys` have gone in the frames `during` their step."""
+    needed = sorted({*keys, *during})
+    if not keys or len(needed) < 2:
+        return
+    frames = guarded(sample_frames, media, [times[index] for index in needed], following.SIDE)
+    pixels = {index: frame.pixels for index, frame in zip(needed, frames, strict=True)}
+    for frame in dict.fromkeys(during):
+        distances = ((abs(times[key] - times[frame]), key) for key in keys if key != frame)
+        for _, key in nsmallest(_MOST_KEYS, distances):
+            yield from (
+                (frame, b) for b in following.escapes(keys[key], pixels[key], pixels[frame])
+            )
+
+
+def _joined(boxes: Sequence[Xyxy]) -> tuple[Xyxy, ...]:
+    """The distinct boxes or, if they are many, rectangles of the grid cells that they touch."""
+    distinct = tuple(dict.fromkeys(boxes))
+    if len(distinct) <= _MOST_BOXES:
+        return distinct
+    cells = np.zeros((_GRID, _GRID), bool)
+    for box in distinct:
+        cells[box_slices(box, cells.shape)] = True
+    joined = []
+    for top, left in np.argwhere(cells).tolist():
+        if cells[top, left]:
+            right = left + int(cells[top, left:].cumprod().sum())
+            bottom = top + int(cells[top:, left:right].all(axis=1).cumprod().sum())
+            cells[top:bottom, left:right] = False
+            joined.append((left / _GRID, top / _GRID, right / _GRID, bottom / _GRID))
+    return tuple(joined)
 
 
 def _with_area(box: Xyxy) -> Xyxy:

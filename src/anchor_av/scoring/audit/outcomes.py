@@ -3,7 +3,6 @@
 import re
 
 from anchor_av.core.audits import Outcome
-from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.scoring.answers import read_reply
@@ -21,10 +20,10 @@ _RESERVATION = re.compile(r"\b(?:(?<!sorry )(?<!apologize )but|though|although|h
 
 
 def answer_in(item: Item, reply: Reply) -> str | None:
-    """The answer as text, an option with its letter. None if the reply declines or gives none."""
+    """The answer as text, an option without its letter. None if it declines or gives none."""
     reading = read_reply(item, reply)
     if reading.choice is not None:
-        return lettered_options(item.options)[reading.choice]
+        return item.options[reading.choice]
     if reading.answer is None or declines(reading.answer):
         return None
     return reading.answer

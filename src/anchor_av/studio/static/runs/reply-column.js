@@ -86,7 +86,8 @@ function auditPart({ audit, trials }) {
   const wide = trials.too_wide.map(
     (/** @type {string} */ cue) => ` The ${cue} citation is too wide for a control.`,
   );
-  return part(`Audit: ${audit}`, h("p", { class: "reason" }, trials.reason, wide), facts(rows));
+  const sure = trials.confidence ? `, ${Math.floor(100 * trials.confidence)}% sure` : "";
+  return part(`Audit: ${audit}${sure}`, h("p", { class: "reason" }, trials.reason, wide), facts(rows));
 }
 
 /** @param {any} shown */
