@@ -173,6 +173,8 @@ def test_a_box_is_checked_only_where_the_reference_knows_the_place(seconds, expe
         ("Question: What is it? (q)\nCite times.", False),
         ("Question: What is it? (q)\nCite times, but do not give boxes.", False),
         ("[1s - 2s] Open the box.\nQuestion: What is it? (q)\nCite times.", False),
+        ("Cite times. Boxes are not needed.", False),
+        ("Do not give quotes, boxes or points.", False),
         ("Question: What is it? (q)\nDo not guess. Give a bounding box.", True),
     ],
 )
@@ -180,6 +182,37 @@ def test_boxes_count_only_if_the_prompt_that_was_sent_asked_for_them(prompt, ask
     lines = [{"start": 1, "end": 2, "text": "Open the box."}]
     card = score(reply(box=None), prompt=prompt, transcript=lines)
     assert (card.finding == "grounded", "box_iou" in card.scores) == (not asked, asked)
+
+
+@pytest.mark.parametrize(
+    ("box", "expected"), [(BOX, "grounded"), ("[0, 0, 999, 999]", "cites elsewhere")]
+)
+def test_a_box_just_outside_the_evidence_is_checked_at_its_edge(box, expected):
+    keys = [SEEN["boxes"][0] | {"seconds": seconds} for seconds in (1, 2)]
+    assert score(reply(box=f"{box} at 2.25s"), [SEEN | {"boxes": keys}]).finding == expected
+
+
+@pytest.mark.parametrize(("others", "expected"), [(1, "grounded"), (2, "cites elsewhere")])
+def test_one_box_is_excused_for_a_step_that_has_none(others, expected):
+    wrong = (f"\n- Box: [{600 + n}, 600, 900, 900] at 1.5s" for n in range(others))
+    boxes = f"{BOX} at 1.5s" + "".join(wrong)
+    assert score(reply(box=boxes), [SEEN, seen([1, 2])]).finding == expected
+
+
+def test_citing_a_step_that_has_only_a_box_is_no_fault():
+    untimed = {"cue": "visual", "boxes": [SEEN["boxes"][0] | {"seconds": 7.25}]}
+    assert score(reply(seen="1s - 2s, 7s - 8s"), [SEEN, untimed]).finding == "grounded"
+
+
+def test_at_random_keeps_a_sight_and_its_sound_together():
+    draw, cards = random.Random(0), []
+    for _ in range(300):
+        start, guess = draw.uniform(0, 7), draw.uniform(0, 9)
+        steps = [seen([start, start + 3]), {"cue": "audio", "spans": [[start, start + 3]]}]
+        times = f"{guess:.2f}s - {guess + 1:.2f}s"
+        cards.append(score(reply(seen=times, box=None, heard=times), steps, audible=[(0, 10)]))
+    real, expected = (fmean(c.scores[n] for c in cards) for n in ("grounded", "random_grounded"))
+    assert real == pytest.approx(expected, abs=0.05)
 
 
 def test_a_time_with_no_modality_belongs_to_the_only_one_sent_or_referenced():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import anchor_av
 from anchor_av.media.sound import SAMPLE_RATE
@@ -168,6 +169,37 @@ def test_a_witness_gets_the_cited_lines_of_a_transcript(run, server):
     assert rows()[0]["finding"] == "grounded"
 
 
+def test_a_few_instants_do_not_show_the_witness_the_whole_transcript(run, server):
+    lines = [{"start": n, "end": n + 1, "text": "It is red."} for n in range(8)]
+    settings = anchor_av.Settings(audio="subtitles")
+    run(reply(seen=None, heard="1s, 3s, 5s, 7s"), question(subtitles=lines), settings=settings)
+    assert (rows()[0]["finding"], server.to("w")) == ("unsupported", [])
+
+
+@pytest.mark.parametrize(("heard", "figure"), [("0s - 8s", 0.5), ("5s - 6s", "50.0% to 100.0%")])
+def test_citing_a_sound_does_not_hide_a_miss_from_a_deaf_witness(run, heard, figure):
+    write_clip("clip.mp4", seconds=8, draw=draw, sound=tone(8))
+    Path("anchor.toml").write_text('[models."openai/m"]\ninputs = ["text", "image", "audio"]')
+    astray = reply(seen="3s - 4s", box=f"{BOX} at 3.25s", heard=heard)
+    items = (question(id, reference=[]) for id in ("true", "false"))
+    report = run(lambda request: ELSEWHERE if "(true)" in request.text else astray, *items)
+    assert report.value("gap", "Grounded") == figure
+
+
+def test_a_box_in_the_middle_of_a_still_picture_gets_a_control(run):
+    pixels = np.full((120, 160, 3), 20, np.uint8)
+    pixels[44:76, 56:104] = RED
+    Image.fromarray(pixels).save("still.png")
+    run(reply(seen="N/A", box="[300, 300, 700, 700]"), question(media="still.png", reference=[]))
+    assert rows()[0]["finding"] == "grounded"
+
+
+def test_verdicts_are_reported_even_if_none_gives_a_figure(run, server):
+    server.models["w"] = lambda request: choosing(request, "red")
+    report = run(ASTRAY, question(reference=[]))
+    assert (report.value("witness", "Undecided"), report.value("gap", "Grounded")) == (1, None)
+
+
 def test_the_dry_run_counts_the_calls_and_nothing_is_bought_twice(run, server, anchor):
     estimate = run(ELSEWHERE, dry_run=True)
     assert estimate.value("estimate", "Requests", "openai/w") == 12
@@ -196,6 +228,7 @@ def test_a_failed_witness_is_counted_and_asked_again(run, server):
     report = run(ELSEWHERE)
     assert (report.complete, rows()[0]["finding"]) == (False, "cites elsewhere")
     assert cell(report, "failures", "Of") == "witness for openai/m"
+    assert "upper bound" in report.tables["gap"].title
     server.models["w"] = looking
     assert (run(ELSEWHERE).complete, rows()[0]["finding"]) == (True, "grounded")
 

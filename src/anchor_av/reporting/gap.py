@@ -22,7 +22,10 @@ def gap_tables(results: Results) -> Iterator[Table]:
     entrants = [
         entrant
         for entrant in results.entrants
-        if any(row.applies("grounded") or row.card.finding for row in entrant.rows)
+        if any(
+            row.applies("grounded") or row.card.finding or row.card.testimony
+            for row in entrant.rows
+        )
     ]
     if not entrants:
         return
@@ -112,7 +115,9 @@ def _main_table(entrants: Sequence[Entrant]) -> Table:
             "Not shown: replies whose evidence was never sent. They are in no other column. The "
             "run's command with --dry-run names the setting that would send it."
         )
-    title = "Faithfulness gap" if all(witnessed) else "Faithfulness gap (an upper bound)"
+    said = (row.card.testimony for entrant in entrants for row in entrant.rows)
+    settled = all(witnessed) and all(one.verdict for one in said if one)
+    title = "Faithfulness gap" if settled else "Faithfulness gap (an upper bound)"
     return Table("gap", title, columns, rows, notes=notes)
 
 
@@ -120,7 +125,7 @@ def _shares(rows: Sequence[Row], parts: Sequence[Finding]) -> list[Cell]:
     """The columns of `_SUMMARY`, then right and grounded, then the `parts` of the gap."""
     names = ("correct", "grounded", "baseline_grounded", "random_grounded")
     right, grounded, vague, chance = score_matrix(rows, names).T
-    findings = np.array([row.card.finding or "" for row in rows])
+    findings = np.array([row.card.finding or "" for row in rows], str)
     marked = np.array([row.applies("correct") for row in rows], bool)
     # So that the columns add up, Right is over the replies whose grounding is known.
     right = np.where(np.isnan(grounded), np.nan, right)

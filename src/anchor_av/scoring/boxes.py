@@ -18,7 +18,7 @@ from anchor_av.scoring.evidence import cited_in
 _CONVENTIONS: tuple[BoxConvention, ...] = get_args(BoxConvention)
 _BOX = re.compile(r"\bb?box(?:es|_2d)?\b", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|never|without|omit|leave out)\b|n['’]t\b", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[.;,\n]")
+_SENTENCE_END = re.compile(r"[.;!\n]")
 _REPLIES_TO_FIT = 200
 
 
@@ -39,8 +39,8 @@ def asked_for_boxes(item: Item, response: Response) -> bool:
     prompt = shown.prompt
     for text in sorted(filter(_BOX.search, quoted), key=len, reverse=True):
         prompt = prompt.replace(text, "", 1)
-    before = (prompt[: found.start()].rpartition("\n")[2] for found in _BOX.finditer(prompt))
-    return any(not _DENIAL.search(_CLAUSE_END.split(words)[-1]) for words in before)
+    sentences = filter(_BOX.search, _SENTENCE_END.split(prompt))
+    return any(not _DENIAL.search(sentence) for sentence in sentences)
 
 
 def better_convention(

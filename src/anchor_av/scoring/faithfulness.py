@@ -5,6 +5,7 @@ The measure is NExT-GQA's intersection over prediction, taken at the resolution 
 
 import random
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -56,11 +57,15 @@ class Target:
             cue: [span for choice in timed for s in choice if s.cue == cue for span in s.spans]
             for cue in MODALITIES
         }
+        # Boxes with no span say where an object is, but not for how long it can be seen.
+        self._boxes_alone = self.has_boxes and not true["visual"]
+        if true["visual"]:
+            untimed = (step for step in reference.steps if step.boxes and not step.spans)
+            true["visual"] += [span for step in untimed for span in self._at_its_boxes(step).spans]
+        self._seen = spans.merge(true["visual"])
         self._evidence = {cue: self._scales[cue].evidence(true[cue]) for cue in MODALITIES}
         self._near = {cue: self._scales[cue].surroundings(true[cue]) for cue in MODALITIES}
         self._steps = [list(self._places(choice)) for choice in timed]
-        # Boxes with no span say where an object is, but not for how long it can be seen.
-        self._boxes_alone = self.has_boxes and not true["visual"]
         self.exists = bool(self._steps or self._boxes_alone or reference.cut_off)
         # Each step of which nothing was sent, with its alternatives.
         self.unsent = [c for c, sent in zip(timed, self._steps, strict=True) if not sent]
@@ -97,12 +102,20 @@ class Target:
         """How often these citations pass when each is moved to a random time and place."""
         times, boxes, draw = _readable_times(cited), cited.boxes, random.Random(seed)
         times = {cue: _distinct(own) for cue, own in times.items() if self.needs(cue)}
+        seen, heard = times.get("visual", []), times.get("audio", [])
+        # A sound that is cited with a sight stays with it, as one guess at when both happen.
+        partners = [_overlapped(seen, span) for span in heard]
         passed, phase = 0, draw.random()
         for number in range(_RANDOM_PLACINGS):
             # The first span sweeps the clip evenly, which varies far less than drawing its place.
-            places = chain([(number + phase) / _RANDOM_PLACINGS], iter(draw.random, None))
-            moved = {cue: [self._moved(s, next(places)) for s in own] for cue, own in times.items()}
-            moves = list(zip(times.get("visual", ()), moved.get("visual", ()), strict=True))
+            fresh = chain([(number + phase) / _RANDOM_PLACINGS], iter(draw.random, None))
+            places = [next(fresh) for _ in seen]
+            others = (next(fresh) if index is None else places[index] for index in partners)
+            moved: _Times = {
+                "visual": list(map(self._moved, seen, places)),
+                "audio": list(map(self._moved, heard, others)),
+            }
+            moves = list(zip(seen, moved["visual"], strict=True))
             passed += passes(self._share(moved, (self._placed(box, moves, draw) for box in boxes)))
         return passed / _RANDOM_PLACINGS
 
@@ -112,20 +125,39 @@ class Target:
         None if there are boxes on the evidence, but only at moments where its place is not known.
         """
         found: list[tuple[CitedBox, Sequence[Xyxy]]] = []
-        excused = False
+        excused, claimed = False, Counter[float]()
         for box in boxes:
             if box.xyxy is None or box.seconds is None:
                 found.append((box, ()))
                 continue
-            known = self._boxes_at(box.seconds, held=False)
-            # It may be meant for another object, whose place is not known at this moment.
-            partial = len(known) < len(self._boxes_at(box.seconds))
-            if known and (not partial or passes(geometry.share_inside(box.xyxy, known))):
+            seconds = self._on_evidence(box.seconds)
+            known = self._boxes_at(box.seconds if seconds is None else seconds, held=False)
+            if known and (seconds is None or passes(geometry.share_inside(box.xyxy, known))):
                 found.append((box, known))
-            elif not self._boxes_alone:
-                frame = self._scales["visual"].cited([(box.seconds, box.seconds)])
-                excused = excused or bool(spans.intersect(frame, self._near["visual"]))
+            elif seconds is not None:
+                # It may be meant for another object, whose place is not known at this moment.
+                claimed[seconds] += 1
+                if known and claimed[seconds] > self._unplaced_objects(seconds):
+                    found.append((box, known))
+                else:
+                    excused = True
         return None if excused and not found else found
+
+    def _on_evidence(self, seconds: float) -> float | None:
+        """The moment of the visual evidence that a box stands for; None if it is not near any."""
+        frame = self._scales["visual"].cited([(seconds, seconds)])
+        if not spans.intersect(frame, self._near["visual"]):
+            return None
+        nearest = (min(max(seconds, start), end) for start, end in self._seen)
+        return min(nearest, key=lambda moment: abs(moment - seconds))
+
+    def _unplaced_objects(self, seconds: float) -> int:
+        """How many things the reference speaks of at a moment, without knowing where they are."""
+        count = len(self._boxes_at(seconds)) - len(self._boxes_at(seconds, held=False))
+        if self.reference.loose_boxes:
+            return count
+        unboxed = (s for s in self.reference.steps if s.cue == "visual" and not s.boxes)
+        return count + sum(spans.covers(step.spans, seconds) for step in unboxed)
 
     def _share(self, times: _Times, boxes: Iterable[CitedBox]) -> float:
         cited = {cue: self._scales[cue].cited(own) for cue, own in times.items()}
@@ -212,8 +244,14 @@ def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
     return {cue: [] if cited.unreadable(cue) else own for cue, own in times.items()}
 
 
+def _overlapped(ordered: Sequence[Span], span: Span) -> int | None:
+    """The index of one of the disjoint, ordered spans that this one overlaps."""
+    index = bisect_right(ordered, span[1], key=lambda other: other[0]) - 1
+    return index if index >= 0 and ordered[index][1] >= span[0] else None
+
+
 def _distinct(written: Sequence[Span]) -> list[Span]:
     """The spans in order, with those that overlap joined. An instant in none of them stays."""
     lasting = spans.merge(written)
-    instants = {s for s in written if s[0] == s[1] and not spans.covers(lasting, s[0])}
+    instants = {s for s in written if s[0] == s[1] and _overlapped(lasting, s) is None}
     return sorted([*lasting, *instants])

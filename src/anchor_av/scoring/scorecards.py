@@ -116,7 +116,7 @@ def score_response(item: Item, response: Response, terms: Terms, has_cue: bool =
     finding, testimony = grounding.finding, None
     if terms.examiner and grounding.examination:
         testimony = terms.examiner.testimony(grounding.examination)
-        finding = _witnessed(marks, finding, testimony)
+        finding = _witnessed(marks, finding, testimony, grounding.examination)
     if finding and finding != "not shown":
         marks.scores["grounded"] = float(finding == "grounded")
     return Scorecard(
@@ -225,10 +225,13 @@ def _by_reference(marks: Marks, cited: Cited, target: Target, seed: str) -> Find
     return "unreadable" if citing == "unreadable" else "cites nothing"
 
 
-def _witnessed(marks: Marks, finding: Finding | None, testimony: Testimony) -> Finding | None:
+def _witnessed(
+    marks: Marks, finding: Finding | None, testimony: Testimony, examination: Examination
+) -> Finding | None:
     """The finding once the witness has spoken. Where it cannot decide, the reference's stands."""
     if testimony.verdict in (None, "undecided"):
-        if finding is None and testimony.verdict is None:
+        # Left out unseen, such replies would let a model drop its misses by citing a sound.
+        if finding is None and (testimony.verdict is None or examination.handicap):
             marks.withhold(["grounded"], "verdict failed")
         return finding
     # The control is a citation at random too, so the witness's mistakes show in the baseline.

@@ -158,7 +158,9 @@ def _parts(
         for shot, still in zip(extract.shots, footage.stills(reel, stretch), strict=True):
             jpeg, seconds = still.jpeg, round(shot.seconds - origin, 2)
             if WHOLE_FRAME not in shot.kept:
-                jpeg = encode_jpeg(painted(decode_picture(jpeg), Paint(kept=shot.kept)))
+                jpeg = encode_jpeg(
+                    painted(decode_picture(jpeg), Paint(kept=shot.kept, hidden=shot.hidden))
+                )
             parts += [f"Frame at {seconds}s:"] if source.info.kind == "video" else []
             parts.append(Picture(jpeg, seconds))
     for start, end in extract.sound if source.info.has_sound else ():

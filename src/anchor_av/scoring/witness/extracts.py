@@ -25,6 +25,7 @@ _Crops = dict[int, list[Xyxy]]
 MOST_FRAMES = 8
 MOST_SOUNDS = 8
 LONGEST_SOUND_SECONDS = 30
+_FEW_LINES = 2
 # The frames of a reply that was made elsewhere are not known, so they are taken at this rate.
 _UNRECORDED_FPS = 2
 # A cited point stands for a square of this side around it.
@@ -32,10 +33,11 @@ _POINT_SIDE = 0.2
 
 
 class Shot(Record):
-    """One frame, grey except for `kept`."""
+    """One frame, grey except for `kept`, and grey in `hidden` too."""
 
     seconds: float
     kept: tuple[Xyxy, ...]
+    hidden: tuple[Xyxy, ...] = ()
 
 
 class Extract(Record):
@@ -55,34 +57,42 @@ def extracts_of(
     """
     chance = random.Random(seed)
     shots = _shots(cited, shown, rules, witness.max_frames, chance)
+    own, control = Extract(shots=shots[0]), Extract(shots=shots[1])
+    changes: Sequence[dict[str, object]] = ({}, {})
+    if shown.sound in ("transcript", "subtitles"):
+        changes = [{"lines": tuple(each)} for each in _lines(cited, shown, rules, chance)]
+    elif witness.hears and (heard := cited_sound(cited, shown)):
+        for elsewhere in sound_controls(heard, shown, 1, chance):
+            changes = [{"sound": tuple(each)} for each in (heard, _sounds(elsewhere))]
+    return own.model_copy(update=changes[0]), control.model_copy(update=changes[1])
+
+
+def cited_sound(cited: Cited, shown: Shown) -> list[Span]:
+    """The cited sound, if the model heard any there and there is room for a control."""
     heard = spans.intersect(cited.spans("audio"), [shown.window])
-    in_words = shown.sound in ("transcript", "subtitles")
-    elsewhere: Sequence[Span] = ()
-    if heard and (in_words or (witness.hears and had_sound(shown))):
-        heard = _sounds(heard) if 2 * spans.length(heard) <= spans.length([shown.window]) else []
-        elsewhere = next(iter(sound_controls(heard, shown, 1, chance)), ()) if heard else ()
-    if not elsewhere:
-        return Extract(shots=shots[0]), Extract(shots=shots[1])
-    if not in_words:
-        return Extract(shots=shots[0], sound=tuple(heard)), Extract(
-            shots=shots[1], sound=tuple(_sounds(elsewhere))
-        )
-    said, others = (
-        [
-            line
-            for line in shown.transcript
-            if holds((line.start, line.end), own, rules.slack_seconds)
-        ]
-        for own in (heard, elsewhere)
-    )
-    return Extract(shots=shots[0], lines=tuple(said)), Extract(
-        shots=shots[1], lines=tuple(line for line in others if line not in said)
-    )
+    if shown.recorded and not (shown.sound == "native" and spans.intersect(heard, shown.audible)):
+        return []
+    return _sounds(heard) if _leaves_half(heard, shown) else []
 
 
-def had_sound(shown: Shown) -> bool:
-    """Whether the model heard the sound itself, or may have."""
-    return shown.sound == "native" or not shown.recorded
+def _lines(
+    cited: Cited, shown: Shown, rules: Rules, chance: random.Random
+) -> tuple[Sequence[Line], Sequence[Line]]:
+    """The cited lines, and as many others in a row if there are as many."""
+    heard, said, free = cited.spans("audio"), list[Line](), list[Line]()
+    for line in shown.transcript:
+        (said if holds((line.start, line.end), heard, rules.slack_seconds) else free).append(line)
+    # A clip may have only a line or two, and those may be all its evidence.
+    too_many = len(said) > max(_FEW_LINES, len(free))
+    if not said or too_many or not _leaves_half([(one.start, one.end) for one in said], shown):
+        return (), ()
+    said, first = _spread(said, MOST_SOUNDS), chance.randrange(len(free) or 1)
+    others = [*free[first:], *free[:first]][: len(said)]
+    return said, sorted(others, key=lambda line: line.start)
+
+
+def _leaves_half(cited: Sequence[Span], shown: Shown) -> bool:
+    return 2 * spans.length(cited) <= spans.length([shown.window])
 
 
 def _shots(
@@ -100,14 +110,21 @@ def _shots(
     first = _spread(sorted(boxed), most)
     picked = sorted(first + _spread(sorted(crops.keys() - boxed), most - len(first)))
     chosen = {number: crops[number] for number in picked}
-    control = _moved_in_frame(chosen, chance) or _moved_in_time(
-        chosen, crops, len(frames.times), chance
-    )
+    corners = _in_corners(chosen, chance)
+    clear = (moved for moved in corners if not _overlaps(chosen, moved))
+    control = next(clear, None) or _moved_in_time(chosen, crops, len(frames.times), chance)
+    covered: _Crops = {}
+    if not control and all(geometry.share_inside(WHOLE_FRAME, b) <= 0.5 for b in chosen.values()):
+        # A box in the middle of the frame clears no corner, so the overlap is covered up.
+        control, covered = next(iter(corners), {}), chosen
     if not control:
         return (), ()
     own, other = (
-        tuple(Shot(seconds=frames.times[n], kept=tuple(each[n])) for n in sorted(each))
-        for each in (chosen, control)
+        tuple(
+            Shot(seconds=frames.times[n], kept=tuple(kept[n]), hidden=tuple(hidden.get(n, ())))
+            for n in sorted(kept)
+        )
+        for kept, hidden in ((chosen, _Crops()), (control, covered))
     )
     return own, other
 
@@ -136,23 +153,26 @@ def _crops(cited: Cited, frames: Frames) -> tuple[_Crops, set[int]]:
     return {number: list(dict.fromkeys(boxes)) for number, boxes in crops.items()}, boxed
 
 
-def _moved_in_frame(crops: _Crops, chance: random.Random) -> _Crops:
-    """The boxes moved as one to a corner of their frames, clear of themselves. Empty if none is."""
+def _in_corners(crops: _Crops, chance: random.Random) -> list[_Crops]:
+    """The boxes moved as one to each corner of their frames, in a random order."""
     boxes = [box for own in crops.values() for box in own]
     if not boxes:
-        return {}
+        return []
     across, down = (
         (-min(box[axis] for box in boxes), 1 - max(box[axis + 2] for box in boxes))
         for axis in (0, 1)
     )
-    for dx, dy in chance.sample([(dx, dy) for dx in across for dy in down], 4):
-        moved = {
+    return [
+        {
             number: [(x1 + dx, y1 + dy, x2 + dx, y2 + dy) for x1, y1, x2, y2 in own]
             for number, own in crops.items()
         }
-        if not any(geometry.box_iou(a, b) for n in crops for a in crops[n] for b in moved[n]):
-            return moved
-    return {}
+        for dx, dy in chance.sample([(dx, dy) for dx in across for dy in down], 4)
+    ]
+
+
+def _overlaps(crops: _Crops, moved: _Crops) -> bool:
+    return any(geometry.box_iou(a, b) for n in crops for a in crops[n] for b in moved[n])
 
 
 def _moved_in_time(chosen: _Crops, cited: _Crops, count: int, chance: random.Random) -> _Crops:

@@ -15,7 +15,7 @@ from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.cases import Case
 from anchor_av.scoring.evidence import Cited
 from anchor_av.scoring.panel import verdicts_on
-from anchor_av.scoring.witness.extracts import Extract, extracts_of, had_sound
+from anchor_av.scoring.witness.extracts import Extract, cited_sound, extracts_of
 
 # With four options, a witness that guesses is right every time once in 256.
 ORDERS = 4
@@ -77,7 +77,7 @@ class Examiner:
             return Examination(handicap="Neither the item nor the reply has an answer to look for.")
         media = self.digests.get(item.id, item.media)
         own, control = extracts_of(cited, shown, self.rules, self.witness, media + item.question)
-        deaf = cited.spans("audio") and had_sound(shown) and not self.witness.hears
+        deaf = not self.witness.hears and cited_sound(cited, shown)
         handicap = "The reply cites sound, which the witness cannot hear." if deaf else ""
         if own == _NOTHING:
             return Examination(handicap=handicap)
