@@ -1,10 +1,11 @@
 """How often a witness is wrong about citations that are known to be true or false.
 
-Usage: python benchmarks/witness_errors.py FOLDER WITNESS ITEMS [REPLIES]
+Usage: python benchmarks/witness_errors.py FOLDER WITNESS FRAMES ITEMS [REPLIES]
 
 A scripted model cites each item's reference, and another cites as much from elsewhere. The
-reference is then taken away, so that the witness is asked about every reply. REPLIES is a file of
-`item` and `text` to use as the true citations instead. The same command resumes.
+reference is then taken away, so that the witness is asked about every reply. It is shown at most
+FRAMES frames. REPLIES is a file of `item` and `text` to use as the true citations instead. The same
+command resumes.
 """
 
 import json
@@ -50,7 +51,7 @@ def false_reply(item):
     return "".join(cues) + f"Final Answer: {item.answer}"
 
 
-def main(folder, witness, data, replies=None):
+def main(folder, witness, frames, data, replies=None):
     folder, items = Path(folder), anchor_av.load(data)
     folder.mkdir(parents=True, exist_ok=True)
     true = {item.id: true_reply(item) for item in items}
@@ -61,7 +62,10 @@ def main(folder, witness, data, replies=None):
     print(f"| Citations | Replies | {' | '.join(VERDICTS)} | failed |")
     with Server() as server:
         config = folder / "anchor.toml"
-        config.write_text(f'[models."openai/citer"]\nbase_url = "{server.url}"\n')
+        config.write_text(
+            f'[models."openai/citer"]\nbase_url = "{server.url}"\n'
+            f'[models."{witness}"]\nmax_images = {frames}\n'
+        )
         for name, texts in (("true", true), ("false", false)):
             asked = [item for item in items if item.id in texts]
             bare = (item.model_copy(update={"reference": (), "boxes": ()}) for item in asked)
