@@ -47,21 +47,7 @@ def gap_tables(results: Results) -> Iterator[Table]:
             "model can be incomplete, so a reply that cites elsewhere may still be right to."
         ],
     )
-    yield Table(
-        "gap-thresholds",
-        "The gap at other thresholds",
-        ["Model", "Threshold", "Passes", "Gap"],
-        [
-            [entrant.label, str(threshold), *_at_threshold(entrant.rows, threshold)]
-            for entrant in entrants
-            for threshold in sorted((THRESHOLD, *OTHER_THRESHOLDS))
-        ],
-        labels=2,
-        notes=[
-            "By the reference alone. A reply passes if it touches every step, and more than this "
-            "share of what it cites lies in the evidence."
-        ],
-    )
+    yield from _threshold_tables(entrants)
 
 
 def gap_rows(rows: Iterable[Row]) -> list[Row]:
@@ -96,11 +82,10 @@ def _main_table(entrants: Sequence[Entrant]) -> Table:
     columns = ["Model", *_SUMMARY, RIGHT_AND_GROUNDED, *(part.capitalize() for part in parts)]
     rows: list[list[Cell]] = [[e.label, *_shares(_judged(e.rows), parts)] for e in entrants]
     notes = [
-        "Grounded: the reply touches every step of the evidence, and most of what it cites lies in "
-        "it, whether or not its answer is right. Whole clip and At random: what Grounded would be "
-        "for citing everything, and for the same citations moved to random times and places.",
-        "Gap: right but not grounded. It adds up to Right with Right and grounded, and the columns "
-        "after that one split it.",
+        "Grounded: the reply touches every step of the evidence and most of what it cites lies in "
+        "it, or a witness supports it. Its answer may be wrong. Whole clip and At random: what "
+        "Grounded would be for citing everything, and for the same citations moved at random.",
+        "Gap: right but not grounded. The columns from Cites elsewhere to Unreadable add up to it.",
     ]
     if not all(witnessed):
         notes.append(
@@ -169,8 +154,23 @@ def _witness_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
         yield Table("witness", "What the witness found", columns, rows, 2, [note])
 
 
-def _at_threshold(rows: Iterable[Row], threshold: float) -> list[Cell]:
-    rows = [row for row in rows if "evidence_share" in row.card.scores]
+def _threshold_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [entrant.label, str(threshold), *_at_threshold(measured, threshold)]
+        for entrant in entrants
+        if (measured := [row for row in entrant.rows if "evidence_share" in row.card.scores])
+        for threshold in sorted((THRESHOLD, *OTHER_THRESHOLDS))
+    ]
+    if rows:
+        columns = ["Model", "Threshold", "Passes", "Gap"]
+        note = (
+            "By the reference alone. A reply passes if it touches every step, and more than this "
+            "share of what it cites lies in the evidence."
+        )
+        yield Table("gap-thresholds", "The gap at other thresholds", columns, rows, 2, [note])
+
+
+def _at_threshold(rows: Sequence[Row], threshold: float) -> list[Cell]:
     right, shares = score_matrix(rows, ("correct", "evidence_share")).T
     passed = np.array([passes(share, threshold) for share in shares], float)
     means, marked = Means(rows), np.array([row.applies("correct") for row in rows], bool)
