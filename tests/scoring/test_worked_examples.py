@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -20,8 +21,8 @@ def test_the_worked_reply_scores_as_its_table_says(server):
     write_clip("clip.mp4", sound=tone(4))
     server.models["m"] = blocks(PAGE, "text")[0]
     items = write_items(json.loads(blocks(PAGE, "json")[0]))
-    settings = anchor_av.Settings(transcriber="openai/whisper-1")
-    anchor_av.run(items, "openai/m", "run", settings=settings)
+    Path("anchor.toml").write_text('[models."openai/m"]\ninputs = ["text", "image", "audio"]')
+    anchor_av.run(items, "openai/m", "run")
     (row,) = rows()
     table = re.findall(r"^\| `(\w+)` \| ([\d.]+) \|", (ROOT / PAGE).read_text("utf-8"), re.M)
     assert len(table) == 18

@@ -82,7 +82,8 @@ def _is_talk(text: str, talk: frozenset[str]) -> bool:
 
 def _passages(text: str) -> Iterator[str]:
     lines = split_thinking(text)[0].splitlines()
-    if find_answer(text)[1]:
+    *_, has_steps = find_answer(text)
+    if has_steps:
         for step in parse_trace(text).steps:
             yield step.description
             yield from (f'The words are "{quote}"' for quote in step.quotes)

@@ -136,9 +136,9 @@ def test_ego4d_recall_is_the_same_on_either_clock(present, run):
     assert row == {
         "Split": "val",
         "Task": "NLQ",
-        "Recall at IoU 0.3": "75.0%",
-        "Recall at IoU 0.5": "50.0%",
-        "Mean IoU": "0.46",
+        "Recall at IoU 0.3": "60.0% to 80.0%",
+        "Recall at IoU 0.5": "40.0% to 60.0%",
+        "Mean IoU": "0.37 to 0.57",
         "Accuracy": "n/a",
     }
 

@@ -80,7 +80,7 @@ def _encoding(sample: bytes, path: Path, problems: list[Problem]) -> str:
     sample = sample[:end]
     match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
     encoding = match.encoding if match else "utf_8"
-    if encoding != "utf_16" and b"\0" in sample[:_HEAD_BYTES]:
+    if encoding != "utf_16" and b"\0" in sample[:_HEAD_BYTES].partition(b"\n")[0]:
         raise unusable(path, _BINARY)
     if encoding == "cp1252":
         if _NOT_WESTERN.search(sample):
