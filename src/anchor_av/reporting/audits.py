@@ -78,7 +78,7 @@ def _confidence(rows: Sequence[Row]) -> list[Cell]:
     tried = [(row, row.audit) for row in rows if row.audit and row.audit.trials]
     settled = [row for row, audit in tried if audit.confidence]
     return [
-        mean_figure(settled, lambda row: row.audit and row.audit.confidence, "percent"),
+        mean_figure(settled, lambda row: row.audit.confidence if row.audit else None, "percent"),
         sum((audit.confidence or 1) < 0.9 for _, audit in tried),
         sum(bool(audit.verdict) and not audit.confidence for _, audit in tried),
         sum(len(audit.trials) for _, audit in tried) / len(tried) if tried else None,
