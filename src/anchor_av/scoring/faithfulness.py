@@ -23,7 +23,7 @@ from anchor_av.scoring.resolution import scale_of
 # More than this share must be evidence. Were half enough, two guesses would double one's chance.
 THRESHOLD = 0.5
 OTHER_THRESHOLDS = (0.3, 0.7)
-_RANDOM_PLACINGS = 16
+_RANDOM_PLACINGS = 8
 # A share of exactly one half must not pass for being computed as 0.5000000000000001.
 _ROUNDING = 1e-9
 
@@ -116,7 +116,8 @@ class Target:
                 "audio": list(map(self._moved, heard, others)),
             }
             moves = list(zip(seen, moved["visual"], strict=True))
-            passed += passes(self._share(moved, (self._placed(box, moves, draw) for box in boxes)))
+            placed = (self._placed(box, moves, draw) for box in boxes)
+            passed += passes(self._share(moved, placed, floor=THRESHOLD))
         return passed / _RANDOM_PLACINGS
 
     def checkable(self, boxes: Sequence[CitedBox]) -> list[tuple[CitedBox, Sequence[Xyxy]]] | None:
@@ -159,26 +160,36 @@ class Target:
         unboxed = (s for s in self.reference.steps if s.cue == "visual" and not s.boxes)
         return count + sum(spans.covers(step.spans, seconds) for step in unboxed)
 
-    def _share(self, times: _Times, boxes: Iterable[CitedBox]) -> float:
-        cited = {cue: self._scales[cue].cited(own) for cue, own in times.items()}
+    def _share(self, times: _Times, boxes: Iterable[CitedBox], floor: float = 0.0) -> float:
+        """The share, or 0 as soon as it is known to be no more than `floor`."""
+        cited = {cue: self._scales[cue].cited(own) for cue, own in times.items() if self.needs(cue)}
         touched = [
             [place for place in step if spans.intersect(cited[place.cue], place.evidence)]
             for step in self._steps
         ]
         if not all(touched):
             return 0.0
+        cues = {place.cue for step in touched for place in step}
+        of_times = {cue: self._time_share(cue, cited[cue]) for cue in cues}
+        if any(all(of_times[place.cue] <= floor for place in step) for step in touched):
+            return 0.0
         boxed = self._boxes_alone or any(place.boxed for step in touched for place in step)
         of_boxes = self._box_share(list(boxes)) if boxed else 1.0
-
-        def share(place: _Place) -> float:
-            own = cited[place.cue]
-            inside = spans.length(spans.intersect(own, self._evidence[place.cue]))
-            near = spans.length(spans.intersect(own, self._near[place.cue]))
-            # The margin counts half: the evidence may reach into it, or may not.
-            return min((inside + near) / 2 / spans.length(own), of_boxes if place.boxed else 1.0)
-
-        shares = [max(map(share, step)) for step in touched]
+        shares = [
+            max(min(of_times[place.cue], of_boxes if place.boxed else 1.0) for place in step)
+            for step in touched
+        ]
         return min([*shares, of_boxes if self._boxes_alone else 1.0])
+
+    def _time_share(self, cue: Modality, cited: Sequence[Span]) -> float:
+        # The margin is in the second sum alone, so it counts half. All of these are disjoint.
+        both = (
+            *spans.intersect(cited, self._evidence[cue]),
+            *spans.intersect(cited, self._near[cue]),
+        )
+        return (
+            sum(end - start for start, end in both) / 2 / sum(end - start for start, end in cited)
+        )
 
     def _box_share(self, boxes: Sequence[CitedBox]) -> float:
         checked = self.checkable(boxes)
