@@ -169,6 +169,13 @@ def test_a_witness_gets_the_cited_lines_of_a_transcript(run, server):
     assert rows()[0]["finding"] == "grounded"
 
 
+def test_a_line_that_fills_the_clip_supports_no_citation(run, server):
+    server.models["w"] = lambda r: choosing(r, "red" if "It is red." in r.text else "cannot tell")
+    asked = question(subtitles=[{"start": 0, "end": 8, "text": "It is red."}])
+    run(reply(seen=None, heard="5s - 6s"), asked, settings=anchor_av.Settings(audio="subtitles"))
+    assert rows()[0]["witness"]["verdict"] == "undecided"
+
+
 def test_a_few_instants_do_not_show_the_witness_the_whole_transcript(run, server):
     lines = [{"start": n, "end": n + 1, "text": "It is red."} for n in range(8)]
     settings = anchor_av.Settings(audio="subtitles")

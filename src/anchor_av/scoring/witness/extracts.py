@@ -84,8 +84,12 @@ def _lines(
         (said if holds((line.start, line.end), heard, rules.slack_seconds) else free).append(line)
     # A clip may have only a line or two, and those may be all its evidence.
     too_many = len(said) > max(_FEW_LINES, len(free))
-    if not said or too_many or not _leaves_half([(one.start, one.end) for one in said], shown):
+    if not said or too_many or not _leaves_half(heard, shown):
         return (), ()
+    if not free:
+        # The control is whatever line a citation of another time would have brought.
+        elsewhere = next(iter(sound_controls(heard, shown, 1, chance)), ())
+        free = [one for one in said if holds((one.start, one.end), elsewhere, rules.slack_seconds)]
     said, first = _spread(said, MOST_SOUNDS), chance.randrange(len(free) or 1)
     others = [*free[first:], *free[:first]][: len(said)]
     return said, sorted(others, key=lambda line: line.start)
