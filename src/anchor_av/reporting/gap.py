@@ -31,22 +31,7 @@ def gap_tables(results: Results) -> Iterator[Table]:
         return
     yield _main_table(entrants)
     yield from _witness_tables(entrants)
-    yield Table(
-        "gap-subsets",
-        "The gap, by kind of reference",
-        ["Model", "Items", *_SUMMARY],
-        [
-            [entrant.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
-            for entrant in entrants
-            for name, subset in _subsets(_judged(entrant.rows))
-            if subset
-        ],
-        labels=2,
-        notes=[
-            "Where the whole clip passes, being grounded shows nothing. A reference made by a "
-            "model can be incomplete, so a reply that cites elsewhere may still be right to."
-        ],
-    )
+    yield from _subset_tables(entrants)
     yield from _threshold_tables(entrants)
 
 
@@ -152,6 +137,22 @@ def _witness_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
             "the controls that would have passed as citations: it is what chance gets."
         )
         yield Table("witness", "What the witness found", columns, rows, 2, [note])
+
+
+def _subset_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+    rows: list[list[Cell]] = [
+        [entrant.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
+        for entrant in entrants
+        for name, subset in _subsets(_judged(entrant.rows))
+        if subset
+    ]
+    if rows:
+        columns = ["Model", "Items", *_SUMMARY]
+        note = (
+            "Where the whole clip passes, being grounded shows nothing. A reference made by a "
+            "model can be incomplete, so a reply that cites elsewhere may still be right to."
+        )
+        yield Table("gap-subsets", "The gap, by kind of reference", columns, rows, 2, [note])
 
 
 def _threshold_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:

@@ -87,7 +87,11 @@ function auditPart({ audit, trials }) {
     (/** @type {string} */ cue) => ` The ${cue} citation is too wide for a control.`,
   );
   const sure = trials.confidence ? `, ${Math.floor(100 * trials.confidence)}% sure` : "";
-  return part(`Audit: ${audit}${sure}`, h("p", { class: "reason" }, trials.reason, wide), facts(rows));
+  return part(
+    `Audit: ${audit}${sure}`,
+    h("p", { class: "reason" }, trials.reason, wide),
+    facts(rows),
+  );
 }
 
 /** @param {any} shown */
