@@ -16,10 +16,20 @@ BoxConvention = Literal["xyxy-1", "xyxy-1000", "yxyx-1000", "xyxy-pixels"]
 WHOLE_FRAME: Xyxy = (0.0, 0.0, 1.0, 1.0)
 # Models round, so a corner this far outside the picture is taken to lie on its edge.
 _EDGE_SLACK = 0.02
+# A cited point stands for a square of this side around it.
+_POINT_SIDE = 0.2
 
 
 def area(box: Xyxy) -> float:
     return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])
+
+
+def with_area(box: Xyxy) -> Xyxy:
+    """The box itself or, for a point, a square around it that stays in the picture."""
+    if area(box):
+        return box
+    left, top = (min(max(value - _POINT_SIDE / 2, 0.0), 1 - _POINT_SIDE) for value in box[:2])
+    return left, top, left + _POINT_SIDE, top + _POINT_SIDE
 
 
 def box_iou(a: Xyxy, b: Xyxy) -> float:

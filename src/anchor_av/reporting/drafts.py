@@ -13,9 +13,10 @@ from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
 from anchor_av.reporting.exhibits import Lane
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.stills import Album, Still, spread
+from anchor_av.reporting.stills import Album, Still
 from anchor_av.reporting.tables import Cell, Table
 from anchor_av.reporting.views.html import render_tables
+from anchor_av.running.sampling import spread
 
 _MOST_SHOWN = 30
 _STILLS = 4

@@ -12,8 +12,9 @@ from anchor_av.core.spans import Span
 from anchor_av.core.traces.parser import parse_trace
 from anchor_av.reporting.metrics import METRICS, written
 from anchor_av.reporting.results import Entrant, Results, Row
-from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still, spread
+from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still
 from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.sampling import spread
 from anchor_av.scoring.evidence import Cited, cited_in
 
 # Keeps the page quick to open however large the run.

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from anchor_av.core import spans
 from anchor_av.core.geometry import Size
@@ -15,9 +14,8 @@ from anchor_av.media.frames import sample_frames
 from anchor_av.media.painting import painted
 from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.workers import guarded
+from anchor_av.running.sampling import spread
 from anchor_av.scoring.evidence import Cited
-
-T = TypeVar("T")
 
 _STILLS = 4
 _SIDE = 384
@@ -102,13 +100,6 @@ def masked_still(item: Item, shown: Shown, album: Album) -> Still | None:
     """A frame that a mask lies on, if there is one."""
     moments = spread(_marked(shown) or (shown.frame_seconds if shown.paints else ()), 1)
     return Still(moments[0], album.add(item.media, moments, shown)[0]) if moments else None
-
-
-def spread(values: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the values, evenly spaced."""
-    if len(values) <= count:
-        return list(values)
-    return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
 
 
 def _marked(shown: Shown) -> list[float]:

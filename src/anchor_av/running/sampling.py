@@ -1,10 +1,14 @@
 """Which moments of a clip are shown, and in which parts."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 from anchor_av.core.results import Setup
 from anchor_av.core.spans import Span
+
+T = TypeVar("T")
 
 # One or two frames cannot show that anything happened, however short the clip.
 _FEWEST_FRAMES = 4
@@ -56,3 +60,10 @@ def chunk_windows(window: Span, setup: Setup) -> list[Span]:
     if count > 1 and end - edges[-2] < _SHORTEST_CHUNK_SECONDS:
         edges[-2] = (edges[-3] + end) / 2
     return list(pairwise(edges))
+
+
+def spread(values: Sequence[T], count: int) -> list[T]:
+    """At most `count` of the values, evenly spaced."""
+    if len(values) <= count:
+        return list(values)
+    return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from anchor_av.core import spans
-from anchor_av.core.geometry import WHOLE_FRAME, area
+from anchor_av.core.geometry import WHOLE_FRAME, with_area
 from anchor_av.core.items import Xyxy
 from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
@@ -23,8 +23,6 @@ Patches = dict[int, tuple[Xyxy, ...]]
 
 # A span that ends on a frame's label, rounded to a tenth, means that frame too.
 _LABEL_ROUNDING = 0.051
-# A cited point stands for a square of this side around it.
-_POINT_SIDE = 0.2
 # Boxes are followed into a frame from this many of their step's boxed frames, the nearest.
 _MOST_KEYS = 8
 # More boxes than this on one frame are joined on a grid, which bounds all later work on them.
@@ -84,8 +82,8 @@ def _patches(citation: Citation, shown: Shown, media: Path) -> list[tuple[int, X
     for box in citation.boxes:
         if box.xyxy and box.seconds is not None:
             own = [nearest(box.seconds)] if spans.covers([shown.window], box.seconds) else []
-            found += [(frame, _with_area(box.xyxy)) for frame in during + own]
-            keys.setdefault(nearest(box.seconds), []).append(_with_area(box.xyxy))
+            found += [(frame, with_area(box.xyxy)) for frame in during + own]
+            keys.setdefault(nearest(box.seconds), []).append(with_area(box.xyxy))
     if citation.cue == "visual" and (not found or any(box.xyxy is None for box in citation.boxes)):
         return found + [(frame, WHOLE_FRAME) for frame in during]
     return [*found, *_followed(keys, during, times, media)]
@@ -124,10 +122,3 @@ def _joined(boxes: Sequence[Xyxy]) -> tuple[Xyxy, ...]:
             cells[top:bottom, left:right] = False
             joined.append((left / _GRID, top / _GRID, right / _GRID, bottom / _GRID))
     return tuple(joined)
-
-
-def _with_area(box: Xyxy) -> Xyxy:
-    if area(box):
-        return box
-    left, top = (min(max(value - _POINT_SIDE / 2, 0.0), 1 - _POINT_SIDE) for value in box[:2])
-    return left, top, left + _POINT_SIDE, top + _POINT_SIDE

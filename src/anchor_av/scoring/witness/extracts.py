@@ -4,7 +4,6 @@ import math
 import random
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 from anchor_av.core import geometry, spans
 from anchor_av.core.geometry import WHOLE_FRAME
@@ -12,12 +11,11 @@ from anchor_av.core.items import Line, Record, Xyxy
 from anchor_av.core.results import Shown, Witness
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.running.sampling import frames_wanted
+from anchor_av.running.sampling import frames_wanted, spread
 from anchor_av.scoring.audit.controls import sound_controls
 from anchor_av.scoring.evidence import Cited
 from anchor_av.scoring.resolution import Frames, holds
 
-T = TypeVar("T")
 # The boxes that stay visible, by the number of their frame.
 _Crops = dict[int, list[Xyxy]]
 
@@ -28,8 +26,6 @@ LONGEST_SOUND_SECONDS = 30
 _FEW_LINES = 2
 # The frames of a reply that was made elsewhere are not known, so they are taken at this rate.
 _UNRECORDED_FPS = 2
-# A cited point stands for a square of this side around it.
-_POINT_SIDE = 0.2
 
 
 class Shot(Record):
@@ -90,7 +86,7 @@ def _lines(
         # The control is whatever line a citation of another time would have brought.
         elsewhere = next(iter(sound_controls(heard, shown, 1, chance)), ())
         free = [one for one in said if holds((one.start, one.end), elsewhere, rules.slack_seconds)]
-    said, first = _spread(said, MOST_SOUNDS), chance.randrange(len(free) or 1)
+    said, first = spread(said, MOST_SOUNDS), chance.randrange(len(free) or 1)
     others = [*free[first:], *free[:first]][: len(said)]
     return said, sorted(others, key=lambda line: line.start)
 
@@ -111,8 +107,8 @@ def _shots(
     frames = Frames(shown, rules)
     crops, boxed = _crops(cited, frames)
     # A box is surest to hold its object on the frame that it was drawn on.
-    first = _spread(sorted(boxed), most)
-    picked = sorted(first + _spread(sorted(crops.keys() - boxed), most - len(first)))
+    first = spread(sorted(boxed), most)
+    picked = sorted(first + spread(sorted(crops.keys() - boxed), most - len(first)))
     chosen = {number: crops[number] for number in picked}
     corners = _in_corners(chosen, chance)
     clear = (moved for moved in corners if not _overlaps(chosen, moved))
@@ -147,7 +143,7 @@ def _crops(cited: Cited, frames: Frames) -> tuple[_Crops, set[int]]:
         for box in citation.boxes:
             if box.xyxy and box.seconds is not None:
                 for number in numbers([(box.seconds, box.seconds)]):
-                    drawn.setdefault(number, []).append(_with_area(box.xyxy))
+                    drawn.setdefault(number, []).append(geometry.with_area(box.xyxy))
         boxed |= drawn.keys()
         for number in {*drawn, *(numbers(citation.written) if citation.cue == "visual" else ())}:
             nearest = min(drawn, key=lambda other: abs(other - number), default=None)
@@ -193,18 +189,4 @@ def _sounds(heard: Sequence[Span]) -> list[Span]:
     for start, end in heard:
         count = math.ceil((end - start) / LONGEST_SOUND_SECONDS)
         pieces += pairwise(round(start + n * (end - start) / count, 3) for n in range(count + 1))
-    return _spread([(start, end) for start, end in pieces if end > start], MOST_SOUNDS)
-
-
-def _with_area(box: Xyxy) -> Xyxy:
-    if geometry.area(box):
-        return box
-    left, top = (min(max(value - _POINT_SIDE / 2, 0.0), 1 - _POINT_SIDE) for value in box[:2])
-    return left, top, left + _POINT_SIDE, top + _POINT_SIDE
-
-
-def _spread(values: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the values, evenly spaced."""
-    if len(values) <= count:
-        return list(values)
-    return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
+    return spread([(start, end) for start, end in pieces if end > start], MOST_SOUNDS)
