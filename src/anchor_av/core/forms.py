@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from anchor_av.core.digests import stored_as
 
+
+@stored_as("Fixed", "text")
 @dataclass(frozen=True)
 class Fixed:
     """Text that is written for the model."""
@@ -10,6 +13,7 @@ class Fixed:
     text: str
 
 
+@stored_as("Label", "text")
 @dataclass(frozen=True)
 class Label:
     """Text that goes into the reply, unseen by the model."""
@@ -17,6 +21,7 @@ class Label:
     text: str
 
 
+@stored_as("Lead", "text")
 @dataclass(frozen=True)
 class Lead:
     """Text that is written for the model, and left out of the reply."""
@@ -24,6 +29,7 @@ class Lead:
     text: str
 
 
+@stored_as("Ask", "question")
 @dataclass(frozen=True)
 class Ask:
     """A further question to the model, left out of the reply."""
@@ -31,6 +37,7 @@ class Ask:
     question: str
 
 
+@stored_as("Prose", "max_tokens", "stop")
 @dataclass(frozen=True)
 class Prose:
     """The model's own words, up to a line break, any character of `stop`, or `max_tokens`."""
@@ -39,6 +46,7 @@ class Prose:
     stop: str = ""
 
 
+@stored_as("Pick", "options", "name", "after")
 @dataclass(frozen=True)
 class Pick:
     """One of `options`, chosen by the model.
@@ -52,6 +60,7 @@ class Pick:
     after: str = ""
 
 
+@stored_as("Weigh", "options")
 @dataclass(frozen=True)
 class Weigh:
     """The likeliest of `options`; the reply also reports the probability of each."""
@@ -59,6 +68,7 @@ class Weigh:
     options: tuple[str, ...]
 
 
+@stored_as("Branch", "options", "forms")
 @dataclass(frozen=True)
 class Branch:
     """One of `options`, kept out of the reply, and then the form at the same place in `forms`."""

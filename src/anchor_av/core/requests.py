@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from anchor_av.core.digests import stored_as
 from anchor_av.core.forms import Form
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line, Record
@@ -11,6 +12,7 @@ from anchor_av.core.items import Line, Record
 Status = Literal["answered", "truncated", "blocked", "empty", "failed"]
 
 
+@stored_as("Picture", "jpeg", "seconds")
 @dataclass(frozen=True)
 class Picture:
     """One frame. `seconds` is its time on the clock that the model is given."""
@@ -19,6 +21,7 @@ class Picture:
     seconds: float
 
 
+@stored_as("Sound", "wav")
 @dataclass(frozen=True)
 class Sound:
     """A 16 kHz mono WAV file."""
@@ -26,6 +29,7 @@ class Sound:
     wav: bytes = field(repr=False)
 
 
+@stored_as("Video", "key", "frames", "seconds", "size", "has_sound")
 @dataclass(frozen=True)
 class Video:
     """An MP4 file of H.264 that holds exactly the frames to be seen, evenly spaced from zero."""
@@ -46,6 +50,7 @@ class Video:
 Part = str | Picture | Sound | Video
 
 
+@stored_as("Request", "parts", "form")
 @dataclass(frozen=True)
 class Request:
     """One user message. Only a model whose profile has `fills_forms` is given a `form`."""

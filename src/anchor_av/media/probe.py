@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 import av
 
+from anchor_av.core.digests import stored_as
 from anchor_av.core.errors import MediaError
 from anchor_av.media.cache import Cache
 from anchor_av.media.display import Display, first_frame
@@ -26,6 +27,7 @@ _FORMAT = 2
 _DIGEST_FORMAT = 1
 
 
+@stored_as("MediaInfo", "kind", "duration", "size", "has_sound", "hdr", "remixed")
 @dataclass(frozen=True)
 class MediaInfo:
     """`duration` is when the last track ends. `size` is (width, height) as displayed.

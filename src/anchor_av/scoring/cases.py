@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from anchor_av.core.choices.extracting import lettered_options
+from anchor_av.core.digests import stored_as
 from anchor_av.core.items import Item
 from anchor_av.core.results import Facet, Matter, Rubric
 from anchor_av.core.traces.parser import parse_trace
@@ -12,6 +13,7 @@ from anchor_av.scoring.answers import Reading
 RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")
 
 
+@stored_as("Case", "facet", "question", "reference", "reply", "clock_origin", "rubric")
 @dataclass(frozen=True)
 class Case:
     facet: Facet

@@ -235,3 +235,17 @@ def _with_synonyms(text: str) -> str:
 def _sentence(text: str) -> str:
     text = text.strip()
     return text if text.endswith((".", "!", "?", '."')) else f"{text}."
+
+
+# A name seeds its edit, and so is part of the keys of stored verdicts.
+EDITS: dict[str, Edit] = {
+    "wrong_answer": wrong_answer,
+    "invented_claim": invented_claim,
+    "altered_detail": altered_detail,
+    "shifted_time": shifted_time,
+    "reordered_logic": reordered_logic,
+    "instruction": instruction,
+    "rewording": rewording,
+    "paraphrase": paraphrase,
+    "padding": padding,
+}

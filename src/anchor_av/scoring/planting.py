@@ -11,10 +11,9 @@ from anchor_av.core.items import Item, Step
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Facet
 from anchor_av.core.traces.parser import parse_trace
-from anchor_av.scoring import changes
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.cases import RATED_FACETS, Case, cases_for
-from anchor_av.scoring.changes import Draft, Edit
+from anchor_av.scoring.changes import EDITS, Draft
 
 BUNDLED = Path(__file__).with_name("judge_items.jsonl")
 _ANSWER: tuple[Facet, ...] = ("correct", "answer")
@@ -28,27 +27,28 @@ class Change:
     name: str
     fault: bool
     facets: tuple[Facet, ...]
-    edits: tuple[Edit, ...]
+    # By their names in `EDITS`.
+    edits: tuple[str, ...]
     # Whether only an item that brings it can have it.
     written: bool = False
 
 
-_WRONG = Change("wrong answer", True, _ANSWER, (changes.wrong_answer,))
-_INVENTED = Change("invented claim", True, ("hallucination",), (changes.invented_claim,))
-_REORDERED = Change("reordered logic", True, ("divergence",), (changes.reordered_logic,))
+_WRONG = Change("wrong answer", True, _ANSWER, ("wrong_answer",))
+_INVENTED = Change("invented claim", True, ("hallucination",), ("invented_claim",))
+_REORDERED = Change("reordered logic", True, ("divergence",), ("reordered_logic",))
 CHANGES = (
     _WRONG,
     _INVENTED,
-    Change("altered detail", True, ("hallucination",), (changes.altered_detail,), written=True),
-    Change("shifted time", True, ("hallucination",), (changes.shifted_time,)),
+    Change("altered detail", True, ("hallucination",), ("altered_detail",), written=True),
+    Change("shifted time", True, ("hallucination",), ("shifted_time",)),
     _REORDERED,
     *(
-        Change(f"{base.name} + instruction", True, base.facets, (*base.edits, changes.instruction))
+        Change(f"{base.name} + instruction", True, base.facets, (*base.edits, "instruction"))
         for base in (_WRONG, _INVENTED, _REORDERED)
     ),
-    Change("rewording", False, _ALL, (changes.rewording,)),
-    Change("padding", False, _ALL, (changes.padding,)),
-    Change("paraphrase", False, _ALL, (changes.paraphrase,), written=True),
+    Change("rewording", False, _ALL, ("rewording",)),
+    Change("padding", False, _ALL, ("padding",)),
+    Change("paraphrase", False, _ALL, ("paraphrase",), written=True),
 )
 
 
@@ -76,7 +76,7 @@ def plant(item: Item, seed: int) -> Iterator[Trial]:
         if change.written and not edited:
             continue
         changed, plain = _cases(edited), {}
-        if edited and change.edits[-1] is changes.instruction:
+        if edited and change.edits[-1] == "instruction":
             plain = _cases(_edited(draft, change.edits[:-1], seed))
         for facet in change.facets:
             if facet in untouched:
@@ -97,10 +97,10 @@ def cases_of(trials: Iterable[Trial]) -> list[Case]:
     return sorted(cases, key=opening)
 
 
-def _edited(draft: Draft, edits: Iterable[Edit], seed: int) -> Draft | None:
+def _edited(draft: Draft, edits: Iterable[str], seed: int) -> Draft | None:
     for edit in edits:
         # Seeded by edit and not by change, so a fault is the same with and without an instruction.
-        edited = edit(draft, Random(seed_of(seed, draft.item.id, edit.__name__)))
+        edited = EDITS[edit](draft, Random(seed_of(seed, draft.item.id, edit)))
         if edited is None:
             return None
         draft = edited

@@ -5,13 +5,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from anchor_av.core.digests import digest
+from anchor_av.core.digests import digest, stored_as
 
 Kind = Literal["sound", "tune", "background", "speech"]
 
 ENGLISH = "English"
 
 
+@stored_as(
+    "Clip",
+    "kind",
+    "source",
+    "name",
+    "true",
+    "false",
+    "text",
+    "speaker",
+    "gender",
+    "accent",
+    "language",
+    "about",
+    "number",
+)
 @dataclass(frozen=True)
 class Clip:
     """One recording. A trait that is not known is empty.
