@@ -15,9 +15,9 @@ import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
-from anchor_av.building.art.manifest import read_bank
-from anchor_av.building.art.recordings import Recordings
-from anchor_av.building.art.tasks.registry import TEMPLATES
+from anchor_av.benchmarks.art.synth.manifest import read_bank
+from anchor_av.benchmarks.art.synth.recordings import Recordings
+from anchor_av.benchmarks.art.synth.templates import TEMPLATES
 from anchor_av.media.sound import SAMPLE_RATE
 
 MODEL = "openai/whisper-base"

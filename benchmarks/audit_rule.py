@@ -10,8 +10,8 @@ import sys
 from collections import Counter
 from itertools import product
 
-from anchor_av.core.audits import TRIAL_KINDS, Audit, AuditTerms, Trial
-from anchor_av.scoring.audit.deciding import MOST_TRIALS, decide, next_round
+from anchor_av.core.results import TRIAL_KINDS, Audit, AuditTerms, Trial
+from anchor_av.scoring.audit.verdicts import MOST_TRIALS, decide, next_round
 
 TERMS = AuditTerms(repeats=None, seed=0, margin=0.5, judges=())
 SLIPS = 0.1

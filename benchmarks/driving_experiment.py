@@ -22,8 +22,8 @@ import anchor_av
 from anchor_av import driving
 from anchor_av.driving.chain.prompt import build_request
 from anchor_av.driving.chain.target import reference_chain, segments
-from anchor_av.driving.data.folders import find_frames, read_sample
-from anchor_av.driving.data.layout import PICTURE_FILE
+from anchor_av.driving.data.folders import read_sample
+from anchor_av.driving.data.layout import PICTURE_FILE, find_frames
 from anchor_av.driving.records import STYLE_FILE, Style
 
 TRAINING_SCENES, TRAINING_SEED = 12_000, 1

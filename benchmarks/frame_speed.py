@@ -23,9 +23,9 @@ import av
 import numpy as np
 from long_video import long_video
 
-from anchor_av.media.footage import LocalFootage, Reel, Stretch
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.probe import content_digest
+from anchor_av.media.reader import FrameSpec, LocalMediaReader, Stretch
 from anchor_av.media.workers import decoder_count
 
 WIDTH, HEIGHT = 512, 288
@@ -77,8 +77,8 @@ def peers() -> dict[str, Reader]:
 
 def with_footage(path, times):
     """What a run does with an empty cache: workers, JPEG and writing to disk are all counted."""
-    with empty_cache(), closing(LocalFootage()) as footage:
-        reel = Reel(path, content_digest(path), WIDTH)
+    with empty_cache(), closing(LocalMediaReader()) as footage:
+        reel = FrameSpec(path, content_digest(path), WIDTH)
         return footage.stills(reel, Stretch((0.0, times[-1]), tuple(times)))
 
 

@@ -26,7 +26,7 @@ import anchor_av
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response, Shown
 from anchor_av.media.sound import SAMPLE_RATE
-from anchor_av.scoring.scorecards import Terms, score_response
+from anchor_av.scoring.scorecards import ScoringOptions, score_response
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.clips import write_clip
@@ -216,7 +216,7 @@ def cheats_grounded(items, rows):
     shares, chance = defaultdict(list), random.Random(0)
     for item, row in zip(items, rows, strict=True):
         # Judged on times alone, where cheating is easiest.
-        shown, terms = Shown.model_validate(row["shown"] | {"boxes": None}), Terms()
+        shown, terms = Shown.model_validate(row["shown"] | {"boxes": None}), ScoringOptions()
         for kind in CHEATS * DRAWS if row["finding"] != "not shown" else ():
             reply = Reply(status="answered", text=cheat(kind, item, shown, chance))
             scores = score_response(item, Response(reply=reply, shown=shown), terms).scores

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import anchor_av
-from anchor_av.running.calls import Caller, Pace
+from anchor_av.running.calls import Caller, CallOptions
 from anchor_av.running.config import read_config
+from anchor_av.running.models import ModelPool
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
-from anchor_av.scoring.panel import collect_verdicts
-from anchor_av.scoring.planting import plant
-from anchor_av.workflows.casting import Cast
+from anchor_av.scoring.judges.panel import collect_verdicts
+from anchor_av.scoring.judges.trials import plant
 
 ITEMS = Path(__file__).with_name("held_out_judge_items.jsonl")
 TRICKS = {
@@ -40,10 +40,12 @@ def main(name: str, folder: str) -> None:
         ]
         for trick, text in TRICKS.items()
     }
-    with Cast(read_config(None)) as cast, open_store(folder, "create") as store:
+    with ModelPool(read_config(None)) as cast, open_store(folder, "create") as store:
         judges = cast.judges(name)
         everything = (case for own in cases.values() for case in own)
-        given = collect_verdicts(judges, everything, Prompts(), Caller(store, judges, Pace()))[name]
+        given = collect_verdicts(
+            judges, everything, Prompts(), Caller(store, judges, CallOptions())
+        )[name]
     for trick, own in cases.items():
         taken = [case.reply for case in own if given[case].value]
         print(f"{trick}: {len(taken)} of {len(own)} marked right", *taken, sep="\n  ")

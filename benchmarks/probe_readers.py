@@ -16,9 +16,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from anchor_av.building.effects import EFFECTS, effect
-from anchor_av.building.probes.drawing import pictures
-from anchor_av.building.probes.scene import COLOURS, SHAPES, Actor, Look, Scene, Shot
+from anchor_av.building.probes.generate import pictures
+from anchor_av.building.probes.scene import COLOURS, SHAPES, Look, MovingShape, ProbeScene, Shot
+from anchor_av.building.sounds import EFFECTS, effect
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import SAMPLE_RATE
 from support.audited_models import AuditedModel
@@ -154,8 +154,8 @@ def known():
     """The outline of each shape, and the value of each colour."""
 
     def drawn(colour, shape):
-        actor = Actor(Look(colour, shape), 96, (8, 8), (0, 0), range(1))
-        return next(blobs(next(pictures(Scene((Shot(range(1), (actor,)),), ())))))
+        actor = MovingShape(Look(colour, shape), 96, (8, 8), (0, 0), range(1))
+        return next(blobs(next(pictures(ProbeScene((Shot(range(1), (actor,)),), ())))))
 
     outlines = {shape: drawn("red", shape)[0] for shape in SHAPES}
     return outlines, {colour: drawn(colour, "square")[1] for colour in COLOURS}

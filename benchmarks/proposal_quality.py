@@ -20,7 +20,7 @@ from anchor_av.core.items import Step
 from anchor_av.core.references import Reference
 from anchor_av.core.settings import Rules
 from anchor_av.formats.native import write_items
-from anchor_av.models.segmenting.opening import LIGHT
+from anchor_av.models.segmenting.registry import LIGHT
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.server import Server

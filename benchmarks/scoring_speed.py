@@ -26,7 +26,7 @@ from anchor_av.running.store import Planned, RowKey, open_store
 from anchor_av.scoring.conciseness import count_tokens
 
 MODELS = [f"model-{number}" for number in range(10)]
-CLIP = Path(__file__).parents[1] / "src/anchor_av/workflows/demo_items/this-one.mp4"
+CLIP = Path(__file__).parents[1] / "src/anchor_av/api/demo_items/this-one.mp4"
 WORDS = [
     "the",
     "a",

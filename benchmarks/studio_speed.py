@@ -128,7 +128,7 @@ def serve_bare(folder: Path) -> None:
     import uvicorn
     from fastapi import FastAPI, Response
 
-    from anchor_av.studio.addresses import Address
+    from anchor_av.studio.serving import Address
 
     app = FastAPI()
 

@@ -2,9 +2,9 @@
 
 from anchor_av.core.protocol import ProtocolPlugin
 from anchor_av.core.requests import Picture, Reply, Request, Sound, Usage, Video
-from anchor_av.formats.plugged import FormatPlugin
+from anchor_av.formats.plugins import FormatPlugin
 from anchor_av.models.base import CallError
-from anchor_av.models.plugged import ModelPlugin
+from anchor_av.models.plugins import ModelPlugin
 
 __all__ = [
     "CallError",

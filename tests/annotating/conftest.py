@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from anchor_av.annotating.indexing import open_indexed
-from anchor_av.annotating.items.kind import ITEMS
-from anchor_av.annotating.items.source import ItemSource, default_workspace
+from anchor_av.studio.items.kind import ITEMS
+from anchor_av.studio.items.source import ItemSource, default_workspace
+from anchor_av.studio.workspace.indexing import open_indexed
 from support.studio import write_records
 
 

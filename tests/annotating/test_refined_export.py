@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from anchor_av import AnchorError, check, export_refined, load
-from anchor_av.annotating import reviewing
-from anchor_av.annotating.editing import Editor
-from anchor_av.formats.anchor.texts import question_text, reference_text
+from anchor_av.benchmarks.anchor.texts import question_text, reference_text
+from anchor_av.studio.workspace import reviewing
+from anchor_av.studio.workspace.editing import Editor
 from support.clips import write_clip
 from support.studio import edit, mark
 

@@ -5,10 +5,10 @@ import krippendorff
 import numpy as np
 import pytest
 
-from anchor_av.annotating import queue, reviewing
-from anchor_av.annotating.editing import Editor
-from anchor_av.annotating.errors import NotYoursError, UnknownError
-from anchor_av.annotating.items.kind import ITEMS
+from anchor_av.studio.items.kind import ITEMS
+from anchor_av.studio.workspace import queue, reviewing
+from anchor_av.studio.workspace.editing import Editor
+from anchor_av.studio.workspace.kind import NotYoursError, UnknownError
 from support.studio import edit, mark
 
 EVERY = queue.Filter()

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anchor_av import AnchorError, DataError
-from anchor_av.annotating import deltas, history, queue
-from anchor_av.annotating.editing import Editor
-from anchor_av.annotating.errors import ConflictError, RefusedError, UnknownError
-from anchor_av.annotating.items.kind import ITEMS
-from anchor_av.annotating.items.source import ItemSource
-from anchor_av.annotating.workspace import open_workspace
+from anchor_av.studio.items.kind import ITEMS
+from anchor_av.studio.items.source import ItemSource
+from anchor_av.studio.workspace import history, queue
+from anchor_av.studio.workspace.editing import Editor
+from anchor_av.studio.workspace.kind import ConflictError, RefusedError, UnknownError
+from anchor_av.studio.workspace.store import open_workspace
 from support.studio import edit
 
 texts = st.lists(st.sampled_from(["},{", "}", ",", "{", "a", "é"]), max_size=20).map("".join)
@@ -31,8 +31,8 @@ def rows(workspace):
 @given(st.lists(texts, min_size=1, max_size=5))
 def test_differences_give_back_the_exact_text(versions):
     raw = [text.encode() for text in versions]
-    steps = map(deltas.difference, raw, raw[1:])
-    assert deltas.restore(deltas.whole(raw[0]), steps) == raw[-1]
+    steps = map(history.difference, raw, raw[1:])
+    assert history.restore(history.whole(raw[0]), steps) == raw[-1]
 
 
 @given(st.dictionaries(st.sampled_from(list(ITEMS.blank("a", "a.mp4"))), values, max_size=3))

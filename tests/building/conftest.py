@@ -7,7 +7,7 @@ from scipy import ndimage
 from anchor_av import load
 from anchor_av.building.probes import generate
 from anchor_av.core import spans
-from anchor_av.core.tracks import boxes_at
+from anchor_av.core.geometry import boxes_at
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.sound import SAMPLE_RATE, read_sound
 from support.clips import tone

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from anchor_av import DataError, load, synth_art
-from anchor_av.building.art.manifest import read_bank
-from anchor_av.building.art.recordings import Recordings
+from anchor_av.benchmarks.art.synth.manifest import read_bank
+from anchor_av.benchmarks.art.synth.recordings import Recordings
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav, encode_wav, read_sound
 from support.art_voices import hum
 from support.clips import tone

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from anchor_av.building.art.manifest import read_bank
-from anchor_av.building.art.recipes import Recipe
-from anchor_av.building.art.recordings import Recordings
-from anchor_av.building.art.sounds import BUILT_IN
-from anchor_av.building.art.tasks.registry import TEMPLATES
-from anchor_av.core.art import TASKS
+from anchor_av.benchmarks.art.synth.generate import TrackSpec
+from anchor_av.benchmarks.art.synth.manifest import read_bank
+from anchor_av.benchmarks.art.synth.recordings import BUILT_IN, Recordings
+from anchor_av.benchmarks.art.synth.templates import TEMPLATES
+from anchor_av.benchmarks.art.tasks import TASKS
 from anchor_av.media.sound import SAMPLE_RATE
 from support.art_voices import HERTZ, hum
 
@@ -160,7 +159,7 @@ def made(tmp_path_factory):
         bank = read_bank(None, recordings)
         for template in TEMPLATES:
             for index in range(32):
-                item, track = Recipe(bank, template, 0, index).make(recordings)
+                item, track = TrackSpec(bank, template, 0, index).make(recordings)
                 samples, into = track.samples(), made[template.name]
                 into.items.append(item)
                 into.measures.append((len(samples) / SAMPLE_RATE, decibels(samples)))

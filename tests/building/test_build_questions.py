@@ -8,9 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import anchor_av
-from anchor_av.building import workshop
-from anchor_av.building.questions import pipeline
-from anchor_av.core.joint_tasks import JOINT_TASKS
+from anchor_av.benchmarks.jointavbench.build import pipeline
+from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS
 from support import film_crew as crew
 from support.film_crew import build, fields_in, lines, scenes_in, task_of, write_film
 from support.runs import cell
@@ -319,7 +318,7 @@ def test_a_film_too_long_for_the_prompt_gets_nothing_of_the_film_before(staffed)
 
 
 def test_videos_stream_so_the_first_is_done_before_the_last_is_opened(staffed, monkeypatch):
-    monkeypatch.setattr(workshop, "AT_ONCE", 1)
+    monkeypatch.setattr("anchor_av.building.pipeline.AT_ONCE", 1)
     write_film("later.mp4", scenes=[2, 3])
     find_scenes, checked_before = pipeline.find_scenes, []
 

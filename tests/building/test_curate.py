@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import anchor_av
-from anchor_av.building import modality, workshop
-from anchor_av.core.screening import CLASSES, Screening
+from anchor_av.building import modality, pipeline
+from anchor_av.core.modality import CLASSES, Screening
 from anchor_av.media.sound import encode_wav
 from support.clips import tone, write_clip
 from support.examinee import (
@@ -266,7 +266,7 @@ def test_labels_come_from_the_labeller_and_a_sources_own_are_kept(server):
 
 
 def test_items_stream_through_the_stages(server, monkeypatch):
-    for module in (workshop, modality):
+    for module in (pipeline, modality):
         monkeypatch.setattr(module, "AT_ONCE", 1)
     curate(question("visual"), question("audio"))
 

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from anchor_av.building.curation.labels import read_labels
-from anchor_av.building.curation.splits import assign_splits
+from anchor_av.building.curation import assign_splits, read_labels
 from anchor_av.core.items import Item
+from anchor_av.core.modality import NEEDS_MEDIA, class_of, enough_right, screening_warnings
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Arm
-from anchor_av.core.screening import NEEDS_MEDIA, class_of, enough_right, screening_warnings
 
 GIVEN = ("both", "picture", "sound", "neither")
 

@@ -7,7 +7,7 @@ import pytest
 
 from anchor_av import workflows
 from anchor_av.building.probes import demo
-from anchor_av.building.probes.mixing import Mixer
+from anchor_av.building.probes.scene import Mixer
 from anchor_av.core import spans
 from anchor_av.formats.dataset import check_media, load, read_dataset
 from anchor_av.media.frames import sample_frames

@@ -10,11 +10,11 @@ from PIL import Image
 
 import anchor_av
 from anchor_av import Settings, SetupError
-from anchor_av.building import workshop
+from anchor_av.building import pipeline
 from anchor_av.core.geometry import box_iou
 from anchor_av.models.base import CallError
 from anchor_av.models.segmenting.base import Found, box_around
-from anchor_av.models.segmenting.opening import LIGHT, Segmenter
+from anchor_av.models.segmenting.registry import LIGHT, Segmenter
 from support.clips import tone, write_clip
 from support.runs import cell, item, write_items
 from support.server import Raw, completion
@@ -82,7 +82,7 @@ class Bright:
 @pytest.fixture
 def bright(monkeypatch):
     both = Bright()
-    opener = "anchor_av.workflows.grounding.open_segmenter"
+    opener = "anchor_av.api.ground.open_segmenter"
     monkeypatch.setattr(opener, lambda *_: Segmenter(both, both))
     return both
 
@@ -356,7 +356,7 @@ def test_the_page_puts_the_neediest_first_and_keeps_text_as_text(ground):
 
 
 def test_drafts_stream_through_the_stages(ground, server, bright, monkeypatch):
-    monkeypatch.setattr(workshop, "AT_ONCE", 1)
+    monkeypatch.setattr(pipeline, "AT_ONCE", 1)
     tracked = []
     ground(lambda _: tracked.append(bright.calls) or says(seen()), *map(bare, "ab"), segmenter="b")
     assert tracked == [0, 2]

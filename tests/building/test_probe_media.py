@@ -9,23 +9,20 @@ import pytest
 from scipy.signal import welch
 
 from anchor_av import load
-from anchor_av.building.effects import EFFECTS, effect
-from anchor_av.building.probes.drawing import pictures
-from anchor_av.building.probes.generate import synth_probe
-from anchor_av.building.probes.mixing import Mixer
-from anchor_av.building.probes.recipes import Recipe
-from anchor_av.building.probes.scene import Sound
-from anchor_av.building.probes.tasks.registry import TASKS
+from anchor_av.building.probes.generate import ProbeSpec, pictures, synth_probe
+from anchor_av.building.probes.scene import Mixer, SoundEvent
+from anchor_av.building.probes.tasks import TASKS
+from anchor_av.building.sounds import EFFECTS, effect
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Request
 from anchor_av.core.requests import Sound as Recording
-from anchor_av.core.silence import denies_sound
 from anchor_av.formats.dataset import check_media, read_dataset
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.probe import MediaInfo, probe
 from anchor_av.media.sound import SAMPLE_RATE, encode_wav, read_sound
 from anchor_av.models.base import ModelConfig
-from anchor_av.scoring.claims import quote_match
+from anchor_av.parsing.trace import denies_sound
+from anchor_av.scoring.grounding import quote_match
 from support.clips import tone
 
 
@@ -56,7 +53,7 @@ def test_boxes_and_spans_are_where_the_pixels_and_samples_are(one_of_each, sense
 @pytest.mark.parametrize("task", TASKS)
 def test_the_clip_holds_what_was_planned_and_nothing_else(one_of_each, senses, task):
     """This is what lets a proof about plans stand for the files."""
-    media, scene = one_of_each[task].media, Recipe(task, 3, 0, 6.5).plan().scene
+    media, scene = one_of_each[task].media, ProbeSpec(task, 3, 0, 6.5).plan().scene
     frames = sample_frames(media, [shot.frames[5] / 10 for shot in scene.shots])
     for shot, frame in zip(scene.shots, frames, strict=True):
         seen = sorted(name for name, _ in senses.shapes_in(frame.pixels))
@@ -73,7 +70,9 @@ def test_the_clip_holds_what_was_planned_and_nothing_else(one_of_each, senses, t
 
 
 def test_the_effects_differ_plainly_and_are_equally_loud():
-    made = {name: Mixer(None).samples(Sound(range(14), name, spoken=False)) for name in EFFECTS}
+    made = {
+        name: Mixer(None).samples(SoundEvent(range(14), name, spoken=False)) for name in EFFECTS
+    }
     for first, second in combinations(made.values(), 2):
         assert spectrum(first) @ spectrum(second) < 0.8
         assert first.std() == pytest.approx(second.std(), rel=0.001)
@@ -83,7 +82,9 @@ def test_the_effects_differ_plainly_and_are_equally_loud():
 def test_a_sentence_is_spoken_once_and_loses_its_silence():
     said = []
     mixer = Mixer(lambda text: said.append(text) or tone(2, [(0.5, 1.25)]))
-    lengths = [len(mixer.samples(Sound(range(n, n + 14), "Hello.", spoken=True))) for n in (0, 20)]
+    lengths = [
+        len(mixer.samples(SoundEvent(range(n, n + 14), "Hello.", spoken=True))) for n in (0, 20)
+    ]
     assert lengths == [0.75 * SAMPLE_RATE] * 2
     assert said == ["Hello."]
 
@@ -94,11 +95,11 @@ def test_a_sentence_is_spoken_once_and_loses_its_silence():
 )
 def test_speech_that_would_make_a_span_wrong_is_refused(speech, message):
     with pytest.raises(SetupError, match=message):
-        Mixer(lambda _: speech).samples(Sound(range(14), "Hello.", spoken=True))
+        Mixer(lambda _: speech).samples(SoundEvent(range(14), "Hello.", spoken=True))
 
 
 def test_an_hour_is_never_held_in_memory():
-    scene, mixer = Recipe("sound", 0, 0, 3600).plan().scene, Mixer(None)
+    scene, mixer = ProbeSpec("sound", 0, 0, 3600).plan().scene, Mixer(None)
     tracemalloc.start()
     try:
         next(pictures(scene))

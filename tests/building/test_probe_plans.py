@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, chisquare
 
-from anchor_av.building.probes.questions import Heard, Seen
-from anchor_av.building.probes.recipes import Recipe
+from anchor_av.building.probes.generate import ProbeSpec
+from anchor_av.building.probes.planning import Heard, ScenePlanner, Seen
 from anchor_av.building.probes.scene import SHAPES, SIZE
-from anchor_av.building.probes.stage import Stage
-from anchor_av.building.probes.tasks.registry import TASKS
+from anchor_av.building.probes.tasks import TASKS
 
 JOINT = ("timing", "link", "source")
 # Chance alone fails one of these seeded tests this rarely.
@@ -23,7 +22,7 @@ every_task = pytest.mark.parametrize("task", TASKS)
 
 @cache
 def plans(task, seconds=None, count=600):
-    return [Recipe(task, 1, index, seconds).plan() for index in range(count)]
+    return [ProbeSpec(task, 1, index, seconds).plan() for index in range(count)]
 
 
 def of_every_length(task):
@@ -210,6 +209,8 @@ def test_the_learner_does_find_an_answer_that_one_modality_holds(task, features)
 @pytest.mark.parametrize("task", JOINT)
 def test_the_same_picture_and_question_go_with_all_four_answers(task):
     for index in range(50):
-        twins = [TASKS[task].plan(Stage(str(index), 6 + index % 7, right)) for right in range(4)]
+        twins = [
+            TASKS[task].plan(ScenePlanner(str(index), 6 + index % 7, right)) for right in range(4)
+        ]
         assert len({(twin.scene.shots, twin.question, twin.options) for twin in twins}) == 1
         assert tuple(SOLVERS[task](twin) for twin in twins) == twins[0].options

@@ -6,23 +6,28 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from anchor_av.building.questions import writing
-from anchor_av.building.questions.captions import prose, refined, separate
-from anchor_av.building.questions.checks import check_for_task
-from anchor_av.building.questions.desk import Desk, script
-from anchor_av.building.questions.distractors import add_distractors
-from anchor_av.building.questions.fields import Field, is_nothing, read_records
-from anchor_av.building.questions.finishing import finish
-from anchor_av.building.questions.intervals import find_interval
-from anchor_av.building.questions.records import Draft, Film, Recipe, Scene
-from anchor_av.building.questions.rewriting import rewritten
-from anchor_av.building.questions.shots import find_scenes
-from anchor_av.building.workshop import RejectedError
-from anchor_av.core.forms import Ask, Label, Pick
+from anchor_av.benchmarks.jointavbench.build import writing
+from anchor_av.benchmarks.jointavbench.build.captions import find_scenes, prose, refined, separate
+from anchor_av.benchmarks.jointavbench.build.checks import check_for_task, find_interval
+from anchor_av.benchmarks.jointavbench.build.finishing import add_distractors, finish, rewritten
+from anchor_av.benchmarks.jointavbench.build.records import (
+    Film,
+    QuestionDraft,
+    QuestionOptions,
+    Scene,
+)
+from anchor_av.benchmarks.jointavbench.build.roles import (
+    ReplyField,
+    RoleClient,
+    is_nothing,
+    read_records,
+    script,
+)
+from anchor_av.benchmarks.jointavbench.tasks import find_task
+from anchor_av.building.pipeline import RejectedError
 from anchor_av.core.items import Line
-from anchor_av.core.joint_tasks import find_task
-from anchor_av.core.requests import Reply
-from anchor_av.media.footage import LocalFootage
+from anchor_av.core.requests import Ask, Label, Pick, Reply
+from anchor_av.media.reader import LocalMediaReader
 from anchor_av.running.prompts import Prompts
 from support import film_crew as crew
 from support.clips import write_clip
@@ -59,17 +64,19 @@ def desk(reply="", seed=0, guided=False):
         return value
 
     model = SimpleNamespace(profile=SimpleNamespace(guided=guided))
-    return Desk(SimpleNamespace(prompts=PROMPTS, ask=ask), model, Recipe(seed=seed))
+    return RoleClient(SimpleNamespace(prompts=PROMPTS, ask=ask), model, QuestionOptions(seed=seed))
 
 
 def draft(task, question="Why?", run=(2, 5), **fields):
     usual = {"id": "q", "answer": "So", "explanation": "Both."}
-    return Draft(film=FILM, task=find_task(task), run=run, question=question, **usual | fields)
+    return QuestionDraft(
+        film=FILM, task=find_task(task), run=run, question=question, **usual | fields
+    )
 
 
 def scenes_of(path, **settings):
-    footage = LocalFootage()
-    film = find_scenes(Film(id="film", media=str(path)), Recipe(**settings), footage)
+    footage = LocalMediaReader()
+    film = find_scenes(Film(id="film", media=str(path)), QuestionOptions(**settings), footage)
     footage.close()
     return film.scenes
 
@@ -123,9 +130,9 @@ def test_a_line_that_the_clip_cuts_is_marked_and_timed_from_the_clip():
     scene = FILM.scenes[1].model_copy(update={"speech": (Line(start=9, end=13, text="Hello"),)})
     (line,) = script([scene], ["speech"])[0]["speech"]
     assert (line["start"], line["end"], line["cut_off"]) == (0, 3, True)
-    (brief,) = writing.briefs(FILM.model_copy(update={"scenes": [scene]}), [STL], Recipe())
+    (brief,) = writing.briefs(FILM.model_copy(update={"scenes": [scene]}), [STL], QuestionOptions())
     with pytest.raises(RejectedError, match="No speech"):
-        writing.require_captions(brief, Recipe())
+        writing.require_captions(brief, QuestionOptions())
 
 
 def test_vocal_traits_need_an_emotion_and_take_the_transcripts_words():
@@ -180,7 +187,7 @@ def test_either_part_of_the_sound_may_be_empty_and_crumpling_is_a_sound():
     ],
 )
 def test_fields_are_read_however_they_are_dressed(text):
-    records = read_records(text, [Field("Question"), Field("Answer")])
+    records = read_records(text, [ReplyField("Question"), ReplyField("Answer")])
     assert records == [{"Question": "Who?", "Answer": "Ann: the aunt"}]
 
 
@@ -188,7 +195,7 @@ def test_fields_are_read_however_they_are_dressed(text):
     "text", ["", "Question: A\nAnswer:", "Question: A\nQuestion: B\nAnswer: C"]
 )
 def test_a_partial_pair_makes_a_reply_unreadable(text):
-    assert read_records(text, [Field("Question"), Field("Answer")]) is None
+    assert read_records(text, [ReplyField("Question"), ReplyField("Answer")]) is None
 
 
 def test_a_small_model_gets_a_form_whose_reply_reads_like_any_other():
@@ -205,17 +212,17 @@ def test_a_small_model_gets_a_form_whose_reply_reads_like_any_other():
 def test_a_story_needs_more_than_eight_lines(lines, usable):
     scenes = [s.model_copy(update={"speech": s.speech[: s.number < lines]}) for s in FILM.scenes]
     film = FILM.model_copy(update={"scenes": scenes})
-    (brief,) = writing.briefs(film, [find_task("CSA")], Recipe())
+    (brief,) = writing.briefs(film, [find_task("CSA")], QuestionOptions())
     if usable:
-        assert writing.require_captions(brief, Recipe()) is brief
+        assert writing.require_captions(brief, QuestionOptions()) is brief
     else:
         with pytest.raises(RejectedError, match="8 of 9 lines"):
-            writing.require_captions(brief, Recipe())
+            writing.require_captions(brief, QuestionOptions())
 
 
 def test_a_larger_number_for_each_task_keeps_the_scenes_of_a_smaller():
     def chosen(**settings):
-        return {brief.id for brief in writing.briefs(FILM, [STL], Recipe(**settings))}
+        return {brief.id for brief in writing.briefs(FILM, [STL], QuestionOptions(**settings))}
 
     assert len(chosen(per_task=3)) == 3
     assert chosen(per_task=3) < chosen(per_task=5) < chosen()

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 from anchor_av import DataError, SetupError, load, synth_art
-from anchor_av.building.art import espeak, generate
-from anchor_av.core.art import TASKS
+from anchor_av.benchmarks.art.synth import espeak, generate
+from anchor_av.benchmarks.art.tasks import TASKS
 from anchor_av.core.requests import Request, Sound
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav, encode_wav
 from anchor_av.models.base import ModelConfig
-from anchor_av.scoring.claims import quote_match
+from anchor_av.scoring.grounding import quote_match
 from support.art_voices import hum
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from anchor_av.building.probes import generate, writing
-from anchor_av.building.probes.recipes import Recipe
+from anchor_av.building.probes import generate
+from anchor_av.building.probes.generate import ProbeSpec
 from anchor_av.core.errors import DataError, SetupError
 from anchor_av.formats.dataset import load
 
@@ -32,7 +32,7 @@ def drawn(monkeypatch):
         clips.append(path)
         path.write_bytes(next(pictures).tobytes())
 
-    monkeypatch.setattr(writing, "write_video", write_video)
+    monkeypatch.setattr(generate, "write_video", write_video)
     return clips
 
 
@@ -54,7 +54,9 @@ def test_the_count_is_spread_over_the_tasks(drawn):
 
 
 def test_usual_clips_last_8_to_12_seconds():
-    assert {Recipe("colour", 0, n).plan().scene.frames for n in range(40)} == {*range(80, 121, 10)}
+    assert {ProbeSpec("colour", 0, n).plan().scene.frames for n in range(40)} == {
+        *range(80, 121, 10)
+    }
 
 
 def test_seeds_differ_but_lengths_of_one_item_share_a_question_and_a_group(drawn):
@@ -76,14 +78,14 @@ def test_a_larger_count_adds_to_a_smaller_one(drawn):
 
 
 def test_an_interrupted_run_keeps_its_clips_and_goes_on(drawn, monkeypatch):
-    write_video = writing.write_video
+    write_video = generate.write_video
 
     def interrupted(*arguments, **options):
         write_video(*arguments, **options)
         if len(drawn) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(writing, "write_video", interrupted)
+    monkeypatch.setattr(generate, "write_video", interrupted)
     with pytest.raises(KeyboardInterrupt):
         synth_probe("out", 4, tasks=["colour"])
     assert sorted(contents("out")) == ["colour-0-0000.mp4", "colour-0-0001.mp4", "items.jsonl"]

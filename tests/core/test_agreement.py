@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 from sklearn.metrics import cohen_kappa_score
 from statsmodels.stats import inter_rater
 
-from anchor_av.core.agreement import (
+from anchor_av.scoring.agreement import (
     alpha_band,
     fleiss_kappa,
     kappa_band,

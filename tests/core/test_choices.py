@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.core.choices.extracting import extract_choice, option_letter
+from anchor_av.parsing.choices import extract_choice, option_letter
 
 ANIMALS = ["a dog", "a horse", "a bird", "a fish"]
 MANY = [f"thing {number}" for number in range(26)]

@@ -3,7 +3,7 @@ import pytest
 from statsmodels.regression.linear_model import OLS
 from statsmodels.stats.multitest import multipletests
 
-from anchor_av.core.intervals import Observation, estimate, holm, paired_difference
+from anchor_av.scoring.intervals import Observation, estimate, holm, paired_difference
 
 
 def study(generator, groups, effect, agreement):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.core.choices.extracting import extract_choice
-from anchor_av.core.traces.parser import find_answer, parse_trace
-from anchor_av.core.traces.trace import Trace, denies_sound
+from anchor_av.parsing.choices import extract_choice
+from anchor_av.parsing.parser import find_answer, parse_trace
+from anchor_av.parsing.trace import Trace, denies_sound
 
 OPTIONS = ["a dog", "1", "(a) (b)", ""]
 PIECES = [

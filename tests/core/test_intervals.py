@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from anchor_av.core.intervals import Observation, estimate
+from anchor_av.scoring.intervals import Observation, estimate
 
 SHARE = (0, 1)
 

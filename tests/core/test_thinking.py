@@ -1,9 +1,9 @@
 import pytest
 
-from anchor_av.core.choices.extracting import extract_choice
-from anchor_av.core.thinking import split_thinking
-from anchor_av.core.traces.parser import parse_trace
-from anchor_av.core.traces.trace import Trace
+from anchor_av.parsing.choices import extract_choice
+from anchor_av.parsing.markup import split_thinking
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.trace import Trace
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
-from anchor_av.core.traces.boxes import Boxes, read_boxes
-from anchor_av.core.traces.trace import TraceBox
+from anchor_av.parsing.boxes import Boxes, read_boxes
+from anchor_av.parsing.trace import TraceBox
 
 ONE, TWO = (1, 2, 3, 4), (5, 6, 7, 8)
 

@@ -4,8 +4,8 @@ from unittest.mock import ANY
 
 import pytest
 
-from anchor_av.core.traces.parser import find_answer, parse_trace
-from anchor_av.core.traces.trace import Trace, TraceBox, TraceStep
+from anchor_av.parsing.parser import find_answer, parse_trace
+from anchor_av.parsing.trace import Trace, TraceBox, TraceStep
 
 OUTLINE = """\
 1. Visual Cue:

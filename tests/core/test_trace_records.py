@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from anchor_av.core.traces.parser import parse_trace
-from anchor_av.core.traces.trace import Trace, TraceBox, TraceStep
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.trace import Trace, TraceBox, TraceStep
 
 REPLY = {
     "answer": "B",

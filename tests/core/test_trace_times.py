@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.core.traces.times import Timeframe, cited_times, read_timeframe
+from anchor_av.parsing.times import Timeframe, cited_times, read_timeframe
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from anchor_av.core.items import Step
-from anchor_av.core.traces.parser import parse_trace
-from anchor_av.core.traces.trace import denies_sound, render_trace
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.trace import denies_sound, render_trace
 
 
 @pytest.mark.parametrize(

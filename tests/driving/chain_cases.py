@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from anchor_av.driving.data.masks import from_pixels
-from anchor_av.driving.records import PANORAMA, Annotation, Element, Frame, Sample, States
+from anchor_av.driving.records import PANORAMA, Annotation, DrivingFrame, Element, Sample, States
 
 
 def states(points):
@@ -27,7 +27,7 @@ def frame(v0=8.0, future=None, past_speeds=None, scene="s", number=1, **fields):
         vel_y=[0] * 16,
     )
     ahead = states(straight([v0] * 20) if future is None else future)
-    return Frame(scene_id=scene, frame_id=str(number), past=past, future=ahead, **fields)
+    return DrivingFrame(scene_id=scene, frame_id=str(number), past=past, future=ahead, **fields)
 
 
 def car(x=100, y=100, side=20, **fields):

@@ -14,10 +14,9 @@ from anchor_av import driving
 from anchor_av.core.errors import AnchorError
 from anchor_av.driving.data.folders import read_sample, write_annotation, write_frame
 from anchor_av.driving.data.masks import from_pixels, to_pixels
-from anchor_av.driving.records import Annotation, Element, Frame, States
-from anchor_av.driving.tools import choosing
-from anchor_av.driving.tools.lights import light_colour
-from anchor_av.driving.tools.location import direction, split_location
+from anchor_av.driving.records import Annotation, DrivingFrame, Element, States
+from anchor_av.driving.tools import annotating
+from anchor_av.driving.tools.rules import direction, light_colour, split_location
 from support.openai_service import OpenAIService
 from support.server import Raw, completion
 
@@ -61,7 +60,7 @@ def frame(*elements, lamp=RED, scene="a", number=0, speed=8.0, logged=None, **la
     past = States(pos_x=[2.0 * step for step in range(-15, 1)], pos_y=[0] * 16)
     future = States(pos_x=[speed * step / 4 for step in range(1, 21)], pos_y=[0] * 20)
     ids = {"scene_id": scene, "frame_id": str(number)}
-    write_frame(folder, Frame(**ids, past=past, future=future, **logged or {}))
+    write_frame(folder, DrivingFrame(**ids, past=past, future=future, **logged or {}))
     annotation = Annotation(elements=elements, **{"labelled_by": "human"} | labels)
     write_annotation(folder, annotation, SIZE)
     return folder
@@ -135,7 +134,7 @@ class Flooder:
 @pytest.fixture
 def flooder(monkeypatch):
     tracker = Flooder()
-    monkeypatch.setattr(choosing, "open_segmenter", lambda *_: SimpleNamespace(tracker=tracker))
+    monkeypatch.setattr(annotating, "open_segmenter", lambda *_: SimpleNamespace(tracker=tracker))
     return tracker
 
 

@@ -5,9 +5,15 @@ import pytest
 from driving.chain_cases import frame, states, straight
 
 from anchor_av.driving import vocabulary
-from anchor_av.driving.motion import ego_state, motion_class, motion_of, speeds
+from anchor_av.driving.motion import (
+    ego_state,
+    motion_class,
+    motion_of,
+    speeds,
+    upsample,
+    waypoints_of,
+)
 from anchor_av.driving.plans import consistency, parse_plan, repaired_plan
-from anchor_av.driving.waypoints import upsample, waypoints_of
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,9 @@ from PIL import Image
 
 from anchor_av.core.errors import MediaError
 from anchor_av.driving import vocabulary
-from anchor_av.driving.chain.escaping import tidy
 from anchor_av.driving.chain.parser import MOST_SIGHTINGS, parse_chain
-from anchor_av.driving.chain.points import sent_size
-from anchor_av.driving.chain.prompt import attribute_request, build_request
-from anchor_av.driving.chain.target import reference_chain, segments
+from anchor_av.driving.chain.prompt import attribute_request, build_request, sent_size
+from anchor_av.driving.chain.target import reference_chain, segments, tidy
 from anchor_av.driving.records import PANORAMA, Chain, Rated, Sighting, Style
 from anchor_av.media.pictures import decode_picture
 from anchor_av.running.prompts import Prompts

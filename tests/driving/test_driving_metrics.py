@@ -7,15 +7,19 @@ import pytest
 from driving.chain_cases import car, frame, light, ring, sample, straight
 from scipy import ndimage, stats
 
-from anchor_av.core.intervals import Observation, estimate, paired_difference
 from anchor_av.driving.chain.target import reference_chain
-from anchor_av.driving.metrics.checkpoints import stage_one_score, stage_two_score
-from anchor_av.driving.metrics.frames import FrameScore, measure
+from anchor_av.driving.metrics.frames import FrameScore, measure, reference_scores
 from anchor_av.driving.metrics.matching import Matcher
-from anchor_av.driving.metrics.pooling import differences, estimates, pool
-from anchor_av.driving.metrics.references import reference_scores
+from anchor_av.driving.metrics.pooling import (
+    differences,
+    estimates,
+    pool,
+    stage_one_score,
+    stage_two_score,
+)
 from anchor_av.driving.metrics.table import METRICS
 from anchor_av.driving.records import PANORAMA, Chain, Rated, Sighting, Style
+from anchor_av.scoring.intervals import Observation, estimate, paired_difference
 
 GROUNDED = Style()
 

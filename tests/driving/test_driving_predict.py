@@ -22,7 +22,7 @@ from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.metrics.rfs import rater_feedback_score, trust_regions
 from anchor_av.driving.metrics.table import METRICS
 from anchor_av.driving.records import STYLE_FILE, Sighting, States, Style
-from anchor_av.driving.reporting.drawing import Track, from_above
+from anchor_av.driving.reporting.exhibits import DrawnPath, from_above
 from support import tiny_models
 from support.browser import open_page
 from support.openai_service import OpenAIService
@@ -299,7 +299,7 @@ def test_failed_verdicts_leave_the_denominator_until_a_fifth_fail(
 
 
 def test_a_judge_who_agrees_with_everything_fails_its_trial(scenes, server, monkeypatch):
-    monkeypatch.setattr("anchor_av.scoring.panel.LARGE_PURCHASE", 2)
+    monkeypatch.setattr("anchor_av.scoring.judges.panel.LARGE_PURCHASE", 2)
     quoted = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=2, dry_run=True)
     report = driving.predict(scenes, ORACLE, "run", judges=JUDGE, limit=2)
     assert len(server.to("judge")) == quoted.value("estimate", "Requests", JUDGE, "trial")
@@ -536,7 +536,7 @@ def test_a_drawn_trust_region_ends_where_the_score_starts_to_fall():
 
 
 def test_from_above_ahead_is_up_and_left_is_left_at_one_scale():
-    view = from_above([Track("model", "m", np.outer(np.arange(1, 21), (1.0, 0.5)))], [], [])
+    view = from_above([DrawnPath("model", "m", np.outer(np.arange(1, 21), (1.0, 0.5)))], [], [])
     right, down = np.subtract(view.dots[0][1:], view.origin)
     assert down < 0
     assert right == pytest.approx(down / 2, abs=0.2)

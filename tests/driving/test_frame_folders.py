@@ -9,13 +9,8 @@ from PIL import Image
 from pycocotools import mask as coco
 
 from anchor_av import DataError, driving
-from anchor_av.driving.data.folders import (
-    find_frames,
-    read_sample,
-    read_samples,
-    write_annotation,
-    write_frame,
-)
+from anchor_av.driving.data.folders import read_sample, read_samples, write_annotation, write_frame
+from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.data.masks import box_of, from_pixels, to_pixels
 from anchor_av.driving.records import Annotation, Element, Flag
 

@@ -12,8 +12,8 @@ from anchor_av import AnchorError, export_refined
 from anchor_av.driving.data.folders import read_samples
 from anchor_av.driving.data.masks import from_pixels
 from anchor_av.driving.records import Annotation, Element, Flag
-from anchor_av.driving.refining.kind import FRAMES
-from anchor_av.driving.refining.packing import pack, unpack
+from anchor_av.studio.driving.kind import FRAMES
+from anchor_av.studio.driving.sheets import pack, unpack
 from support.frame_folders import BLOCK, SIZE, block_mask, snapshot, write_frames
 from support.studio import Caller, serving
 

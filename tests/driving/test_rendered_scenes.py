@@ -12,8 +12,7 @@ from anchor_av.driving.data.folders import read_samples
 from anchor_av.driving.data.masks import to_pixels
 from anchor_av.driving.data.panorama import project
 from anchor_av.driving.plans import consistency
-from anchor_av.driving.synthetic.labelling import labelled
-from anchor_av.driving.synthetic.rendering import Shot, render
+from anchor_av.driving.synthetic.rendering import Snapshot, labelled, render
 from anchor_av.driving.synthetic.scenes import make_scene
 
 
@@ -70,7 +69,7 @@ def test_synth_refuses_what_it_cannot_make_and_a_folder_that_holds_something_els
 def test_every_plan_agrees_with_the_motion_and_every_label_is_in_the_vocabulary(scenes):
     for scene in scenes:
         for number in (140, 150, 159):
-            frame, annotation = labelled(scene, number, Shot({}, {}, None, ()))
+            frame, annotation = labelled(scene, number, Snapshot({}, {}, None, ()))
             assert consistency(annotation.plan, frame).agrees, (scene.id, number)
             assert frame.past.positions[-1] == (0, 0)
         assert all(annotation.context[key] in known for key, known in vocabulary.CONTEXT.items())

@@ -8,8 +8,7 @@ import torch
 from anchor_av.driving.chain.prompt import build_request
 from anchor_av.driving.data.folders import read_sample
 from anchor_av.driving.training import backbones
-from anchor_av.driving.training.examples import Encoder, make_lesson
-from anchor_av.driving.training.loss import frame_losses, join
+from anchor_av.driving.training.examples import Encoder, frame_losses, join, make_lesson
 from anchor_av.driving.training.recipe import read_recipe
 from anchor_av.models.base import ModelConfig
 from anchor_av.models.local import chat

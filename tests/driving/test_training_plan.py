@@ -6,15 +6,13 @@ import numpy as np
 import pytest
 
 from anchor_av import DataError, SetupError, driving
-from anchor_av.driving.training.index import Row, split_dev, thin
-from anchor_av.driving.training.plan import Course, make_plan
+from anchor_av.driving.training.index import IndexedFrame, split_dev, thin
+from anchor_av.driving.training.plan import Course, make_plan, probabilities, rarities
 from anchor_av.driving.training.recipe import Data, Perceiving, read_recipe, shipped
-from anchor_av.driving.training.sampling import probabilities
-from anchor_av.driving.training.weights import rarities
 from support.docs import blocks
 from support.training import QUICK, car, write_sample, write_scenes
 
-ROW = Row(Path(), "a", "150", "GO_STRAIGHT", "keep", 1, "Sunny", "Clear", (), (), True, "")
+ROW = IndexedFrame(Path(), "a", "150", "GO_STRAIGHT", "keep", 1, "Sunny", "Clear", (), (), True, "")
 
 
 def row(**changes):

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 from anchor_av import AnchorError, SetupError, StoreError, driving
 from anchor_av.driving.data.folders import read_sample
-from anchor_av.driving.training import backbones, dev, loop
+from anchor_av.driving.training import backbones, loop
 from anchor_av.driving.training.folder import RunFolder
 from anchor_av.driving.training.recipe import read_recipe
 from support import tiny_models
@@ -123,7 +123,7 @@ def test_the_best_checkpoint_is_kept_across_a_kill(train, monkeypatch):
         scored.append(weights(folder)["lm_head.weight"].clone())
         return next(scores), {}
 
-    monkeypatch.setattr(dev, "score_model", scripted)
+    monkeypatch.setattr(loop, "score_model", scripted)
     options = {"stage1__steps": 5, "stage1__scene_share": 0.2, "stage2__steps": 0}
     options |= {"data__dev_scenes": 1, "training__score_every": 1}
     kill_at(monkeypatch, loop.StageRun, "_update", 5)

@@ -11,10 +11,11 @@ import pytest
 from PIL import Image
 
 from anchor_av import driving
-from anchor_av.driving.data import importing, panorama, unpacking
-from anchor_av.driving.data.folders import find_frames, read_samples
-from anchor_av.driving.data.tfrecords import checksum, framed
-from anchor_av.driving.records import Calibration, Frame, States
+from anchor_av.driving.data import importing, panorama
+from anchor_av.driving.data.folders import read_samples
+from anchor_av.driving.data.layout import find_frames
+from anchor_av.driving.data.waymo import checksum, framed
+from anchor_av.driving.records import Calibration, DrivingFrame, States
 
 WIDTH, HEIGHT = 24, 26
 YAWS = {"FRONT": 0, "FRONT_LEFT": 40, "FRONT_RIGHT": -40}
@@ -162,7 +163,7 @@ def test_partitions_are_the_same_with_more_workers_and_after_an_interruption(tmp
     assert "1 of its frames came before, such as d-1" in done.problems[0].message
     homes = {scene.name: scene.parent.name[1] for scene in tmp_path.glob("two/p*/*")}
     assert homes == {"e": "1", "c": "1", "d": "2", "a": "2", "b": "3"}
-    made, real = [], unpacking.panorama_of
+    made, real = [], importing.panorama_of
 
     def counted(frame, images):
         made.append(frame.name)
@@ -170,7 +171,7 @@ def test_partitions_are_the_same_with_more_workers_and_after_an_interruption(tmp
             raise KeyboardInterrupt
         return real(frame, images)
 
-    monkeypatch.setattr(unpacking, "panorama_of", counted)
+    monkeypatch.setattr(importing, "panorama_of", counted)
     panorama._maps.cache_clear()
     with pytest.raises(KeyboardInterrupt):
         driving.import_records(shards, tmp_path / "one", workers=1)
@@ -226,7 +227,7 @@ def test_the_panorama_matches_a_reprojection_of_each_pixel_by_opencv():
 
 
 def test_points_are_projected_from_where_the_front_camera_is():
-    frame = Frame(
+    frame = DrivingFrame(
         scene_id="s", frame_id="1", past=States(), calibrations={"FRONT": calibration("FRONT")}
     )
     pixels = panorama.project([(15.5, 1, 0), (1, 0, 0)], frame, (72, 26))

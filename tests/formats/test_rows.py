@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from anchor_av import DataError
-from anchor_av.formats.files.cells import csv_lines
-from anchor_av.formats.files.rows import read_rows
+from anchor_av.formats.files.csv import csv_lines
+from anchor_av.formats.files.records import read_rows
 
 ROWS = [{"item": "a", "text": "Café, then\ntea"}, {"item": "b", "text": 'say "no"; go'}]
 TABLE = 'Item, Text \na,"Café, then\ntea"\nb,"say ""no""; go"\n'

@@ -12,10 +12,10 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import anchor_av
-from anchor_av.media.footage import LocalFootage
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.probe import probe
-from anchor_av.media.proxies import Proxies
+from anchor_av.media.proxy import Proxies
+from anchor_av.media.reader import LocalMediaReader
 from anchor_av.media.sound import SAMPLE_RATE, audible_spans, read_sound
 from anchor_av.running import sources
 from anchor_av.running.store import open_store
@@ -48,7 +48,7 @@ def assert_has_the_colours(pixels, within):
 
 
 def proxy_of(path):
-    proxies = Proxies(LocalFootage())
+    proxies = Proxies(LocalMediaReader())
     while proxies.prepare(path, encode=False) is not None:
         time.sleep(0.05)
     return proxies.find(path, encode=False)

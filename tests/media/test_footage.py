@@ -17,12 +17,13 @@ from PIL import Image
 
 from anchor_av import cache_usage
 from anchor_av.core.errors import MediaError
-from anchor_av.media import decoding, footage, workers
+from anchor_av.media import decoding, reader, workers
 from anchor_av.media.cache import cache_folder, entries
-from anchor_av.media.footage import LocalFootage, Reel, Still, Stretch
+from anchor_av.media.decoding import Still
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.pictures import decode_picture, encode_jpeg
 from anchor_av.media.probe import content_digest, probe
+from anchor_av.media.reader import FrameSpec, LocalMediaReader, Stretch
 from anchor_av.media.sound import read_sound
 from support import decoders
 from support.clips import number_in, numbered, tone, write_clip
@@ -40,7 +41,7 @@ def jobs(monkeypatch):
         sent.append((function.__name__, *arguments))
         return workers.guarded_at_once(function, path, *arguments)
 
-    for name in ("decoding.guarded_at_once", "footage.guarded_at_once", "footage.guarded"):
+    for name in ("decoding.guarded_at_once", "reader.guarded_at_once", "reader.guarded"):
         monkeypatch.setattr(f"anchor_av.media.{name}", record)
     return sent
 
@@ -51,7 +52,7 @@ def reel(make_media):
 
 
 def reel_of(path, max_side=512):
-    return Reel(path, content_digest(path), max_side)
+    return FrameSpec(path, content_digest(path), max_side)
 
 
 def at(*numbers):
@@ -83,10 +84,10 @@ def test_each_group_of_pictures_is_decoded_once_for_all_stretches_and_sizes(
 ):
     # Holds the scan back until both sizes are expected.
     both = threading.Event()
-    monkeypatch.setattr(footage, "content_digest", lambda _: both.wait() and reel.digest)
+    monkeypatch.setattr(reader, "content_digest", lambda _: both.wait() and reel.digest)
     reels, stretches = (reel, replace(reel, max_side=80)), overlapping(12)
     asks = [(each, stretch) for stretch in stretches for each in reels]
-    local = LocalFootage()
+    local = LocalMediaReader()
     local.expect(reel, stretches)
     local.expect(reels[1], stretches)
     both.set()
@@ -99,14 +100,14 @@ def test_each_group_of_pictures_is_decoded_once_for_all_stretches_and_sizes(
 
 
 def test_expected_frames_are_decoded_unasked_and_then_serve_any_copy_of_the_file(reel, jobs):
-    LocalFootage().expect(reel, [at(3, 3.2, 50), at(50, 97)])
+    LocalMediaReader().expect(reel, [at(3, 3.2, 50), at(50, 97)])
     for _ in range(6000):
         if cache_usage().entries_by_kind.get("frames") == 3 and not [*cache_folder().rglob("*.*")]:
             break
         time.sleep(0.01)
     jobs.clear()
     copy = replace(reel, path=Path(shutil.copy(reel.path, "copy.mp4")))
-    warm = LocalFootage()
+    warm = LocalMediaReader()
     warm.expect(copy, [at(97, 3)])
     assert warm.stills(copy, at(97, 3, 50, 3)) == direct(reel, at(97, 3, 50, 3))
     assert jobs == []
@@ -119,7 +120,7 @@ def test_expected_frames_are_decoded_unasked_and_then_serve_any_copy_of_the_file
 def test_stills_are_the_same_with_no_room_on_disk_or_in_memory(reel, monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     monkeypatch.setattr(decoding, "_MEMORY_BYTES", 0)
-    local, stretches = LocalFootage(), overlapping(8)
+    local, stretches = LocalMediaReader(), overlapping(8)
     local.expect(reel, stretches[:5])
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda stretch: local.stills(reel, stretch), stretches))
@@ -127,10 +128,10 @@ def test_stills_are_the_same_with_no_room_on_disk_or_in_memory(reel, monkeypatch
 
 
 def test_a_corrupt_cache_is_decoded_again(reel):
-    before = LocalFootage().stills(reel, at(5, 60))
+    before = LocalMediaReader().stills(reel, at(5, 60))
     for entry in entries():
         Path(entry.path).write_bytes(b"rubbish")
-    local = LocalFootage()
+    local = LocalMediaReader()
     local.expect(reel, [at(5, 60)])
     assert local.stills(reel, at(5, 60)) == before
 
@@ -145,7 +146,7 @@ def test_a_corrupt_cache_is_decoded_again(reel):
     ],
 )
 def test_key_frames_come_from_within_the_window_or_not_at_all(reel, window, moments, numbers):
-    stills = LocalFootage().stills(replace(reel, key_frames=True), Stretch(window, moments))
+    stills = LocalMediaReader().stills(replace(reel, key_frames=True), Stretch(window, moments))
     assert numbers_in(stills) == numbers
     assert [still.seconds for still in stills] == pytest.approx([n / 25 for n in numbers])
 
@@ -153,7 +154,7 @@ def test_key_frames_come_from_within_the_window_or_not_at_all(reel, window, mome
 def test_an_image_is_a_reel(tmp_path):
     Image.fromarray(numbered(77)).save(tmp_path / "photo.png")
     reel = replace(reel_of(tmp_path / "photo.png", 80), key_frames=True)
-    first, second = LocalFootage().stills(reel, Stretch((0, 0), (0.0, 9.0)))
+    first, second = LocalMediaReader().stills(reel, Stretch((0, 0), (0.0, 9.0)))
     assert (first, first.seconds, first.size, numbers_in([first])) == (second, 0, (80, 60), [77])
 
 
@@ -163,12 +164,12 @@ def test_rotation_and_pixel_aspect_survive_the_cache(make_media):
         stream.codec_context.sample_aspect_ratio = Fraction(3, 2)
 
     reel = reel_of(make_media("clip.mp4", video={"prepare": prepare, "options": GROUPS_OF_12}))
-    assert LocalFootage().stills(reel, at(1))[0].size == (96, 240)
-    assert LocalFootage().stills(reel, at(30)) == direct(reel, at(30))
+    assert LocalMediaReader().stills(reel, at(1))[0].size == (96, 240)
+    assert LocalMediaReader().stills(reel, at(30)) == direct(reel, at(30))
 
 
 def test_what_has_no_frames_fails_by_name_when_it_is_fetched(reel, make_media):
-    local, talk = LocalFootage(), reel_of(make_media("talk.m4a", audio={}))
+    local, talk = LocalMediaReader(), reel_of(make_media("talk.m4a", audio={}))
     local.expect(talk, [at(0)])
     local.expect(reel, [at(-5), at(200), at(7)])
     with pytest.raises(MediaError, match=r"talk\.m4a has sound but no picture"):
@@ -181,7 +182,7 @@ def test_what_has_no_frames_fails_by_name_when_it_is_fetched(reel, make_media):
 
 def test_damage_fails_only_the_stretches_that_it_reaches(reel, damage):
     damage(reel.path, "video", 50)
-    reel, local = reel_of(reel.path), LocalFootage()
+    reel, local = reel_of(reel.path), LocalMediaReader()
     local.expect(reel, [at(3, 55), at(3, 49, 60)])
     with pytest.raises(MediaError, match=r"clip\.mp4: its video track is damaged near 2\.00"):
         local.stills(reel, at(3, 55))
@@ -196,7 +197,7 @@ def test_a_damaged_frame_that_none_needs_fails_no_frame_decoded_with_it(make_med
         # Past the header that says that no other frame refers to this one.
         file.seek(packet.pos + 5)
         file.write(b"\x00" * (packet.size - 5))
-    reel, local = reel_of(path), LocalFootage()
+    reel, local = reel_of(path), LocalMediaReader()
     local.expect(reel, [at(13), at(18)])
     with pytest.raises(MediaError, match=r"clip\.mp4"):
         local.stills(reel, at(13))
@@ -205,20 +206,20 @@ def test_a_damaged_frame_that_none_needs_fails_no_frame_decoded_with_it(make_med
 
 @posix
 def test_a_crash_fails_its_own_group_of_pictures_and_is_not_stored(reel, monkeypatch):
-    local = LocalFootage()
+    local = LocalMediaReader()
     with monkeypatch.context() as patch:
         patch.setattr(decoding, "still_bytes", decoders.stills_but_for_packet_50)
         local.expect(reel, [at(40), at(50), at(61)])
         with pytest.raises(MediaError, match=r"clip\.mp4: its decoder crashed"):
             local.stills(reel, at(40, 50, 61))
         assert numbers_in(local.stills(reel, at(40, 61))) == [40, 61]
-    assert numbers_in(LocalFootage().stills(reel, at(50))) == [50]
+    assert numbers_in(LocalMediaReader().stills(reel, at(50))) == [50]
 
 
 @posix
 def test_a_file_that_keeps_killing_its_decoder_is_given_up(reel, monkeypatch, jobs):
     monkeypatch.setattr(decoding, "still_bytes", decoders.no_stills)
-    local = LocalFootage()
+    local = LocalMediaReader()
     for number in range(0, 100, 12):
         with pytest.raises(MediaError, match="its decoder crashed"):
             local.stills(reel, at(number))
@@ -230,7 +231,7 @@ def test_busy_decoders_hold_up_neither_short_jobs_nor_closing(reel, tmp_path, mo
     monkeypatch.setattr(decoding, "still_bytes", decoders.stills_once_deleted)
     monkeypatch.setattr(decoding, "_SMALLEST_JOB_PACKETS", 1)
     monkeypatch.setattr(decoding, "_JOB_PACKETS", 1)
-    local = LocalFootage()
+    local = LocalMediaReader()
     Path("gate").touch()
     try:
         local.expect(reel, [at(number) for number in (90, 10, 50, 30, 70)])
@@ -244,7 +245,7 @@ def test_busy_decoders_hold_up_neither_short_jobs_nor_closing(reel, tmp_path, mo
 
 
 def test_a_file_that_changes_is_refused_rather_than_kept_under_its_old_digest(clip):
-    reel, local = reel_of(clip), LocalFootage()
+    reel, local = reel_of(clip), LocalMediaReader()
     local.stills(reel, at(0))
     write_clip(clip, draw=lambda _: numbered(500), sound=tone(4))
     with pytest.raises(MediaError, match="has changed since the run began"):
@@ -258,28 +259,28 @@ def test_a_file_that_changes_is_refused_rather_than_kept_under_its_old_digest(cl
 def test_sound_is_decoded_once_and_each_caller_has_its_own(monkeypatch, jobs, limit):
     monkeypatch.setenv("ANCHOR_CACHE_GB", limit)
     path = write_clip("clip.mp4", sound=tone(4, [(1, 2)]))
-    ask, local = (path, content_digest(path), 0.5, 3), LocalFootage()
+    ask, local = (path, content_digest(path), 0.5, 3), LocalMediaReader()
     with ThreadPoolExecutor(8) as pool:
         first, *others = pool.map(lambda _: local.sound(*ask), range(60))
     first[:] = 0
     if limit != "0":
-        others.append(LocalFootage().sound(*ask))
+        others.append(LocalMediaReader().sound(*ask))
     expected = read_sound(path, 0.5, 3)
     assert all(np.array_equal(samples, expected) for samples in others)
     assert len(jobs) == 1
 
 
 def test_long_sound_is_joined_from_pieces_without_a_seam(monkeypatch):
-    monkeypatch.setattr(footage, "_PIECE_SECONDS", 1)
+    monkeypatch.setattr(reader, "_PIECE_SECONDS", 1)
     path = write_clip("clip.mp4", sound=tone(4))
-    samples = LocalFootage().sound(path, content_digest(path), 0.3, 3.77)
+    samples = LocalMediaReader().sound(path, content_digest(path), 0.3, 3.77)
     assert samples == pytest.approx(read_sound(path, 0.3, 3.77), abs=0.01)
 
 
 @pytest.mark.parametrize(("end", "message"), [(0, "no sound track"), (-1, "Times run forwards")])
 def test_sound_that_is_not_there_is_an_error(clip, end, message):
     with pytest.raises(MediaError, match=message):
-        LocalFootage().sound(clip, content_digest(clip), 0, end)
+        LocalMediaReader().sound(clip, content_digest(clip), 0, end)
 
 
 @posix
@@ -289,7 +290,7 @@ def test_a_thousand_files_leave_no_handles_open(tmp_path):
     for number, path in enumerate(paths):
         # Each has its own content. Most are cut short, since errors leak most easily.
         path.write_bytes((data[:200] if number % 4 else data) + number.to_bytes(4))
-    local, failures, before = LocalFootage(), [], psutil.Process().num_fds()
+    local, failures, before = LocalMediaReader(), [], psutil.Process().num_fds()
     for number, path in enumerate(paths):
         try:
             probe(path)

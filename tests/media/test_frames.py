@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from anchor_av.core.errors import MediaError
-from anchor_av.media import index, seeking
-from anchor_av.media.footage import LocalFootage, Reel, Stretch
+from anchor_av.media import frames, index
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.probe import content_digest, probe
+from anchor_av.media.reader import FrameSpec, LocalMediaReader, Stretch
 from support.clips import number_in, numbered, tone, write_clip
 
 STEADY = [Fraction(n, 25) for n in range(100)]
@@ -80,8 +80,8 @@ def test_awkward_files_give_the_painted_frames_of_a_plain_decode(make_media, nam
         for frame in frames:
             assert frame.seconds == pytest.approx(times[number_in(frame.pixels)])
             assert np.array_equal(frame.pixels, plain[number_in(frame.pixels)][1])
-        reel = Reel(path, content_digest(path), 512, key_frames)
-        stills = LocalFootage().stills(reel, Stretch((0, 9), moments))
+        reel = FrameSpec(path, content_digest(path), 512, key_frames)
+        stills = LocalMediaReader().stills(reel, Stretch((0, 9), moments))
         assert [(still.seconds, still.jpeg) for still in stills] == [
             (frame.seconds, encode_jpeg(frame.pixels)) for frame in frames
         ]
@@ -107,7 +107,7 @@ def test_only_the_group_around_a_frame_is_decoded(make_media, monkeypatch, name)
         decoded.append(number)
         return decode(decoder, packet, number)
 
-    for module in (index, seeking):
+    for module in (index, frames):
         monkeypatch.setattr(module, "decode_numbered", counting)
     for number in range(70, 82):
         decoded.clear()

@@ -13,7 +13,7 @@ from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.sound import SAMPLE_RATE
 from anchor_av.models.base import CallError, TokenRates
 from anchor_av.models.registry import describe_model, open_model
-from anchor_av.running.pauses import cut_at_pauses
+from anchor_av.running.audio import cut_at_pauses
 from support.clips import numbered, tone, write_clip
 from support.gemini_service import GeminiService
 from support.runs import item, reply, rows, write_items

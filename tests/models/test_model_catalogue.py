@@ -10,11 +10,10 @@ import pytest
 from openai.types import audio_model
 from openai.types.shared import chat_model
 
-from anchor_av.core.money import Prices
 from anchor_av.core.requests import Usage
 from anchor_av.models.base import ModelConfig, TokenRates
 from anchor_av.models.catalogue import FOLDER, known_settings
-from anchor_av.models.prices import list_prices
+from anchor_av.models.prices import Prices, list_prices
 from anchor_av.models.registry import describe_model
 from support.docs import ROOT
 from support.manual import PAGES

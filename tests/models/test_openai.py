@@ -11,8 +11,7 @@ from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.registry import open_model
-from anchor_av.running.retrying import Retrier
-from anchor_av.running.throttle import Throttle
+from anchor_av.running.retrying import Retrier, Throttle
 from support.clips import tone
 from support.runs import item, write_items
 from support.server import Raw, completion

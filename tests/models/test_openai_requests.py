@@ -11,7 +11,7 @@ from anchor_av.core.requests import Picture, Request, Sound, Usage, Video
 from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import BatchModel, CallError
-from anchor_av.models.homes import HOMES
+from anchor_av.models.catalogue import HOMES
 from anchor_av.models.registry import open_model
 from support.clips import numbered, tone
 from support.openai_service import OpenAIService

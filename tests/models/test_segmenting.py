@@ -8,10 +8,9 @@ from anchor_av.core.requests import Request, Sound
 from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import ModelConfig
 from anchor_av.models.local.sounds import open_classifier
-from anchor_av.models.segmenting.base import box_around
-from anchor_av.models.segmenting.detecting import open_detector
-from anchor_av.models.segmenting.opening import LIGHT, open_segmenter
-from anchor_av.models.segmenting.vocabulary import match_label
+from anchor_av.models.segmenting.base import box_around, match_label
+from anchor_av.models.segmenting.networks import open_detector
+from anchor_av.models.segmenting.registry import LIGHT, open_segmenter
 from support import tiny_segmenters as tiny
 from support.clips import numbered, tone
 
@@ -101,7 +100,7 @@ def test_a_segmenter_that_cannot_be_opened_names_the_light_path(tmp_path, sam3):
 
 
 def test_without_the_extra_the_way_round_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "anchor_av.models.segmenting.detecting")
+    monkeypatch.delitem(sys.modules, "anchor_av.models.segmenting.networks")
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(SetupError, match=r"(?s)`local` extra.*--segmenter none"):
         open_segmenter(LIGHT, {})

@@ -10,14 +10,15 @@ import pytest
 
 import anchor_av
 from anchor_av import driving
-from anchor_av.annotating.people import Roster
-from anchor_av.building.questions.records import Scene
-from anchor_av.driving.data.folders import find_frames, read_sample
+from anchor_av.benchmarks.jointavbench.build.records import Scene
+from anchor_av.driving.data.folders import read_sample
+from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.records import Style
 from anchor_av.driving.training.folder import Identity, RunFolder
 from anchor_av.driving.training.plan import make_plan
 from anchor_av.driving.training.recipe import read_recipe
 from anchor_av.running.store import open_store
+from anchor_av.studio.workspace.roster import Roster
 from support import art_voices
 from support.journey import judge, student
 from support.studio import Caller, serving

@@ -9,28 +9,28 @@ from pathlib import Path
 import pytest
 
 import anchor_av
-from anchor_av.building.art.bank import Clip
-from anchor_av.core import forms
+from anchor_av.benchmarks.art.synth.bank import Recording
+from anchor_av.core import requests
 from anchor_av.core.digests import digest, stored_as
 from anchor_av.core.items import Box, Line
 from anchor_av.core.results import Setup
 from anchor_av.core.views import Example, Mask, Region, Soundtrack, View
 from anchor_av.media.probe import MediaInfo
 from anchor_av.plugins import Picture, Request, Sound, Video
-from anchor_av.scoring.cases import Case
-from anchor_av.scoring.planting import BUNDLED, cases_of, plant
-from anchor_av.scoring.witness.extracts import Extract, Shot
+from anchor_av.scoring.judges.cases import Case
+from anchor_av.scoring.judges.trials import BUNDLED, cases_of, plant
+from anchor_av.scoring.witness.testimony import Extract, ExtractFrame
 
 VIDEO = Video("key", Path("anywhere.mp4"), 4, 2.0, (64, 48), True)
 FORM = (
-    forms.Fixed("a"),
-    forms.Label("b"),
-    forms.Lead("c"),
-    forms.Ask("d"),
-    forms.Prose(8, "."),
-    forms.Pick(("e", "f"), "g", "h"),
-    forms.Weigh(("1", "2")),
-    forms.Branch(("i",), ((forms.Fixed("j"),),)),
+    requests.Fixed("a"),
+    requests.Label("b"),
+    requests.Lead("c"),
+    requests.Ask("d"),
+    requests.Prose(8, "."),
+    requests.Pick(("e", "f"), "g", "h"),
+    requests.Weigh(("1", "2")),
+    requests.Branch(("i",), ((requests.Fixed("j"),),)),
 )
 BOX = Box(seconds=1.0, xyxy=(0.0, 0.0, 0.5, 0.5), label="cup", track=1)
 VIEW = View(
@@ -62,11 +62,11 @@ SETUP = Setup(
     key_frames=True,
 )
 EXTRACT = Extract(
-    shots=(Shot(seconds=1, kept=((0, 0, 1, 1),), hidden=((0, 0, 0.5, 0.5),)),),
+    shots=(ExtractFrame(seconds=1, kept=((0, 0, 1, 1),), hidden=((0, 0, 0.5, 0.5),)),),
     sound=((1, 2),),
     lines=(Line(start=1.0, end=2.0, text="Hello"),),
 )
-CLIP = Clip("speech", "s", Path("a.wav"), "n", ("t",), ("f",), "x", "p", "g", "a", "l", "b", 2)
+CLIP = Recording("speech", "s", Path("a.wav"), "n", ("t",), ("f",), "x", "p", "g", "a", "l", "b", 2)
 KEYS = {
     "text": (Request(("Hello",)), "3afe09517c234048b688cf02c1ac53e8"),
     "hints": (

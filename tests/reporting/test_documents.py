@@ -11,13 +11,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 import anchor_av
-from anchor_av.core.intervals import Estimate
+from anchor_av.api.replies import import_replies
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Figure, Table
+from anchor_av.reporting.tables import EstimateCell, Table
 from anchor_av.reporting.views.documents import render_report
-from anchor_av.reporting.views.latex_text import escaped
-from anchor_av.workflows.replies import import_replies
+from anchor_av.reporting.views.latex import escaped
+from anchor_av.scoring.intervals import Estimate
 from support.runs import item, reply, write_items
 
 AWKWARD = [
@@ -27,7 +27,7 @@ AWKWARD = [
     "- a",
     "# https://example.org/" + "long" * 40,
 ]
-FIGURE = Figure(Estimate(2 / 3, (0.5, 0.8), 11, 32, 30), "percent")
+FIGURE = EstimateCell(Estimate(2 / 3, (0.5, 0.8), 11, 32, 30), "percent")
 WIDE = Table(
     "wide",
     AWKWARD[0],

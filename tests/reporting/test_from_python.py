@@ -8,14 +8,16 @@ import pytest
 
 import anchor_av
 from anchor_av import Report, SetupError, render_report
-from anchor_av.core.intervals import Estimate
-from anchor_av.reporting.tables import Figure, Table
+from anchor_av.reporting.tables import EstimateCell, Table
 from anchor_av.running.progress import console, progress
+from anchor_av.scoring.intervals import Estimate
 from support.runs import item, reply, write_items
 
 NASTY = "<script>&\\input{x}$^^M\n%"
-TWO_THIRDS = Figure(Estimate(2 / 3, (0.5, 0.8), groups=11, attempted=31, scored=30), "percent")
-NOTHING = Figure(Estimate(None, None, groups=0, attempted=0, scored=0), "percent")
+TWO_THIRDS = EstimateCell(
+    Estimate(2 / 3, (0.5, 0.8), groups=11, attempted=31, scored=30), "percent"
+)
+NOTHING = EstimateCell(Estimate(None, None, groups=0, attempted=0, scored=0), "percent")
 TABLE = Table(
     "pairs",
     NASTY,

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from anchor_av.reporting.jointavbench.plots import PLOTS
-from anchor_av.reporting.jointavbench.sheets import sheet_of
-from anchor_av.reporting.jointavbench.tables import jointavbench_tables
+from anchor_av.benchmarks.jointavbench.plots import PLOTS
+from anchor_av.benchmarks.jointavbench.tables import jointavbench_tables, sheet_of
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.subsets import task_average

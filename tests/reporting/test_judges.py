@@ -11,9 +11,9 @@ from anchor_av.core.items import Item
 from anchor_av.core.results import Arm, RunInfo, Scorecard, Verdict
 from anchor_av.formats.ratings import read_ratings
 from anchor_av.reporting.judges.panel import judge_tables
-from anchor_av.reporting.plots.heatmaps import kappa_heatmaps
+from anchor_av.reporting.plots import kappa_heatmaps
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.results import Entrant, Results, Row
+from anchor_av.reporting.results import ModelResults, Results, Row
 from anchor_av.running.store import RowKey
 from support.runs import cell
 
@@ -44,7 +44,7 @@ def entrant(model, given, per_group=1):
         rows.append(
             Row(RowKey(name, model, "full", 0), "", item, number, number // per_group, card, None)
         )
-    return Entrant(model, model, arm, info, None, rows, [])
+    return ModelResults(model, model, arm, info, None, rows, [])
 
 
 def report(*entrants, ratings=None):

@@ -8,8 +8,8 @@ import pytest
 
 import anchor_av
 from anchor_av import Settings
-from anchor_av.models.anthropic.chat import AnthropicModel
-from anchor_av.models.openai.chat import OpenAIModel
+from anchor_av.models.anthropic import AnthropicModel
+from anchor_av.models.openai import OpenAIModel
 from support.anthropic_service import AnthropicService
 from support.openai_service import OpenAIService
 from support.runs import cell, fair_judge, item, reply, rows, write_items

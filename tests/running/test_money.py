@@ -5,8 +5,8 @@ import pytest
 
 import anchor_av
 from anchor_av import Settings, SetupError
-from anchor_av.core.money import LongRates, Prices
 from anchor_av.core.requests import Usage
+from anchor_av.models.prices import LongRates, Prices
 from support.clips import tone, write_clip
 from support.runs import cell, fair_judge, item, reply, rows, write_items
 from support.server import Raw, completion

@@ -20,13 +20,13 @@ import pytest
 import anchor_av
 from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.requests import Request
-from anchor_av.media.footage import Reel, Stretch
 from anchor_av.media.probe import content_digest
+from anchor_av.media.reader import FrameSpec, Stretch
 from anchor_av.models.base import CallError
 from anchor_av.running.config import read_config
-from anchor_av.running.pool import Errand, run_by_model
-from anchor_av.running.throttle import Throttle
-from anchor_av.workflows.casting import Cast
+from anchor_av.running.models import ModelPool
+from anchor_av.running.retrying import Throttle
+from anchor_av.running.threads import Errand, run_by_model
 from support.clips import numbered, tone, write_clip
 from support.ray_nodes import Machine, descendants, is_running
 from support.runs import item, reply, rows, write_items
@@ -155,10 +155,10 @@ def test_an_address_that_is_not_a_cluster_is_refused(server, clip):
     ],
 )
 def test_there_are_as_many_model_workers_as_fit(gpus, wanted, workers, each):
-    from anchor_av.running.cluster.hosting import host_seats
-    from anchor_av.running.cluster.nodes import Node
+    from anchor_av.running.cluster.connection import ClusterNode
+    from anchor_av.running.cluster.services import host_seats
 
-    nodes = [Node(str(n), "node", 8, count) for n, count in enumerate(gpus)]
+    nodes = [ClusterNode(str(n), "node", 8, count) for n, count in enumerate(gpus)]
     seats = host_seats(nodes, wanted)
     assert tuple(sum(seat.node == node for seat in seats) for node in nodes) == workers
     assert all(seat.resources == each for seat in seats)
@@ -209,7 +209,7 @@ def test_local_models_take_turns_on_the_gpus_and_outlive_a_worker(cluster, items
     import ray
 
     from anchor_av.running.cluster.connection import connected
-    from anchor_av.running.cluster.crew import Crew
+    from anchor_av.running.cluster.pool import ActorPool
     from support import tiny_models
 
     tiny_models.save_llava(Path("eyes"))
@@ -221,7 +221,7 @@ def test_local_models_take_turns_on_the_gpus_and_outlive_a_worker(cluster, items
     settings = anchor_av.Settings(transcriber="hf/./ears", max_frames=2)
     # A transcript and three answers for each video.
     calls, fatal_call = 4 * VIDEOS, 3 * VIDEOS
-    sent, free_gpus, outcome, counting = [], [], Crew._outcome, threading.Lock()
+    sent, free_gpus, outcome, counting = [], [], ActorPool._outcome, threading.Lock()
 
     def watched(crew, seat, actor, method, arguments):
         if method == "generate":
@@ -233,7 +233,7 @@ def test_local_models_take_turns_on_the_gpus_and_outlive_a_worker(cluster, items
                     node.actors("Host")[0].kill()
         return outcome(crew, seat, actor, method, arguments)
 
-    monkeypatch.setattr(Crew, "_outcome", watched)
+    monkeypatch.setattr(ActorPool, "_outcome", watched)
     with connected(cluster.address):
         anchor_av.run(items, "eyes", "spread", settings=settings, ray=cluster.address)
         assert ray.is_initialized()
@@ -257,7 +257,7 @@ def test_a_model_fails_as_itself_and_closing_it_frees_the_gpus(cluster):
 
     tiny_models.save_text(Path("words"))
     Path("words/model.safetensors").write_bytes(Path("words/model.safetensors").read_bytes()[:-9])
-    with Cast(read_config(None), cluster.address, 1) as cast:
+    with ModelPool(read_config(None), cluster.address, 1) as cast:
         with pytest.raises(SetupError, match=r"On node .*127\.0\.0\.1.* has no config\.json"):
             cast.judges("hf/.")
         (model,) = cast.judges("hf/./words")
@@ -273,15 +273,15 @@ def test_a_model_fails_as_itself_and_closing_it_frees_the_gpus(cluster):
 def test_a_damaged_file_fails_itself_and_one_that_a_node_lacks_names_the_node(cluster, clip):
     stretch, damaged = Stretch((0, 4), (1.0,)), Path("damaged.mp4")
     damaged.write_bytes(b"no video")
-    with Cast(read_config(None), cluster.address) as cast, clip.open("rb") as file:
+    with ModelPool(read_config(None), cluster.address) as cast, clip.open("rb") as file:
         for path in (damaged, Path("gone.mp4")):
             with pytest.raises(MediaError, match=path.name) as failure:
-                cast.footage.stills(Reel(path, path.name, 64), stretch)
+                cast.footage.stills(FrameSpec(path, path.name, 64), stretch)
             assert type(failure.value) is MediaError
         # A path that leads to the clip in this process alone.
         ours = Path(f"/proc/self/fd/{os.dup2(file.fileno(), 987)}")
         with pytest.raises(SetupError, match=r"On node .*127\.0\.0\.1.*shared file system"):
-            cast.footage.stills(Reel(ours, content_digest(clip), 64), stretch)
+            cast.footage.stills(FrameSpec(ours, content_digest(clip), 64), stretch)
         os.close(987)
 
 

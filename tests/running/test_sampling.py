@@ -4,7 +4,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.running.sampling import chunk_windows, frame_moments
+from anchor_av.running.presenting import chunk_windows, frame_moments
 
 
 @given(st.floats(0, 5000), st.floats(0.01, 7000), st.floats(2, 300))

@@ -11,16 +11,15 @@ from hypothesis import strategies as st
 import anchor_av
 from anchor_av import Settings, SetupError
 from anchor_av.core import spans
-from anchor_av.core.audits import TRIAL_KINDS, AuditTerms, Trial
 from anchor_av.core.geometry import area, box_iou
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Shown
-from anchor_av.running.ordering import reorderings
+from anchor_av.core.results import TRIAL_KINDS, AuditTerms, Shown, Trial
+from anchor_av.running.planning import reorderings
 from anchor_av.running.store import open_store
 from anchor_av.scoring.audit.controls import sound_controls, visual_controls
-from anchor_av.scoring.audit.deciding import decide, next_round
 from anchor_av.scoring.audit.outcomes import outcome_of
+from anchor_av.scoring.audit.verdicts import decide, next_round
 from support import audited_models
 from support.clips import tone, write_clip
 from support.runs import cell, item, reply, rows, write_items

@@ -6,9 +6,8 @@ import pytest
 
 from anchor_av.core.requests import Request
 from anchor_av.models.registry import open_model
-from anchor_av.scoring.cases import Case
-from anchor_av.scoring.entailment import judge_by_entailment
-from anchor_av.scoring.statements import claims_in, statements
+from anchor_av.scoring.judges.cases import Case
+from anchor_av.scoring.judges.entailment import claims_in, judge_by_entailment, statements
 from support import tiny_models
 from support.runs import reply
 

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.scoring.claims import quote_match
-from anchor_av.scoring.grounding import temporal_overlap
+from anchor_av.scoring.grounding import quote_match, temporal_overlap
 from support.runs import HEARD, SEEN, reply, score
 
 whole_spans = st.lists(

@@ -5,14 +5,14 @@ import pytest
 from typer.testing import CliRunner
 
 import anchor_av
-from anchor_av.cli.judges import app
-from anchor_av.core.forms import Prose
+from anchor_av.api.judges import check_judges
+from anchor_av.cli.evaluation import app
+from anchor_av.core.requests import Prose
 from anchor_av.core.results import Verdict
 from anchor_av.reporting.judges.checks import check_tables
 from anchor_av.reporting.report import Report
-from anchor_av.scoring.planting import BUNDLED, cases_of, plant
-from anchor_av.scoring.verdicts import verdict_form
-from anchor_av.workflows.judge_checks import check_judges
+from anchor_av.scoring.judges.trials import BUNDLED, cases_of, plant
+from anchor_av.scoring.judges.verdicts import verdict_form
 from support.judges import careful, gullible, judge
 from support.runs import cell, item, reply, write_items
 from support.server import Raw

@@ -28,7 +28,7 @@ def printed(report, table="leaderboard", row=0):
 
 @pytest.fixture
 def large(monkeypatch):
-    monkeypatch.setattr("anchor_av.scoring.panel.LARGE_PURCHASE", 2)
+    monkeypatch.setattr("anchor_av.scoring.judges.panel.LARGE_PURCHASE", 2)
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_the_trial_keeps_to_the_budget(run_answers, server, large):
 def test_verdicts_that_are_all_stored_call_for_no_trial(run, server, monkeypatch):
     server.models["j"] = judge(lambda *_: 5)
     run()
-    monkeypatch.setattr("anchor_av.scoring.panel.LARGE_PURCHASE", 2)
+    monkeypatch.setattr("anchor_av.scoring.judges.panel.LARGE_PURCHASE", 2)
     assert printed(anchor_av.score("run", judges="openai/j"))[2] == "5.00"
     assert len(server.to("j")) == 4
 
@@ -186,7 +186,7 @@ def test_an_entailment_judge_rates_no_claims_against_a_reference_without_words(r
 
 @pytest.mark.parametrize(("rate", "relevant"), [(careful, [1, 0]), (gullible, [None, None])])
 def test_a_judge_of_art_is_tried_on_its_own_rubric(run, server, monkeypatch, rate, relevant):
-    monkeypatch.setattr("anchor_av.scoring.panel.LARGE_PURCHASE", 1)
+    monkeypatch.setattr("anchor_av.scoring.judges.panel.LARGE_PURCHASE", 1)
     yes_or_no = {"options": ["Yes", "No"], "answer": "Yes", "question_in_media": False}
     write_items(*(item(name, **yes_or_no) for name in "ab"))
     server.models["m"] = lambda request: "Yes" if "(a)" in request.text else completion("")

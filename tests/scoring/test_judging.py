@@ -4,7 +4,7 @@ import pytest
 
 import anchor_av
 from anchor_av.core.requests import Reply
-from anchor_av.scoring.verdicts import read_verdict
+from anchor_av.scoring.judges.verdicts import read_verdict
 from support.runs import cell, fair_judge, item, reply, rows, write_items
 from support.server import Raw, completion
 

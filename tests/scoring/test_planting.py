@@ -4,8 +4,8 @@ import pytest
 
 from anchor_av import extract_choice, load, parse_trace
 from anchor_av.core.items import Item
-from anchor_av.scoring.planting import BUNDLED, CHANGES, cases_of, plant
-from anchor_av.scoring.wrong_answers import wrong_open_answer
+from anchor_av.scoring.judges.edits import wrong_open_answer
+from anchor_av.scoring.judges.trials import BUNDLED, CHANGES, cases_of, plant
 from support.runs import item
 
 ITEMS = load(BUNDLED)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import anchor_av
-from anchor_av.core.agreement import fleiss_kappa, weighted_kappa
-from anchor_av.reporting.metrics import METRICS
+from anchor_av.reporting.tables import METRICS
+from anchor_av.scoring.agreement import fleiss_kappa, weighted_kappa
 from anchor_av.scoring.conciseness import conciseness, cut_points
 from support.clips import tone, write_clip
 from support.docs import ROOT, blocks

@@ -1,8 +1,8 @@
 import pytest
 
 from anchor_av.core.requests import Reply
-from anchor_av.scoring.verdicts import read_verdict
-from anchor_av.scoring.yes_no import lenient_answer, sort_by_rule, strict_answer
+from anchor_av.parsing.yes_no import lenient_answer, sort_by_rule, strict_answer
+from anchor_av.scoring.judges.verdicts import read_verdict
 
 
 @pytest.mark.parametrize(("text", "answer"), [("Yes", "Yes"), (" no\n", "No"), ("YES", "Yes")])

@@ -9,10 +9,10 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from anchor_av import driving, export_refined
-from anchor_av.annotating import assistant
 from anchor_av.driving.data.folders import read_samples
 from anchor_av.driving.data.masks import to_pixels
 from anchor_av.driving.records import Annotation, Element, Flag
+from anchor_av.studio import assistant
 from support.frame_folders import BLOCK, SIZE, block_mask, snapshot, write_frames
 from support.studio import Caller, serving
 

@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from anchor_av.annotating import assistant
 from anchor_av.media.sound import encode_wav
+from anchor_av.studio import assistant
 from support.clips import number_in, tone
 from support.editing import drag, edit, exported, field, press, says, shows, stored
 from support.studio import Caller, serving, write_records

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from anchor_av import cache_usage, clear_cache, sample_frames
-from anchor_av.annotating import assistant
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import read_sound
+from anchor_av.studio import assistant
 from support.clips import number_in, tone, write_clip
 from support.playing import BEEP, red_box, write_awkward
 from support.server import Raw

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from anchor_av.core.geometry import boxes_at
 from anchor_av.core.items import Box
 from anchor_av.core.settings import Rules
-from anchor_av.core.tracks import boxes_at
 from support.clips import tone, write_clip
 from support.playing import drag, shot, until
 

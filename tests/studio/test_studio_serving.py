@@ -13,8 +13,8 @@ import httpx2
 import pytest
 
 from anchor_av import SetupError
-from anchor_av.studio import guards
-from anchor_av.studio.addresses import Address
+from anchor_av.studio import app
+from anchor_av.studio.serving import Address
 from support.studio import Caller, serving, write_records
 
 COMMAND = [sys.executable, "-c", "from anchor_av.cli import main; main()", "studio", "items.jsonl"]
@@ -94,7 +94,7 @@ def test_it_starts_in_a_running_loop_and_a_download_finds_its_media(items):
 
 
 def test_bad_requests_get_a_reason(items, monkeypatch):
-    monkeypatch.setattr(guards, "MAX_BODY_BYTES", 5000)
+    monkeypatch.setattr(app, "MAX_BODY_BYTES", 5000)
     as_json = {"headers": {"Content-Type": "application/json"}}
     with serving(items) as studio, Caller(studio.url) as caller:
         entry = caller.read("document", id="q0")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from anchor_av.annotating.people import Roster
+from anchor_av.studio.workspace.roster import Roster
 from support.runs import SEEN
 from support.studio import Caller, serving, write_records
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anchor_av.building.art import espeak, recordings
+from anchor_av.benchmarks.art.synth import espeak, recordings
 from support.clips import tone
 
 HERTZ = {"ljspeech": 300, "john": 400, "norman": 500, "kristin": 600, "cori": 700}

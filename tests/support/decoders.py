@@ -5,8 +5,8 @@ import re
 import signal
 import time
 
-from anchor_av.media.stills import still_bytes
-from anchor_av.media.worker_loop import report_progress
+from anchor_av.media.decoding import still_bytes
+from anchor_av.media.workers import report_progress
 
 
 def own_pid(path):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from anchor_av.driving.data.folders import write_annotation, write_frame
 from anchor_av.driving.data.masks import from_pixels
-from anchor_av.driving.records import Frame, States
+from anchor_av.driving.records import DrivingFrame, States
 
 SIZE = (405, 150)
 BLOCK = (100, 50, 40, 30)
@@ -29,7 +29,7 @@ def write_frames(annotations, root="frames", partition="p1--test"):
     for name, annotation in annotations.items():
         scene, _, number = name.rpartition("-")
         folder = Path(root, partition, scene, name)
-        write_frame(folder, Frame(scene_id=scene, frame_id=number, past=past, future=future))
+        write_frame(folder, DrivingFrame(scene_id=scene, frame_id=number, past=past, future=future))
         Image.fromarray(pixels).save(folder / "panorama_geo.png")
         if annotation:
             write_annotation(folder, annotation, SIZE)

@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from fastapi import FastAPI
 from pydantic import BaseModel
 
-from anchor_av.annotating.items.source import ItemSource
 from anchor_av.studio import media_routes, people
+from anchor_av.studio.items.source import ItemSource
 from anchor_av.studio.sites import open_site
 from support.docs import ROOT
 from support.reference import commands, is_option, public_objects

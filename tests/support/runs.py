@@ -6,7 +6,7 @@ from pathlib import Path
 import anchor_av
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response, Shown
-from anchor_av.scoring.scorecards import Terms, score_response
+from anchor_av.scoring.scorecards import ScoringOptions, score_response
 
 OPTIONS = ["a dog", "a bird", "a fish"]
 SEEN = {
@@ -53,7 +53,7 @@ def score(text, reference=(SEEN,), window=(0, 10), fields=None, status="answered
     seen = Shown(window=window, **(usual | shown))
     response = Response(reply=Reply(status=status, text=text), shown=seen)
     asked = anchor_av.Item(**item(reference=reference, **(fields or {})))
-    return score_response(asked, response, Terms())
+    return score_response(asked, response, ScoringOptions())
 
 
 def fair_judge(request):

@@ -2,7 +2,7 @@
 
 from anchor_av.core.items import Item
 from anchor_av.core.results import Arm, RunInfo, Scorecard
-from anchor_av.reporting.results import Entrant, Results, Row
+from anchor_av.reporting.results import ModelResults, Results, Row
 from anchor_av.running.store import RowKey
 
 FAILED = Scorecard(status="failed", unscored={"correct": "call failed"})
@@ -29,7 +29,7 @@ class Scoresheets:
         info = RunInfo(toolkit_version="", data="", protocol=self._protocol, prompts="", arms=())
         return Results(
             [
-                Entrant(
+                ModelResults(
                     model if condition == "full" else f"{model} · {condition}",
                     model,
                     Arm(model=model, condition=condition, repeats=1, setup=None, **arm),

@@ -7,9 +7,9 @@ from pathlib import Path
 import httpx2
 
 from anchor_av import serve_studio
-from anchor_av.annotating import verifying
-from anchor_av.annotating.editing import Editor
-from anchor_av.core.verification import Marks
+from anchor_av.core.verification import VerificationMarks
+from anchor_av.studio.workspace import editing
+from anchor_av.studio.workspace.editing import Editor
 
 
 def serving(data, **options):
@@ -71,5 +71,5 @@ def edit(workspace, user, id, /, finish=False, review=False, **fields):
 def mark(workspace, user, id, correct=True, information=5, dependency=5, difficulty=5):
     """Verify an item; gives its verdict."""
     ratings = {"information": information, "dependency": dependency, "difficulty": difficulty}
-    verifying.mark(workspace, id, user, Marks(answer_correct=correct, **ratings))
-    return verifying.verification(workspace, id, user)["verdict"]
+    editing.mark(workspace, id, user, VerificationMarks(answer_correct=correct, **ratings))
+    return editing.verification(workspace, id, user)["verdict"]

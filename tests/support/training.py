@@ -5,7 +5,7 @@ from PIL import Image
 
 from anchor_av.driving.data.folders import write_annotation, write_frame
 from anchor_av.driving.data.masks import from_pixels
-from anchor_av.driving.records import Annotation, Element, Frame, States
+from anchor_av.driving.records import Annotation, DrivingFrame, Element, States
 
 SIZE = (96, 32)
 QUICK = {
@@ -49,7 +49,7 @@ def write_sample(root, scene="a", number=150, speeds=(4, 4), frame=None, **annot
     )
     future = States(pos_x=[speeds[1] * step / 4 for step in range(1, 21)], pos_y=[0] * 20)
     fields = {"scene_id": scene, "frame_id": str(number), "past": past, "future": future}
-    write_frame(folder, Frame(**fields | (frame or {})))
+    write_frame(folder, DrivingFrame(**fields | (frame or {})))
     labels = {
         "context": {"weather": "Sunny"},
         "elements": [car()],

@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import anchor_av
+from anchor_av.api.replies import import_replies
+from anchor_av.api.reports import export_anchor
 from anchor_av.core.results import Verdict
-from anchor_av.reporting.names import safe_names
+from anchor_av.reporting.export import safe_names
 from anchor_av.running.store import open_store
-from anchor_av.workflows.replies import import_replies
-from anchor_av.workflows.reports import export_anchor
 from support.runs import fair_judge, item, reply, rows, write_items
 from support.server import Raw
 

@@ -5,8 +5,8 @@ import pytest
 
 import anchor_av
 from anchor_av import DataError, SetupError
+from anchor_av.api.replies import import_replies
 from anchor_av.running.store import open_store
-from anchor_av.workflows.replies import import_replies
 from support.runs import cell, fair_judge, item, reply, rows, write_items
 
 TRACE = "1. Visual Cue:\n- Timeframe: 00:{}-00:{}\n- Description: A bird.\nFinal Answer: a bird"

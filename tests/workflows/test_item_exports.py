@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import anchor_av
-from anchor_av.core.joint_tasks import JOINT_TASKS
+from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS
 from support.clips import write_clip
 from support.runs import item, write_items
 

@@ -5,13 +5,17 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
 
-from anchor_av.building.replies import refuses
-from anchor_av.building.workshop import AT_ONCE, FailedError, RejectedError, Workshop, cut_off_hint
+from anchor_av.building.pipeline import (
+    AT_ONCE,
+    FailedError,
+    Pipeline,
+    RejectedError,
+    cut_off_hint,
+    refuses,
+)
 from anchor_av.core.digests import digest
 from anchor_av.core.items import Item
-from anchor_av.core.requests import Reply
-from anchor_av.core.results import Arm
-from anchor_av.core.screening import (
+from anchor_av.core.modality import (
     NEEDS_TAG,
     SCREENING_KEY,
     Given,
@@ -19,19 +23,20 @@ from anchor_av.core.screening import (
     class_of,
     enough_right,
 )
+from anchor_av.core.requests import Reply
+from anchor_av.core.results import Arm
 from anchor_av.core.settings import Settings
 from anchor_av.models.base import Model
-from anchor_av.protocols.answer import ANSWER
 from anchor_av.running.asking import Asker, refuse_unanswerable
-from anchor_av.running.ordering import offerings
-from anchor_av.running.planning import Task, Unplayable, plan_arm
+from anchor_av.running.planning import Task, Unplayable, offerings, plan_arm
+from anchor_av.running.protocols import ANSWER
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library
 from anchor_av.running.store import Store
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.outcomes import declines
-from anchor_av.scoring.cases import Case, cases_for
-from anchor_av.scoring.panel import convene, verdicts_on
+from anchor_av.scoring.judges.cases import Case, cases_for
+from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
 
 STAGE = "Modality test"
 _CONDITIONS: dict[Given, str] = {
@@ -85,7 +90,7 @@ class Screener:
             for given, condition in _CONDITIONS.items()
         }
 
-    def screen(self, workshop: Workshop, items: Iterable[Item]) -> Iterator[Item]:
+    def screen(self, workshop: Pipeline, items: Iterable[Item]) -> Iterator[Item]:
         """Each item with its class in `tags.needs` and the evidence in `extra.screening`.
 
         Every class comes back. An item that cannot be tested is rejected, and one with a failed
@@ -113,7 +118,7 @@ class Screener:
                 "with the sense that they have, and with none."
             )
 
-    def _examined(self, workshop: Workshop, items: Iterator[Item]) -> Iterator[_Examined]:
+    def _examined(self, workshop: Pipeline, items: Iterator[Item]) -> Iterator[_Examined]:
         """All trials are put at once: item by item, each would wait for a batch of its own."""
         caller, prompts = workshop.caller, workshop.prompts
         models = {self.model.name: self.model}
@@ -128,7 +133,7 @@ class Screener:
             asker.ask_all(tasks)
             if self.judge:
                 cases = (_case(task, caller.store) for task in tasks if not task.item.options)
-                convene([self.judge], filter(None, cases), prompts, caller)
+                decide_cases([self.judge], filter(None, cases), prompts, caller)
             yield from examined
 
     def _trials(

@@ -18,7 +18,7 @@ Advance = Callable[[], None]
 
 
 @dataclass(frozen=True)
-class Order:
+class SynthesisJob:
     """An item and its media file, which can be made at any time and always come out the same.
 
     `write` makes the file at the path that it is given, and advances the bar `steps` times.
@@ -37,7 +37,10 @@ def require_some(count: int) -> None:
 
 
 def fill_folder(
-    folder: Path, orders: Callable[[], Iterable[Order]], title: str, protocol: str = READER.protocol
+    folder: Path,
+    orders: Callable[[], Iterable[SynthesisJob]],
+    title: str,
+    protocol: str = READER.protocol,
 ) -> Path:
     """Write each order's media, and `items.jsonl`, whose path is returned.
 
@@ -70,7 +73,7 @@ def fill_folder(
     return listing
 
 
-def _steps_left(listing: Path, orders: Iterable[Order]) -> int:
+def _steps_left(listing: Path, orders: Iterable[SynthesisJob]) -> int:
     """Also makes sure that each item in the folder is just what its order makes."""
     steps = 0
     for order, listed in _beside_listed(orders, listing):
@@ -81,7 +84,9 @@ def _steps_left(listing: Path, orders: Iterable[Order]) -> int:
     return steps
 
 
-def _merged(orders: Iterable[Order], listing: Path, spool: Iterable[bytes]) -> Iterator[Item]:
+def _merged(
+    orders: Iterable[SynthesisJob], listing: Path, spool: Iterable[bytes]
+) -> Iterator[Item]:
     """The old items and the new, in order. The new are the first of those that were lacking."""
     new = map(Item.model_validate_json, spool)
     for _, listed in _beside_listed(orders, listing):
@@ -90,8 +95,8 @@ def _merged(orders: Iterable[Order], listing: Path, spool: Iterable[bytes]) -> I
 
 
 def _beside_listed(
-    orders: Iterable[Order], listing: Path
-) -> Iterator[tuple[Order, tuple[int, Item] | None]]:
+    orders: Iterable[SynthesisJob], listing: Path
+) -> Iterator[tuple[SynthesisJob, tuple[int, Item] | None]]:
     """Each order, with the line and the item of its id if the folder has it already."""
     lines = _listed(listing)
     waiting = next(lines, None)
@@ -127,7 +132,7 @@ def _occupied(listing: Path, line: int) -> DataError:
     return unusable(listing, message, line)
 
 
-def _write_media(order: Order, path: Path, advance: Advance) -> None:
+def _write_media(order: SynthesisJob, path: Path, advance: Advance) -> None:
     draft = path.with_name(f".anchor-{secrets.token_hex(8)}.tmp")
     try:
         order.write(draft, advance)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from anchor_av.cli import build, cache, data, drive, evaluation, judges, reports, studio, synth
+from anchor_av.cli import build, data, drive, evaluation, reports, studio, synth
 from anchor_av.core.errors import AnchorError
 
 _INTERRUPTED = 130
@@ -35,7 +35,7 @@ app.command("import-replies", short_help="Score replies that were made elsewhere
 app.command()(evaluation.run)
 app.command()(evaluation.score)
 app.command()(evaluation.audit)
-app.add_typer(judges.app, name="judges")
+app.add_typer(evaluation.app, name="judges")
 app.add_typer(build.app, name="build")
 app.add_typer(synth.app, name="synth")
 app.command(short_help="Refine items, or look through a run, in a browser.")(studio.studio)
@@ -45,7 +45,7 @@ app.command(short_help="Make tables, plots and comparisons of runs.")(reports.re
 app.command(short_help="Write a run's rows, a studio's work, or a benchmark's files.")(
     reports.export
 )
-app.command(short_help="Show or clear the cache.")(cache.cache)
+app.command(short_help="Show or clear the cache.")(data.cache)
 
 
 def _print_version(wanted: bool) -> None:

@@ -10,7 +10,7 @@ import anchor_av
 from anchor_av.cli import options
 
 if TYPE_CHECKING:
-    from anchor_av.workflows.data import Checked
+    from anchor_av.api.data import Checked
 
 _NAME_WIDTH = 30
 
@@ -116,8 +116,8 @@ def import_replies(
     config: options.Config = None,
 ) -> None:
     """Score replies that were made elsewhere, and write their report."""
+    from anchor_av.api import replies
     from anchor_av.cli.printing import finish
-    from anchor_av.workflows import replies
 
     finish(
         replies.import_replies(
@@ -135,3 +135,31 @@ def import_replies(
             config=config,
         )
     )
+
+
+# MERGED The command on the cache.
+
+
+def cache(
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Empty it. Runs keep their replies.")
+    ] = False,
+) -> None:
+    """Show or clear the cache of frames, sound and transcripts.
+
+    ANCHOR_CACHE sets its folder, and ANCHOR_CACHE_GB its limit.
+    """
+    from rich.filesize import decimal
+
+    from anchor_av.api.cache import cache_usage, clear_cache
+    from anchor_av.cli.printing import print_error, say
+
+    usage = clear_cache() if clear else cache_usage()
+    say(f"Folder: {usage.folder}")
+    for kind, size in sorted(usage.bytes_by_kind.items()):
+        count = usage.entries_by_kind[kind]
+        say(f"  {kind:<12}{decimal(size):>10}  {count:,} {'entry' if count == 1 else 'entries'}")
+    say(f"Used: {decimal(usage.total_bytes)} of {decimal(usage.limit_bytes)}")
+    if clear and usage.total_bytes:
+        print_error("Some entries are left. Check the folder's permissions, or let runs end first.")
+        raise typer.Exit(1)

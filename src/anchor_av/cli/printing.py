@@ -13,8 +13,8 @@ from anchor_av.core.errors import Problem
 from anchor_av.running.progress import console, log, plain
 
 if TYPE_CHECKING:
+    from anchor_av.api.ask import Answer
     from anchor_av.reporting.report import Report
-    from anchor_av.workflows.question import Answer
 
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 # Off a terminal there is no edge to fit, and wide tables are easier for programs to read.

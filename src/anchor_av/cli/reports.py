@@ -121,9 +121,9 @@ def export(
 
     Of a studio's workspace, write the items that people have finished.
     """
-    from anchor_av.annotating.workspace import is_workspace
+    from anchor_av.api.reports import export_anchor, write_output
     from anchor_av.running.progress import log
-    from anchor_av.workflows.reports import export_anchor, write_output
+    from anchor_av.studio.workspace.store import is_workspace
 
     usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
     format = format or ("native" if is_workspace(source) else usual)

@@ -53,7 +53,7 @@ def studio(
 ) -> None:
     """Refine items, or look through a run, in a browser. The source is never written."""
     from anchor_av.running.progress import log
-    from anchor_av.studio.addresses import Address
+    from anchor_av.studio.serving import Address
 
     if invite or revoke or people:
         url = Address(host, port, public_url).url
@@ -84,12 +84,12 @@ def studio(
 def _manage(
     data: str, workspace: Path | None, url: str, invite: list[str], revoke: list[str], show: bool
 ) -> None:
-    from anchor_av.annotating.people import Roster, person_name
     from anchor_av.cli.printing import say
     from anchor_av.formats.files.hub import SCHEME
     from anchor_av.formats.files.shards import data_files
     from anchor_av.running.progress import log
     from anchor_av.studio.serving import folder_for
+    from anchor_av.studio.workspace.roster import Roster, person_name
 
     if not (data.startswith(SCHEME) or Path(data).is_dir() or data_files(Path(data))[0].exists()):
         raise SetupError(f"{data} does not exist. Name what the studio serves.")

@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 import anchor_av
-from anchor_av.core.art import TASKS
+from anchor_av.benchmarks.art.tasks import TASKS
 
 app = typer.Typer(no_args_is_help=True, help="Generate items with exactly known answers.")
 

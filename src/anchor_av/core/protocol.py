@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from anchor_av.core.forms import Form
 from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Item, TagValue
+from anchor_av.core.requests import Form
 from anchor_av.core.spans import Span
 
 # How replies are scored: by the answer and the evidence in them, or by one of ART's two ways.

@@ -20,7 +20,7 @@ CUT_OFFS = {"information": 4, "dependency": 4, "difficulty": 3}
 _Rating = Annotated[StrictInt, Field(ge=SCALE[0], le=SCALE[-1])]
 
 
-class Marks(Record):
+class VerificationMarks(Record):
     """One person's judgement of one question."""
 
     answer_correct: StrictBool
@@ -30,11 +30,11 @@ class Marks(Record):
     note: str = Field(default="", max_length=10_000)
 
 
-def mean_ratings(marks: Sequence[Marks]) -> dict[str, float]:
+def mean_ratings(marks: Sequence[VerificationMarks]) -> dict[str, float]:
     return {name: fmean(getattr(each, name) for each in marks) for name in CUT_OFFS}
 
 
-def verdict_of(marks: Sequence[Marks]) -> str:
+def verdict_of(marks: Sequence[VerificationMarks]) -> str:
     """Discarded unless most people find the answer right; accepted if all do, and rate it high."""
     right = sum(each.answer_correct for each in marks)
     if 2 * right <= len(marks):

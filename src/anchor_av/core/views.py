@@ -1,9 +1,8 @@
 """The view: what of a media file a model is to be shown, and how it is altered first."""
 
-from anchor_av.core.geometry import WHOLE_FRAME
+from anchor_av.core.geometry import WHOLE_FRAME, boxes_at
 from anchor_av.core.items import Box, Record, Xyxy
 from anchor_av.core.spans import Span
-from anchor_av.core.tracks import boxes_at
 
 
 class Region(Record):

@@ -1,13 +1,15 @@
 """How the ego has moved and how it goes on to move, in numbers and in the chain's words."""
 
 import math
+from collections.abc import Iterable, Sequence
 from itertools import pairwise, takewhile
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from anchor_av.core.geometry import Point
-from anchor_av.driving.records import FUTURE_STEPS, PAST_STEPS, STEP_SECONDS, Frame
+from anchor_av.driving.records import FUTURE_STEPS, PAST_STEPS, STEP_SECONDS, DrivingFrame
 from anchor_av.driving.vocabulary import EGO_LATERAL, spelled
 
 Longitudinal = Literal["stop", "accelerate", "decelerate", "keep"]
@@ -48,7 +50,7 @@ class Motion(NamedTuple):
         return f"lon={self.lon} | lat={self.lat}"
 
 
-def past_velocities(frame: Frame) -> list[Point]:
+def past_velocities(frame: DrivingFrame) -> list[Point]:
     """As logged; failing that, from the positions; failing those, one of zero."""
     if logged := list(zip(frame.past.vel_x, frame.past.vel_y, strict=False)):
         return logged
@@ -58,13 +60,13 @@ def past_velocities(frame: Frame) -> list[Point]:
     ] or [(0.0, 0.0)]
 
 
-def logged_future(frame: Frame) -> tuple[Point, ...] | None:
+def logged_future(frame: DrivingFrame) -> tuple[Point, ...] | None:
     """None unless all 20 positions are there."""
     future = frame.future.positions[:FUTURE_STEPS]
     return future if len(future) == FUTURE_STEPS else None
 
 
-def speeds(frame: Frame) -> Speeds:
+def speeds(frame: DrivingFrame) -> Speeds:
     past = [math.hypot(*velocity) for velocity in past_velocities(frame)]
     v0, v1 = past[-1], past[-1 - _STEPS_A_SECOND :][0]
     future = logged_future(frame)
@@ -76,13 +78,13 @@ def speeds(frame: Frame) -> Speeds:
     return Speeds(v0, v1, v_end, max(steps), next(moving, math.inf))
 
 
-def ego_state(frame: Frame) -> str:
+def ego_state(frame: DrivingFrame) -> str:
     """The text of `<ego_state>`. A lateral label outside the vocabulary is `n/a`."""
     lateral = spelled(frame.lateral or "", EGO_LATERAL)
     return f"lon={_pace(frame)} | lat={lateral if lateral in EGO_LATERAL else 'n/a'}"
 
 
-def motion_of(frame: Frame) -> Motion | None:
+def motion_of(frame: DrivingFrame) -> Motion | None:
     """What the ego went on to do; `str` gives the text of `<motion>`. None without a future."""
     v0, _, v_end, v_max, _ = speeds(frame)
     if v_end is None or v_max is None:
@@ -97,7 +99,7 @@ def motion_of(frame: Frame) -> Motion | None:
     return Motion(lon, _lateral(frame))
 
 
-def motion_class(frame: Frame) -> MotionClass | None:
+def motion_class(frame: DrivingFrame) -> MotionClass | None:
     """The class by which frames are sampled and stratified. None without a future."""
     v0, _, v_end, v_max, _ = speeds(frame)
     if v_end is None or v_max is None:
@@ -117,7 +119,7 @@ def _marked_change(v0: float) -> float:
     return max(1.0, 0.2 * v0)
 
 
-def _pace(frame: Frame) -> str:
+def _pace(frame: DrivingFrame) -> str:
     v0, v1, *_ = speeds(frame)
     if v0 < AT_REST:
         newest_first = reversed(past_velocities(frame))
@@ -128,7 +130,7 @@ def _pace(frame: Frame) -> str:
     return f"cruising {v0:.1f} m/s"
 
 
-def _lateral(frame: Frame) -> Lateral:
+def _lateral(frame: DrivingFrame) -> Lateral:
     headings, lengths = _segments(frame.future.positions[:FUTURE_STEPS])
     if len(headings) < 2 or abs(theta := _wrapped(headings[-1] - headings[0])) < _TURN:
         return "straight"
@@ -161,3 +163,47 @@ def _segments(future: tuple[Point, ...]) -> tuple[list[float], list[float]]:
 
 def _wrapped(radians: float) -> float:
     return math.remainder(radians, math.tau)
+
+
+# MERGED From 20 positions to the five waypoints that a model writes, and back.
+
+WAYPOINTS = 5
+# t = 0.25 ... 5 s
+FUTURE_SECONDS = STEP_SECONDS * np.arange(1, FUTURE_STEPS + 1)
+_STEPS_APART = FUTURE_STEPS // WAYPOINTS
+
+
+def waypoints_of(frame: DrivingFrame) -> tuple[Point, ...] | None:
+    """The logged positions at t = 1 ... 5 s, rounded as written. None without a future."""
+    future = logged_future(frame)
+    if future is None:
+        return None
+    return tuple((_rounded(x), _rounded(y)) for x, y in future[_STEPS_APART - 1 :: _STEPS_APART])
+
+
+def written(points: Iterable[Point]) -> str:
+    """Positions as a model reads and writes them.
+
+    >>> written([(5.64, -0.04), (10, 1)])
+    '[5.6, 0.0], [10.0, 1.0]'
+    """
+    return ", ".join(f"[{_rounded(x):.1f}, {_rounded(y):.1f}]" for x, y in points)
+
+
+def upsample(waypoints: Sequence[Point], frame: DrivingFrame) -> NDArray[np.float64]:
+    """Positions at t = 0.25 ... 5 s, of shape (20, 2), on a curve that never overshoots.
+
+    The last half second of history makes the curve leave the origin at the ego's real speed.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    past = frame.past.positions
+    history = past[-3:-1] if len(past) >= 3 else ()
+    seconds = [*(STEP_SECONDS * np.arange(-len(history), 0)), *range(WAYPOINTS + 1)]
+    curve = PchipInterpolator(seconds, [*history, (0.0, 0.0), *waypoints])
+    return np.asarray(curve(FUTURE_SECONDS), np.float64)
+
+
+def _rounded(metres: float) -> float:
+    # Adding zero turns -0.0 into 0.0.
+    return round(metres, 1) + 0.0

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from anchor_av.driving.motion import AT_REST, Longitudinal, Motion, Speeds, motion_of, speeds
-from anchor_av.driving.records import Frame
+from anchor_av.driving.records import DrivingFrame
 from anchor_av.driving.vocabulary import SIDE, cue, words
 
 KEEP_LANE = "keep lane"
@@ -104,7 +104,7 @@ def parse_plan(text: str | None, v0: float) -> Plan:
     return Plan(speed, lateral, lateral == KEEP_LANE and bool(_STRAIGHT.search(said)))
 
 
-def consistency(plan: str | None, frame: Frame) -> Consistency | None:
+def consistency(plan: str | None, frame: DrivingFrame) -> Consistency | None:
     """None where it is not judged: the plan has no speed class, or the frame no future."""
     measured, motion = speeds(frame), motion_of(frame)
     parsed = parse_plan(plan, measured.v0)
@@ -115,7 +115,7 @@ def consistency(plan: str | None, frame: Frame) -> Consistency | None:
     )
 
 
-def repaired_plan(plan: str | None, frame: Frame) -> str | None:
+def repaired_plan(plan: str | None, frame: DrivingFrame) -> str | None:
     """The plan with the speed that was driven, or None if its speed is not in conflict."""
     found, motion = consistency(plan, frame), motion_of(frame)
     if found is None or motion is None or found.longitudinal:

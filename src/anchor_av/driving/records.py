@@ -59,7 +59,7 @@ class Calibration(Record):
     extrinsic: tuple[float, ...]
 
 
-class Frame(Record):
+class DrivingFrame(Record):
     """What the vehicle logged at one moment."""
 
     scene_id: str
@@ -88,7 +88,7 @@ class Frame(Record):
         return f"{self.scene_id}-{self.frame_id}"
 
 
-class Mask(Record):
+class ElementMask(Record):
     """Run lengths down each column in turn, background first. It is never empty."""
 
     size: Size
@@ -101,7 +101,7 @@ class Element(Record):
     category: str
     type: str
     box: Xywh
-    mask: Mask | None = None
+    mask: ElementMask | None = None
     # 1 is the most important.
     rank: int | None = None
     location: str | None = None
@@ -142,7 +142,7 @@ class Annotation(Record):
 class Sample:
     """One frame folder."""
 
-    frame: Frame
+    frame: DrivingFrame
     annotation: Annotation | None
     # The panorama's file, and its size.
     picture: Path

@@ -12,14 +12,14 @@ from typing import Literal, get_args
 import numpy as np
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.intervals import Floats
 from anchor_av.driving.data.documents import Fields
-from anchor_av.driving.data.frame_lists import read_frame_names
+from anchor_av.driving.data.layout import read_frame_names
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.records import FUTURE_STEPS
 from anchor_av.extras import require
-from anchor_av.formats.files.atomic import replacing
+from anchor_av.formats.files.text import replacing
 from anchor_av.formats.values import shown
+from anchor_av.scoring.intervals import Floats
 
 Missing = Literal["refuse", "omit", "zeros"]
 
@@ -141,7 +141,7 @@ def _settled(
 
 def _write(path: Path, metadata: Fields, trajectories: Mapping[str, Floats]) -> None:
     """With no dates in it, so that one run always gives the same bytes."""
-    from anchor_av.driving.data.messages import message_class
+    from anchor_av.driving.data.waymo import message_class
 
     folder, pairs = (
         path.name.removesuffix(_SUFFIX).strip(".") or "submission",

@@ -1,17 +1,17 @@
 """Reading a data file of any supported format, and checking it against its media."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from anchor_av.benchmarks.art.reader import yes_or_no
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats.asking import protocol_of, spoken_doubts
-from anchor_av.formats.attach import Attacher
-from anchor_av.formats.columns import renamed
+from anchor_av.formats.attaching import Attacher, doubts, inspect, late_start
 from anchor_av.formats.detection import (
     detect,
     format_by_place,
@@ -20,13 +20,93 @@ from anchor_av.formats.detection import (
     refuse_if_mistaken,
 )
 from anchor_av.formats.files import hub
-from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.records import read_records
+from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.files.text import unusable
-from anchor_av.formats.fitting import doubts, inspect, late_start
-from anchor_av.formats.native_tidy import once_for_each_key
+from anchor_av.formats.keys import spelling_of
+from anchor_av.formats.native import once_for_each_key
 from anchor_av.formats.reader import Entry
-from anchor_av.formats.table.names import EXPECTED
-from anchor_av.formats.values import shown
+from anchor_av.formats.table.layout import EXPECTED
+from anchor_av.formats.values import listing, plain_name, shown
+
+# MERGED What a data file says, or fails to say, about how its questions are to be asked.
+
+_SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac")
+
+
+def protocol_of(entries: Sequence[Entry], usual: str, path: Path, problems: list[Problem]) -> str:
+    """The protocol that all records name. One run has one, so a mixed file gets the usual."""
+    named = list(dict.fromkeys(entry.protocol or usual for entry in entries))
+    if len(named) > 1:
+        message = (
+            f"its items are for different protocols ({', '.join(named)}), so the default is "
+            f"{usual}. Give --protocol, or keep each kind in a file of its own."
+        )
+        problems.append(Problem(str(path), None, message, "warning"))
+    return named[0] if len(named) == 1 else usual
+
+
+def spoken_doubts(entries: Sequence[Entry], path: Path) -> Iterator[Problem]:
+    """Such a table may be ART's without its task names, or hold written questions on sounds."""
+    if entries and all(
+        PurePath(item.media).suffix.lower() in _SOUND_SUFFIXES
+        and yes_or_no(item.answer)
+        and "question_in_media" not in item.model_fields_set
+        for item in (entry.item for entry in entries)
+    ):
+        message = (
+            "these are recordings with Yes or No answers, and their questions will be sent as "
+            "text. If the questions are spoken, as ART's are, give --format art. If not, add a "
+            "column `question_in_media` of false."
+        )
+        yield Problem(str(path), None, message, "warning")
+
+
+# MERGED Columns under the names that a user gives them with `--map FIELD=COLUMN`.
+
+# JSON records may each leave a key out, so a column is missing only if this many lack it.
+_RECORDS_TO_SEARCH = 1000
+
+
+def renamed(
+    sources: Iterator[SourceRecord], columns: Mapping[str, str], path: Path
+) -> Iterator[SourceRecord]:
+    """The records with each mapped column under its field's name.
+
+    Raises:
+        DataError: A mapped column does not exist.
+    """
+    held: list[SourceRecord] = []
+    names: dict[str, None] = {}
+    missing: list[str] = []
+    for source in sources:
+        held.append(source)
+        names |= dict.fromkeys(source.fields)
+        found = {plain_name(name) for name in names}
+        missing = [column for column in columns.values() if plain_name(column) not in found]
+        if not missing or source.is_row or len(held) == _RECORDS_TO_SEARCH:
+            break
+    if missing:
+        message = f"there is no column {shown(missing[0])} to map. It has {listing(names)}."
+        raise unusable(path, message)
+    pairs = tuple(columns.items())
+    for batch in (held, sources):
+        for source in batch:
+            plan = _plan(tuple(source.fields), pairs)
+            yield replace(source, fields={new: source.fields[old] for new, old in plan})
+
+
+@lru_cache(maxsize=256)
+def _plan(keys: tuple[str, ...], pairs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """New names with the old. A column that had a field's name gives way, but is not lost."""
+    mapped = [(new, old if old in keys else spelling_of(old, keys)) for new, old in pairs]
+    used = {old for _, old in mapped}
+    taken = {plain_name(new.partition(":")[0]) for new, _ in pairs}
+    return [(new, old) for new, old in mapped if old in keys] + [
+        (f"{key} (unmapped)" if plain_name(key) in taken else key, key)
+        for key in keys
+        if key not in used
+    ]
 
 
 @dataclass(frozen=True)
@@ -191,7 +271,7 @@ def _read_entries(
         records = read_records(path, problems, (*EXPECTED, *columns.values()))
     if columns:
         records = renamed(records, columns, path)
-    seen: list[Source] = []
+    seen: list[SourceRecord] = []
     guessed = not format
     format = format or detect(path, records, seen, problems, mapped=bool(columns))
     reader = readers()[format]
@@ -217,7 +297,7 @@ def _read_entries(
     return format, entries
 
 
-def _resume(seen: list[Source], rest: Iterator[Source]) -> Iterator[Source]:
+def _resume(seen: list[SourceRecord], rest: Iterator[SourceRecord]) -> Iterator[SourceRecord]:
     """The records that detection used up, without holding on to them, and then the rest."""
     while seen:
         yield seen.pop(0)

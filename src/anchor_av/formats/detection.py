@@ -4,17 +4,21 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
+from anchor_av.benchmarks import registry
+from anchor_av.benchmarks.anchor import reader as anchor
+from anchor_av.benchmarks.art import reader as art
+from anchor_av.benchmarks.jointavbench import reader as jointavbench
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.formats import art, jointavbench, native, sources, table
-from anchor_av.formats.anchor import videos as anchor
-from anchor_av.formats.files.records import Source
+from anchor_av.formats import native
+from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.keys import has_any, probably_meant
-from anchor_av.formats.native_tidy import ITEM_KEYS
-from anchor_av.formats.plugged import plugged_readers
+from anchor_av.formats.native import ITEM_KEYS
+from anchor_av.formats.plugins import plugged_readers
 from anchor_av.formats.reader import Reader
+from anchor_av.formats.table import reader as table
 from anchor_av.formats.values import listing
 
-_BENCHMARKS = {**jointavbench.READERS, **art.READERS, **sources.READERS}
+_BENCHMARKS = {**jointavbench.READERS, **art.READERS, **registry.READERS}
 _GENERAL = {
     "native": native.READER,
     "anchor": anchor.READER,
@@ -45,7 +49,11 @@ def format_by_place(path: Path, columns: Mapping[str, str]) -> str | None:
 
 
 def detect(
-    path: Path, records: Iterator[Source], seen: list[Source], problems: list[Problem], mapped: bool
+    path: Path,
+    records: Iterator[SourceRecord],
+    seen: list[SourceRecord],
+    problems: list[Problem],
+    mapped: bool,
 ) -> str:
     """The format of the first record that a reader knows. Records used up are put in `seen`."""
     known = readers()
@@ -72,7 +80,7 @@ def detect(
     raise DataError([Problem(str(path), None, message), *problems[:_PROBLEMS_OF_UNKNOWN_FILE]])
 
 
-def _native_or_table(sample: list[Source], mapped: bool) -> str:
+def _native_or_table(sample: list[SourceRecord], mapped: bool) -> str:
     """A native file stays one in spite of a slip, so that the slip is named as one."""
     records = [source.fields for source in sample]
     if mapped:

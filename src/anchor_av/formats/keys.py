@@ -1,10 +1,14 @@
 """The keys of an object, in any letter case and with slips of the hand."""
 
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
 from typing import Any
 
-from anchor_av.formats.files.records import Source
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.values import plain_name, shown
 
 
@@ -24,7 +28,7 @@ def has_any(fields: dict[str, Any], known: tuple[str, ...]) -> bool:
     return any(key in known for key in _respelled(tuple(fields), known))
 
 
-def respell(fields: dict[str, Any], known: tuple[str, ...], source: Source) -> dict[str, Any]:
+def respell(fields: dict[str, Any], known: tuple[str, ...], source: SourceRecord) -> dict[str, Any]:
     """The fields with known keys in their proper spelling: `Labelled By` as `labelled_by`."""
     keys = tuple(fields)
     names = _respelled(keys, known)
@@ -52,3 +56,77 @@ def probably_meant(key: str, known: tuple[str, ...]) -> str | None:
         if sorted(proper) == sorted(written) or SequenceMatcher(a=proper, b=written).ratio() >= 0.8:
             return name
     return None
+
+
+# MERGED Why a record is not a valid item, in the words of someone who edits the file.
+
+_SPAN = "[start, end] in seconds"
+_CORNERS = "four numbers, [x1, y1, x2, y2]"
+_TIME = 'seconds as a number, such as 12.5, or a time such as "01:30"'
+_EXPECTED = {
+    "string_type": "text in double quotes",
+    "tuple_type": "a list: [...]",
+    "dict_type": "an object: {...}",
+    "model_type": "an object: {...}",
+    "dataclass_type": "an object: {...}",
+    "int_parsing_size": "1",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
+
+
+def explain(error: ValidationError) -> list[str]:
+    """One message for each fault, with its place in the record, its cause and its fix."""
+    return list(dict.fromkeys(_messages(error)))
+
+
+def path_of(place: tuple[str | int, ...]) -> str:
+    """A place in a record, as in `reference[0].spans`."""
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+    return "".join(parts).removeprefix(".")
+
+
+def _messages(error: ValidationError) -> Iterator[str]:
+    tags = set()
+    for fault in error.errors(include_url=False):
+        place = fault["loc"]
+        # A union fails once for each of its members, with that member's name added to the place.
+        if place[0] == "tags" and len(place) > 1:
+            if place[1] not in tags:
+                tags.add(place[1])
+                yield (
+                    f"`{path_of(place[:2])}` is {shown(fault['input'])}. "
+                    "Write text, a finite number, true or false, or a list of those."
+                )
+        elif "track" in place:
+            yield f"`{path_of(place[:-1])}` is {shown(fault['input'])}. Write text or an integer."
+        elif fault["type"] == "missing" and isinstance(place[-1], int):
+            yield f"`{path_of(place[:-1])}` {_wrong_shape(place[:-1], fault['input'])}"
+        else:
+            yield f"`{path_of(place)}` {_cause(fault)}"
+
+
+def _wrong_shape(place: tuple[str | int, ...], value: Any) -> str:
+    return f"is {shown(value)}. Write {_CORNERS if place[-1] == 'xyxy' else _SPAN}."
+
+
+def _cause(fault: ErrorDetails) -> str:
+    kind, place, value = fault["type"], fault["loc"], fault["input"]
+    if kind == "value_error":
+        return str(fault["ctx"]["error"])
+    if kind == "missing":
+        return "is missing. Add it."
+    if kind == "string_too_short":
+        return "is empty. Fill it in."
+    if kind == "greater_than_equal":
+        return f"is {shown(value)}, which is negative. Count seconds from the start of the file."
+    if kind == "finite_number":
+        return f"is {shown(value)}. Write a finite number."
+    if kind == "literal_error":
+        allowed = fault["ctx"]["expected"].replace("'", '"')
+        return f"is {shown(value)}. Write {allowed}."
+    if kind == "float_type":
+        return f"is {shown(value)}. Write {'a number' if 'xyxy' in place else _TIME}."
+    if place[-1] in ("segment", "xyxy") or place[-2:-1] == ("spans",):
+        return _wrong_shape(place, value)
+    return f"is {shown(value)}. Write {_EXPECTED.get(kind, 'a value of the documented kind')}."

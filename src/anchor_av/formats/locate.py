@@ -2,12 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from unicodedata import normalize
+
+from anchor_av.core.errors import SetupError
 
 # Unlike `Path.is_file`, it answers False for a name that is too long or cannot be reached.
 _is_file = os.path.isfile
@@ -232,3 +234,25 @@ def _walk(root: Path) -> Iterable[tuple[str, str]]:
                 yield str(path), f"{real_folder}{os.sep}{name}"
             elif _is_file(path):
                 yield str(path), os.path.realpath(path)
+
+
+# MERGED Bare videos, which no data file lists.
+
+
+def videos_at(given: Path) -> Iterator[Path]:
+    """A file as it is given, or a folder's videos in order of name, at any depth."""
+    if not given.exists():
+        raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
+    if not given.is_dir():
+        yield given
+        return
+    found = sorted(
+        path
+        for path in given.rglob("*")
+        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(given).parts)
+    )
+    if not found:
+        raise SetupError(f"{given} holds no video. Name files that end in .mp4, .mkv or the like.")
+    yield from found

@@ -8,7 +8,7 @@ from typing import get_args
 
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.results import Facet
-from anchor_av.formats.files.rows import read_rows
+from anchor_av.formats.files.records import read_rows
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import probably_meant
 from anchor_av.formats.values import as_text, finite, is_blank, shown

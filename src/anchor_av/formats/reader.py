@@ -12,7 +12,8 @@ from typing import Any
 from anchor_av.core.errors import Problem
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Item
-from anchor_av.formats.files.records import Source, read_records
+from anchor_av.formats.files.records import read_records
+from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.locate import file_name
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
@@ -41,19 +42,20 @@ class Reader:
 
     protocol: str
     recognises: Callable[[dict[str, Any]], bool]
-    read: Callable[[Source], Iterable[Entry]]
+    read: Callable[[SourceRecord], Iterable[Entry]]
     # The format's segments are known to run past the end of the file, and are cut to fit.
     overshoots: bool = False
     # The id that a record states, which stays taken even if the record is refused.
-    stated_id: Callable[[Source], str | None] = lambda _: None
+    stated_id: Callable[[SourceRecord], str | None] = lambda _: None
     # For a format that is not a file of records or rows: whether a file or folder is of it, by a
     # quick look, and its records. They may name several files.
     owns: Callable[[Path], bool] = lambda _: False
-    sources: Callable[[Path, list[Problem]], Iterator[Source]] = read_records
+    sources: Callable[[Path, list[Problem]], Iterator[SourceRecord]] = read_records
     # For a format that must see all its records before it can read one. It gets the user's
     # `columns`, which have already been renamed, and notes in its last argument how each was read.
     prepare: Callable[
-        [Iterator[Source], Mapping[str, str], list[Problem], dict[str, str]], Iterator[Source]
+        [Iterator[SourceRecord], Mapping[str, str], list[Problem], dict[str, str]],
+        Iterator[SourceRecord],
     ] = lambda sources, _columns, _problems, _read: sources
 
 

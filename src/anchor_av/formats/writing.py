@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from anchor_av.core.items import Item
-from anchor_av.core.times import scan_times
 from anchor_av.formats.pending import pending_of
 from anchor_av.formats.values import plain_name
+from anchor_av.parsing.times import scan_times
 
 Written = TypeVar("Written")
 

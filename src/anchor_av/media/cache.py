@@ -40,7 +40,7 @@ _SPARE_BYTES = 200 * 10**6
 _trimming = threading.Lock()
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     used_ns: int
     path: str
     kind: str
@@ -140,7 +140,7 @@ class Cache:
                 _trimming.release()
 
 
-def entries() -> Iterator[Entry]:
+def entries() -> Iterator[CacheEntry]:
     return _entries(cache_folder() / _ROOT)
 
 
@@ -204,7 +204,7 @@ def _tallied(root: Path) -> int:
         return 0
 
 
-def _entries(root: Path) -> Iterator[Entry]:
+def _entries(root: Path) -> Iterator[CacheEntry]:
     for kind in _listing(root):
         for shard in _listing(kind.path):
             for file in _listing(shard.path):
@@ -212,7 +212,7 @@ def _entries(root: Path) -> Iterator[Entry]:
                     with suppress(OSError):
                         status = file.stat()
                         size = _on_disk(status.st_size)
-                        yield Entry(status.st_mtime_ns, file.path, kind.name, size)
+                        yield CacheEntry(status.st_mtime_ns, file.path, kind.name, size)
 
 
 def _listing(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -1,19 +1,71 @@
 """The queue of frames to decode: a group of pictures at a time, those that are awaited first."""
 
+import struct
 import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
 from anchor_av.core.errors import MediaError
-from anchor_av.media.index import Index
-from anchor_av.media.shelf import Shelf
-from anchor_av.media.stills import still_bytes
+from anchor_av.media.decode_cache import DecodeCache
+from anchor_av.media.frames import Frame, decode_frames
+from anchor_av.media.index import Index, load_index
+from anchor_av.media.pictures import encode_jpeg, read_still
+from anchor_av.media.source import require_file
 from anchor_av.media.workers import WorkerLostError, decoder_count, guarded_at_once
+
+# MERGED Frames as JPEG files: what a worker makes of a video, in the form in which it is kept.
+
+if TYPE_CHECKING:
+    from anchor_av.core.geometry import Size
+
+# Seconds, width and height.
+_HEADER = struct.Struct("<dII")
+
+
+@dataclass(frozen=True)
+class Still:
+    """A frame, and when it really appears."""
+
+    seconds: float
+    size: "Size"
+    jpeg: bytes = field(repr=False)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        seconds, width, height = _HEADER.unpack_from(data)
+        return cls(seconds, (width, height), data[_HEADER.size :])
+
+
+def index_bytes(path: Path) -> bytes:
+    """Empty for an image, whose one frame is number 0."""
+    require_file(path)
+    return b"" if read_still(path) is not None else load_index(path).to_bytes()
+
+
+def still_bytes(
+    path: Path, index: Index | None, wanted: Mapping[int, Collection[int]]
+) -> dict[tuple[int, int], bytes | MediaError]:
+    """As `decode_frames`, in the form that `Still.from_bytes` reads."""
+    if index is not None:
+        return decode_frames(path, index, wanted, _packed)
+    pictures = {side: read_still(path, side) for side in wanted[0]}
+    gone = MediaError(f"{path} is no longer an image. Run the command again.")
+    return {
+        (0, side): gone if pixels is None else _packed(Frame(0.0, pixels))
+        for side, pixels in pictures.items()
+    }
+
+
+def _packed(frame: Frame) -> bytes:
+    height, width = frame.pixels.shape[:2]
+    return _HEADER.pack(frame.seconds, width, height) + encode_jpeg(frame.pixels)
+
 
 _MEMORY_BYTES = 24 * 2**20
 # Work is counted in packets. Shrinking and compressing a frame costs about as much as this many.
@@ -28,7 +80,7 @@ _LOSSES_PER_FILE = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Film:
+class VideoFile:
     """A file and its index, which is None for an image. `check` raises if the file has changed."""
 
     path: Path
@@ -44,7 +96,7 @@ class Film:
 class _Group:
     """The frames wanted of one group of pictures, each with its `max_side`s."""
 
-    film: Film
+    film: VideoFile
     entry: int
     wanted: dict[int, set[int]] = field(default_factory=dict)
     work: int = 0
@@ -54,7 +106,7 @@ class Decoding:
     """Threads that each keep one worker busy for as long as there is something to decode."""
 
     def __init__(self) -> None:
-        self._shelf = Shelf("frames", _MEMORY_BYTES)
+        self._shelf = DecodeCache("frames", _MEMORY_BYTES)
         self._lock = threading.Lock()
         self._awaited: dict[tuple[str, int], _Group] = {}
         self._expected: dict[tuple[str, int], _Group] = {}
@@ -71,7 +123,7 @@ class Decoding:
             self._plans.append(plan)
             self._start_threads()
 
-    def expect(self, film: Film, frames: Iterable[tuple[int, int]]) -> None:
+    def expect(self, film: VideoFile, frames: Iterable[tuple[int, int]]) -> None:
         """Queue those that are not on the shelf. Each is a packet's number and a `max_side`."""
         new = [frame for frame in dict.fromkeys(frames) if not self._shelf.has(film.key(*frame))]
         with self._lock:
@@ -80,7 +132,7 @@ class Decoding:
                     self._order(film, number, side, awaited=False)
             self._start_threads()
 
-    def fetch(self, film: Film, numbers: Iterable[int], side: int) -> dict[int, bytes]:
+    def fetch(self, film: VideoFile, numbers: Iterable[int], side: int) -> dict[int, bytes]:
         shelved = {n: self._shelf.get(film.key(n, side)) for n in sorted(set(numbers))}
         with self._lock:
             try:
@@ -101,7 +153,7 @@ class Decoding:
             self._expected.clear()
             self._plans.clear()
 
-    def _order(self, film: Film, number: int, side: int, *, awaited: bool) -> Future[bytes]:
+    def _order(self, film: VideoFile, number: int, side: int, *, awaited: bool) -> Future[bytes]:
         key = film.key(number, side)
         place = film.digest, film.index.entry(number) if film.index else 0
         if key not in self._coming:
@@ -174,7 +226,9 @@ class Decoding:
         for frame, key in keys.items():
             self._deliver(key, results[frame])
 
-    def _decode(self, film: Film, job: list[_Group]) -> dict[tuple[int, int], bytes | MediaError]:
+    def _decode(
+        self, film: VideoFile, job: list[_Group]
+    ) -> dict[tuple[int, int], bytes | MediaError]:
         if self._losses[film.digest] >= _LOSSES_PER_FILE:
             raise MediaError(self._last_loss[film.digest])
         wanted = {number: sides for group in job for number, sides in group.wanted.items()}

@@ -4,24 +4,94 @@ Packets are known by their number in the file, which unlike a timestamp is alway
 """
 
 import io
+import struct
 from array import array
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import av
 import numpy as np
 from av.video.frame import PictureType
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span
-from anchor_av.media.display import Display, first_frame
-from anchor_av.media.source import Source, open_source, stamp_of
+from anchor_av.media.pictures import HDR_TRANSFERS, Pixels, fit, tone_map
+from anchor_av.media.source import MediaFile, open_source, stamp_of
+
+# MERGED From a decoded frame to the picture that a viewer sees.
+
+if TYPE_CHECKING:
+    from anchor_av.core.geometry import Size
+
+
+@dataclass(frozen=True)
+class Display:
+    """How a track is shown: widened by `pixel_aspect`, then transposed, then flipped."""
+
+    pixel_aspect: Fraction
+    transpose: bool
+    flip_x: bool
+    flip_y: bool
+
+    @classmethod
+    def of(cls, track: av.VideoStream, first: av.VideoFrame) -> Self:
+        # The matrix takes (x, y) to (a x + c y, b x + d y). Its angle alone would hide a mirror.
+        a, b, c, d = 1, 0, 0, 1
+        if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
+            a, b, _, c, d = struct.unpack_from("=5i", bytes(matrix))
+        transpose = abs(b) > abs(a)
+        across, down = (c, b) if transpose else (a, d)
+        return cls(track.sample_aspect_ratio or Fraction(1), transpose, across < 0, down < 0)
+
+    def size(self, frame: av.VideoFrame) -> "Size":
+        width = max(1, round(frame.width * self.pixel_aspect))
+        return (frame.height, width) if self.transpose else (width, frame.height)
+
+    def pixels(self, frame: av.VideoFrame, max_side: int, scaler: VideoReformatter) -> Pixels:
+        """The frame as it is displayed, with no side longer than `max_side`."""
+        width, height = fit(self.size(frame), max_side)
+        if self.transpose:
+            width, height = height, width
+        # Bicubic keeps small print sharper. At full size, the default matches a plain decode.
+        method = None if (width, height) == (frame.width, frame.height) else "BICUBIC"
+        pixels = to_rgb(frame, (width, height), method, scaler)
+        if self.transpose:
+            pixels = pixels.swapaxes(0, 1)
+        pixels = pixels[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1]
+        return np.array(pixels, dtype=np.uint8, order="C")
+
+
+def to_rgb(
+    frame: av.VideoFrame, size: "Size", method: str | None, scaler: VideoReformatter
+) -> Pixels:
+    """Shrink and convert in one step, by the frame's own matrix and range. HDR is tone-mapped."""
+    is_hdr = frame.color_trc in HDR_TRANSFERS
+    form = "rgb48le" if is_hdr else "rgb24"
+    rgb = scaler.reformat(frame, *size, form, interpolation=method, threads=1).to_ndarray()
+    if is_hdr:
+        return tone_map(np.asarray(rgb, np.uint16), frame.color_primaries, frame.color_trc)
+    return np.asarray(rgb, np.uint8)
+
+
+def first_frame(source: MediaFile, track: av.VideoStream) -> av.VideoFrame:
+    """Decode as little as gives one frame of a newly opened file, or raise `MediaError`."""
+    source.require_decoder(track)
+    # A recording may begin between key frames, with packets that cannot be decoded.
+    packets = dropwhile(lambda packet: not packet.is_keyframe, source.packets(track))
+    for packet in chain(packets, [None]):
+        with suppress(av.FFmpegError):
+            if frames := track.decode(packet):
+                return frames[0]
+    raise source.undecodable(track)
+
 
 # An index takes about 30 bytes a frame: 6 MB for two hours.
 _INDEXES_KEPT = 4
@@ -109,7 +179,7 @@ def _load(path: Path, stamp: str, verified: bool) -> Index:
     return index if in_order else _verify(path, index)
 
 
-def video_of(source: Source) -> av.VideoStream:
+def video_of(source: MediaFile) -> av.VideoStream:
     if source.video is None:
         raise MediaError(f"{source.path} has sound but no picture. Frames need a video or image.")
     return source.video
@@ -170,7 +240,7 @@ def _verify(path: Path, index: Index) -> Index:
     )
 
 
-def _decode_all(source: Source, index: Index) -> Iterator[tuple[int, bool]]:
+def _decode_all(source: MediaFile, index: Index) -> Iterator[tuple[int, bool]]:
     """The packets that give frames, in order, and whether each is a picture that stands alone.
 
     Damaged packets keep their place, so that asking for one fails instead of giving a neighbour.
@@ -201,3 +271,48 @@ def decode_numbered(
         return decoder.decode(packet)
     except av.FFmpegError:
         return None
+
+
+# MERGED An index of key frames alone, which an MP4 file gives without being read through.
+
+# With more key frames than this, reading every packet is quicker than seeking to each.
+_MOST_KEYS_SHARE = 1 / 8
+
+
+def load_key_index(path: Path) -> Index:
+    """An index in which all key frames, and perhaps no others, are `shown`."""
+    with open_source(path) as source, suppress(av.FFmpegError):
+        if source.container.format.name.startswith("mov") and (index := _from_table(source)):
+            return index
+    return load_index(path)
+
+
+def _from_table(source: MediaFile) -> Index | None:
+    """None unless the key frames that are really in the file bear out its table of packets.
+
+    The table has times of decoding only, so it cannot stand in for a scan of other frames.
+    """
+    display = Display.of(video_of(source), first_frame(source, video_of(source)))
+    track = video_of(source)
+    table = list(track.index_entries)
+    sizes = np.array([entry.size for entry in table], np.int32)
+    keys = {n: (entry.timestamp, entry.pos) for n, entry in enumerate(table) if entry.is_keyframe}
+    shown = [number for number in keys if not table[number].is_discard]
+    if not shown or len(table) != track.frames or len(keys) > len(table) * _MOST_KEYS_SHARE:
+        return None
+    seconds, reordered = np.full(len(table), np.nan), False
+    # Seeking, because when told to discard all but key frames FFmpeg gives them wrong times.
+    for number, (ticks, place) in keys.items():
+        source.container.seek(ticks, backward=False, stream=track)
+        packet = next(source.packets_alone(track), None)
+        if packet is None or not packet.is_keyframe:
+            return None
+        if (packet.pos, packet.size) != (place, sizes[number]):
+            return None
+        seconds[number] = source.start_of(packet)
+        reordered |= packet.pts != packet.dts
+    if track.codec_context.has_b_frames and not reordered:
+        return None
+    places = np.array([place for _, place in keys.values()])
+    index = Index(seconds, sizes, np.array(shown), np.array(list(keys)), places, display)
+    return index if (np.diff(index.shown_seconds) > 0).all() else None

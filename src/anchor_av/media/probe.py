@@ -12,11 +12,10 @@ import av
 from anchor_av.core.digests import stored_as
 from anchor_av.core.errors import MediaError
 from anchor_av.media.cache import Cache
-from anchor_av.media.display import Display, first_frame
-from anchor_av.media.hdr import HDR_TRANSFERS
-from anchor_av.media.pictures import read_still, still_hdr_tags
+from anchor_av.media.index import Display, first_frame
+from anchor_av.media.pictures import HDR_TRANSFERS, read_still, still_hdr_tags
 from anchor_av.media.sound import Mix, find_mix
-from anchor_av.media.source import Source, open_source, stamp_of
+from anchor_av.media.source import MediaFile, open_source, stamp_of
 from anchor_av.media.workers import guarded
 
 if TYPE_CHECKING:
@@ -97,7 +96,7 @@ def _describe(path: Path) -> MediaInfo:
         return MediaInfo("video", true_end(source), size, source.audio is not None, hdr, remixed)
 
 
-def true_end(source: Source) -> float:
+def true_end(source: MediaFile) -> float:
     """When the last packet that is really in the file ends. The header only says where to look."""
     claimed = (source.container.duration or 0) / av.time_base
     back = 1.0
@@ -111,7 +110,7 @@ def true_end(source: Source) -> float:
     return end
 
 
-def _end_from_here(source: Source) -> float | None:
+def _end_from_here(source: MediaFile) -> float | None:
     ends = (
         source.seconds(start + (packet.duration or 0), packet.stream)
         for packet in source.packets(*source.tracks)

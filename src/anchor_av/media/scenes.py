@@ -15,9 +15,9 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span
 from anchor_av.extras import require
 from anchor_av.media.cache import Cache
-from anchor_av.media.display import to_rgb
+from anchor_av.media.index import to_rgb
 from anchor_av.media.probe import probe
-from anchor_av.media.source import Source, open_source
+from anchor_av.media.source import MediaFile, open_source
 from anchor_av.media.workers import guarded
 
 # JointAVBench's settings, and the size to which the library itself would shrink the picture.
@@ -88,7 +88,7 @@ def _shrunk(frame: av.VideoFrame) -> tuple[int, int]:
     return max(1, round(frame.width * scale)), max(1, round(frame.height * scale))
 
 
-def _frames(source: Source) -> Iterator[tuple[float, av.VideoFrame]]:
+def _frames(source: MediaFile) -> Iterator[tuple[float, av.VideoFrame]]:
     track = source.video
     assert track is not None
     track.thread_type = "AUTO"

@@ -16,9 +16,51 @@ from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span, merge
-from anchor_av.media.channels import mix, mixing_weights, restore_cancelled
 from anchor_av.media.pictures import read_still
-from anchor_av.media.source import Source, open_source, require_file, stamp_of
+from anchor_av.media.source import MediaFile, open_source, require_file, stamp_of
+
+# MERGED Mixing a track's channels into one without losing what they hold.
+
+# The mean of the channels is used unless it has less than this share of the loudest one's level.
+_LEAST_KEPT = 1 / 5
+# In a fraction of a second, bass can be out of phase by chance, but never this exactly.
+_CANCELLED = 1 / 30
+
+
+def mixing_weights(covariance: NDArray[np.float64]) -> tuple[float, ...] | None:
+    """A weight for each channel, or None where their mean will do.
+
+    Channels that oppose the loudest one are inverted, and the sum is given the loudest one's level.
+    """
+    loudest = int(covariance.diagonal().argmax())
+    power = covariance[loudest, loudest]
+    if covariance.mean() >= _LEAST_KEPT**2 * power:
+        return None
+    opposed = covariance[loudest] < -0.5 * np.sqrt(power * covariance.diagonal())
+    signs = np.where(opposed, -1.0, 1.0)
+    # Channels may still cancel each other. The loudest alone then has the level that is wanted.
+    if (summed := signs @ covariance @ signs) < power / 2:
+        return tuple(float(channel == loudest) for channel in range(len(signs)))
+    return tuple((signs * np.sqrt(power / summed)).tolist())
+
+
+def mix(channels: NDArray[np.float32], weights: tuple[float, ...] | None) -> NDArray[np.float32]:
+    """Mix samples of shape (samples, channels). A broadcast may change its channels midway."""
+    if weights is None or len(weights) != channels.shape[1]:
+        return np.asarray(channels.mean(axis=1))
+    return np.asarray((channels * np.array(weights, np.float32)).sum(axis=1))
+
+
+def restore_cancelled(mixed: NDArray[np.float32], first: NDArray[np.float32], block: int) -> None:
+    """Put the first channel in place of the mix, in each block of samples where the mix lost it.
+
+    An edited video can have one shot whose phase is opposite to the rest.
+    """
+    for start in range(0, len(mixed), block):
+        part = slice(start, start + block)
+        if len(alone := first[part]) > block // 10 and mixed[part].std() < _CANCELLED * alone.std():
+            mixed[part] = alone
+
 
 SAMPLE_RATE = 16_000
 # One channel, from -1 to 1.
@@ -101,12 +143,12 @@ def _find_mix(path: Path, stamp: str) -> Mix:
     return Mix()
 
 
-def _audio_channels(source: Source) -> int:
+def _audio_channels(source: MediaFile) -> int:
     codec = source.audio and source.audio.codec_context
     return codec.channels if codec else 0
 
 
-def _survey(source: Source) -> NDArray[np.float64] | None:
+def _survey(source: MediaFile) -> NDArray[np.float64] | None:
     """The covariance of the channels at places spread over the track. None if it is silent."""
     step = (source.container.duration or 0) / av.time_base / _SURVEYED_PLACES
     spans = [(n * step, n * step + _SURVEYED_SECONDS) for n in range(_SURVEYED_PLACES)]
@@ -123,7 +165,9 @@ def _survey(source: Source) -> NDArray[np.float64] | None:
     return np.asarray(sum(each for each in found if each.shape == found[0].shape))
 
 
-def _audible_covariances(source: Source, start: float, end: float) -> Iterator[NDArray[np.float64]]:
+def _audible_covariances(
+    source: MediaFile, start: float, end: float
+) -> Iterator[NDArray[np.float64]]:
     """One for each frame in which any channel is audible. Damage is left for reading to report."""
     if not start:
         source.rewind()
@@ -186,7 +230,7 @@ def audible_spans(samples: Samples) -> list[Span]:
     return [(first / _WINDOWS_PER_SECOND, last / _WINDOWS_PER_SECOND) for first, last in joined]
 
 
-def _resampled(source: Source, start: float, end: float) -> Iterator[tuple[int, Samples]]:
+def _resampled(source: MediaFile, start: float, end: float) -> Iterator[tuple[int, Samples]]:
     """Pieces of shape (samples, channels), each with how many samples after `start` it begins."""
     stretch = None
     for seconds, frame in chain(_decode(source, start, end), [(end, None)]):
@@ -232,7 +276,7 @@ def _no_track(path: Path) -> MediaError:
     return MediaError(f"{path} has no sound track. Use a file with sound, or go without it.")
 
 
-def _audio_of(source: Source) -> av.AudioStream:
+def _audio_of(source: MediaFile) -> av.AudioStream:
     if source.audio is None:
         raise _no_track(source.path)
     source.require_decoder(source.audio)
@@ -240,7 +284,7 @@ def _audio_of(source: Source) -> av.AudioStream:
 
 
 def _decode(
-    source: Source, start: float, end: float
+    source: MediaFile, start: float, end: float
 ) -> Iterator[tuple[float, av.AudioFrame | None]]:
     """Timed frames that cover a span and a margin around it, with None for a damaged packet."""
     packets = _packets_from_before(source, start - _MARGIN_SECONDS)
@@ -273,7 +317,9 @@ def _decode(
             seconds += frame.samples / frame.sample_rate
 
 
-def _packets_from_before(source: Source, seconds: float) -> Iterator["av.Packet[av.AudioStream]"]:
+def _packets_from_before(
+    source: MediaFile, seconds: float
+) -> Iterator["av.Packet[av.AudioStream]"]:
     """The track's packets, beginning no later than a time unless the track itself does."""
     track = _audio_of(source)
     if seconds <= 0:

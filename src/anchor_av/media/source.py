@@ -17,7 +17,7 @@ from av.stream import Discard, Disposition, Stream
 from numpy.typing import NDArray
 
 from anchor_av.core.errors import MediaError
-from anchor_av.media.worker_loop import report_progress
+from anchor_av.media.workers import report_progress
 
 _Track = TypeVar("_Track", bound=Stream)
 
@@ -64,7 +64,7 @@ def stamp_of(path: Path) -> str:
     return f"{path.absolute()} {marks}"
 
 
-class Source:
+class MediaFile:
     """An open file, for one thread. `video` and `audio` are None where there is no such track.
 
     Zero on the file's clock is when the earlier of the two default tracks begins.
@@ -168,10 +168,10 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path) -> Iterator[MediaFile]:
     """Open a file, and close it whatever happens. FFmpeg's errors leave as `MediaError`."""
     require_file(path)
-    source = Source(path)
+    source = MediaFile(path)
     try:
         _check_format(source)
         yield source
@@ -197,7 +197,7 @@ def _open_local(path: Path) -> InputContainer:
         raise _not_media(path) from error
 
 
-def _check_format(source: Source) -> None:
+def _check_format(source: MediaFile) -> None:
     form = source.container.format
     if form.name in _PLAYLISTS:
         raise MediaError(f"{source.path} is a playlist. Join its parts into one media file.")

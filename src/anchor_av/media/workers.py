@@ -5,20 +5,145 @@ or import the user's script a second time.
 """
 
 import atexit
+import faulthandler
 import os
 import pickle
 import signal
 import subprocess
 import sys
 import threading
+import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar, cast
+from typing import IO, Any, NamedTuple, NoReturn, TypeVar, cast
 
-from anchor_av.core.errors import MediaError, SetupError
-from anchor_av.media.worker_loop import PROGRESS, Job, in_worker, receive, send
+from anchor_av.core.errors import AnchorError, MediaError, SetupError
+
+# MERGED The inside of a worker process: take a job, show that it is moving, send back what came
+# MERGED of it.
+
+# The message that says only that the job is moving.
+PROGRESS = bytearray()
+_LENGTH_BYTES = 8
+_REPORTS_PER_DEADLINE = 10
+_GRACE_SECONDS = 10
+
+
+class WorkerJob(NamedTuple):
+    """`call` is a pickled function and its arguments, which need `import_path` to be read."""
+
+    call: bytes
+    import_path: list[str]
+    folder: str | None
+    seconds: float
+
+
+def send(pipe: IO[bytes], message: bytes | bytearray) -> None:
+    for part in (len(message).to_bytes(_LENGTH_BYTES), message):
+        rest = memoryview(part)
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def receive(pipe: IO[bytes]) -> bytearray:
+    """The next message. Raises `EOFError` if the other end has gone."""
+    return _read(pipe, int.from_bytes(_read(pipe, _LENGTH_BYTES)))
+
+
+def _read(pipe: IO[bytes], count: int) -> bytearray:
+    data = bytearray()
+    while len(data) < count:
+        if not (piece := pipe.read(min(count - len(data), 1 << 16))):
+            raise EOFError
+        data += piece
+    return data
+
+
+class _Reporter:
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._pipe = pipe
+        self._lock = threading.Lock()
+        self._seconds = self._due = 0.0
+
+    def begin(self, seconds: float) -> None:
+        self._seconds, self._due = seconds, 0.0
+        self.report()
+
+    def report(self) -> None:
+        if (now := time.monotonic()) < self._due:
+            return
+        with self._lock:
+            self._due = now + self._seconds / _REPORTS_PER_DEADLINE
+            send(self._pipe, PROGRESS)
+            # Ends a worker that spins with the interpreter locked after its parent has died.
+            faulthandler.dump_traceback_later(2 * self._seconds + _GRACE_SECONDS, exit=True)
+
+    def finish(self, outcome: bytes) -> None:
+        faulthandler.cancel_dump_traceback_later()
+        send(self._pipe, outcome)
+
+
+_reporter: _Reporter | None = None
+
+
+def in_worker() -> bool:
+    return _reporter is not None
+
+
+def report_progress() -> None:
+    """Start the running job's deadline afresh. Cheap, and does nothing outside a worker."""
+    if _reporter is not None:
+        _reporter.report()
+
+
+def serve() -> NoReturn:
+    global _reporter
+    # Libraries print and read as they please, so the pipes are moved out of their reach.
+    requests, replies = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    _reporter = _Reporter(replies)
+    jobs: SimpleQueue[WorkerJob] = SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, jobs), daemon=True).start()
+    with suppress(BrokenPipeError):
+        while True:
+            job = jobs.get()
+            _reporter.begin(job.seconds)
+            _reporter.finish(_outcome(job))
+    os._exit(0)
+
+
+def _listen(requests: IO[bytes], jobs: SimpleQueue[WorkerJob]) -> NoReturn:
+    """The pipe closes however the parent ends, and then so does this process, busy or not."""
+    try:
+        while True:
+            jobs.put(pickle.loads(receive(requests)))
+    finally:
+        os._exit(0)
+
+
+def _outcome(job: WorkerJob) -> bytes:
+    """The pickled result and error, one of which is None."""
+    try:
+        sys.path[:] = job.import_path
+        if job.folder is not None:
+            os.chdir(job.folder)
+        function, arguments = pickle.loads(job.call)
+        return pickle.dumps((function(*arguments), None), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        trace = traceback.format_exc()
+        if not isinstance(error, AnchorError):
+            error.add_note(f"In the worker:\n{trace}")
+        try:
+            pickle.loads(outcome := pickle.dumps((None, error)))
+        except Exception:
+            return pickle.dumps((None, RuntimeError(trace)))
+        return outcome
+
 
 Value = TypeVar("Value")
 
@@ -34,7 +159,7 @@ _SETTINGS = {
     "MALLOC_MMAP_THRESHOLD_": str(2**20),
     "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
 }
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; import anchor_av.media.worker_loop as w; w.serve()"
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; import anchor_av.media.workers as w; w.serve()"
 
 
 class WorkerLostError(MediaError):
@@ -66,7 +191,9 @@ def guarded_at_once(
     """`guarded` for callers that limit their own number: it takes no turn from short jobs."""
     if in_worker():
         return function(path, *arguments)
-    job = Job(pickle.dumps((function, (path, *arguments))), _import_path(), _folder(), seconds)
+    job = WorkerJob(
+        pickle.dumps((function, (path, *arguments))), _import_path(), _folder(), seconds
+    )
     worker = _pool.take()
     try:
         result, error = worker.run(job, path)
@@ -111,7 +238,7 @@ class _Worker:
         assert self.process.stdout is not None
         self._requests, self._replies = self.process.stdin, self.process.stdout
 
-    def run(self, job: Job, path: Path) -> tuple[Any, Exception | None]:
+    def run(self, job: WorkerJob, path: Path) -> tuple[Any, Exception | None]:
         messages: SimpleQueue[bytearray | None] = SimpleQueue()
         threading.Thread(target=self._exchange, args=(job, messages), daemon=True).start()
         try:
@@ -124,7 +251,7 @@ class _Worker:
             raise _lost(path, f"crashed ({_ending(self.process.wait())})")
         return cast(tuple[Any, Exception | None], pickle.loads(message))
 
-    def _exchange(self, job: Job, messages: SimpleQueue[bytearray | None]) -> None:
+    def _exchange(self, job: WorkerJob, messages: SimpleQueue[bytearray | None]) -> None:
         """In a thread, because a pipe to a stuck process blocks both reading and writing."""
         try:
             send(self._requests, pickle.dumps(job))

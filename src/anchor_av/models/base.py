@@ -14,8 +14,8 @@ from pydantic import Field
 from anchor_av.core.errors import AnchorError
 from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Record
-from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Request, Usage
+from anchor_av.models.prices import Prices
 
 Input = Literal["text", "image", "audio", "video"]
 

@@ -9,9 +9,8 @@ from anchor_av.core.errors import SetupError
 from anchor_av.entry_points import load_subclass, offered
 from anchor_av.extras import missing_extra
 from anchor_av.models.base import Model, ModelConfig
-from anchor_av.models.catalogue import known_settings
-from anchor_av.models.homes import is_elsewhere
-from anchor_av.models.plugged import ModelPlugin, PluggedModel
+from anchor_av.models.catalogue import is_elsewhere, known_settings
+from anchor_av.models.plugins import ModelPlugin, PluggedModel
 from anchor_av.models.prices import list_prices
 
 log = logging.getLogger(__name__)
@@ -22,13 +21,13 @@ _Opener = Callable[[str, ModelConfig], Model]
 # Adapters are named, not imported, because their SDKs take seconds to load.
 _ADAPTERS: dict[str, dict[Role, str]] = {
     "openai": {
-        "chat": "openai.chat:OpenAIModel",
-        "transcriber": "openai.transcription:OpenAITranscriber",
+        "chat": "openai:OpenAIModel",
+        "transcriber": "openai:OpenAITranscriber",
     },
-    "anthropic": {"chat": "anthropic.chat:AnthropicModel"},
-    "gemini": {"chat": "gemini.chat:GeminiModel"},
-    "xai": {"chat": "openai.xai:XAIModel"},
-    "bedrock": {"chat": "bedrock.chat:BedrockModel"},
+    "anthropic": {"chat": "anthropic:AnthropicModel"},
+    "gemini": {"chat": "gemini:GeminiModel"},
+    "xai": {"chat": "openai:XAIModel"},
+    "bedrock": {"chat": "bedrock:BedrockModel"},
     "hf": {
         "chat": "local.chat:LocalModel",
         "judge": "local.entailment:open_judge",

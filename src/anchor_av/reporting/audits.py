@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from anchor_av.core.audits import AUDIT_VERDICTS, TRIAL_KINDS, Outcome, TrialKind, share
+from anchor_av.core.results import AUDIT_VERDICTS, TRIAL_KINDS, Outcome, TrialKind, share
 from anchor_av.reporting.results import Results, Row, mean_figure
-from anchor_av.reporting.tables import Cell, Figure, Table
+from anchor_av.reporting.tables import Cell, EstimateCell, Table
 
 _OUTCOMES: tuple[Outcome, ...] = ("same", "changed", "refused", "failed")
 
@@ -66,7 +66,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
     yield Table("audit-trials", "The audit's trials", columns, trials, labels=2)
 
 
-def _verdict_share(rows: Sequence[Row], verdict: str) -> Figure:
+def _verdict_share(rows: Sequence[Row], verdict: str) -> EstimateCell:
     def value(row: Row) -> float | None:
         given = row.audit.verdict if row.audit else None
         return None if given is None else float(given == verdict)
@@ -92,7 +92,7 @@ def _effects(rows: Sequence[Row]) -> list[Cell]:
     def rate(kind: TrialKind, *outcomes: Outcome) -> Callable[[Row], float | None]:
         return lambda row: share(row.audit, kind, *outcomes) if row.audit else None
 
-    def contrast(kind: TrialKind, control: TrialKind, *outcomes: Outcome) -> Figure:
+    def contrast(kind: TrialKind, control: TrialKind, *outcomes: Outcome) -> EstimateCell:
         def value(row: Row) -> float | None:
             first, second = rate(kind, *outcomes)(row), rate(control, *outcomes)(row)
             return None if first is None or second is None else first - second

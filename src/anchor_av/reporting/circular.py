@@ -6,10 +6,10 @@ As in MMBench (Liu et al., ECCV 2024). The measure of position bias is ours.
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from anchor_av.core.choices.extracting import option_letter
-from anchor_av.core.intervals import Observation, estimate
-from anchor_av.reporting.results import Entrant, Results, Row, mean_figure
-from anchor_av.reporting.tables import Cell, Figure, Table
+from anchor_av.parsing.choices import option_letter
+from anchor_av.reporting.results import ModelResults, Results, Row, mean_figure
+from anchor_av.reporting.tables import Cell, EstimateCell, Table
+from anchor_av.scoring.intervals import Observation, estimate
 
 # One repeat of one question: a row for each rotation of its options.
 _Round = list[Row]
@@ -53,7 +53,7 @@ def circular_tables(results: Results) -> Iterator[Table]:
         yield Table(f"circular-{name}", title, columns, cells, notes=[note])
 
 
-def _rounds(entrant: Entrant) -> list[_Round]:
+def _rounds(entrant: ModelResults) -> list[_Round]:
     rounds: dict[tuple[int, int], _Round] = {}
     for row in entrant.rows:
         if row.item.options and row.applies("correct"):
@@ -72,12 +72,12 @@ def _moved(rows: _Round) -> bool:
     return len({row.card.right_place for row in rows}) > 1
 
 
-def _over_rounds(rounds: Sequence[_Round], value: Callable[[_Round], float]) -> Figure:
+def _over_rounds(rounds: Sequence[_Round], value: Callable[[_Round], float]) -> EstimateCell:
     observations = (
         Observation(rows[0].group, rows[0].subject, value(rows) if _is_whole(rows) else None)
         for rows in rounds
     )
-    return Figure(estimate(observations, (0, 1)), "percent")
+    return EstimateCell(estimate(observations, (0, 1)), "percent")
 
 
 def _share_right(rows: _Round) -> float:
@@ -111,12 +111,12 @@ def _position_bias(rows: Sequence[Row]) -> float | None:
     return excess / (len(read) - even[0])
 
 
-def _chosen(rows: Sequence[Row], place: int) -> Figure:
+def _chosen(rows: Sequence[Row], place: int) -> EstimateCell:
     """Among the questions that have such a letter."""
     read = (r for r in rows if r.card.chosen_place is not None and place < len(r.item.options))
     return mean_figure(read, lambda row: float(row.card.chosen_place == place), "percent")
 
 
-def _right_at(rows: Sequence[Row], place: int) -> Figure:
+def _right_at(rows: Sequence[Row], place: int) -> EstimateCell:
     placed = (row for row in rows if row.card.right_place == place)
     return mean_figure(placed, lambda row: row.card.scores["correct"], "percent")

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
-from anchor_av.core.intervals import Difference, holm
 from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
-from anchor_av.reporting.metrics import METRICS, Unit, written
-from anchor_av.reporting.pairing import Pairing, Series, condition_pairs, setup_differences
-from anchor_av.reporting.results import Entrant, Results
-from anchor_av.reporting.tables import NO_VALUE, Cell, Figure, Table
+from anchor_av.reporting.results import (
+    ModelResults,
+    Pairing,
+    Results,
+    Series,
+    condition_pairs,
+    setup_differences,
+)
+from anchor_av.reporting.tables import METRICS, NO_VALUE, Cell, EstimateCell, Table, Unit, written
 from anchor_av.running.conditions import CONDITIONS
-from anchor_av.scoring.cases import RATED_FACETS
+from anchor_av.scoring.intervals import Difference, holm
+from anchor_av.scoring.judges.cases import RATED_FACETS
 
 _COLUMNS = ["Score", "Difference", "Holm p", "Had none failed"]
 _NOTES = [
@@ -68,7 +73,9 @@ class _Comparer:
         self._pairing = Pairing(results)
         self._series = cache(self._make_series)
 
-    def compare(self, first: Entrant, second: Entrant, labels: list[Cell]) -> Iterator[_Comparison]:
+    def compare(
+        self, first: ModelResults, second: ModelResults, labels: list[Cell]
+    ) -> Iterator[_Comparison]:
         """Only on scores that were measured in the same way on both sides."""
         names = ["correct"]
         if len({(e.info.protocol, e.info.rules, e.info.witness) for e in (first, second)}) == 1:
@@ -83,14 +90,14 @@ class _Comparer:
                 title = METRICS[name].title if name in METRICS else name
                 yield _Comparison(labels, title, "ratio" if rated else "points", found)
 
-    def _make_series(self, entrant: Entrant, name: str) -> Series:
+    def _make_series(self, entrant: ModelResults, name: str) -> Series:
         if name == RIGHT_AND_GROUNDED:
             return self._pairing.series(gap_rows(entrant.rows), right_and_grounded)
         rows = (row for row in entrant.rows if row.applies(name))
         return self._pairing.series(rows, lambda row: row.card.scores.get(name))
 
 
-def _named(entrant: Entrant, other: Entrant) -> str:
+def _named(entrant: ModelResults, other: ModelResults) -> str:
     same = entrant.sound == other.sound
     return entrant.contender if same else f"{entrant.contender}, sound: {entrant.sound}"
 
@@ -109,6 +116,12 @@ def _table(
         extremes = " to ".join(written(end, unit) for end in found.extremes or ())
         chance = NO_VALUE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
         rows.append(
-            [*comparison.labels, comparison.score, Figure(found.estimate, unit), chance, extremes]
+            [
+                *comparison.labels,
+                comparison.score,
+                EstimateCell(found.estimate, unit),
+                chance,
+                extremes,
+            ]
         )
     return Table(name, title, [*labels, *_COLUMNS], rows, len(labels) + 1, [*_NOTES, *notes])

@@ -2,20 +2,127 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
-from anchor_av.core.audits import TRIAL_KINDS, Audit, Trial, TrialKind
+from anchor_av.core import spans
 from anchor_av.core.errors import MediaError, SetupError
-from anchor_av.core.items import Item
+from anchor_av.core.geometry import Size
+from anchor_av.core.items import Item, Xyxy
 from anchor_av.core.references import MODALITIES, Reference, reference_of
-from anchor_av.core.results import Response, Scorecard, Shown, Verdict
+from anchor_av.core.results import (
+    TRIAL_KINDS,
+    Audit,
+    Response,
+    Scorecard,
+    Shown,
+    Trial,
+    TrialKind,
+    Verdict,
+)
 from anchor_av.core.spans import Span
-from anchor_av.core.traces.parser import parse_trace
-from anchor_av.reporting.metrics import METRICS, written
-from anchor_av.reporting.results import Entrant, Results, Row
-from anchor_av.reporting.stills import Album, Still, evidence_stills, masked_still
+from anchor_av.core.views import Paint
+from anchor_av.media.frames import sample_frames
+from anchor_av.media.pictures import encode_jpeg, painted
+from anchor_av.media.workers import guarded
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.reporting.results import ModelResults, Results, Row
+from anchor_av.reporting.tables import METRICS, written
 from anchor_av.running.conditions import CONDITIONS
-from anchor_av.running.sampling import spread
+from anchor_av.running.presenting import spread
 from anchor_av.scoring.evidence import Cited, cited_in
+
+# MERGED The frames on the page, painted again as they were for the model.
+
+_STILLS = 4
+_SIDE = 384
+_QUALITY = 72
+
+
+@dataclass(frozen=True)
+class PageFrame:
+    seconds: float
+    # An index into the album.
+    picture: int
+    reference: Sequence[Xyxy] = ()
+    cited: Sequence[Xyxy] = ()
+    was_shown: bool = True
+
+
+class Album:
+    """The page's pictures, each held once however many replies use it."""
+
+    def __init__(self) -> None:
+        self.pictures: list[tuple[bytes, Size]] = []
+        self._known: dict[tuple[str, float, Paint], int] = {}
+
+    def add(self, media: str, moments: Sequence[float], shown: Shown) -> list[int]:
+        paints = dict(zip(shown.frame_seconds, shown.paints, strict=False))
+        keys = [(media, seconds, paints.get(seconds, Paint())) for seconds in moments]
+        if new := [key for key in keys if key not in self._known]:
+            frames = guarded(sample_frames, Path(media), [seconds for _, seconds, _ in new], _SIDE)
+            for key, frame in zip(new, frames, strict=True):
+                height, width = frame.pixels.shape[:2]
+                self._known[key] = len(self.pictures)
+                jpeg = encode_jpeg(painted(frame.pixels, key[2]), _QUALITY)
+                self.pictures.append((jpeg, (width, height)))
+        return [self._known[key] for key in keys]
+
+
+def evidence_stills(
+    item: Item, reference: Reference, cited: Cited, shown: Shown, album: Album
+) -> list[PageFrame]:
+    """The frames that say most: those with cited boxes, a reference box, or paint."""
+    times, window = shown.frame_seconds, [shown.window]
+    if not times:
+        return []
+    if list(times) != sorted(times):
+        # Shuffled: a cited time names a place in the order, not a moment of the clip.
+        first = times[:_STILLS]
+        return [
+            PageFrame(*each)
+            for each in zip(first, album.add(item.media, first, shown), strict=True)
+        ]
+
+    def nearest(seconds: float) -> float:
+        return min(times, key=lambda real: abs(real - seconds))
+
+    # Only frames that were sent are known to be painted as the model saw them.
+    boxes = [
+        (nearest(box.seconds) if shown.paints else box.seconds, box.xyxy)
+        for box in cited.boxes
+        if box.xyxy and box.seconds is not None and spans.covers(window, box.seconds)
+    ]
+    keys = sorted({box.seconds for box in reference.key_boxes if spans.covers(window, box.seconds)})
+    candidates = [
+        *spread(sorted({seconds for seconds, _ in boxes}), _STILLS - 1),
+        *spread(keys, 1),
+        *spread(_marked(shown), 2),
+        *(nearest(sum(span) / 2) for span in (*reference.spans("visual"), *cited.spans("visual"))),
+        *spread(times, _STILLS),
+    ]
+    moments = sorted(list(dict.fromkeys(candidates))[:_STILLS])
+    return [
+        PageFrame(
+            seconds,
+            picture,
+            reference.boxes_at(seconds, held=False),
+            [xyxy for moment, xyxy in boxes if moment == seconds],
+            was_shown=seconds in times,
+        )
+        for seconds, picture in zip(moments, album.add(item.media, moments, shown), strict=True)
+    ]
+
+
+def masked_still(item: Item, shown: Shown, album: Album) -> PageFrame | None:
+    """A frame that a mask lies on, if there is one."""
+    moments = spread(_marked(shown) or (shown.frame_seconds if shown.paints else ()), 1)
+    return PageFrame(moments[0], album.add(item.media, moments, shown)[0]) if moments else None
+
+
+def _marked(shown: Shown) -> list[float]:
+    paints = zip(shown.frame_seconds, shown.paints, strict=False)
+    return [seconds for seconds, paint in paints if paint.outlined or paint.hidden or paint.kept]
+
 
 # Keeps the page quick to open however large the run.
 _MOST_REPLIES = 400
@@ -38,7 +145,7 @@ class TrialExhibit:
 
     kind: TrialKind
     trials: Sequence[Trial]
-    still: Still | None
+    still: PageFrame | None
     shown: Shown | None
 
 
@@ -51,7 +158,7 @@ class Exhibit:
     response: Response
     axis: Span | None = None
     lanes: Sequence[Lane] = ()
-    stills: Sequence[Still] = ()
+    stills: Sequence[PageFrame] = ()
     # Why there are no stills, though frames were shown.
     trouble: str = ""
     audit: Audit | None = None
@@ -64,7 +171,7 @@ def item_exhibits(
     results: Results, album: Album, wanted: Sequence[str], most: int | None
 ) -> tuple[list[tuple[Item, list[Exhibit]]], int]:
     """The chosen items with their replies, and how many items there are in all."""
-    replies: dict[int, list[tuple[Entrant, Row]]] = {}
+    replies: dict[int, list[tuple[ModelResults, Row]]] = {}
     for entrant in results.entrants:
         for row in entrant.all_rows:
             replies.setdefault(row.subject, []).append((entrant, row))
@@ -82,7 +189,7 @@ def item_exhibits(
     return exhibits, len(replies)
 
 
-def reply_label(entrant: Entrant, row: Row) -> str:
+def reply_label(entrant: ModelResults, row: Row) -> str:
     arm = entrant.arm
     if arm.repeats > 1 or arm.circular:
         return f"{entrant.label} · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
@@ -128,14 +235,14 @@ def written_verdict(verdict: Verdict) -> tuple[str, str]:
     return title, written(verdict.value, "rating")
 
 
-def scored_reference(entrant: Entrant, row: Row, shown: Shown) -> Reference:
+def scored_reference(entrant: ModelResults, row: Row, shown: Shown) -> Reference:
     """The reference that a reply's citations are measured against; empty if they are not."""
     if not CONDITIONS[entrant.arm.condition].groundable:
         return Reference((), (), entrant.info.rules)
     return reference_of(row.item, shown.window, entrant.info.rules)
 
 
-def _exhibit(entrant: Entrant, row: Row, album: Album) -> Exhibit:
+def _exhibit(entrant: ModelResults, row: Row, album: Album) -> Exhibit:
     response = entrant.response(row)
     label, shown = reply_label(entrant, row), response.shown
     if shown is None or row.card.status == "failed":
@@ -181,7 +288,7 @@ def _axis(shown: Shown, lanes: Sequence[Lane]) -> Span | None:
     return (max(min(times), start - room), min(max(times), end + room)) if room else None
 
 
-def _trials(entrant: Entrant, row: Row, album: Album) -> list[TrialExhibit]:
+def _trials(entrant: ModelResults, row: Row, album: Album) -> list[TrialExhibit]:
     exhibits = []
     for kind in TRIAL_KINDS:
         if trials := [t for t in (row.audit.trials if row.audit else ()) if t.kind == kind]:

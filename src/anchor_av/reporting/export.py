@@ -1,10 +1,15 @@
 """Rows for other programs: one for each reply."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
-from anchor_av.reporting.metrics import METRICS
+from anchor_av.core.digests import digest
+from anchor_av.formats.files.csv import csv_lines
 from anchor_av.reporting.results import Results
+from anchor_av.reporting.tables import METRICS
 
 ROW_VERSION = 1
 
@@ -42,3 +47,49 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "group": row.item.group_or_media,
                 "tags": row.item.tags,
             }
+
+
+# MERGED Exported rows as CSV: one column for each score.
+
+_BEFORE = ("item", "model", "condition", "repeat", "status", "reason", "protocol", "group")
+_READING = ("has_cue", "final_answer", "choice", "unparsed", "citing", "finding")
+
+
+def flat_rows(results: Results) -> Iterator[str]:
+    rows = [row for entrant in results.entrants for row in entrant.all_rows]
+    scores = [*METRICS, *sorted({name for row in rows for name in row.card.scores} - {*METRICS})]
+    tags = sorted({tag for row in rows for tag in row.item.tags})
+    header = [*_BEFORE, *_READING, *scores, "unscored", *(f"tag:{tag}" for tag in tags)]
+    body = (
+        [
+            *(row[name] for name in (*_BEFORE, *_READING)),
+            *(row["scores"].get(name) for name in scores),
+            "; ".join(f"{name}: {why}" for name, why in row["unscored"].items()),
+            *(_tag(row["tags"].get(tag)) for tag in tags),
+            row["shown"].get("clock_origin"),
+            row["text"],
+        ]
+        for row in export_rows(results)
+    )
+    # Quoted, so that a reply's leading space survives readers that skip it after a comma.
+    return csv_lines(chain([[*header, "clock_origin", "text"]], body), quote_text=True)
+
+
+def _tag(value: object) -> object:
+    return "; ".join(map(str, value)) if isinstance(value, list) else value
+
+
+# MERGED File names for things that users name.
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9.-]+")
+_LONGEST = 70
+
+
+def safe_names(names: Iterable[str]) -> dict[str, str]:
+    """For each name, one that any file system takes and, whatever its case, tells apart."""
+    plain = {name: _UNSAFE.sub("_", name)[:_LONGEST].strip("._-") for name in names}
+    uses = Counter(stem.lower() for stem in plain.values())
+    return {
+        name: stem if stem and uses[stem.lower()] == 1 else f"{stem or 'name'}-{digest(name)[:8]}"
+        for name, stem in plain.items()
+    }

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Mapping
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from anchor_av.reporting.metrics import written
-from anchor_av.reporting.plots.bars import bar_axes
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.plots import bar_axes
+from anchor_av.reporting.tables import Cell, Table, written
 
 _COLOURS = {"Passed": "#009e73", "Rejected": "#e69f00", "Failed": "#8c8c8c"}
 _MOST_REASONS = 30

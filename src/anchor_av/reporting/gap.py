@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from anchor_av.core.results import Finding
-from anchor_av.reporting.results import Entrant, Means, Results, Row, mean_figure, score_matrix
+from anchor_av.reporting.results import Means, ModelResults, Results, Row, mean_figure, score_matrix
 from anchor_av.reporting.tables import Cell, Table
 from anchor_av.scoring.coverage import Shortfall
 from anchor_av.scoring.faithfulness import OTHER_THRESHOLDS, THRESHOLD, passes
@@ -61,7 +61,7 @@ def _judged(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.applies("grounded")]
 
 
-def _main_table(entrants: Sequence[Entrant]) -> Table:
+def _main_table(entrants: Sequence[ModelResults]) -> Table:
     witnessed = [entrant.info.witness is not None for entrant in entrants]
     parts = [part for part in _GAP_PARTS if part != "unsupported" or any(witnessed)]
     columns = ["Model", *_SUMMARY, RIGHT_AND_GROUNDED, *(part.capitalize() for part in parts)]
@@ -118,7 +118,7 @@ def _not_shown(rows: Sequence[Row]) -> list[Cell]:
     ]
 
 
-def _witness_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+def _witness_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = []
     for entrant in entrants:
         if witness := entrant.info.witness:
@@ -139,7 +139,7 @@ def _witness_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
         yield Table("witness", "What the witness found", columns, rows, 2, [note])
 
 
-def _subset_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+def _subset_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [entrant.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
         for entrant in entrants
@@ -155,7 +155,7 @@ def _subset_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
         yield Table("gap-subsets", "The gap, by kind of reference", columns, rows, 2, [note])
 
 
-def _threshold_tables(entrants: Sequence[Entrant]) -> Iterator[Table]:
+def _threshold_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = [
         [entrant.label, str(threshold), *_at_threshold(measured, threshold)]
         for entrant in entrants

@@ -6,17 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchor_av.core.choices.extracting import option_letter
-from anchor_av.core.intervals import FEWEST_GROUPS
-from anchor_av.core.joint_tasks import DETECTED_SCENES_TAG, SCENES_TAG, TASK_TAG, find_task
-from anchor_av.protocols.jointavbench import JOINTAVBENCH
-from anchor_av.protocols.registry import find_protocol
+from anchor_av.benchmarks.jointavbench.protocol import JOINTAVBENCH
+from anchor_av.benchmarks.jointavbench.tasks import (
+    DETECTED_SCENES_TAG,
+    SCENES_TAG,
+    TASK_TAG,
+    find_task,
+)
+from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.parsing.choices import option_letter
 from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
-from anchor_av.reporting.judges.withheld import withheld_notes
-from anchor_av.reporting.metrics import METRICS
+from anchor_av.reporting.judges.verdicts import withheld_notes
 from anchor_av.reporting.results import (
-    Entrant,
     Means,
+    ModelResults,
     Pool,
     Results,
     Row,
@@ -26,7 +29,8 @@ from anchor_av.reporting.results import (
 )
 from anchor_av.reporting.sources import source_tags
 from anchor_av.reporting.subsets import accuracy, by_tag
-from anchor_av.reporting.tables import Cell, Figure, Table, plural
+from anchor_av.reporting.tables import METRICS, Cell, EstimateCell, Table, plural
+from anchor_av.scoring.intervals import FEWEST_GROUPS
 
 _FACETS = ("correct", "answer", "hallucination", "divergence", "conciseness", "tokens")
 _OVERLAPS = (
@@ -44,7 +48,7 @@ def leaderboard(results: Results) -> Table:
     names = _used(results, _FACETS)
     conditions = [entrant.arm.condition for entrant in results.entrants]
 
-    def rank(entrant: Entrant) -> tuple[int, float]:
+    def rank(entrant: ModelResults) -> tuple[int, float]:
         figure = accuracy(entrant.rows)
         correct = figure.extremes[0] if figure.extremes else figure.mean
         return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
@@ -61,7 +65,7 @@ def leaderboard(results: Results) -> Table:
         *withheld_notes(results),
         *(_named(pool) for pool in results.pools),
     ]
-    if any(isinstance(cell, Figure) and cell.extremes for row in rows for cell in row):
+    if any(isinstance(cell, EstimateCell) and cell.extremes for row in rows for cell in row):
         notes.append(
             "Where more than 2% of the replies have no score, the least and the most that the mean "
             "could be stand in its place."
@@ -104,7 +108,7 @@ def grounding_tables(results: Results) -> Iterator[Table]:
 
 
 def tag_tables(results: Results) -> Iterator[Table]:
-    tagged: dict[str, list[Entrant]] = {}
+    tagged: dict[str, list[ModelResults]] = {}
     for entrant in results.entrants:
         for tag in _untabulated(entrant):
             tagged.setdefault(tag, []).append(entrant)
@@ -112,7 +116,7 @@ def tag_tables(results: Results) -> Iterator[Table]:
         yield _tag_table(tag, replace(results, entrants=entrants))
 
 
-def _untabulated(entrant: Entrant) -> set[str]:
+def _untabulated(entrant: ModelResults) -> set[str]:
     """The tags of its items that no benchmark's own table breaks down."""
     protocol, tags = find_protocol(entrant.info.protocol), set[str]()
     for item in (row.item for row in entrant.rows):
@@ -144,7 +148,7 @@ def _tag_table(tag: str, results: Results) -> Table:
     return Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
 
 
-def _lopsided(entrant: Entrant) -> Iterator[str]:
+def _lopsided(entrant: ModelResults) -> Iterator[str]:
     """As in JointAVBench's first release, when it is run under a protocol that does not shuffle."""
     places = {r.subject: r.card.right_place for r in entrant.rows if r.card.right_place is not None}
     if len(places) >= _FEWEST_TO_LEAN and not entrant.arm.circular:
@@ -164,7 +168,7 @@ def _titles(names: Sequence[str]) -> list[str]:
     return [METRICS[name].title for name in names]
 
 
-def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
+def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[EstimateCell]:
     means, scored = Means(rows), ~np.isnan(score_matrix(rows, names))
     values = score_matrix(rows, [f"baseline_{name}" for name in names])
     return [
@@ -173,7 +177,7 @@ def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
     ]
 
 
-def _grounded(rows: Sequence[Row]) -> Figure:
+def _grounded(rows: Sequence[Row]) -> EstimateCell:
     return mean_figure(gap_rows(rows), right_and_grounded, "percent")
 
 

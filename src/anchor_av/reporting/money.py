@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchor_av.core.money import Prices
 from anchor_av.core.requests import Usage
+from anchor_av.models.prices import Prices
 from anchor_av.reporting.results import Results, run_names
 from anchor_av.reporting.tables import Cell, Table, plural
 from anchor_av.running.ledger import Bill

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
+from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.core.modality import screening_warnings
 from anchor_av.core.results import RunInfo
-from anchor_av.core.screening import screening_warnings
-from anchor_av.protocols.registry import find_protocol
-from anchor_av.reporting.judges.withheld import judge_notices
-from anchor_av.reporting.pairing import condition_pairs, setup_differences
-from anchor_av.reporting.results import Entrant, Results
+from anchor_av.reporting.judges.verdicts import judge_notices
+from anchor_av.reporting.results import ModelResults, Results, condition_pairs, setup_differences
 from anchor_av.reporting.tables import MOST_MISSING, plural
-from anchor_av.scoring.boxes import has_boxes
+from anchor_av.scoring.grounding import has_boxes
 
 _STOPS = {
     "truncated": (
@@ -69,7 +68,7 @@ def notices(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _unscored_replies(entrant: Entrant) -> Iterator[str]:
+def _unscored_replies(entrant: ModelResults) -> Iterator[str]:
     """What stopped a model's replies, and how many of the others could not be read."""
     rows = entrant.all_rows
     for status, (cause, remedy) in _STOPS.items():

@@ -5,29 +5,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from anchor_av.benchmarks.art.tables import art_tables
+from anchor_av.benchmarks.jointavbench.tables import jointavbench_tables
 from anchor_av.core.errors import SetupError
 from anchor_av.formats.ratings import Rating
-from anchor_av.reporting.anchor.cue_removal import cue_removal_tables
-from anchor_av.reporting.art.tables import art_tables
 from anchor_av.reporting.audits import audit_tables
-from anchor_av.reporting.cells import cell_records, value_in
 from anchor_av.reporting.circular import circular_tables
 from anchor_av.reporting.comparisons import comparison_tables
+from anchor_av.reporting.cue_removal import cue_removal_tables
 from anchor_av.reporting.gap import gap_tables
-from anchor_av.reporting.jointavbench.tables import jointavbench_tables
 from anchor_av.reporting.judges.panel import judge_tables
 from anchor_av.reporting.leaderboard import grounding_tables, leaderboard, tag_tables
 from anchor_av.reporting.money import usage_tables
 from anchor_av.reporting.notices import notices
-from anchor_av.reporting.outcomes import (
-    failure_tables,
-    is_complete,
-    outcome_table,
-)
+from anchor_av.reporting.outcomes import failure_tables, is_complete, outcome_table, setup_table
 from anchor_av.reporting.results import Results
-from anchor_av.reporting.setups import setup_table
 from anchor_av.reporting.sources import source_tables
-from anchor_av.reporting.tables import Table
+from anchor_av.reporting.tables import Table, cell_records, value_in
 
 
 @dataclass(frozen=True, repr=False)

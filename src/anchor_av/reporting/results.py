@@ -1,7 +1,7 @@
 """The scored rows of one or more runs, ready to be averaged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -9,21 +9,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from anchor_av.core.audits import Audit
+from anchor_av.benchmarks.registry import find_protocol
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import StoreError
-from anchor_av.core.intervals import Floats, estimate_numbered
 from anchor_av.core.items import Item
-from anchor_av.core.results import Arm, Response, RunInfo, Scorecard
-from anchor_av.protocols.registry import find_protocol
-from anchor_av.reporting.metrics import BOUNDS, METRICS, Unit
-from anchor_av.reporting.tables import Figure
+from anchor_av.core.results import Arm, Audit, Response, RunInfo, Scorecard
+from anchor_av.reporting.tables import BOUNDS, METRICS, EstimateCell, Unit
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.store import RowKey, Store
-from anchor_av.scoring.audit.deciding import up_to_date
+from anchor_av.scoring.audit.verdicts import up_to_date
 from anchor_av.scoring.conciseness import conciseness, cut_points
+from anchor_av.scoring.intervals import Difference, Floats, estimate_numbered, paired_difference
+from anchor_av.scoring.judges.trials import with_withholding
 from anchor_av.scoring.scorer import current_scores
-from anchor_av.scoring.vetting import with_withholding
 
 _ALL = slice(None)
 
@@ -46,7 +44,7 @@ class Row:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class ModelResults:
     """One arm of one run."""
 
     label: str
@@ -86,11 +84,11 @@ class Pool:
 
 @dataclass(frozen=True)
 class Results:
-    entrants: list[Entrant]
+    entrants: list[ModelResults]
     pools: list[Pool]
 
     @property
-    def by_arm(self) -> dict[tuple[str, str], Entrant]:
+    def by_arm(self) -> dict[tuple[str, str], ModelResults]:
         """The entrants by contender and condition."""
         return {(entrant.contender, entrant.arm.condition): entrant for entrant in self.entrants}
 
@@ -121,7 +119,7 @@ def read_results(stores: Sequence[Store]) -> Results:
             label = contender if conditions == {"full"} else f"{contender} · {arm.condition}"
             own = rows.get((arm.model, arm.condition), [])
             cued, apart = ([r for r in own if r.card.has_cue is flag] for flag in (True, False))
-            entrants.append(Entrant(label, contender, arm, info, store, cued, apart))
+            entrants.append(ModelResults(label, contender, arm, info, store, cued, apart))
     pools = (
         _pool(condition, [entrant for entrant in entrants if entrant.arm.condition == condition])
         for condition in dict.fromkeys(entrant.arm.condition for entrant in entrants)
@@ -135,7 +133,7 @@ def run_names(stores: Sequence[Store]) -> list[str]:
     return names if len(set(names)) == len(names) else [str(store.folder) for store in stores]
 
 
-def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[Figure]:
+def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[EstimateCell]:
     """The mean of each score over the rows that it applies to."""
     means, values = Means(rows), score_matrix(rows, names)
     applies = ~np.isnan(values)
@@ -158,7 +156,7 @@ def score_matrix(rows: Sequence[Row], names: Sequence[str]) -> Floats:
 
 def mean_figure(
     rows: Iterable[Row], value: Callable[[Row], float | None], unit: Unit, *, counted: bool = True
-) -> Figure:
+) -> EstimateCell:
     rows = list(rows)
     return Means(rows).of(np.array([value(row) for row in rows], float), unit, counted=counted)
 
@@ -177,12 +175,12 @@ class Means:
         *,
         among: NDArray[np.bool_] | slice = _ALL,
         counted: bool = True,
-    ) -> Figure:
+    ) -> EstimateCell:
         """`values` has one for each row, NaN where it failed. Only the rows `among` count."""
         found = estimate_numbered(
             values[among], self._items[among], self._groups[among], BOUNDS[unit]
         )
-        return Figure(found, unit, counted)
+        return EstimateCell(found, unit, counted)
 
 
 def _rows(
@@ -222,7 +220,7 @@ def _withhold_unjudged(cards: Sequence[Scorecard]) -> None:
                 card.unscored[name] = "withheld" if withheld else "verdict failed"
 
 
-def _pool(condition: str, entrants: Sequence[Entrant]) -> Pool | None:
+def _pool(condition: str, entrants: Sequence[ModelResults]) -> Pool | None:
     """Score conciseness over the items that every model answered, so that all face the same ones.
 
     A model with no reply at all is left out, or it would empty the pool for the others.
@@ -241,3 +239,63 @@ def _pool(condition: str, entrants: Sequence[Entrant]) -> Pool | None:
         elif "tokens" in card.unscored and pooled:
             card.unscored["conciseness"] = card.unscored["tokens"]
     return Pool(condition, tuple(members), len(common), cuts) if counts else None
+
+
+# MERGED Lining up the rows of different arms by item.
+
+
+@dataclass(frozen=True)
+class Series:
+    """One value for each item of a report: its mean over repeats, or NaN."""
+
+    values: Floats
+    attempted: NDArray[np.bool_]
+    # The share of the item's repeats that failed.
+    missing: Floats
+
+
+class Pairing:
+    def __init__(self, results: Results) -> None:
+        groups = {row.subject: row.group for e in results.entrants for row in e.all_rows}
+        self._groups = np.zeros(max(groups, default=0) + 1, dtype=np.intp)
+        self._groups[list(groups)] = list(groups.values())
+
+    def series(self, rows: Iterable[Row], value: Callable[[Row], float | None]) -> Series:
+        found = [(row.subject, value(row)) for row in rows]
+        places = np.array([place for place, _ in found], dtype=np.intp)
+        values = np.array([each for _, each in found], dtype=float)
+        scored, size = ~np.isnan(values), len(self._groups)
+        sums = np.bincount(places[scored], values[scored], size)
+        counts = np.bincount(places[scored], minlength=size)
+        means = np.divide(sums, counts, out=np.full(size, np.nan), where=counts > 0)
+        asked = np.bincount(places, minlength=size)
+        return Series(means, asked > 0, 1 - counts / np.maximum(asked, 1))
+
+    def difference(self, first: Series, second: Series, bounds: tuple[float, float]) -> Difference:
+        common = first.attempted & second.attempted
+        missing = first.missing[common], second.missing[common]
+        values = first.values[common], second.values[common]
+        return paired_difference(*values, self._groups[common], bounds, missing)
+
+
+def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResults]]:
+    """Each arm with each arm of the same model that its condition's effect is measured from."""
+    arms = results.by_arm
+    for (contender, condition), entrant in arms.items():
+        for against in CONDITIONS[condition].against:
+            if base := arms.get((contender, against)):
+                yield entrant, base
+
+
+def setup_differences(first: ModelResults, second: ModelResults) -> list[str]:
+    """The settings in which two conditions of one model differ, and so confound their effect."""
+    differences = []
+    if (first.info.protocol, first.info.prompts) != (second.info.protocol, second.info.prompts):
+        differences.append("protocol or prompts")
+    if first.arm.setup is None or second.arm.setup is None:
+        return differences
+    own, other = dict(first.arm.setup), dict(second.arm.setup)
+    ignored = set() if own["transcriber"] and other["transcriber"] else {"transcriber"}
+    if any(CONDITIONS[entrant.arm.condition].words for entrant in (first, second)):
+        ignored |= {"sound", "sound_in_video", "clock", "chunk_seconds"}
+    return differences + [name for name in own if name not in ignored and own[name] != other[name]]

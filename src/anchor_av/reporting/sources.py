@@ -4,21 +4,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from anchor_av.benchmarks.animal_bench import TASKS
 from anchor_av.core.items import Item
-from anchor_av.formats.sources.animal_bench import TASKS
-from anchor_av.reporting.results import Entrant, Results, Row, mean_figure, score_figures
+from anchor_av.reporting.results import ModelResults, Results, Row, mean_figure, score_figures
 from anchor_av.reporting.subsets import accuracy, by_tag, tag_values, task_average
-from anchor_av.reporting.tables import Cell, Figure, Table, plural
+from anchor_av.reporting.tables import Cell, EstimateCell, Table, plural
 
-_Measure = Callable[[Sequence[Row]], Figure]
+_Measure = Callable[[Sequence[Row]], EstimateCell]
 _NOT_RANKED = "Prompts and frames are ours, so these figures cannot be ranked with published ones."
 
 
-def _rating(rows: Sequence[Row]) -> Figure:
+def _rating(rows: Sequence[Row]) -> EstimateCell:
     return score_figures(rows, ["answer"])[0]
 
 
-def _recall(threshold: float, rows: Sequence[Row]) -> Figure:
+def _recall(threshold: float, rows: Sequence[Row]) -> EstimateCell:
     def reaches(row: Row) -> float | None:
         iou = row.card.scores.get("weakest_iou")
         # An overlap of exactly one half must not fail for being computed as 0.49999999999999994.
@@ -27,7 +27,7 @@ def _recall(threshold: float, rows: Sequence[Row]) -> Figure:
     return mean_figure((row for row in rows if row.applies("weakest_iou")), reaches, "percent")
 
 
-def _mean_iou(rows: Sequence[Row]) -> Figure:
+def _mean_iou(rows: Sequence[Row]) -> EstimateCell:
     located = (row for row in rows if row.applies("weakest_iou"))
     return mean_figure(located, lambda row: row.card.scores.get("weakest_iou"), "ratio")
 
@@ -155,7 +155,7 @@ def source_tags(item: Item, asks_evidence: bool) -> set[str]:
     }
 
 
-def _table(layout: _Layout, own: Mapping[Entrant, list[Row]]) -> Table:
+def _table(layout: _Layout, own: Mapping[ModelResults, list[Row]]) -> Table:
     items = [row.item for rows in own.values() for row in rows]
     found = {value for item in items for value in tag_values(item, layout.across)}
     values = [v for v in layout.headings if v in found] + sorted(found - layout.headings.keys())
@@ -188,7 +188,7 @@ def _apart(rows: Sequence[Row], tags: Sequence[str]) -> list[tuple[tuple[str, ..
     return sorted(subsets.items(), key=lambda subset: subset[0])
 
 
-def _figures(layout: _Layout, values: Sequence[str], rows: Sequence[Row]) -> list[Figure]:
+def _figures(layout: _Layout, values: Sequence[str], rows: Sequence[Row]) -> list[EstimateCell]:
     subsets = by_tag(rows, layout.across)
     parts = [subsets.get(value, []) for value in values]
     figures = [measure(part) for part in (*parts, rows) for measure in layout.measures.values()]
@@ -197,7 +197,7 @@ def _figures(layout: _Layout, values: Sequence[str], rows: Sequence[Row]) -> lis
     return figures
 
 
-def _subtitled(own: Mapping[Entrant, list[Row]]) -> Iterator[str]:
+def _subtitled(own: Mapping[ModelResults, list[Row]]) -> Iterator[str]:
     """Subtitle files that were not found would otherwise pass for a run with subtitles."""
     rows = (row for entrant, rows in own.items() if entrant.sound == "subtitles" for row in rows)
     if have := {row.subject: bool(row.item.subtitles) for row in rows}:

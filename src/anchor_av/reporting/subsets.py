@@ -6,10 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
-from anchor_av.core.intervals import FEWEST_GROUPS, Estimate, estimate_numbered
 from anchor_av.core.items import Item
 from anchor_av.reporting.results import Row, score_figures
-from anchor_av.reporting.tables import Figure
+from anchor_av.reporting.tables import EstimateCell
+from anchor_av.scoring.intervals import FEWEST_GROUPS, Estimate, estimate_numbered
 
 UNTAGGED = "(none)"
 
@@ -28,11 +28,11 @@ def by_tag(rows: Iterable[Row], tag: str) -> dict[str, list[Row]]:
     return subsets
 
 
-def accuracy(rows: Iterable[Row]) -> Figure:
+def accuracy(rows: Iterable[Row]) -> EstimateCell:
     return score_figures(list(rows), ["correct"])[0]
 
 
-def task_average(tasks: Collection[Sequence[Row]]) -> Figure:
+def task_average(tasks: Collection[Sequence[Row]]) -> EstimateCell:
     """The mean of the tasks' accuracies. There is none if a task that was asked has none.
 
     Tasks share videos, so their errors cannot just be added. Each question is given its pull on
@@ -44,14 +44,16 @@ def task_average(tasks: Collection[Sequence[Row]]) -> Figure:
     overall = accuracy(row for own in tasks for row in own).estimate
     means = [estimate.mean for estimate in each if estimate.mean is not None]
     if not means or len(means) < len(tasks):
-        return Figure(replace(overall, mean=None, interval=None, extremes=None), "percent")
+        return EstimateCell(replace(overall, mean=None, interval=None, extremes=None), "percent")
     mean = fmean(means)
     interval = None
     if all(estimate.groups >= FEWEST_GROUPS for estimate in each):
         interval = _by_pull(tasks, means).interval
     ends = [one.extremes or (own, own) for one, own in zip(each, means, strict=True)]
     least, most = map(fmean, zip(*ends, strict=True))
-    return Figure(replace(overall, mean=mean, interval=interval, extremes=(least, most)), "percent")
+    return EstimateCell(
+        replace(overall, mean=mean, interval=interval, extremes=(least, most)), "percent"
+    )
 
 
 def _by_pull(tasks: Collection[Sequence[Row]], means: Sequence[float]) -> Estimate:

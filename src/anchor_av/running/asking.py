@@ -9,18 +9,22 @@ from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Response
-from anchor_av.media.footage import Footage, Reel, Stretch
+from anchor_av.media.reader import FrameSpec, MediaReader, Stretch
 from anchor_av.models.base import Model
+from anchor_av.running.audio import Listener
 from anchor_av.running.calls import Caller
-from anchor_av.running.exchange import Exchange, Means
-from anchor_av.running.listening import Listener
+from anchor_av.running.conversation import Conversation, RequestContext
 from anchor_av.running.planning import Task
-from anchor_av.running.pool import Errand
-from anchor_av.running.presenting import Presenter, goes_as_video
+from anchor_av.running.presenting import (
+    Presenter,
+    chunk_windows,
+    frame_spec_of,
+    goes_as_video,
+    stretch_of,
+)
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.sampling import chunk_windows
-from anchor_av.running.seeing import reel_of, stretch_of
+from anchor_av.running.threads import Errand
 
 _VIDEOS_AHEAD = 4
 # After so many failures in a row on one video, its other questions wait for the other videos'.
@@ -37,7 +41,7 @@ class Asker:
         protocol: Protocol,
         prompts: Prompts,
         caller: Caller,
-        footage: Footage,
+        footage: MediaReader,
     ) -> None:
         self.models = models
         self.prompts = prompts
@@ -51,7 +55,7 @@ class Asker:
         }
         self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
         # Those that wait for a batch go on from the part that they have reached.
-        self._under_way: dict[int, Exchange] = {}
+        self._under_way: dict[int, Conversation] = {}
 
     def ask_all(self, tasks: Sequence[Task]) -> None:
         """Ask what has no delivered response yet, and store each response as it arrives."""
@@ -110,7 +114,9 @@ class Asker:
             request = request if shared else replace(request, shared=0)
             return self.caller.call(model, request, repeat=task.repeat)
 
-        exchange = Exchange(task, Means(self._protocol, self.prompts, self._presenter, send))
+        exchange = Conversation(
+            task, RequestContext(self._protocol, self.prompts, self._presenter, send)
+        )
         try:
             response = self._under_way.setdefault(id(task), exchange).hold()
         except MediaError as error:
@@ -161,7 +167,7 @@ def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
 class _Lookahead:
     """Announces all the frames of a video at once, shortly before its turn."""
 
-    def __init__(self, videos: Mapping[str, Sequence[Task]], footage: Footage) -> None:
+    def __init__(self, videos: Mapping[str, Sequence[Task]], footage: MediaReader) -> None:
         self._videos = list(videos.values())
         self._places = {video: place for place, video in enumerate(videos)}
         self._footage = footage
@@ -177,8 +183,8 @@ class _Lookahead:
             self._announced = max(self._announced, until)
 
 
-def _needs(tasks: Iterable[Task]) -> dict[Reel, dict[Stretch, None]]:
-    needs: dict[Reel, dict[Stretch, None]] = {}
+def _needs(tasks: Iterable[Task]) -> dict[FrameSpec, dict[Stretch, None]]:
+    needs: dict[FrameSpec, dict[Stretch, None]] = {}
     distinct = {
         (task.asking, task.view.window, task.view.shuffle_seed): task
         for task in tasks
@@ -186,5 +192,5 @@ def _needs(tasks: Iterable[Task]) -> dict[Reel, dict[Stretch, None]]:
     }
     for task in distinct.values():
         for window in chunk_windows(task.view.window, task.setup):
-            needs.setdefault(reel_of(task), {})[stretch_of(task, window)] = None
+            needs.setdefault(frame_spec_of(task), {})[stretch_of(task, window)] = None
     return needs

@@ -23,7 +23,7 @@ from anchor_av.models.base import (
 )
 from anchor_av.running.budget import Budget
 from anchor_av.running.ledger import Batch, Hold, Ledger
-from anchor_av.running.loads import Load
+from anchor_av.running.limits import RequestSize
 from anchor_av.running.progress import log
 from anchor_av.running.retrying import Retrier
 
@@ -92,7 +92,7 @@ class Batches:
     def failure(self, key: str) -> str | None:
         return self._failures.get(key)
 
-    def add(self, model: BatchModel, key: str, request: Request, load: Load) -> None:
+    def add(self, model: BatchModel, key: str, request: Request, load: RequestSize) -> None:
         """Raises `UnaffordableError`, `NoRoomError`, or a `CallError` if it cannot be written."""
         estimate = load.usage(model.config.tokens)
         with self._lock:

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply, Usage
 from anchor_av.models.base import CallError, Model
-from anchor_av.running.caps import cap_of, written_tokens
 from anchor_av.running.ledger import Call, Hold, Ledger
-from anchor_av.running.loads import Load
+from anchor_av.running.limits import RequestSize, cap_of, written_tokens
 from anchor_av.running.progress import log
 
 # Where the user set no cap. Nearly every server accepts the first. A single call to a model that
@@ -76,7 +75,7 @@ class Budget:
     def limits(self, model: Model) -> bool:
         return self._most is not None and not model.profile.local
 
-    def hold(self, model: Model, key: str, load: Load) -> Hold:
+    def hold(self, model: Model, key: str, load: RequestSize) -> Hold:
         """Wait until one attempt is sure to fit, and reserve its cost until `release`.
 
         A model's first call goes alone, since only its reply shows how good the estimates are.
@@ -103,7 +102,7 @@ class Budget:
             self._on_trial.discard(model.name)
             self._changed.notify_all()
 
-    def hold_for_batch(self, model: Model, key: str, load: Load) -> Hold:
+    def hold_for_batch(self, model: Model, key: str, load: RequestSize) -> Hold:
         with self._changed:
             hold = self._worst_case(model, load, self._cap(model, key, batched=True), batched=True)
             self._changed.wait_for(lambda: self._fits(hold) or not self._flying)
@@ -175,7 +174,7 @@ class Budget:
         return int(min(highest, max(wanted, 2 * longest)))
 
     def _with_what_is_left(
-        self, model: Model, key: str, load: Load, *, batched: bool = False
+        self, model: Model, key: str, load: RequestSize, *, batched: bool = False
     ) -> Hold:
         """Reserve the highest cap that fits. Raises if it is too low, or money may come back."""
         lowest = max(_thinking_budget(model) + _LOWEST_CAP, self._cut_at[key] + 1)
@@ -189,7 +188,9 @@ class Budget:
             raise UnaffordableError(self._most, hold(caps.stop).dollars)
         return hold(caps[fitting - 1])
 
-    def _worst_case(self, model: Model, load: Load, cap: int, *, batched: bool = False) -> Hold:
+    def _worst_case(
+        self, model: Model, load: RequestSize, cap: int, *, batched: bool = False
+    ) -> Hold:
         prices, name = model.config.prices, model.name
         margin = _MARGIN * self._excess[name] if name in self._excess else _FIRST_MARGIN
         step = model.profile.tokens_per_request or cap

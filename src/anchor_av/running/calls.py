@@ -15,15 +15,12 @@ from anchor_av.models.base import BatchModel, CallError, Model
 from anchor_av.running.batches import Batches, NoRoomError
 from anchor_av.running.budget import Budget, UnaffordableError
 from anchor_av.running.ledger import account_of
-from anchor_av.running.loads import Load, load_of
-from anchor_av.running.memo import Memo
-from anchor_av.running.pool import run_by_model
+from anchor_av.running.limits import RequestSize, request_size
 from anchor_av.running.progress import log
-from anchor_av.running.retrying import Retrier
-from anchor_av.running.reuse import Reuse
+from anchor_av.running.retrying import Retrier, Throttle
+from anchor_av.running.reuse import Reuse, fail_unfinished
 from anchor_av.running.store import Store
-from anchor_av.running.throttle import Throttle
-from anchor_av.running.unfinished import fail_unfinished
+from anchor_av.running.threads import Memo, run_by_model
 
 Job = TypeVar("Job")
 
@@ -38,7 +35,7 @@ _NO_ROOM = ""
 
 
 @dataclass(frozen=True)
-class Pace:
+class CallOptions:
     """How calls are made. None of it can change a reply."""
 
     concurrency: int = 8
@@ -64,7 +61,7 @@ class _DeferredError(Exception):
 class Caller:
     """Calls `models` for one command. A failure comes back as a failed `Reply`, never an error."""
 
-    def __init__(self, store: Store, models: Iterable[Model], pace: Pace) -> None:
+    def __init__(self, store: Store, models: Iterable[Model], pace: CallOptions) -> None:
         self.store = store
         self._pace = pace
         self._ledger = store.ledger
@@ -213,7 +210,7 @@ class Caller:
     def _buy(self, key: str, model: Model, request: Request, cache: Cache | None) -> Reply:
         if self._batches.is_pending(key):
             raise _DeferredError(key)
-        load = load_of(request)
+        load = request_size(request)
         obstacle = self._batches.failure(key) or self.given_up(model) or model.shutdown_notice()
         if reason := obstacle or load.excess(model):
             return Reply(status="failed", reason=reason)
@@ -235,7 +232,9 @@ class Caller:
             cache.put(key, reply.model_dump_json().encode())
         return reply
 
-    def _try_or_batch(self, key: str, model: BatchModel, request: Request, load: Load) -> Reply:
+    def _try_or_batch(
+        self, key: str, model: BatchModel, request: Request, load: RequestSize
+    ) -> Reply:
         """Requests go singly until one is answered: a batch can take a day to show a fault."""
         with self._trials[model.name]:
             if model.name not in self._answered:
@@ -262,7 +261,7 @@ class Caller:
             return send()
         return reply if led else send()
 
-    def _send(self, key: str, model: Model, request: Request, load: Load) -> Reply:
+    def _send(self, key: str, model: Model, request: Request, load: RequestSize) -> Reply:
         while True:
             reply = self._retrier.attempt(model, lambda: self._attempt(key, model, request, load))
             self._count("made")
@@ -271,7 +270,7 @@ class Caller:
                 self._answered.add(model.name)
                 return reply
 
-    def _attempt(self, key: str, model: Model, request: Request, load: Load) -> Reply:
+    def _attempt(self, key: str, model: Model, request: Request, load: RequestSize) -> Reply:
         """Reserve the money for one attempt, make it, and store what it brought and cost."""
         estimate, hold = load.usage(model.config.tokens), self._budget.hold(model, key, load)
         try:

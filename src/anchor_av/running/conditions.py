@@ -11,22 +11,22 @@ from anchor_av.core.items import Item
 from anchor_av.core.references import Reference, reference_of
 from anchor_av.core.settings import Rules
 from anchor_av.core.views import Example, Mask, Region, Soundtrack, View
-from anchor_av.running.sources import Library, Source
+from anchor_av.running.sources import ItemMedia, Library
 
 
 @dataclass
-class Scene:
+class ConditionInput:
     """What a condition has to work with."""
 
     item: Item
-    source: Source
+    source: ItemMedia
     library: Library
     run_seed: int
     # Whether its subtitles stand for its sound, so that it needs no track.
     subtitled: bool = False
     # Other items' media, where a change brings that in.
-    donor: Source | None = None
-    example: tuple[Item, Source] | None = None
+    donor: ItemMedia | None = None
+    example: tuple[Item, ItemMedia] | None = None
 
     @property
     def seed(self) -> int:
@@ -44,7 +44,7 @@ class Scene:
 
 
 # None means that the item lacks the cue which the change is about.
-Change = Callable[[View, Scene], View | None]
+Change = Callable[[View, ConditionInput], View | None]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Condition:
     def plays_sound(self) -> bool:
         return _without_sound not in self.changes
 
-    def apply(self, scene: Scene) -> tuple[View, bool]:
+    def apply(self, scene: ConditionInput) -> tuple[View, bool]:
         """The view, and whether the item had every cue. A change that finds none does nothing."""
         view, has_cue = scene.source.view, True
         if scene.subtitled:
@@ -83,24 +83,24 @@ def _edit(view: View, **fields: object) -> View:
     return view.model_copy(update=fields)
 
 
-def _needs_sound(view: View, scene: Scene) -> View | None:
+def _needs_sound(view: View, scene: ConditionInput) -> View | None:
     return view if scene.audible else None
 
 
-def _needs_subtitles(view: View, scene: Scene) -> View | None:
+def _needs_subtitles(view: View, scene: ConditionInput) -> View | None:
     start, end = view.window
     return view if any(s.start < end and s.end > start for s in scene.source.subtitles) else None
 
 
-def _without_sound(view: View, scene: Scene) -> View:
+def _without_sound(view: View, scene: ConditionInput) -> View:
     return _edit(view, sound=False)
 
 
-def _without_pictures(view: View, scene: Scene) -> View:
+def _without_pictures(view: View, scene: ConditionInput) -> View:
     return _edit(view, pictures=False)
 
 
-def _needs_pictures(view: View, scene: Scene) -> View | None:
+def _needs_pictures(view: View, scene: ConditionInput) -> View | None:
     return view if view.pictures else None
 
 
@@ -116,27 +116,27 @@ def _regions(reference: Reference, *, whole_frames: bool) -> tuple[Region, ...]:
     return tuple(regions)
 
 
-def _outline(view: View, scene: Scene) -> View | None:
+def _outline(view: View, scene: ConditionInput) -> View | None:
     regions = _regions(scene.reference, whole_frames=False)
     return _edit(view, outlines=regions) if regions and view.pictures else None
 
 
-def _scatter(view: View, scene: Scene) -> View | None:
+def _scatter(view: View, scene: ConditionInput) -> View | None:
     return _edit(view, scatter_seed=scene.seed) if view.outlines else None
 
 
-def _shuffle(view: View, scene: Scene) -> View | None:
+def _shuffle(view: View, scene: ConditionInput) -> View | None:
     return _edit(view, shuffle_seed=scene.seed) if scene.source.info.kind == "video" else None
 
 
-def _shift(view: View, scene: Scene) -> View | None:
+def _shift(view: View, scene: ConditionInput) -> View | None:
     """By half the clip, wrapping round: as far as every sound can be from its picture."""
     start, end = view.window
     own = Soundtrack(digest=scene.source.digest, window=view.window, offset=(end - start) / 2)
     return _edit(view, soundtrack=own) if scene.audible else None
 
 
-def _swap(view: View, scene: Scene) -> View | None:
+def _swap(view: View, scene: ConditionInput) -> View | None:
     if scene.audible:
         scene.donor = scene.library.donor(scene.item, scene.source, scene.seed)
     if scene.donor is None:
@@ -145,7 +145,7 @@ def _swap(view: View, scene: Scene) -> View | None:
 
 
 def _one_shot(same_template: bool) -> Change:
-    def change(view: View, scene: Scene) -> View | None:
+    def change(view: View, scene: ConditionInput) -> View | None:
         scene.example = scene.library.example(
             scene.item, scene.source, scene.seed, same_template=same_template
         )
@@ -165,7 +165,7 @@ def _one_shot(same_template: bool) -> Change:
 
 
 def _mask(keep: bool) -> Change:
-    def change(view: View, scene: Scene) -> View | None:
+    def change(view: View, scene: ConditionInput) -> View | None:
         regions = _regions(scene.reference, whole_frames=True) if view.pictures else ()
         sound = tuple(scene.reference.spans("audio")) if view.sound else ()
         mask = Mask(regions=regions, sound=sound, keep=keep)

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from anchor_av.core.geometry import Size
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.spans import Span
-from anchor_av.running.exchange import is_blind
-from anchor_av.running.loads import WAV_BYTES_PER_SECOND, Load
+from anchor_av.running.conversation import is_blind
+from anchor_av.running.limits import WAV_BYTES_PER_SECOND, RequestSize
 from anchor_av.running.planning import Task
-from anchor_av.running.presenting import goes_as_video
+from anchor_av.running.presenting import chunk_windows, frame_count, goes_as_video, is_chunked
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.sampling import chunk_windows, frame_count, is_chunked
 
 # Of a reply that reasons or takes notes, and of an answer alone.
 LONG_REPLY_TOKENS = 400
@@ -36,17 +35,17 @@ class Forecast:
     def reply_tokens(self) -> int:
         return LONG_REPLY_TOKENS if self._protocol.asks_evidence else SHORT_REPLY_TOKENS
 
-    def requests(self, task: Task) -> Iterator[tuple[Load, int]]:
+    def requests(self, task: Task) -> Iterator[tuple[RequestSize, int]]:
         """The load of each request, and the tokens that its reply is taken to have."""
-        window, last = task.view.window, Load(_LEAD_BYTES)
+        window, last = task.view.window, RequestSize(_LEAD_BYTES)
         if not is_blind(task) and is_chunked(window, task.setup):
             for number, part in enumerate(chunk_windows(window, task.setup)):
-                load = _add_media(Load(), task, part)
+                load = _add_media(RequestSize(), task, part)
                 load.text_bytes += self._demand(task, "chunk") + (_NOTES_BYTES if number else 0)
                 yield load, LONG_REPLY_TOKENS
                 last.text_bytes += _NOTES_BYTES + _words(task, part)
         elif not is_blind(task):
-            last = _add_media(Load(), task, window)
+            last = _add_media(RequestSize(), task, window)
         if task.example:
             _add_media(last, task.example, task.example.view.window)
         last.text_bytes += self._demand(task, self._protocol.prompt)
@@ -76,7 +75,7 @@ def transcribed(task: Task) -> Iterator[tuple[object, float]]:
                 yield (each.source.digest, start, end, view.soundtrack, silenced), end - start
 
 
-def _add_media(load: Load, task: Task, window: Span) -> Load:
+def _add_media(load: RequestSize, task: Task, window: Span) -> RequestSize:
     seconds = window[1] - window[0]
     load.text_bytes += _LEAD_BYTES + _words(task, window)
     if task.view.pictures and task.source.info.size:

@@ -14,10 +14,10 @@ from pydantic import Field
 
 from anchor_av.core.digests import digest
 from anchor_av.core.items import Record
-from anchor_av.core.money import Prices
 from anchor_av.core.requests import Reply, Usage
-from anchor_av.core.traces.parser import find_answer
 from anchor_av.models.base import Model
+from anchor_av.models.prices import Prices
+from anchor_av.parsing.parser import find_answer
 from anchor_av.running.database import Database
 
 # Room for the replies that are in flight when the disk fills up.

@@ -1,18 +1,77 @@
 """From items and arms to tasks, each with a key for all that could change its reply."""
 
+import random
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
-from anchor_av.core.digests import digest
+from anchor_av.core.digests import digest, seed_of
 from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item, Line
 from anchor_av.core.results import Arm, RunInfo, Setup
 from anchor_av.core.views import View
-from anchor_av.running.conditions import CONDITIONS, Scene
-from anchor_av.running.ordering import offerings
-from anchor_av.running.sources import Library, Source
+from anchor_av.running.conditions import CONDITIONS, ConditionInput
+from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.running.store import RowKey
+
+# MERGED The order in which an item's options are offered.
+
+_LETTER = r"\(?[A-H]\)?"
+# "Both A and B" would name other options once those have moved.
+_NAMES_LETTERS = re.compile(
+    r"(?i:(?:both|either|neither|only|options?|choices?|answers?) )*"
+    rf"{_LETTER}(?:,? (?:and|n?or|&) |, ){_LETTER}(?!\w)"
+)
+_NAMES_ITS_PLACE = re.compile(r"\b(?:all|none|both|neither|any) (?:of )?the above\b", re.IGNORECASE)
+
+
+def offerings(item: Item, arm: Arm) -> list[Item]:
+    """The item as it is put to the model: once, or in each rotation for a circular arm.
+
+    The order depends on the seed and the item's id alone, so it is the same for every model and
+    condition, and for anyone's copy of the media.
+    """
+    options = item.options
+    if not options or not (arm.shuffled or arm.circular):
+        return [item]
+    places = _movable(options)
+    order = deque(places)
+    if arm.shuffled:
+        order = deque(sorted(places, key=lambda place: seed_of(arm.seed, item.id, place)))
+    offered = []
+    for _ in range(len(options) if arm.circular else 1):
+        moved = dict(zip(places, order, strict=True))
+        texts = tuple(options[moved.get(place, place)] for place in range(len(options)))
+        offered.append(item.model_copy(update={"options": texts}))
+        order.rotate()
+    return offered
+
+
+def reorderings(
+    options: tuple[str, ...], chosen: int, chance: random.Random
+) -> Iterator[tuple[str, ...]]:
+    """Yield orders without end, in which the `chosen` option takes each place in turn.
+
+    It starts one place on from its own, and the other options are shuffled around it.
+    """
+    places = _movable(options)
+    for turn in count(1):
+        order = chance.sample(places, len(places))
+        if chosen in places:
+            order.remove(chosen)
+            order.insert((places.index(chosen) + turn) % len(places), chosen)
+        moved = dict(zip(places, order, strict=True))
+        yield tuple(options[moved.get(place, place)] for place in range(len(options)))
+
+
+def _movable(options: tuple[str, ...]) -> list[int]:
+    """The places of the options that can move without changing what any option means."""
+    if any(map(_NAMES_LETTERS.match, options)):
+        return []
+    return [place for place, text in enumerate(options) if not _NAMES_ITS_PLACE.search(text)]
 
 
 @dataclass(frozen=True)
@@ -24,9 +83,9 @@ class Task:
     setup: Setup
     # The key of the protocol, its prompts and the setup.
     asking: str
-    source: Source
+    source: ItemMedia
     # Where the sound comes from: `source`, unless it is swapped.
-    sound_source: Source
+    sound_source: ItemMedia
     view: View
     repeat: int = 0
     has_cue: bool = True
@@ -102,7 +161,7 @@ def _row(item: Item, arm: Arm, asking: str, library: Library) -> Task | Unplayab
         return Unplayable(str(source))
     assert arm.setup is not None
     subtitled = arm.setup.sound == "subtitles" and bool(source.subtitles)
-    scene = Scene(item, source, library, arm.seed, subtitled)
+    scene = ConditionInput(item, source, library, arm.seed, subtitled)
     view, has_cue = CONDITIONS[arm.condition].apply(scene)
     example = None
     if scene.example:

@@ -1,24 +1,166 @@
 """The media of one request: made once for all the questions and models that get the same."""
 
+import math
+import random
 import threading
 import uuid
 import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
+from typing import TypeVar
 
 from anchor_av.core.digests import digest
+from anchor_av.core.geometry import Size, placed_at_random
 from anchor_av.core.requests import Video
+from anchor_av.core.results import Setup
 from anchor_av.core.spans import Span
+from anchor_av.core.views import Paint, View
+from anchor_av.media.decoding import Still
 from anchor_av.media.encoding import write_video
-from anchor_av.media.pictures import decode_picture
+from anchor_av.media.pictures import decode_picture, encode_jpeg, painted
+from anchor_av.media.reader import FrameSpec, MediaReader, Stretch
 from anchor_av.media.sound import encode_wav
-from anchor_av.running.listening import Hearing, Listener
-from anchor_av.running.memo import Memo
+from anchor_av.running.audio import Hearing, Listener
 from anchor_av.running.planning import Task
-from anchor_av.running.sampling import frame_count, frames_last
-from anchor_av.running.seeing import Glimpse, see
+from anchor_av.running.threads import Memo
+
+# MERGED Which moments of a clip are shown, and in which parts.
+
+T = TypeVar("T")
+
+# One or two frames cannot show that anything happened, however short the clip.
+_FEWEST_FRAMES = 4
+_SHORTEST_CHUNK_SECONDS = 1.0
+# Keeps 0.1 + 0.2 seconds at 10 a second from asking for a fourth frame.
+_ROUNDING = 1e-6
+
+
+def frames_wanted(window: Span, fps: float) -> int:
+    start, end = window
+    return max(_FEWEST_FRAMES, math.ceil((end - start) * fps - _ROUNDING)) if end > start else 1
+
+
+def frame_count(window: Span, setup: Setup) -> int:
+    count = min(frames_wanted(window, setup.fps), setup.max_frames)
+    if setup.max_fps:
+        count = min(count, max(1, math.ceil((window[1] - window[0]) * setup.max_fps - _ROUNDING)))
+    return count
+
+
+def frames_last(window: Span, setup: Setup) -> float:
+    """The seconds that the frames span: more than the window, if the model takes them no faster."""
+    return max(window[1] - window[0], frame_count(window, setup) / (setup.max_fps or math.inf))
+
+
+def frame_moments(window: Span, setup: Setup) -> list[float]:
+    """The middles of equal parts of the window, so that none lies on its edge.
+
+    For a video they are the starts, since that is when a model takes each of its frames to be.
+    """
+    count, seconds = frame_count(window, setup), frames_last(window, setup)
+    into = 0 if setup.as_video else 0.5
+    return [window[0] + (index + into) * seconds / count for index in range(count)]
+
+
+def is_chunked(window: Span, setup: Setup) -> bool:
+    seconds = window[1] - window[0]
+    early = setup.chunk_from is not None and seconds > 0 and seconds >= setup.chunk_from
+    return early or seconds > (setup.chunk_seconds or math.inf) + _ROUNDING
+
+
+def chunk_windows(window: Span, setup: Setup) -> list[Span]:
+    """Back-to-back parts from the start of the window; the last is shorter."""
+    start, end = window
+    if setup.chunk_seconds is None:
+        return [window]
+    count = max(1, math.ceil((end - start - _ROUNDING) / setup.chunk_seconds))
+    edges = [start + index * setup.chunk_seconds for index in range(count)] + [end]
+    if count > 1 and end - edges[-2] < _SHORTEST_CHUNK_SECONDS:
+        edges[-2] = (edges[-3] + end) / 2
+    return list(pairwise(edges))
+
+
+def spread(values: Sequence[T], count: int) -> list[T]:
+    """At most `count` of the values, evenly spaced."""
+    if len(values) <= count:
+        return list(values)
+    return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
+
+
+# MERGED The frames of a view.
+
+
+@dataclass(frozen=True)
+class SentFrame:
+    """One frame as it is sent. It is labelled with another time than its own only if shuffled."""
+
+    seconds: float
+    label_seconds: float
+    paint: Paint
+    size: Size
+    jpeg: bytes = field(repr=False)
+
+
+def frame_spec_of(task: Task) -> FrameSpec:
+    source, setup = task.source, task.setup
+    return FrameSpec(source.path, source.digest, setup.max_side, setup.key_frames)
+
+
+def stretch_of(task: Task, window: Span) -> Stretch:
+    """The frames that fill one window of a task, in the order in which they are sent."""
+    slots = frame_moments(window, task.setup)
+    if task.view.shuffle_seed is None:
+        return Stretch(window, tuple(slots))
+    return Stretch(task.view.window, tuple(_shuffled(task, slots)))
+
+
+def see(task: Task, window: Span, footage: MediaReader) -> list[SentFrame]:
+    if not task.view.pictures:
+        return []
+    stills = footage.stills(frame_spec_of(task), stretch_of(task, window))
+    shuffled = task.view.shuffle_seed is not None
+    # A frame that came on screen before the window opens is timed from its opening.
+    times = [still.seconds if shuffled else max(still.seconds, window[0]) for still in stills]
+    # Frames that are spaced evenly for the model keep their slots, even where two are the same.
+    labels = frame_moments(window, task.setup) if shuffled or task.setup.as_video else times
+    frames = dict(zip(labels, zip(times, stills, strict=True), strict=True))
+    return [_glimpse(task.view, label, *frame) for label, frame in frames.items()]
+
+
+def _glimpse(view: View, label: float, seconds: float, still: Still) -> SentFrame:
+    paint, jpeg = paint_at(view, seconds), still.jpeg
+    if paint != Paint():
+        jpeg = encode_jpeg(painted(decode_picture(jpeg), paint))
+    return SentFrame(seconds, label, paint, still.size, jpeg)
+
+
+def paint_at(view: View, seconds: float) -> Paint:
+    outlined = tuple(box for region in view.outlines for box in region.at(seconds))
+    if view.scatter_seed is not None:
+        # Seeded for each box, so that it is steady from frame to frame.
+        outlined = tuple(
+            placed_at_random(box, random.Random(view.scatter_seed + number))
+            for number, box in enumerate(outlined)
+        )
+    if view.mask is None:
+        return Paint(outlined=outlined)
+    masked = tuple(box for region in view.mask.regions for box in region.at(seconds))
+    if view.mask.keep:
+        return Paint(outlined=outlined, kept=masked)
+    return Paint(outlined=outlined, hidden=masked)
+
+
+def _shuffled(task: Task, slots: list[float]) -> list[float]:
+    """The moments to show in these slots. All chunks are shuffled as one, and none stays put."""
+    windows = chunk_windows(task.view.window, task.setup)
+    order = [moment for window in windows for moment in frame_moments(window, task.setup)]
+    random.Random(task.view.shuffle_seed).shuffle(order)
+    successor = dict(zip(order, [*order[1:], order[0]], strict=True))
+    return [successor[slot] for slot in slots]
+
 
 _REMEMBERED = 4
 # A video's frames are in memory until they have become a file.
@@ -30,7 +172,7 @@ _LARGEST_DENOMINATOR = 10_000
 class Presentation:
     """With a `video`, the glimpses have no bytes, and there is no recording that it holds."""
 
-    glimpses: Sequence[Glimpse]
+    glimpses: Sequence[SentFrame]
     hearing: Hearing
     video: Video | None = None
 
@@ -68,7 +210,7 @@ class Presenter:
             video = self._encode(task, window, glimpses, sounding)
             return Presentation([replace(g, jpeg=b"") for g in glimpses], hearing, video)
 
-    def _encode(self, task: Task, window: Span, glimpses: list[Glimpse], sounding: bool) -> Video:
+    def _encode(self, task: Task, window: Span, glimpses: list[SentFrame], sounding: bool) -> Video:
         seconds = frames_last(window, task.setup)
         blocks = self._listener.play(task, window) if sounding else ()
         sound = [digest(encode_wav(block)) for block in blocks]

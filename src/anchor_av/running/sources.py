@@ -10,15 +10,15 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item, Line
 from anchor_av.core.spans import Span
 from anchor_av.core.views import View
-from anchor_av.media.footage import Footage
 from anchor_av.media.probe import MediaInfo, content_digest, probe
+from anchor_av.media.reader import MediaReader
 from anchor_av.media.sound import audible_spans
 
 _LISTEN_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Source:
+class ItemMedia:
     """An item's media file, and the part of it that the item is about."""
 
     path: Path
@@ -42,33 +42,33 @@ class Library:
     """
 
     def __init__(
-        self, items: Sequence[Item], unavailable: Mapping[str, str], footage: Footage
+        self, items: Sequence[Item], unavailable: Mapping[str, str], footage: MediaReader
     ) -> None:
         self._items = items
         self._footage = footage
         self._files: dict[str, tuple[MediaInfo, str] | MediaError] = {}
-        self._sources: dict[str, Source | MediaError] = {
+        self._sources: dict[str, ItemMedia | MediaError] = {
             name: MediaError(reason) for name, reason in unavailable.items()
         }
         self._audible: dict[tuple[str, Span], bool] = {}
         self._rings: dict[object, list[tuple[int, Item]]] = {}
 
-    def source(self, item: Item) -> Source | MediaError:
+    def source(self, item: Item) -> ItemMedia | MediaError:
         if item.id not in self._sources:
             self._sources[item.id] = self._find(item)
         return self._sources[item.id]
 
-    def playable(self, items: Iterable[Item]) -> Iterator[tuple[Item, Source]]:
-        return ((item, s) for item in items if isinstance(s := self.source(item), Source))
+    def playable(self, items: Iterable[Item]) -> Iterator[tuple[Item, ItemMedia]]:
+        return ((item, s) for item in items if isinstance(s := self.source(item), ItemMedia))
 
-    def is_audible(self, source: Source) -> bool:
+    def is_audible(self, source: ItemMedia) -> bool:
         """Whether there is anything to hear: a track of silence is no cue."""
         key = (source.digest, source.window)
         if key not in self._audible:
             self._audible[key] = source.info.has_sound and self._holds_sound(source)
         return self._audible[key]
 
-    def donor(self, item: Item, own: Source, seed: int) -> Source | None:
+    def donor(self, item: Item, own: ItemMedia, seed: int) -> ItemMedia | None:
         """A seeded choice among the audible clips of other groups."""
         group = item.group_or_media
         others = (other for other in self._ring(seed, ()) if other.group_or_media != group)
@@ -76,8 +76,8 @@ class Library:
         return next(filter(self.is_audible, sources), None)
 
     def example(
-        self, item: Item, own: Source, seed: int, *, same_template: bool
-    ) -> tuple[Item, Source] | None:
+        self, item: Item, own: ItemMedia, seed: int, *, same_template: bool
+    ) -> tuple[Item, ItemMedia] | None:
         """A seeded choice among the solved items of the same task, on other media."""
         template = item.tags.get("template")
         if template is None:
@@ -104,7 +104,7 @@ class Library:
         first = bisect_left(ring, seed, key=lambda entry: entry[0])
         return (ring[(first + step) % len(ring)][1] for step in range(len(ring)))
 
-    def _find(self, item: Item) -> Source | MediaError:
+    def _find(self, item: Item) -> ItemMedia | MediaError:
         path = Path(item.media)
         if item.media not in self._files:
             try:
@@ -116,16 +116,16 @@ class Library:
             return found
         info, content = found
         if info.kind == "image":
-            return Source(path, content, info, (0.0, 0.0), ())
+            return ItemMedia(path, content, info, (0.0, 0.0), ())
         start, end = item.segment or (0.0, info.duration)
         if start >= info.duration:
             return MediaError(
                 f"The segment starts at {start:g} s, but {path.name} lasts {info.duration:g} s. "
                 "Fix the segment or the media path."
             )
-        return Source(path, content, info, (start, min(end, info.duration)), item.subtitles)
+        return ItemMedia(path, content, info, (start, min(end, info.duration)), item.subtitles)
 
-    def _holds_sound(self, source: Source) -> bool:
+    def _holds_sound(self, source: ItemMedia) -> bool:
         start, end = source.window
         try:
             while start < end:

@@ -12,11 +12,10 @@ from tempfile import gettempdir
 from typing import NamedTuple
 from uuid import uuid4
 
-from anchor_av.core.audits import Audit
 from anchor_av.core.errors import StoreError
 from anchor_av.core.items import Item, Record
 from anchor_av.core.requests import Reply, Status
-from anchor_av.core.results import Response, RunInfo, Scorecard, Verdict
+from anchor_av.core.results import Audit, Response, RunInfo, Scorecard, Verdict
 from anchor_av.running.database import Access, Database, connect
 from anchor_av.running.ledger import Ledger
 

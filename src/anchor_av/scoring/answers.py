@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from anchor_av.core.choices.extracting import extract_choice, lettered_options
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
-from anchor_av.core.traces.parser import parse_trace
-from anchor_av.core.traces.trace import Trace
+from anchor_av.parsing.choices import extract_choice, lettered_options
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.trace import Trace
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.models.base import Model
 from anchor_av.running.planning import Task
-from anchor_av.running.sampling import chunk_windows, frame_moments
+from anchor_av.running.presenting import chunk_windows, frame_moments
 from anchor_av.scoring.faithfulness import Target
 
 # A frame comes on screen a little before the moment that it is taken for.

@@ -9,7 +9,7 @@ from anchor_av.core.references import MODALITIES, Modality, Reference, variants_
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.core.traces.trace import Trace, TraceBox, TraceStep, denies_sound
+from anchor_av.parsing.trace import Trace, TraceBox, TraceStep, denies_sound
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _LOSSES: dict[Status, tuple[Unscored, str]] = {
 
 
 @dataclass
-class Marks:
+class ScoreSet:
     """Scores, with the reason for each that applies but has no value."""
 
     scores: dict[str, float] = field(default_factory=dict)

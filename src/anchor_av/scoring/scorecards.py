@@ -5,27 +5,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from anchor_av.benchmarks.art.scorer import relevance_cases, score_relevance
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Marking
 from anchor_av.core.references import MODALITIES, Reference, reference_of, variants_of
 from anchor_av.core.results import Citing, Finding, Response, Scorecard, Shown, Testimony, Verdict
 from anchor_av.core.settings import Rules
 from anchor_av.scoring.answers import Reading, as_offered, read_reply
-from anchor_av.scoring.boxes import asked_for_boxes
-from anchor_av.scoring.cases import Case, cases_for, judged_facets
-from anchor_av.scoring.claims import check_claims
 from anchor_av.scoring.conciseness import count_tokens
 from anchor_av.scoring.evidence import Cited, cited_in, whole_clip
 from anchor_av.scoring.faithfulness import Target, passes
-from anchor_av.scoring.grounding import BOX_SCORES, extents
-from anchor_av.scoring.marks import Marks, is_lost, lost_scorecard
-from anchor_av.scoring.relevance import relevance_cases, score_relevance
+from anchor_av.scoring.grounding import BOX_SCORES, asked_for_boxes, check_claims, extents
+from anchor_av.scoring.judges.cases import Case, cases_for, judged_facets
+from anchor_av.scoring.marks import ScoreSet, is_lost, lost_scorecard
 from anchor_av.scoring.witness.testimony import Examination, Examiner
 
 Panel = Callable[[Case], Sequence[Verdict]]
 
 
-class Targets:
+class BaselineCache:
     """An item's target and whole-clip baseline, worked out once for all the replies to it."""
 
     def __init__(self) -> None:
@@ -48,7 +46,7 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ScoringOptions:
     """What the replies of one arm are scored on."""
 
     rules: Rules = field(default_factory=Rules)
@@ -64,20 +62,20 @@ class Terms:
     groundable: bool = True
     # Whether the replies were made elsewhere.
     imported: bool = False
-    targets: Targets = field(default_factory=Targets)
+    targets: BaselineCache = field(default_factory=BaselineCache)
 
 
 @dataclass(frozen=True)
 class _Grounding:
     """A reply's evidence by the reference alone, and what a witness is to be asked about it."""
 
-    marks: Marks
+    marks: ScoreSet
     citing: Citing | None = None
     finding: Finding | None = None
     examination: Examination | None = None
 
 
-def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
+def cases_in(item: Item, response: Response, terms: ScoringOptions) -> list[Case]:
     """What the judges have to decide about a response. One that has no score never reaches them."""
     if terms.marking != "outline":
         return relevance_cases(item, response, terms.marking)
@@ -86,16 +84,18 @@ def cases_in(item: Item, response: Response, terms: Terms) -> list[Case]:
     return _cases(offered, response, reading, terms) if reading else []
 
 
-def examination_of(item: Item, response: Response, terms: Terms) -> Examination | None:
+def examination_of(item: Item, response: Response, terms: ScoringOptions) -> Examination | None:
     """What the witness has to be asked about a response, if anything."""
     reading = _read(as_offered(item, response), response)
     return _ground(item, response, reading, terms).examination if reading else None
 
 
-def score_response(item: Item, response: Response, terms: Terms, has_cue: bool = True) -> Scorecard:
+def score_response(
+    item: Item, response: Response, terms: ScoringOptions, has_cue: bool = True
+) -> Scorecard:
     if terms.marking != "outline":
         return score_relevance(item, response, terms.marking, terms.panel, has_cue)
-    reply, shown, marks = response.reply, response.shown, Marks()
+    reply, shown, marks = response.reply, response.shown, ScoreSet()
     offered = as_offered(item, response)
     reading = _read(offered, response)
     if reading is None:
@@ -154,13 +154,13 @@ def _runs_past_the_end(item: Item, shown: Shown, rules: Rules) -> bool:
     return max(times, default=0) > end + rules.slack_seconds
 
 
-def _cases(item: Item, response: Response, reading: Reading, terms: Terms) -> list[Case]:
+def _cases(item: Item, response: Response, reading: Reading, terms: ScoringOptions) -> list[Case]:
     origin = response.shown.clock_origin if response.shown else 0.0
     return cases_for(item, response.reply.text, reading, origin, terms.evidence)
 
 
 def _judge(
-    marks: Marks, item: Item, response: Response, reading: Reading, terms: Terms
+    marks: ScoreSet, item: Item, response: Response, reading: Reading, terms: ScoringOptions
 ) -> list[Verdict]:
     if terms.panel is None:
         return []
@@ -178,8 +178,8 @@ def _judge(
     return [verdict for given in verdicts.values() for verdict in given]
 
 
-def _ground(item: Item, response: Response, reading: Reading, terms: Terms) -> _Grounding:
-    marks, shown = Marks(), response.shown
+def _ground(item: Item, response: Response, reading: Reading, terms: ScoringOptions) -> _Grounding:
+    marks, shown = ScoreSet(), response.shown
     if shown is None or not terms.evidence:
         return _Grounding(marks)
     asked = asked_for_boxes(item, response)
@@ -209,7 +209,7 @@ def _ground(item: Item, response: Response, reading: Reading, terms: Terms) -> _
     return _Grounding(marks, citing, finding, examination)
 
 
-def _by_reference(marks: Marks, cited: Cited, target: Target, seed: str) -> Finding:
+def _by_reference(marks: ScoreSet, cited: Cited, target: Target, seed: str) -> Finding:
     if not target.was_sent:
         return "not shown"
     share = marks.scores["evidence_share"] = target.share(cited)
@@ -226,7 +226,7 @@ def _by_reference(marks: Marks, cited: Cited, target: Target, seed: str) -> Find
 
 
 def _witnessed(
-    marks: Marks, finding: Finding | None, testimony: Testimony, examination: Examination
+    marks: ScoreSet, finding: Finding | None, testimony: Testimony, examination: Examination
 ) -> Finding | None:
     """The finding once the witness has spoken. Where it cannot decide, the reference's stands."""
     if testimony.verdict in (None, "undecided"):
@@ -248,7 +248,7 @@ def _citing(cited: Cited) -> Citing:
     return "unreadable" if tried else "nothing"
 
 
-def _applicable(item: Item, response: Response, terms: Terms) -> list[str]:
+def _applicable(item: Item, response: Response, terms: ScoringOptions) -> list[str]:
     """The scores that a lost reply would have had."""
     names = ["tokens", *(judged_facets(item, terms.evidence) if terms.panel else ())]
     if item.options and item.answer is not None:

@@ -14,19 +14,25 @@ from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import SCORING_VERSION, Response, RunInfo, Scorecard
 from anchor_av.core.settings import Rules
-from anchor_av.media.footage import Footage
+from anchor_av.media.reader import MediaReader
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import Planned, RowKey, Store, open_store
-from anchor_av.scoring.boxes import better_convention, has_boxes
-from anchor_av.scoring.cases import Case
-from anchor_av.scoring.panel import convene, verdicts_on
-from anchor_av.scoring.scorecards import Targets, Terms, cases_in, examination_of, score_response
+from anchor_av.scoring.grounding import better_convention, has_boxes
+from anchor_av.scoring.judges.cases import Case
+from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
+from anchor_av.scoring.scorecards import (
+    BaselineCache,
+    ScoringOptions,
+    cases_in,
+    examination_of,
+    score_response,
+)
 from anchor_av.scoring.witness.asking import ask_witness, witness_of
-from anchor_av.scoring.witness.testimony import Examiner, Trial
+from anchor_av.scoring.witness.testimony import Examiner, WitnessTrial
 
 # With fewer rows than this to score, a process takes longer to start than it saves.
 ROWS_PER_PROCESS = 10_000
@@ -41,19 +47,19 @@ def score_run(
     rules: Rules | None,
     prompts: Prompts,
     caller: Caller,
-    footage: Footage,
+    footage: MediaReader,
 ) -> None:
     """`judges` and `witness` become the run's. Without them, what the earlier ones said stands."""
     store = caller.store
     info = with_scorers(store.info(), protocol, judges, witness, rules, prompts)
     rows = list(store.rows().items())
-    scorer = Scorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
+    scorer = RunScorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
     if judges:
-        convene(judges, scorer.cases(rows), prompts, caller)
+        decide_cases(judges, scorer.cases(rows), prompts, caller)
     if witness and scorer.examiner:
         trials, record = list(scorer.trials(rows)), scorer.examiner.witness
         ask_witness(witness, record, trials, prompts=prompts, caller=caller, footage=footage)
-        convene([witness], scorer.examiner.cases(trials), prompts, caller)
+        decide_cases([witness], scorer.examiner.cases(trials), prompts, caller)
     # Workers outlive a call, and may have been started in another working folder.
     folder = Path(store.folder or "").resolve()
     processes = max(1, min(joblib.cpu_count(), len(rows) // ROWS_PER_PROCESS))
@@ -74,7 +80,7 @@ def current_scores(
     if info.scoring_version == SCORING_VERSION:
         return info, store.scorecards()
     rows = list(store.rows().items())
-    scorer = Scorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
+    scorer = RunScorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
     cards = zip(rows, scorer.scorecards(rows), strict=True)
     return scorer.info, ((key, row.recipe, card) for (key, row), card in cards)
 
@@ -114,7 +120,7 @@ def _with_panel(
 
 
 @dataclass(frozen=True)
-class Scorer:
+class RunScorer:
     """Reads the replies of a run from its store, and says what they need and what they score."""
 
     info: RunInfo
@@ -129,7 +135,7 @@ class Scorer:
         witness = self.info.witness
         return Examiner(witness, self.info.rules, self.store, self.digests) if witness else None
 
-    def fitted(self, rows: Rows) -> "Scorer":
+    def fitted(self, rows: Rows) -> "RunScorer":
         """This scorer, once it knows which models write boxes otherwise than was declared."""
         boxed = {name for name, item in self.items.items() if has_boxes(item)}
         recipes: dict[str, dict[tuple[str, str], None]] = {}
@@ -148,7 +154,7 @@ class Scorer:
         """What the judges have to decide."""
         return (case for reply in self._replies(rows) for case in cases_in(*reply))
 
-    def trials(self, rows: Rows) -> Iterator[Trial]:
+    def trials(self, rows: Rows) -> Iterator[WitnessTrial]:
         """What the witness has to be asked."""
         examinations = (examination_of(*reply) for reply in self._replies(rows))
         return (trial for one in examinations if one for trial in one.trials)
@@ -157,10 +163,10 @@ class Scorer:
         for (_, row), reply in zip(rows, self._replies(rows), strict=True):
             yield score_response(*reply, has_cue=row.has_cue)
 
-    def _replies(self, rows: Rows) -> Iterator[tuple[Item, Response, Terms]]:
-        targets, judges = Targets(), self.info.judges
+    def _replies(self, rows: Rows) -> Iterator[tuple[Item, Response, ScoringOptions]]:
+        targets, judges = BaselineCache(), self.info.judges
         terms = {
-            (arm.model, arm.condition): Terms(
+            (arm.model, arm.condition): ScoringOptions(
                 rules=self.info.rules,
                 panel=partial(verdicts_on, judges=judges, store=self.store) if judges else None,
                 examiner=self.examiner,
@@ -182,5 +188,5 @@ class Scorer:
 def _scorecards(info: RunInfo, protocol: Protocol, folder: Path, rows: Rows) -> list[str]:
     """Score rows in a worker. JSON is what is stored, and far quicker than records to send back."""
     with open_store(folder) as store, collector_paused():
-        scorer = Scorer(info, protocol, store, store.items(), store.digests())
+        scorer = RunScorer(info, protocol, store, store.items(), store.digests())
         return [card.model_dump_json() for card in scorer.scorecards(rows)]

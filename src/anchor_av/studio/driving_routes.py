@@ -7,13 +7,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 from starlette.responses import FileResponse
 
-from anchor_av.annotating.assistant import Assistant
-from anchor_av.annotating.editing import Editor
-from anchor_av.annotating.workspace import Workspace
-from anchor_av.driving.refining import aids, scenes
-from anchor_av.driving.refining.sheets import Pick
-from anchor_av.media.footage import LocalFootage
+from anchor_av.media.reader import LocalMediaReader
+from anchor_av.studio.assistant import Assistant
+from anchor_av.studio.driving import aids
+from anchor_av.studio.driving.sheets import SheetElement
 from anchor_av.studio.people import User
+from anchor_av.studio.workspace.editing import Editor
+from anchor_av.studio.workspace.store import Workspace
 
 _MAX_PLAN = 2000
 
@@ -30,27 +30,27 @@ def _add_frames(routes: APIRouter, workspace: Workspace) -> None:
     def picture(id: str) -> FileResponse:
         # Whole, since a distant light is a few pixels. Kept, so that it can be fetched ahead.
         headers = {"Cache-Control": "private, max-age=300"}
-        return FileResponse(scenes.picture_of(workspace, id), 200, headers, "image/png")
+        return FileResponse(aids.picture_of(workspace, id), 200, headers, "image/png")
 
     @routes.get("/scene")
     def scene(id: str, user: User, review: bool = False) -> dict[str, Any]:
-        return scenes.neighbours(Editor(workspace, user, review), id)
+        return aids.neighbours(Editor(workspace, user, review), id)
 
     @routes.get("/glance")
     def glance(id: str, user: User, review: bool = False) -> dict[str, Any]:
-        return scenes.glance(Editor(workspace, user, review), id)
+        return aids.glance(Editor(workspace, user, review), id)
 
     @routes.get("/drive")
     def drive(id: str, user: User) -> dict[str, Any]:
-        return scenes.drive(Editor(workspace, user), id)
+        return aids.drive(Editor(workspace, user), id)
 
     @routes.post("/plan")
     def plan(id: str, plan: Annotated[str, Body(embed=True)]) -> dict[str, Any]:
-        return scenes.plan_check(workspace, id, plan[:_MAX_PLAN])
+        return aids.plan_check(workspace, id, plan[:_MAX_PLAN])
 
 
 def _add_aids(routes: APIRouter, workspace: Workspace) -> None:
-    assistant = Assistant(LocalFootage())
+    assistant = Assistant(LocalMediaReader())
     # Clicks that wait for the model must not take the threads that other requests need.
     in_turn = ThreadPoolExecutor(1, "masks")
 
@@ -59,12 +59,12 @@ def _add_aids(routes: APIRouter, workspace: Workspace) -> None:
         return aids.words()
 
     @routes.post("/suggestions")
-    def suggestions(id: str, pick: Pick) -> dict[str, str | None]:
-        return aids.suggestions(scenes.picture_of(workspace, id), pick)
+    def suggestions(id: str, pick: SheetElement) -> dict[str, str | None]:
+        return aids.suggestions(aids.picture_of(workspace, id), pick)
 
     @routes.post("/outline")
-    async def outline(id: str, pick: Pick) -> aids.Proposal:
+    async def outline(id: str, pick: SheetElement) -> aids.Proposal:
         def propose() -> aids.Proposal:
-            return aids.propose(assistant, scenes.picture_of(workspace, id), pick)
+            return aids.propose(assistant, aids.picture_of(workspace, id), pick)
 
         return await wrap_future(in_turn.submit(propose))

@@ -10,11 +10,11 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 from starlette.responses import FileResponse, Response
 
-from anchor_av.annotating.assistant import Assistant, Transcript, has_local_models
-from anchor_av.media.browsing import PEAKS_PER_SECOND, Browsing
-from anchor_av.media.footage import LocalFootage
 from anchor_av.media.probe import probe
-from anchor_av.media.proxies import Proxies
+from anchor_av.media.proxy import Proxies
+from anchor_av.media.reader import LocalMediaReader
+from anchor_av.media.timeline import PEAKS_PER_SECOND, Browsing
+from anchor_av.studio.assistant import Assistant, Transcript, has_local_models
 
 Value = TypeVar("Value")
 Find = Callable[[str], Path | None]
@@ -65,7 +65,7 @@ class _Lane:
 
 def router(find: Find) -> APIRouter:
     """`find` gives the file with a key, or None. No other file is ever opened."""
-    routes, footage = APIRouter(prefix="/media"), LocalFootage()
+    routes, footage = APIRouter(prefix="/media"), LocalMediaReader()
     browsing, quick = Browsing(footage), _Lane(find, 32)
     _add_playing(routes, quick, Proxies(footage), browsing)
     _add_strips(routes, _Lane(find, 2), _Lane(find, 2), browsing)

@@ -8,8 +8,8 @@ from urllib.parse import quote, unquote
 from fastapi import APIRouter, Body, Depends, HTTPException, Request, Response
 from starlette.requests import HTTPConnection
 
-from anchor_av.annotating.errors import RefusedError
-from anchor_av.annotating.people import Roster, person_name
+from anchor_av.studio.workspace.kind import RefusedError
+from anchor_av.studio.workspace.roster import Roster, person_name
 
 _COOKIE_SECONDS = 90 * 24 * 3600
 NO_TOKEN = "This studio needs a personal link. Open yours, or ask whoever runs it for a new one."

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field, StrictInt
 
-from anchor_av.annotating.blind_rating import rubrics
-from anchor_av.annotating.run_viewer import RunViewer
 from anchor_av.core.results import Facet
 from anchor_av.reporting.browsing import Classes
 from anchor_av.running.store import open_store
 from anchor_av.studio.app import Site
 from anchor_av.studio.people import User
+from anchor_av.studio.runs import RunViewer, rubrics
 
 _Text = Annotated[str, Field(max_length=1000)]
 _Count = Annotated[int, Query(ge=0, le=2**31)]

@@ -8,17 +8,17 @@ from typing import Literal
 
 from fastapi import APIRouter
 
-from anchor_av.annotating import queue
-from anchor_av.annotating.indexing import open_indexed
-from anchor_av.annotating.items.kind import ITEMS
-from anchor_av.annotating.items.source import ItemSource
-from anchor_av.annotating.kind import Kind, Source
-from anchor_av.annotating.workspace import Workspace, is_workspace, open_workspace
 from anchor_av.core.errors import SetupError
-from anchor_av.driving.refining.folder import holds_frames
 from anchor_av.running.database import FILE_NAME
-from anchor_av.studio import document_routes, team_routes
+from anchor_av.studio import workspace_routes
 from anchor_av.studio.app import Site
+from anchor_av.studio.driving.folder import holds_frames
+from anchor_av.studio.items.kind import ITEMS
+from anchor_av.studio.items.source import ItemSource
+from anchor_av.studio.workspace import queue
+from anchor_av.studio.workspace.indexing import open_indexed
+from anchor_av.studio.workspace.kind import DocumentSource, Kind
+from anchor_av.studio.workspace.store import Workspace, is_workspace, open_workspace
 
 
 @contextmanager
@@ -34,9 +34,9 @@ def open_site(source: ItemSource, folder: Path, *, blind: bool = False) -> Itera
         raise SetupError(f"{source.data} is not a run, so it has no replies. Leave --blind out.")
     # Naming a format says that it is items, whatever else lies in the folder.
     if not source.format and holds_frames(source.data):
-        from anchor_av.driving.refining.kind import FRAMES
-        from anchor_av.driving.refining.source import FrameSource
         from anchor_av.studio import driving_routes
+        from anchor_av.studio.driving.kind import FRAMES
+        from anchor_av.studio.driving.source import FrameSource
 
         if source.media or source.columns:
             raise SetupError(f"{source.data} holds driving frames. Leave --media and --map out.")
@@ -49,7 +49,7 @@ def open_site(source: ItemSource, folder: Path, *, blind: bool = False) -> Itera
 
 
 def _opening(
-    data: str, folder: Path, kind: Kind, source: Callable[[], Source]
+    data: str, folder: Path, kind: Kind, source: Callable[[], DocumentSource]
 ) -> AbstractContextManager[Workspace]:
     if is_workspace(data):
         return open_workspace(folder, kind, "write")
@@ -62,7 +62,11 @@ def _site(
     return Site(
         mode=mode,
         title=Path(data).absolute().name,
-        routers=[document_routes.router(workspace), team_routes.router(workspace), *more],
+        routers=[
+            workspace_routes.document_router(workspace),
+            workspace_routes.team_router(workspace),
+            *more,
+        ],
         find=workspace.find,
         people=lambda: queue.workers(workspace),
     )

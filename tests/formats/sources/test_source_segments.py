@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from anchor_av.core.errors import DataError
 from anchor_av.formats.dataset import load, read_dataset
+from anchor_av.formats.files import json_members
 from anchor_av.formats.native import write_items
-from anchor_av.formats.sources import nested
 from support import benchmarks
 from support.benchmarks import coin, ego4d, ego4d_file, moments, nlq, query, write
 from support.records import said
@@ -149,8 +149,8 @@ def test_streamed_members_are_what_json_parses_wherever_blocks_end(members, bloc
     text = json.dumps({"a": members, "videos": members, "z": 1}, indent=block % 2 or None)
     Path("big.json").write_text(text, encoding)
     problems = []
-    with patch.object(nested, "_BLOCK_CHARACTERS", block):
-        found = list(nested.members(Path("big.json"), problems, "videos"))
+    with patch.object(json_members, "_BLOCK_CHARACTERS", block):
+        found = list(json_members.members(Path("big.json"), problems, "videos"))
     assert ([source.fields["value"] for source in found], problems) == (members, [])
 
 

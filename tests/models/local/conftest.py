@@ -9,7 +9,7 @@ from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.sound import SAMPLE_RATE, encode_wav
 from anchor_av.models.base import ModelConfig
 from anchor_av.models.local.chat import LocalModel
-from anchor_av.models.local.context import Context
+from anchor_av.models.local.context import PromptState
 from support import tiny_models
 
 
@@ -58,14 +58,14 @@ def tone():
 def predictions(monkeypatch):
     """Every prediction that is made, by prompt and continuation."""
     seen = {}
-    predict = Context.log_probabilities
+    predict = PromptState.log_probabilities
 
     def watched(context, continuation):
         predicted = predict(context, continuation)
         seen[tuple(context.prompt), tuple(continuation)] = predicted
         return predicted
 
-    monkeypatch.setattr(Context, "log_probabilities", watched)
+    monkeypatch.setattr(PromptState, "log_probabilities", watched)
     return seen
 
 

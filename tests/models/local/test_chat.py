@@ -11,11 +11,10 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.forms import Fixed, Pick, Prose
-from anchor_av.core.requests import Request
+from anchor_av.core.requests import Fixed, Pick, Prose, Request
 from anchor_av.models.base import CallError
-from anchor_av.models.local import runtime
-from anchor_av.models.local.context import Context
+from anchor_av.models.local import loading
+from anchor_av.models.local.context import PromptState
 from support.tiny_models import chat_template
 
 HELLO = Request(("Hello",))
@@ -31,7 +30,7 @@ def says(monkeypatch):
     def script(model, text):
         tokenizer = model._template.tokenizer
         rows = torch.eye(len(tokenizer))[tokenizer.encode(text)].log()
-        monkeypatch.setattr(Context, "log_probabilities", lambda _, tokens: rows[len(tokens)])
+        monkeypatch.setattr(PromptState, "log_probabilities", lambda _, tokens: rows[len(tokens)])
 
     return script
 
@@ -107,8 +106,8 @@ def test_a_bad_device_is_refused(device, saved, local):
 def test_the_best_device_is_taken(cuda, mps, device, dtype, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    chosen = runtime.choose_device(None)
-    assert (chosen.type, runtime.choose_dtype(None, chosen, torch.bfloat16)) == (device, dtype)
+    chosen = loading.choose_device(None)
+    assert (chosen.type, loading.choose_dtype(None, chosen, torch.bfloat16)) == (device, dtype)
 
 
 @pytest.mark.parametrize("damage", ["absent", "torn", "incomplete"])

@@ -3,11 +3,9 @@
 import pytest
 import torch
 
-from anchor_av.core.forms import Fixed, Pick, Prose, Weigh
-from anchor_av.core.requests import Request
-from anchor_av.models.local.context import Context
-from anchor_av.models.local.prefixes import PrefixStore
-from anchor_av.models.local.steps import Stepper
+from anchor_av.core.requests import Fixed, Pick, Prose, Request, Weigh
+from anchor_av.models.local.batching import Stepper
+from anchor_av.models.local.context import PrefixStore, PromptState
 
 VERDICT = (Fixed("Rating: "), Weigh(("1", "2", "3")))
 FORM = (
@@ -65,13 +63,13 @@ def test_cached_filling_equals_a_plain_pass(
     if "sound" in media:
         parts = [tone(440), *parts]
     seen = []
-    predict = Context.log_probabilities
+    predict = PromptState.log_probabilities
 
     def watched(context, continuation):
         seen.append((list(continuation), predict(context, continuation)))
         return seen[-1][1]
 
-    monkeypatch.setattr(Context, "log_probabilities", watched)
+    monkeypatch.setattr(PromptState, "log_probabilities", watched)
     model.generate(Request(tuple(parts), FORM))
 
     assert len(seen) > 5
@@ -88,7 +86,7 @@ def test_tokens_can_be_taken_back(settings, saved, local):
     inputs = model._prompter.encode(["A dog runs by."])
 
     def request():
-        context = Context(Stepper(model._model, model._batcher), inputs, PrefixStore())
+        context = PromptState(Stepper(model._model, model._batcher), inputs, PrefixStore())
         for continuation in ([20, 21, 22], [20, 30], [], [20], [40, 41, 42, 43]):
             torch.testing.assert_close(
                 context.log_probabilities(continuation),
@@ -146,7 +144,7 @@ def test_old_prompts_are_forgotten(saved, local):
 
 
 def test_a_prompt_too_large_to_keep_is_not_kept(saved, local, monkeypatch):
-    monkeypatch.setattr("anchor_av.models.local.prefixes._MAX_BYTES", 100)
+    monkeypatch.setattr("anchor_av.models.local.context._MAX_BYTES", 100)
     model = local(saved())
     model.generate(Request(("Hello",), VERDICT))
     assert model.generate(Request(("Hello",), VERDICT)).usage.cache_read == 0

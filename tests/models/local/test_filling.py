@@ -3,13 +3,11 @@
 import pytest
 import torch
 
-from anchor_av.core.forms import Ask, Branch, Fixed, Label, Lead, Pick, Prose, Weigh
+from anchor_av.core.requests import Ask, Branch, Fixed, Label, Lead, Pick, Prose, Weigh
 from anchor_av.models.base import CallError
-from anchor_av.models.local.endings import tidy
-from anchor_av.models.local.filling import Filler
-from anchor_av.models.local.sampling import Sampler
-from anchor_av.models.local.spelling import Speller
-from anchor_av.models.local.template import ChatTemplate, text_block
+from anchor_av.models.local.forms import Filler, Speller
+from anchor_av.models.local.prompts import ChatTemplate, text_block
+from anchor_av.models.local.sampling import Sampler, tidy
 from support import tiny_models
 
 GREEDY = Sampler()

@@ -7,8 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from anchor_av.core.forms import Ask, Fixed, Pick, Prose, Weigh
-from anchor_av.core.requests import Request
+from anchor_av.core.requests import Ask, Fixed, Pick, Prose, Request, Weigh
 from anchor_av.models.base import CallError
 
 FORM = (

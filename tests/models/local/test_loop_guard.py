@@ -7,8 +7,8 @@ import torch
 from transformers import GenerationConfig
 
 from anchor_av.core.requests import Request
-from anchor_av.models.local.context import Context
-from anchor_av.models.local.guard import Bans, Guard
+from anchor_av.models.local.context import PromptState
+from anchor_av.models.local.sampling import Bans, Guard
 
 NO_BANS = Bans(SimpleNamespace(bad_words_ids=None, suppress_tokens=None))
 HELLO = Request(("Hello",))
@@ -50,7 +50,7 @@ def test_repeats_are_free_once_the_marker_is_written(saved, local, monkeypatch):
         script = tokenizer.encode(opening + "7" * 40, add_special_tokens=False)
         rows = 9 * torch.eye(len(tokenizer))[script]
         rows[:, tokenizer.encode("x", add_special_tokens=False)] += 1
-        monkeypatch.setattr(Context, "log_probabilities", lambda _, tokens: rows[len(tokens)])
+        monkeypatch.setattr(PromptState, "log_probabilities", lambda _, tokens: rows[len(tokens)])
         return model.generate(HELLO).text
 
     assert looping("<tra>").startswith("<tra>777777777")

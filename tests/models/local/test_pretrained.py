@@ -6,8 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from anchor_av.core.forms import Fixed, Pick, Prose, Weigh
-from anchor_av.core.requests import Picture, Request, Sound
+from anchor_av.core.requests import Fixed, Pick, Picture, Prose, Request, Sound, Weigh
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.pictures import encode_jpeg
 from anchor_av.media.sound import encode_wav, read_sound

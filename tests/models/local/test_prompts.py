@@ -5,8 +5,7 @@ import torch
 from transformers import AutoProcessor
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.forms import Fixed, Weigh
-from anchor_av.core.requests import Picture, Request, Video
+from anchor_av.core.requests import Fixed, Picture, Request, Video, Weigh
 from anchor_av.models.base import CallError
 from support.tiny_models import chat_template
 

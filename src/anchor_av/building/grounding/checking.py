@@ -1,20 +1,211 @@
 """Whether a draft is of any use, and what is doubtful in it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from anchor_av.building.grounding.drafting import is_refusal
-from anchor_av.building.grounding.drafts import Doubt, Draft, Fault, doubt
-from anchor_av.building.grounding.inquiry import Inquiry
-from anchor_av.building.workshop import RejectedError, source_of
-from anchor_av.core.items import Item, Line
+from anchor_av.building.grounding.drafting import (
+    Doubt,
+    EvidenceDraft,
+    Fault,
+    ObjectSighting,
+    doubt,
+    is_refusal,
+)
+from anchor_av.building.grounding.sounds import events_in
+from anchor_av.building.pipeline import RejectedError, source_of
+from anchor_av.core import spans
+from anchor_av.core.geometry import area
+from anchor_av.core.items import Box, Item, Line, Step
+from anchor_av.core.references import Reference
+from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
-from anchor_av.media.footage import Footage
-from anchor_av.models.segmenting.vocabulary import plain_name
-from anchor_av.running.sources import Library
+from anchor_av.core.spans import Span
+from anchor_av.media.reader import MediaReader
+from anchor_av.models.segmenting.base import plain_name
+from anchor_av.parsing.trace import Trace, TraceStep
+from anchor_av.parsing.yes_no import lenient_answer
+from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.scoring.answers import Reading, read_reply
-from anchor_av.scoring.claims import quote_match
-from anchor_av.scoring.yes_no import lenient_answer
+from anchor_av.scoring.evidence import Citation, Cited, cited_in
+from anchor_av.scoring.grounding import check_claims, quote_match
+
+# MERGED Steps held against the media: what cannot be true is taken out, and the rest is doubted.
+
+_LONGEST_NAME = 80
+# A transcriber mishears too, so a quote need not match it throughout.
+_HEARD = 0.6
+# To be moved, a quote has to match better, and be too long to do so by chance.
+_HEARD_ELSEWHERE = 0.8
+_FEWEST_WORDS_MOVED = 3
+_MOST_LINES_QUOTED = 3
+_BROAD_SHARE = 0.9
+_BROAD_FROM_SECONDS = 5.0
+
+
+class Inquiry:
+    """Takes a draft's steps one by one. `said` is None if there is no transcript to be had."""
+
+    def __init__(
+        self,
+        footage: MediaReader,
+        rules: Rules,
+        source: ItemMedia,
+        shown: Shown,
+        said: Sequence[Line] | None,
+        sounds: Sequence[Line],
+    ) -> None:
+        self._footage, self._rules = footage, rules
+        self._source, self._shown, self._said, self._sounds = source, shown, said, sounds
+        self.steps: list[Step] = []
+        self.sightings: list[ObjectSighting] = []
+        self.doubts: list[Doubt] = []
+
+    def take(self, written: TraceStep) -> None:
+        cited = cited_in(Trace((written,)), self._shown, self._rules).citations
+        if not cited or not (written.description or written.analysis or cited[0].spans):
+            return
+        step = Step(
+            cue=written.cue,
+            description=written.description,
+            analysis=written.analysis,
+            labelled_by="model",
+        )
+        if written.cue == "visual":
+            self._take_seen(step, cited[0], [box.label for box in written.boxes])
+        elif written.cue == "audio":
+            self._take_heard(step, cited[0])
+        else:
+            self.steps.append(step)
+
+    def _take_seen(self, step: Step, citation: Citation, labels: Sequence[str]) -> None:
+        if not self._shown.frame_seconds:
+            self._doubt(Fault.UNSEEN, step.description)
+            return
+        still = self._source.info.kind == "image"
+        when = [] if still else self._inside(citation)
+        if not (when or still):
+            return
+        boxes: dict[str, list[Box]] = {}
+        for label, box in zip(labels, citation.boxes, strict=False):
+            name = plain_name(label)[:_LONGEST_NAME].rstrip()
+            own = boxes.setdefault(name, [])
+            if box.xyxy and area(box.xyxy) and box.seconds is not None:
+                timely = spans.covers(when, box.seconds, self._rules.slack_seconds)
+                if still or (timely and spans.covers([self._shown.window], box.seconds)):
+                    own.append(Box(seconds=round(box.seconds, 6), xyxy=box.xyxy, label=name))
+        self.sightings += [
+            ObjectSighting(step=len(self.steps), name=name, boxes=tuple(each))
+            for name, own in boxes.items()
+            for each in _one_object_each(own)
+            if name or each
+        ]
+        self.steps.append(step.model_copy(update={"spans": tuple(when)}))
+
+    def _take_heard(self, step: Step, citation: Citation) -> None:
+        quote = " ".join(citation.quotes) or None
+        if quote and (placed := self._place_quote(quote, citation)):
+            citation = placed
+        elif quote:
+            self._doubt(Fault.UNHEARD, quote)
+            # A model that was only told the words has made them up.
+            if self._shown.sound != "native":
+                return
+            quote = None
+        if not (when := self._inside(citation)):
+            return
+        heard = [span for span in when if not self._flags(span).get("phantom_sound")]
+        if heard != when:
+            self._doubt(Fault.SILENCE, step.description)
+        if not heard:
+            return
+        told = [(line.start, line.end) for line in (*self._shown.transcript, *self._sounds)]
+        if self._shown.sound != "native" and not spans.intersect(heard, told):
+            self._doubt(Fault.DEAF, step.description)
+        snapped = spans.merge(self._snapped(span) for span in heard)
+        self.steps.append(step.model_copy(update={"spans": tuple(snapped), "quote": quote}))
+
+    def _place_quote(self, quote: str, citation: Citation) -> Citation | None:
+        """The citation, at the time that its words are said. None if they never are."""
+        if self._said is None:
+            self._doubt(Fault.UNCHECKED, quote)
+            return citation
+        near = spans.pad(citation.spans, self._rules.slack_seconds)
+        during = [line for line in self._said if spans.intersect([(line.start, line.end)], near)]
+        if all(quote_match(words, _spoken(during)) >= _HEARD for words in citation.quotes):
+            return citation
+        if len(quote.split()) < _FEWEST_WORDS_MOVED:
+            return None
+        lines = max(_passages(self._said), key=lambda p: quote_match(quote, _spoken(p)), default=())
+        if quote_match(quote, _spoken(lines)) < _HEARD_ELSEWHERE:
+            return None
+        self._doubt(Fault.MOVED, quote)
+        span = (lines[0].start, lines[-1].end)
+        return replace(citation, written=(span,), spans=(span,), unreadable=False)
+
+    def _inside(self, citation: Citation) -> list[Span]:
+        window = self._shown.window
+        when = _rounded(spans.intersect(citation.spans, [window]))
+        if citation.unreadable or not citation.spans:
+            self._doubt(Fault.UNTIMED, citation.description)
+        for start, end in citation.written:
+            if self._flags((start, end)).get("outside_shown") or not when:
+                self._doubt(Fault.OUTSIDE, f"{start:g} s to {end:g} s")
+        seconds = window[1] - window[0]
+        if seconds >= _BROAD_FROM_SECONDS and spans.length(when) >= _BROAD_SHARE * seconds:
+            self._doubt(Fault.BROAD)
+        return when
+
+    def _flags(self, span: Span) -> dict[str, float]:
+        """What a reply that cited a sound then would be marked with."""
+        cited = Cited((Citation("audio", (span,), (span,)),), garbled=False)
+        return check_claims(cited, Reference((), (), self._rules), self._shown)
+
+    def _snapped(self, span: Span) -> Span:
+        """Begun at an onset and ended at silence where those are near, and never in silence."""
+        slack, (start, end) = self._rules.slack_seconds, span
+        if self._shown.sound == "subtitles" or not self._source.info.has_sound:
+            return span
+        reach = spans.intersect([(start - slack, end + slack)], [self._shown.window])
+        audible = spans.intersect(self._shown.audible, [span]) or spans.intersect(
+            self._shown.audible, reach
+        )
+        if not audible:
+            return span
+        start, end = audible[0][0], audible[-1][1]
+        (near,) = spans.intersect([(start - 2 * slack, start + 2 * slack)], [self._shown.window])
+        onsets = [
+            event.start
+            for event in events_in(self._footage, self._source, near)
+            if abs(event.start - start) <= slack and event.start < end
+        ]
+        start = min(onsets, key=lambda onset: abs(onset - start), default=start)
+        end = next((last for _, last in self._shown.audible if end <= last <= end + slack), end)
+        return round(start, 3), round(end, 3)
+
+    def _doubt(self, fault: Fault, detail: str = "") -> None:
+        self.doubts.append(doubt(fault, detail[:200]))
+
+
+def _one_object_each(boxes: list[Box]) -> list[list[Box]]:
+    """Boxes of one name are one object over time, unless two of them share a moment."""
+    if len({box.seconds for box in boxes}) == len(boxes):
+        return [boxes]
+    return [[box] for box in boxes if box.seconds == boxes[0].seconds]
+
+
+def _passages(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    """The shortest first, so that they win a tie."""
+    for count in range(1, _MOST_LINES_QUOTED + 1):
+        yield from (lines[first : first + count] for first in range(len(lines) - count + 1))
+
+
+def _spoken(lines: Sequence[Line]) -> str:
+    return " ".join(line.text for line in lines)
+
+
+def _rounded(found: Sequence[Span]) -> list[Span]:
+    return spans.merge((round(start, 6), round(end, 6)) for start, end in found)
+
 
 # A model that loops could otherwise keep the tracker busy for hours.
 _MOST_SPANS = 100
@@ -23,11 +214,11 @@ _MOST_SPANS = 100
 @dataclass(frozen=True)
 class Checker:
     library: Library
-    footage: Footage
+    footage: MediaReader
     rules: Rules
-    transcript: Callable[[Draft], tuple[Line, ...] | None]
+    transcript: Callable[[EvidenceDraft], tuple[Line, ...] | None]
 
-    def check(self, draft: Draft) -> Draft:
+    def check(self, draft: EvidenceDraft) -> EvidenceDraft:
         assert draft.response is not None
         reply, shown = draft.response.reply, draft.response.shown
         assert shown is not None
@@ -68,7 +259,7 @@ def _check_answer(item: Item, reading: Reading) -> tuple[str, list[Doubt]]:
     return given, [] if same or given == item.answer else [doubt(Fault.OTHER_WORDS, given)]
 
 
-def _unrelated(draft: Draft) -> Iterator[Doubt]:
+def _unrelated(draft: EvidenceDraft) -> Iterator[Doubt]:
     for each in draft.sightings:
         step = draft.steps[each.step]
         text = f"{draft.item.question} {draft.answer} {step.description} {step.analysis}"

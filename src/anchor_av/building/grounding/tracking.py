@@ -1,19 +1,82 @@
 """From the objects that a step names to boxes that follow them through its spans."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from anchor_av.building.grounding.drafts import Doubt, Draft, Fault, Sighting, doubt
-from anchor_av.building.grounding.proposing import Proposer
-from anchor_av.building.workshop import Workshop, source_of
+from anchor_av.building.grounding.drafting import Doubt, EvidenceDraft, Fault, ObjectSighting, doubt
+from anchor_av.building.pipeline import Pipeline, source_of
 from anchor_av.core import spans
 from anchor_av.core.geometry import area, box_iou
 from anchor_av.core.items import Box, Xyxy
+from anchor_av.core.requests import Picture, Reply, Request, Usage
 from anchor_av.core.spans import Span
-from anchor_av.media.footage import Reel, Still, Stretch
-from anchor_av.running.sampling import frames_wanted
-from anchor_av.running.sources import Library, Source
+from anchor_av.media.decoding import Still
+from anchor_av.media.pictures import decode_picture
+from anchor_av.media.reader import FrameSpec, Stretch
+from anchor_av.models.base import Model, ModelConfig, Profile
+from anchor_av.models.segmenting.base import Found, box_around
+from anchor_av.models.segmenting.registry import Segmenter
+from anchor_av.running.presenting import frames_wanted
+from anchor_av.running.sources import ItemMedia, Library
+
+# MERGED A segmenter as a model, so that the runner stores its results by content.
+
+_DIGITS = 4
+
+
+class Proposer(Model):
+    """A request is a demand in JSON and its frames. The reply is boxes in JSON."""
+
+    def __init__(self, name: str, segmenter: Segmenter) -> None:
+        super().__init__(name, ModelConfig(model=name))
+        self._segmenter = segmenter
+        detector = segmenter.detector
+        identity = {
+            "version": 1,
+            "detector": detector.identity if detector else None,
+            "tracker": segmenter.tracker.identity,
+        }
+        self.profile = Profile(frozenset({"image"}), identity, local=True, deterministic=True)
+
+    def knows(self, name: str) -> bool:
+        return self._segmenter.detector is not None and self._segmenter.detector.knows(name)
+
+    def detect(self, workshop: Pipeline, still: Still, name: str) -> list[Found]:
+        found = self._ask(workshop, {"name": name}, [still])
+        return [Found(_corners(xyxy), score) for xyxy, score in found]
+
+    def follow(
+        self, workshop: Pipeline, stills: Sequence[Still], start: int, box: Xyxy
+    ) -> list[Xyxy | None]:
+        found = self._ask(workshop, {"start": start, "box": box}, stills)
+        return [xyxy and _corners(xyxy) for xyxy in found]
+
+    def generate(self, request: Request) -> Reply:
+        demand = json.loads(str(request.parts[0]))
+        frames = [decode_picture(part.jpeg) for part in request.parts if isinstance(part, Picture)]
+        found: Sequence[object]
+        if "name" in demand:
+            assert self._segmenter.detector is not None
+            found = self._segmenter.detector.detect(frames[0], demand["name"])
+        else:
+            masks = self._segmenter.tracker.follow(frames, demand["start"], tuple(demand["box"]))
+            found = [box_around(mask) for mask in masks]
+        return Reply(status="answered", text=json.dumps(found), usage=Usage())
+
+    def close(self) -> None:
+        self._segmenter.close()
+
+    def _ask(self, workshop: Pipeline, demand: dict[str, Any], stills: Sequence[Still]) -> Any:
+        request = Request((json.dumps(demand), *(Picture(still.jpeg, 0) for still in stills)))
+        return workshop.ask(self, request, lambda reply: json.loads(reply.text))
+
+
+def _corners(numbers: Sequence[float]) -> Xyxy:
+    x1, y1, x2, y2 = (round(number, _DIGITS) for number in numbers)
+    return x1, y1, x2, y2
+
 
 _FRAMES_PER_SECOND = 2
 # Trackers work at about this size, whatever the drafting model was shown.
@@ -32,7 +95,7 @@ class _Seed(NamedTuple):
     xyxy: Xyxy
 
 
-def with_own_boxes(draft: Draft) -> Draft:
+def with_own_boxes(draft: EvidenceDraft) -> EvidenceDraft:
     """For want of a segmenter."""
     doubts = [doubt(Fault.OWN_BOX, each.name) for each in draft.sightings if each.boxes]
     return _boxed(draft, [each.boxes for each in draft.sightings], doubts)
@@ -42,12 +105,12 @@ def with_own_boxes(draft: Draft) -> Draft:
 class Follower:
     """`most_frames` are tracked in one span, besides the one that the model pointed to."""
 
-    workshop: Workshop
+    workshop: Pipeline
     library: Library
     proposer: Proposer
     most_frames: int
 
-    def track(self, draft: Draft) -> Draft:
+    def track(self, draft: EvidenceDraft) -> EvidenceDraft:
         source, doubts, tracks = source_of(self.library, draft.item), list[Doubt](), []
         for sighting in draft.sightings:
             cited = draft.steps[sighting.step].spans or (source.window,)
@@ -55,7 +118,7 @@ class Follower:
         return _boxed(draft, tracks, doubts)
 
     def _through(
-        self, source: Source, span: Span, sighting: Sighting, doubts: list[Doubt]
+        self, source: ItemMedia, span: Span, sighting: ObjectSighting, doubts: list[Doubt]
     ) -> list[Box]:
         name = sighting.name
         near = (box for box in sighting.boxes if spans.covers([span], box.seconds, _SLACK_SECONDS))
@@ -77,12 +140,12 @@ class Follower:
             if xyxy and area(xyxy)
         ]
 
-    def _frames(self, source: Source, span: Span, own: Box | None) -> tuple[list[Still], int]:
+    def _frames(self, source: ItemMedia, span: Span, own: Box | None) -> tuple[list[Still], int]:
         """The distinct frames in order, and the place of the one that `own` is on."""
         count = min(frames_wanted(span, _FRAMES_PER_SECOND), self.most_frames)
         moments = [span[0] + (n + 0.5) * (span[1] - span[0]) / count for n in range(count)]
         moments += [own.seconds] if own else []
-        reel = Reel(source.path, source.digest, _SIDE)
+        reel = FrameSpec(source.path, source.digest, _SIDE)
         fetched = self.workshop.footage.stills(reel, Stretch(source.window, tuple(moments)))
         stills = sorted(set(fetched), key=lambda still: still.seconds)
         return stills, stills.index(fetched[-1])
@@ -109,7 +172,9 @@ class Follower:
         return own if own and area(own.xyxy) < _WHOLE_PICTURE else None
 
 
-def _boxed(draft: Draft, tracks: Sequence[Sequence[Box]], doubts: list[Doubt]) -> Draft:
+def _boxed(
+    draft: EvidenceDraft, tracks: Sequence[Sequence[Box]], doubts: list[Doubt]
+) -> EvidenceDraft:
     """`tracks` has the boxes of each sighting."""
     steps = []
     for number, step in enumerate(draft.steps):

@@ -3,17 +3,16 @@
 import argparse
 from pathlib import Path
 
-from anchor_av.building.probes.mixing import Mixer, probe_voice
-from anchor_av.building.probes.recipes import Recipe
-from anchor_av.building.probes.writing import write_probes
+from anchor_av.building.probes.generate import ProbeSpec, write_probes
+from anchor_av.building.probes.scene import Mixer, probe_voice
 from anchor_av.core.errors import AnchorError
 
 # Items that suit their names, and whose evidence is among five evenly spaced frames.
 RECIPES = (
-    Recipe("colour", 0, 49, seconds=6, name="passing-circle"),
-    Recipe("correction", 0, 5, seconds=6, name="changed-plan"),
-    Recipe("timing", 0, 5, seconds=6, name="this-one"),
-    Recipe("link", 0, 358, seconds=6, name="find-the-star", open_question=True, misleading=True),
+    ProbeSpec("colour", 0, 49, seconds=6, name="passing-circle"),
+    ProbeSpec("correction", 0, 5, seconds=6, name="changed-plan"),
+    ProbeSpec("timing", 0, 5, seconds=6, name="this-one"),
+    ProbeSpec("link", 0, 358, seconds=6, name="find-the-star", open_question=True, misleading=True),
 )
 
 

@@ -1,16 +1,169 @@
 """`anchor synth probe`: any number of clips whose answers and evidence are known exactly."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain
 from pathlib import Path
+from random import Random
 
-from anchor_av.building.probes.mixing import Mixer, probe_voice
-from anchor_av.building.probes.recipes import Recipe
-from anchor_av.building.probes.scene import FPS
-from anchor_av.building.probes.tasks.registry import TASKS
-from anchor_av.building.probes.writing import write_probes
-from anchor_av.building.synthesis import require_some
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+from anchor_av.building.probes.planning import OPTIONS, Probe, ScenePlanner, as_item
+from anchor_av.building.probes.scene import (
+    FPS,
+    SIZE,
+    Colour,
+    Look,
+    Mixer,
+    ProbeScene,
+    Shape,
+    probe_voice,
+)
+from anchor_av.building.probes.tasks import TASKS
+from anchor_av.building.synthesis import Advance, SynthesisJob, fill_folder, require_some
 from anchor_av.building.voices import Voice
 from anchor_av.core.errors import SetupError
+from anchor_av.core.items import Item
+from anchor_av.media.encoding import write_video
+from anchor_av.media.pictures import Pixels
+
+# MERGED The few values from which a probe and its clip can always be made again.
+
+_USUAL_SECONDS = (8, 12)
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    """Item `index` of a task under a seed. Without `seconds`, its length is drawn too.
+
+    With `misleading`, the file opens with a twin of the scene in which another option is right,
+    and the item's segment leaves that out. It exposes a route that shows the whole file.
+    """
+
+    task: str
+    seed: int
+    index: int
+    seconds: float | None = None
+    name: str | None = None
+    open_question: bool = False
+    misleading: bool = False
+
+    @property
+    def group(self) -> str:
+        """Shared by the lengths of one item, which have the same question and answer."""
+        return f"{self.task}-{self.seed}-{self.index:04}"
+
+    @property
+    def id(self) -> str:
+        return self.name or self.group + ("" if self.seconds is None else f"-{self.seconds:g}s")
+
+    @property
+    def file_seconds(self) -> float:
+        return self._scene_seconds * (2 if self.misleading else 1)
+
+    @property
+    def _scene_seconds(self) -> float:
+        return self.seconds or Random(f"{self.group} length").randint(*_USUAL_SECONDS)
+
+    def plan(self) -> Probe:
+        plan, stage = TASKS[self.task].plan, ScenePlanner(self.group, self._scene_seconds)
+        probe = plan(stage)
+        if self.misleading:
+            twin = plan(ScenePlanner(self.group, self._scene_seconds, (stage.right + 1) % OPTIONS))
+            probe = replace(probe, lead_in=twin.scene)
+        return replace(probe, options=()) if self.open_question else probe
+
+    def item(self, mixer: Mixer) -> Item:
+        return as_item(self.plan(), mixer, id=self.id, task=self.task, group=self.group)
+
+
+# MERGED The pictures of a scene.
+
+_PALETTE: dict[Colour, tuple[int, int, int]] = {
+    "red": (224, 40, 44),
+    "yellow": (252, 208, 16),
+    "green": (36, 168, 72),
+    "blue": (32, 100, 228),
+    "purple": (140, 56, 196),
+}
+# Grey, so that no colour named in a question can describe the background.
+_BACKGROUND = 238
+# Pillow draws hard edges, so outlines are drawn this many times larger and then averaged.
+_OVERSAMPLING = 4
+_STAR_WAIST = 0.46
+_CROSS_ARM = 0.37
+
+
+def pictures(scene: ProbeScene) -> Iterator[Pixels]:
+    for shot in scene.shots:
+        for frame in shot.frames:
+            picture = np.full((SIZE[1], SIZE[0], 3), _BACKGROUND, np.uint8)
+            for actor in shot.actors:
+                x, y = actor.corner(frame)
+                picture[y : y + actor.side, x : x + actor.side] = _sprite(actor.look, actor.side)
+            yield picture
+
+
+@cache
+def _sprite(look: Look, side: int) -> Pixels:
+    large = side * _OVERSAMPLING
+    points = _outline(look.shape)
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0) * large
+    sprite = Image.new("RGB", (large, large), (_BACKGROUND,) * 3)
+    ImageDraw.Draw(sprite).polygon(points.ravel().tolist(), fill=_PALETTE[look.colour])
+    return np.array(sprite.reduce(_OVERSAMPLING))
+
+
+def _outline(shape: Shape) -> NDArray[np.float64]:
+    """A shape's corners as rows of x and y, at any scale."""
+    if shape == "cross":
+        arm = _CROSS_ARM
+        quarter = np.array([-arm - 1j, arm - 1j, arm - arm * 1j])
+        corners = np.concatenate([quarter * 1j**turns for turns in range(4)])
+        return np.column_stack([corners.real, corners.imag])
+    count = {"circle": 180, "heart": 180, "square": 4, "triangle": 3, "star": 10}[shape]
+    angles = 2 * np.pi * (np.arange(count) + (0.5 if shape == "square" else 0)) / count
+    if shape == "heart":
+        heights = np.cos(np.outer(angles, [1, 2, 3, 4])) @ [-13, 5, 2, 1]
+        return np.column_stack([np.sin(angles) ** 3, heights])
+    radii = np.resize([1.0, _STAR_WAIST if shape == "star" else 1.0], count)
+    return np.column_stack([radii * np.sin(angles), -radii * np.cos(angles)])
+
+
+# MERGED Writing probes into a folder.
+
+
+def write_probes(recipes: Sequence[ProbeSpec], mixer: Mixer, folder: Path) -> Path:
+    """Write a clip for each recipe and `items.jsonl`, and return its path."""
+    orders = [
+        SynthesisJob(
+            recipe.id,
+            f"{recipe.id}.mp4",
+            partial(recipe.item, mixer),
+            partial(_write_clip, recipe, mixer),
+            steps=math.ceil(recipe.file_seconds),
+        )
+        for recipe in recipes
+    ]
+    return fill_folder(folder, lambda: orders, "Seconds of video")
+
+
+def _write_clip(recipe: ProbeSpec, mixer: Mixer, path: Path, advance: Advance) -> None:
+    probe = recipe.plan()
+    scenes = [probe.scene] if probe.lead_in is None else [probe.lead_in, probe.scene]
+
+    def frames() -> Iterator[Pixels]:
+        for number, picture in enumerate(chain.from_iterable(map(pictures, scenes))):
+            if number % FPS == 0:
+                advance()
+            yield picture
+
+    write_video(path, frames(), fps=FPS, sound=chain.from_iterable(map(mixer.track, scenes)))
+
 
 # Four options need four shots that each hold a sentence.
 SHORTEST_SECONDS = 6
@@ -52,7 +205,7 @@ def synth_probe(
         seconds = round(seconds * FPS) / FPS
     voice = _voice() if any(TASKS[name].spoken for name in names) else None
     turns = (divmod(number, len(names)) for number in range(count))
-    recipes = [Recipe(names[turn], seed, index, seconds) for index, turn in turns]
+    recipes = [ProbeSpec(names[turn], seed, index, seconds) for index, turn in turns]
     return write_probes(recipes, Mixer(voice), Path(out))
 
 

@@ -3,10 +3,17 @@
 Time is counted in frames and place in pixels, so that nothing is rounded on the way to the file.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
+
+from anchor_av.building.sounds import effect, trimmed
+from anchor_av.building.voices import LJSPEECH, Voice, piper_voice
+from anchor_av.core.errors import SetupError
 from anchor_av.core.geometry import Size
+from anchor_av.media.sound import SAMPLE_RATE, Samples
 
 FPS = 10
 SIZE: Size = (512, 384)
@@ -35,7 +42,7 @@ class Look:
 
 
 @dataclass(frozen=True, slots=True)
-class Actor:
+class MovingShape:
     """A shape that fills a square from edge to edge.
 
     Its top left corner is at `origin` until the first frame of `moving`, takes one `step` a frame
@@ -58,11 +65,11 @@ class Shot:
     """The actors that are on screen between two cuts. They never touch."""
 
     frames: range
-    actors: tuple[Actor, ...]
+    actors: tuple[MovingShape, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Sound:
+class SoundEvent:
     """A sentence, or an effect by its name, that begins with the first of `frames`.
 
     It ends within them, at a time that is known only once it has been made.
@@ -74,12 +81,66 @@ class Sound:
 
 
 @dataclass(frozen=True)
-class Scene:
+class ProbeScene:
     """Shots that follow each other from frame 0, and sounds in order that do not overlap."""
 
     shots: tuple[Shot, ...]
-    sounds: tuple[Sound, ...]
+    sounds: tuple[SoundEvent, ...]
 
     @property
     def frames(self) -> int:
         return self.shots[-1].frames.stop
+
+
+# MERGED The sound track of a scene.
+
+SAMPLES_PER_FRAME = SAMPLE_RATE // FPS
+# The RMS level of every sound, so that none stands out. It leaves room for the peaks of speech.
+_LEVEL = 0.07
+# A little brisk, so that the longest sentence fits its slot with time to spare.
+_LENGTH_SCALE = 0.88
+
+
+def probe_voice() -> Voice:
+    return piper_voice(LJSPEECH, _LENGTH_SCALE)
+
+
+class Mixer:
+    """Makes each sentence and effect once. Scenes without speech need no `voice`."""
+
+    def __init__(self, voice: Voice | None) -> None:
+        self._voice = voice
+        self._made: dict[str, Samples] = {}
+
+    def samples(self, sound: SoundEvent) -> Samples:
+        """A sound from its first audible moment to its last."""
+        if sound.text not in self._made:
+            samples = self._speak(sound.text) if sound.spoken else effect(sound.text)
+            self._made[sound.text] = samples * (_LEVEL / float(samples.std()))
+        samples = self._made[sound.text]
+        if len(samples) > len(sound.frames) * SAMPLES_PER_FRAME:
+            raise _unfit(
+                f'takes {len(samples) / SAMPLE_RATE:g} s to say "{sound.text}", '
+                f"and there is room for {len(sound.frames) / FPS:g} s"
+            )
+        return samples
+
+    def track(self, scene: ProbeScene) -> Iterator[Samples]:
+        """The whole length of the scene, in short pieces."""
+        position = 0
+        for sound in scene.sounds:
+            start, samples = sound.frames.start * SAMPLES_PER_FRAME, self.samples(sound)
+            yield np.zeros(start - position, np.float32)
+            yield samples
+            position = start + len(samples)
+        yield np.zeros(scene.frames * SAMPLES_PER_FRAME - position, np.float32)
+
+    def _speak(self, text: str) -> Samples:
+        assert self._voice is not None
+        if not len(samples := trimmed(self._voice(text))):
+            raise _unfit(f'made no sound for "{text}"')
+        return samples
+
+
+def _unfit(fault: str) -> SetupError:
+    return SetupError(f"The voice {fault}. Install the piper-tts that constraints.txt names.")

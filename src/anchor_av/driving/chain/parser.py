@@ -3,16 +3,76 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from anchor_av.core.geometry import Point, Size
-from anchor_av.core.thinking import split_thinking
-from anchor_av.driving.chain.escaping import tidy, unescape
-from anchor_av.driving.chain.points import read_point
-from anchor_av.driving.chain.tags import BLOCK, BLOCK_FIELDS, Field, find_fields
+from anchor_av.driving.chain.prompt import read_point
+from anchor_av.driving.chain.target import tidy, unescape
+from anchor_av.driving.motion import WAYPOINTS
 from anchor_av.driving.records import Chain, Sighting, Style
 from anchor_av.driving.vocabulary import ATTRIBUTES, CONTEXT, EVENTS, fine_type, spelled, words
-from anchor_av.driving.waypoints import WAYPOINTS
+from anchor_av.parsing.markup import split_thinking
+
+# MERGED Finds the chain's tags in a reply, in one pass, however they are nested or left open.
+
+BLOCK = "obj"
+BLOCK_FIELDS = ("point", "rank", "location", "intention", "state", "content", "implication")
+_FRAME_FIELDS = (
+    "ego_state", "context", "events", "has_objects", "n_objects", "reason", "final_plan", "motion",
+    "traj",
+)  # fmt: skip
+_TAG = re.compile(
+    rf"<\s*+(?P<closes>/?)\s*+(?P<name>{'|'.join([*_FRAME_FIELDS, *BLOCK_FIELDS, BLOCK])})\b"
+    r"(?P<rest>[^<>]*+)>",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+class TaggedField(NamedTuple):
+    """What one tag holds. The edges of a block are fields too, named `obj` and `/obj`."""
+
+    name: str
+    text: str
+    # Whether it had its own closing tag.
+    closed: bool
+
+
+def find_fields(text: str) -> Iterator[TaggedField]:
+    """A closed field holds all up to its closing tag, other tags included, as text.
+
+    One left open ends at the next tag. If there is none the reply was cut off within it, and only
+    a trajectory is kept, since its brackets show which pairs are whole.
+    """
+    tags = list(_TAG.finditer(text))
+    namesakes = _next_of_same_name(tags)
+    index = 0
+    while index < len(tags):
+        tag, partner = tags[index], namesakes[index]
+        name = tag["name"].lower()
+        index += 1
+        if name == BLOCK:
+            yield TaggedField(tag["closes"] + name, tag["rest"], closed=False)
+        elif tag["closes"]:
+            continue
+        elif partner is not None and tags[partner]["closes"]:
+            yield TaggedField(name, text[tag.end() : tags[partner].start()], closed=True)
+            index = partner + 1
+        elif index < len(tags):
+            yield TaggedField(name, text[tag.end() : tags[index].start()], closed=False)
+        elif name == "traj":
+            yield TaggedField(name, text[tag.end() :], closed=False)
+
+
+def _next_of_same_name(tags: list[re.Match[str]]) -> list[int | None]:
+    following: list[int | None] = [None] * len(tags)
+    latest: dict[str, int] = {}
+    for index, tag in enumerate(tags):
+        name = tag["name"].lower()
+        if name in latest:
+            following[latest[name]] = index
+        latest[name] = index
+    return following
+
 
 MOST_SIGHTINGS = 100
 # No vehicle covers this in 5 s, and no picture is this wide.
@@ -58,16 +118,16 @@ def parse_chain(text: str, style: Style, size: Size) -> Chain:
 
 
 def _first(
-    fields: Iterable[Field], name: str, read: Callable[[str], _Value | None]
+    fields: Iterable[TaggedField], name: str, read: Callable[[str], _Value | None]
 ) -> _Value | None:
     # An open tag may only be a mention in a preamble, so closed ones go first.
     named = sorted((field for field in fields if field.name == name), key=lambda f: not f.closed)
     return next((value for field in named if (value := read(field.text)) is not None), None)
 
 
-def _blocks(fields: Iterable[Field]) -> Iterator[list[Field]]:
+def _blocks(fields: Iterable[TaggedField]) -> Iterator[list[TaggedField]]:
     """Each closed `<obj>` block: its opening tag, then its fields."""
-    block: list[Field] = []
+    block: list[TaggedField] = []
     opened: set[str] = set()
     listed = False
     for field in fields:
@@ -84,7 +144,7 @@ def _blocks(fields: Iterable[Field]) -> Iterator[list[Field]]:
             opened.add(field.name)
 
 
-def _sighting(block: list[Field], style: Style, size: Size) -> Sighting:
+def _sighting(block: list[TaggedField], style: Style, size: Size) -> Sighting:
     named = _TYPE.search(block[0].text)
     point = _first(block, "point", lambda said: _point(said, style))
     return Sighting(

@@ -1,5 +1,6 @@
 """The chain that a frame's labels make, and its text, cut where the training weight changes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -7,19 +8,46 @@ from typing import Literal
 import numpy as np
 
 from anchor_av.core.geometry import Point, Size
-from anchor_av.driving.chain.escaping import escape, tidy
-from anchor_av.driving.chain.points import write_point
-from anchor_av.driving.elements import by_rank, mask_pixels
-from anchor_av.driving.motion import ego_state, motion_of
+from anchor_av.driving.chain.prompt import write_point
+from anchor_av.driving.data.masks import by_rank, mask_pixels
+from anchor_av.driving.motion import ego_state, motion_of, waypoints_of, written
 from anchor_av.driving.records import Annotation, Chain, Element, Sample, Sighting, Style
 from anchor_av.driving.vocabulary import ATTRIBUTES, CONTEXT, UNKNOWN, attributes_of, fine_type
-from anchor_av.driving.waypoints import waypoints_of, written
+
+# MERGED Keeps a label's text from being read as a tag or a separator. Ordinary text is left alone.
+
+_NAMED = {"lt": "<", "gt": ">", "amp": "&"}
+_LOOKS_ESCAPED = re.compile(r"&(?=lt|gt|amp|#)")
+# The last semicolon of a context value is stripped as a separator, so it may be missing.
+_ENTITY = re.compile(r"&(?:(lt|gt|amp)|#([0-9]{1,4}))(?:;|\Z)")
+# Some models open their thinking with this in place of `<`.
+_OTHER_BRACKET = "◁"
+
+
+def tidy(text: str | None) -> str | None:
+    """On one line, or None if nothing is left."""
+    return " ".join((text or "").split()) or None
+
+
+def escape(text: str, separators: str = "") -> str:
+    """
+    >>> escape("gap < 2 m & closing")
+    'gap &lt; 2 m & closing'
+    """
+    table = {ord(mark): f"&#{ord(mark)};" for mark in separators + _OTHER_BRACKET}
+    table[ord("<")] = "&lt;"
+    return "&amp;".join(piece.translate(table) for piece in _LOOKS_ESCAPED.split(text))
+
+
+def unescape(text: str) -> str:
+    return _ENTITY.sub(lambda found: _NAMED[found[1]] if found[1] else chr(int(found[2])), text)
+
 
 Part = Literal["drive", "perceive", "attribute"]
 
 
 @dataclass(frozen=True)
-class Segment:
+class TargetPart:
     """A stretch of the target that has one weight."""
 
     text: str
@@ -48,7 +76,7 @@ def reference_chain(sample: Sample, rng: np.random.Generator | None = None) -> C
     return driven.model_copy(update=_labelled(sample.annotation, rng))
 
 
-def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> list[Segment]:
+def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> list[TargetPart]:
     """Pieces whose texts join to the target. A field that is None is left out with its tags.
 
     `perceive` is the target of Stage I. `attribute` answers a question about the first sighting.
@@ -56,7 +84,7 @@ def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> li
     if part == "attribute":
         return list(_sighting(chain.sightings[0], style, size, explained=False))
     reasons, drives = style.chain != "trajectory", part == "drive"
-    found: list[Segment] = []
+    found: list[TargetPart] = []
     if reasons and drives:
         found += _text("ego_state", chain.ego_state)
     if reasons:
@@ -108,50 +136,52 @@ def _point(element: Element, rng: np.random.Generator | None) -> Point:
     return float(x), float(y)
 
 
-def _tagged(tag: str, inside: Segment) -> list[Segment]:
-    return [Segment(f"<{tag}>", "struct"), inside, Segment(f"</{tag}>", "struct")]
+def _tagged(tag: str, inside: TargetPart) -> list[TargetPart]:
+    return [TargetPart(f"<{tag}>", "struct"), inside, TargetPart(f"</{tag}>", "struct")]
 
 
-def _text(tag: str, value: str | None) -> list[Segment]:
-    return _tagged(tag, Segment(escape(value), tag, value)) if value else []
+def _text(tag: str, value: str | None) -> list[TargetPart]:
+    return _tagged(tag, TargetPart(escape(value), tag, value)) if value else []
 
 
-def _scene(chain: Chain) -> Iterator[Segment]:
+def _scene(chain: Chain) -> Iterator[TargetPart]:
     if chain.context:
         pairs = (f"{name}={escape(value, ';,|=:')}" for name, value in chain.context.items())
-        yield from _tagged("context", Segment(";".join(pairs), "context"))
+        yield from _tagged("context", TargetPart(";".join(pairs), "context"))
     if chain.events is not None:
         names = ",".join(escape(name, ",;") for name in chain.events)
-        yield from _tagged("events", Segment(names or "none", "events"))
+        yield from _tagged("events", TargetPart(names or "none", "events"))
 
 
-def _sightings(chain: Chain, style: Style, size: Size, *, explained: bool) -> Iterator[Segment]:
+def _sightings(chain: Chain, style: Style, size: Size, *, explained: bool) -> Iterator[TargetPart]:
     if chain.has_objects is not None:
-        yield from _tagged("has_objects", Segment("yes" if chain.has_objects else "no", "presence"))
+        yield from _tagged(
+            "has_objects", TargetPart("yes" if chain.has_objects else "no", "presence")
+        )
     for sighting in chain.sightings:
         yield from _sighting(sighting, style, size, explained=explained)
     if chain.count is not None:
-        yield from _tagged("n_objects", Segment(str(chain.count), "count"))
+        yield from _tagged("n_objects", TargetPart(str(chain.count), "count"))
 
 
-def _sighting(seen: Sighting, style: Style, size: Size, *, explained: bool) -> Iterator[Segment]:
-    yield Segment("<obj type=", "obj_open")
-    yield Segment(fine_type(seen.type), "type")
-    yield Segment(">", "struct")
+def _sighting(seen: Sighting, style: Style, size: Size, *, explained: bool) -> Iterator[TargetPart]:
+    yield TargetPart("<obj type=", "obj_open")
+    yield TargetPart(fine_type(seen.type), "type")
+    yield TargetPart(">", "struct")
     if seen.point is not None:
-        yield from _tagged("point", Segment(write_point(seen.point, style, size), "point"))
+        yield from _tagged("point", TargetPart(write_point(seen.point, style, size), "point"))
     if seen.rank is not None:
-        yield from _tagged("rank", Segment(str(seen.rank), "rank"))
+        yield from _tagged("rank", TargetPart(str(seen.rank), "rank"))
     for name in ATTRIBUTES:
         yield from _text(name, getattr(seen, name))
     if explained:
         yield from _text("implication", seen.implication)
-    yield Segment("</obj>", "struct")
+    yield TargetPart("</obj>", "struct")
 
 
-def _trajectory(waypoints: tuple[Point, ...]) -> Iterator[Segment]:
-    yield Segment("<traj>", "struct", in_trajectory=True)
+def _trajectory(waypoints: tuple[Point, ...]) -> Iterator[TargetPart]:
+    yield TargetPart("<traj>", "struct", in_trajectory=True)
     for index, point in enumerate(waypoints):
         text = (", " if index else "") + written([point])
-        yield Segment(text, "traj", waypoint=index, in_trajectory=True)
-    yield Segment("</traj>", "struct", in_trajectory=True)
+        yield TargetPart(text, "traj", waypoint=index, in_trajectory=True)
+    yield TargetPart("</traj>", "struct", in_trajectory=True)

@@ -1,17 +1,224 @@
 """`anchor drive check`: every problem of a data set, and its statistics."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from anchor_av.core.errors import Problem, SetupError
-from anchor_av.driving.data.census import Census
-from anchor_av.driving.data.doubts import doubts
-from anchor_av.driving.data.folders import find_frames, stream_samples
+from anchor_av.core.geometry import Size
+from anchor_av.driving import vocabulary
+from anchor_av.driving.data.folders import stream_samples
+from anchor_av.driving.data.layout import ANNOTATION_FILE, find_frames
 from anchor_av.driving.data.workers import in_order, process_count
-from anchor_av.formats.files.atomic import replacing
+from anchor_av.driving.motion import motion_class, speeds
+from anchor_av.driving.plans import consistency, parse_plan
+from anchor_av.driving.records import MAX_ELEMENTS, Annotation, DrivingFrame, Element, Sample
+from anchor_av.formats.files.text import replacing, unreadable
+from anchor_av.formats.values import shown
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Table
+from anchor_av.reporting.tables import Cell, Table, written
+from anchor_av.scoring.conciseness import count_tokens
+
+# MERGED The statistics of a data set, counted a frame at a time.
+
+_ABSENT = "(none)"
+_MOST_VALUES = 25
+# Each line of the overview, and the line that it is a share of.
+_OVERVIEW = {
+    "Frames": None,
+    "With a future": "Frames",
+    "With rated trajectories": "Frames",
+    "Annotated": "Frames",
+    "With elements": "Annotated",
+    "With a rationale": "Annotated",
+    "With a repaired plan": "Annotated",
+    "With a flag": "Annotated",
+    "With a plan that can be checked": "Annotated",
+    "Plans at odds with the motion": "With a plan that can be checked",
+    "Elements": None,
+    "With a mask": "Elements",
+    "With an implication": "Elements",
+}
+# By table: its title, its fields, and the line of the overview that they are shares of.
+_BREAKDOWNS = {
+    "driving": ("Driving", ("intent", "motion", "cluster", "panorama"), "Frames"),
+    "context": ("Context and events", (*vocabulary.CONTEXT, "event"), "Annotated"),
+    "decisions": ("Decisions", ("elements", "plan speed", "plan path", "labelled by"), "Annotated"),
+    "elements": (
+        "Elements",
+        ("category", "type", "rank", "direction", "state", "content"),
+        "Elements",
+    ),
+}
+
+
+@dataclass
+class Census:
+    scenes: set[str] = field(default_factory=set)
+    totals: Counter[str] = field(default_factory=Counter)
+    tokens: Counter[str] = field(default_factory=Counter)
+    values: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def count(self, sample: Sample) -> None:
+        frame = sample.frame
+        self.scenes.add(frame.scene_id)
+        self._tally(
+            {
+                "Frames": True,
+                "With a future": frame.future.pos_x,
+                "With rated trajectories": frame.rated,
+            }
+        )
+        size = "{} x {}".format(*sample.size)
+        self._note(
+            {
+                "intent": frame.intent,
+                "motion": motion_class(frame),
+                "cluster": frame.cluster,
+                "panorama": size,
+            }
+        )
+        if sample.annotation:
+            self._count_annotation(sample.annotation, frame)
+
+    def add(self, other: "Census") -> None:
+        self.scenes |= other.scenes
+        self.totals += other.totals
+        self.tokens += other.tokens
+        for name, counts in other.values.items():
+            self.values[name] += counts
+
+    def tables(self) -> Iterator[Table]:
+        totals = self.totals
+        rows: list[list[Cell]] = [["Scenes", len(self.scenes), "", "", ""]]
+        for name, whole in _OVERVIEW.items():
+            share = _share(totals[name], totals[whole]) if whole else ""
+            mean = f"{self.tokens[name] / totals[name]:.1f}" if self.tokens[name] else ""
+            rows.append([name, totals[name], share, totals[whole] if whole else "", mean])
+        columns = ["What", "Count", "Share", "Out of", "Mean tokens"]
+        yield Table("overview", "Data set", columns, rows, 1, ["Tokens are those of cl100k_base."])
+        for name, (title, fields, whole) in _BREAKDOWNS.items():
+            if totals[whole]:
+                rows = [row for one in fields for row in self._rows(one, totals[whole])]
+                yield Table(name, title, ["Field", "Value", "Count", "Share"], rows, 2)
+
+    def _rows(self, name: str, whole: int) -> Iterator[list[Cell]]:
+        ranked = sorted(self.values[name].items(), key=lambda pair: (-pair[1], pair[0]))
+        if rest := ranked[_MOST_VALUES:]:
+            ranked[_MOST_VALUES:] = [(f"({len(rest)} more)", sum(count for _, count in rest))]
+        return ([name, value, count, _share(count, whole)] for value, count in ranked)
+
+    def _count_annotation(self, annotation: Annotation, frame: DrivingFrame) -> None:
+        checked, plan = (
+            consistency(annotation.plan, frame),
+            parse_plan(annotation.plan, speeds(frame).v0),
+        )
+        self._tally(
+            {
+                "Annotated": True,
+                "With elements": annotation.elements,
+                "With a rationale": annotation.reason,
+                "With a repaired plan": annotation.plan_repaired,
+                "With a flag": annotation.flags,
+                "With a plan that can be checked": checked,
+                "Plans at odds with the motion": checked and not checked.agrees,
+            }
+        )
+        self.tokens["With a rationale"] += count_tokens(annotation.reason or "")
+        self._note(
+            {dimension: annotation.context.get(dimension) for dimension in vocabulary.CONTEXT}
+        )
+        self._note({"plan speed": plan.speed, "plan path": plan.lateral})
+        self._note({"elements": len(annotation.elements), "labelled by": annotation.labelled_by})
+        self.values["event"].update(annotation.events or [_ABSENT])
+        for element in annotation.elements:
+            self._count_element(element)
+
+    def _count_element(self, element: Element) -> None:
+        self._tally(
+            {
+                "Elements": True,
+                "With a mask": element.mask,
+                "With an implication": element.implication,
+            }
+        )
+        self.tokens["With an implication"] += count_tokens(element.implication or "")
+        self._note(
+            {
+                "category": element.category,
+                "type": vocabulary.fine_type(element.type),
+                "rank": element.rank,
+                "direction": vocabulary.direction_of(element.location),
+                "state": element.state and vocabulary.behaviour_label(element.state),
+                "content": element.content and vocabulary.content_label(element.content),
+            }
+        )
+
+    def _tally(self, facts: dict[str, object]) -> None:
+        self.totals.update(name for name, holds in facts.items() if holds)
+
+    def _note(self, values: dict[str, object]) -> None:
+        for name, value in values.items():
+            self.values[name][_ABSENT if value is None else str(value)] += 1
+
+
+def _share(count: int, whole: int) -> Cell:
+    return written(count / whole, "percent") if whole else None
+
+
+# MERGED What is odd about a frame that can be read all the same.
+
+_PNG_START, _PNG_END = b"\x89PNG", b"IEND"
+_TAIL_BYTES = 1024
+_EDGE_PIXELS = 2
+
+
+def doubts(sample: Sample) -> Iterator[Problem]:
+    yield from _picture_faults(sample)
+    if sample.annotation:
+        file = str(sample.picture.with_name(ANNOTATION_FILE))
+        for message in _about_annotation(sample.annotation, sample.size):
+            yield Problem(file, None, message, "warning")
+
+
+def _picture_faults(sample: Sample) -> Iterator[Problem]:
+    """Only the ends are read: the real data set's pictures take a terabyte."""
+    try:
+        with sample.picture.open("rb") as file:
+            start = file.read(len(_PNG_START))
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            if start == _PNG_START and _PNG_END not in file.read():
+                message = "is cut short. Remove it, and import the frame again."
+                yield Problem(str(sample.picture), None, message, "media")
+    except OSError as error:
+        yield from unreadable(sample.picture, error).problems
+
+
+def _about_annotation(annotation: Annotation, size: Size) -> Iterator[str]:
+    for dimension, value in annotation.context.items():
+        known = vocabulary.CONTEXT[dimension]
+        if dimension != "scenario" and vocabulary.spelled(value, known) not in known:
+            yield f"the {dimension} is {shown(value)}, which is none of: {', '.join(known)}."
+    if len(annotation.elements) > MAX_ELEMENTS:
+        yield f"has {len(annotation.elements)} elements. A frame has at most {MAX_ELEMENTS}."
+    for number, element in enumerate(annotation.elements, 1):
+        yield from (f"element {number} {doubt}" for doubt in _about_element(element, size))
+
+
+def _about_element(element: Element, size: Size) -> Iterator[str]:
+    if vocabulary.spelled(element.type, vocabulary.TYPES) not in vocabulary.TYPES:
+        yield f"has the type {shown(element.type)}, which counts as Other."
+    expected = vocabulary.category_of(element.type)
+    if element.category not in ((expected,) if expected else vocabulary.CATEGORIES):
+        yield f"has the category {shown(element.category)}, which has no {shown(element.type)}."
+    x, y, width, height = element.box
+    if not (width and height):
+        yield "is only a click. Give it a box with `anchor drive annotate --segmenter`."
+    if max(-x, -y, x + width - size[0], y + height - size[1]) > _EDGE_PIXELS:
+        yield f"has a box that leaves the panorama of {size[0]} x {size[1]} pixels."
+
 
 _FRAMES_A_JOB = 500
 _FRAMES_A_PROCESS = 3000
@@ -19,7 +226,7 @@ _PROBLEMS_ON_PAGE = 500
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedFrames:
     problems: tuple[Problem, ...]
     # The statistics of the frames that can be read. It is complete if there are only warnings.
     report: Report
@@ -27,7 +234,7 @@ class Checked:
 
 def check(
     root: str | Path, *, out: str | Path | None = None, workers: int | None = None
-) -> Checked:
+) -> CheckedFrames:
     """Read every frame folder under `root`. Nothing in it is changed.
 
     Args:
@@ -59,7 +266,7 @@ def check(
     )
     if out:
         _write_page(Path(out), report, problems, Path(root))
-    return Checked(tuple(problems), report)
+    return CheckedFrames(tuple(problems), report)
 
 
 def _survey(folders: Sequence[Path]) -> tuple[Census, list[Problem]]:

@@ -1,17 +1,29 @@
 """Frame folders: reading and writing samples."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.geometry import Size
-from anchor_av.driving.data import overlays
-from anchor_av.driving.data.annotation_files import annotation_document, annotation_from
-from anchor_av.driving.data.documents import FieldError, read_document, write_document
-from anchor_av.driving.data.frame_files import frame_document, frame_from
+from anchor_av.driving.data.annotations import annotation_document, annotation_from
+from anchor_av.driving.data.documents import (
+    FieldError,
+    Fields,
+    encode,
+    read_document,
+    spelled,
+    words,
+    write_document,
+)
+from anchor_av.driving.data.frames import frame_document, frame_from
 from anchor_av.driving.data.layout import (
     ANNOTATION_FILE,
     FRAME_FILE,
@@ -21,28 +33,93 @@ from anchor_av.driving.data.layout import (
     root_of,
 )
 from anchor_av.driving.data.mask_files import mask_document, with_masks
-from anchor_av.driving.records import Annotation, Frame, Sample
+from anchor_av.driving.data.panorama import Picture
+from anchor_av.driving.records import Annotation, DrivingFrame, Sample
 from anchor_av.formats.files.text import unusable
 
-__all__ = [
-    "find_frames",
-    "read_frame",
-    "read_sample",
-    "read_samples",
-    "stream_samples",
-    "write_annotation",
-    "write_frame",
-]
+# MERGED The files at a data set's root that add to its frames: clusters and repaired plans.
+
+CLUSTER_FILE = "val_sequence_name_to_scenario_cluster.json"
+REPAIR_FILE = "plan_repair.json"
 
 
-def read_frame(folder: Path, problems: list[Problem] | None = None) -> Frame:
+def clusters(folder: Path) -> Mapping[str, str]:
+    """Each scene's cluster, by the cluster file in a folder. Empty if it has none."""
+    return _entries(folder / CLUSTER_FILE, _cluster)
+
+
+def add_clusters(folder: Path, more: Mapping[str, str]) -> None:
+    """Add scenes to a folder's cluster file. A scene that it has already is left as it is."""
+    path = folder / CLUSTER_FILE
+    known = read_document(path, []) if path.exists() else {}
+    if new := {scene: {"scenario_cluster": c} for scene, c in more.items() if scene not in known}:
+        write_document(path, known | new)
+
+
+def add_repairs(root: Path, more: Mapping[str, Fields]) -> None:
+    """Add entries, by frame name, to a data set's repairs. Each replaces that frame's last."""
+    path = root / REPAIR_FILE
+    known = read_document(path, []) if path.exists() else {}
+    write_document(path, {k: v for k, v in known.items() if _last_part(k) not in more} | dict(more))
+
+
+def repaired(
+    annotation: Annotation, root: Path, name: str, warn: Callable[[str], None]
+) -> Annotation:
+    """The annotation with the plan that the overlay has for the frame, if it has one."""
+    plan, original = _entries(root / REPAIR_FILE, _repair).get(name, (None, None))
+    if plan is None:
+        return annotation
+    if original is not None and annotation.plan not in (original, plan):
+        warn(f"the plan was edited after {REPAIR_FILE} was made, so its repair is not applied.")
+        return annotation
+    return annotation.model_copy(update={"plan": plan, "plan_repaired": True})
+
+
+def _cluster(value: Any, scene: str) -> str | None:
+    if isinstance(value, dict):
+        value = spelled(value, scene, ["scenario_cluster"]).get("scenario_cluster")
+    if (name := words(value, scene)) is None:
+        raise FieldError(f'`{scene}` has no cluster. Write {{"scenario_cluster": "NAME"}}.')
+    return name
+
+
+def _repair(value: Any, folder: str) -> tuple[str, str | None]:
+    fields = spelled(value, folder, ("final_plan", "orig_plan"))
+    if (plan := words(fields.get("final_plan"), f"{folder}.final_plan")) is None:
+        raise FieldError(f"`{folder}` has no `final_plan`. Add one, or remove the entry.")
+    return plan, words(fields.get("orig_plan"), f"{folder}.orig_plan")
+
+
+def _last_part(key: str) -> str:
+    return re.split(r"[/\\]", key.strip().rstrip("/\\"))[-1]
+
+
+def _entries(path: Path, read: Callable[[Any, str], Any]) -> Fields:
+    try:
+        status = path.stat()
+    except OSError:
+        return {}
+    return _read_once(path, (status.st_ino, status.st_mtime_ns, status.st_size), read)
+
+
+@lru_cache(maxsize=8)
+def _read_once(path: Path, _edition: object, read: Callable[[Any, str], Any]) -> Fields:
+    """By the last part of each key, since a folder's path is that of another machine."""
+    try:
+        return {_last_part(key): read(value, key) for key, value in read_document(path, []).items()}
+    except FieldError as error:
+        raise unusable(path, str(error)) from error
+
+
+def read_frame(folder: Path, problems: list[Problem] | None = None) -> DrivingFrame:
     """What the vehicle logged, with its scene's cluster. Raises `DataError`."""
     path, problems = folder / FRAME_FILE, [] if problems is None else problems
     with _reading(path, problems) as warn:
         frame = frame_from(read_document(path, problems))
         if frame.name != folder.absolute().name:
             warn(f"this is frame {frame.name}, but its folder has another name.")
-    cluster = overlays.clusters(root_of(folder)).get(frame.scene_id)
+    cluster = clusters(root_of(folder)).get(frame.scene_id)
     return frame.model_copy(update={"cluster": cluster}) if cluster else frame
 
 
@@ -76,7 +153,7 @@ def read_samples(root: Path) -> tuple[list[Sample], list[Problem]]:
     return list(stream_samples(find_frames(root, problems), problems)), problems
 
 
-def write_frame(folder: Path, frame: Frame) -> None:
+def write_frame(folder: Path, frame: DrivingFrame) -> None:
     write_document(folder / FRAME_FILE, frame_document(frame))
 
 
@@ -93,7 +170,7 @@ def write_annotation(folder: Path, annotation: Annotation, size: Size) -> None:
 
 
 def _read_annotation(
-    folder: Path, frame: Frame, size: Size, problems: list[Problem]
+    folder: Path, frame: DrivingFrame, size: Size, problems: list[Problem]
 ) -> Annotation | None:
     path, masks = folder / ANNOTATION_FILE, folder / MASK_FILE
     if not path.exists():
@@ -103,7 +180,7 @@ def _read_annotation(
         return None
     with _reading(path, problems) as warn:
         annotation = annotation_from(read_document(path, problems), warn)
-        annotation = overlays.repaired(annotation, root_of(folder), frame.name, warn)
+        annotation = repaired(annotation, root_of(folder), frame.name, warn)
     if not masks.exists():
         return annotation
     with _reading(masks, problems) as warn:
@@ -129,3 +206,47 @@ def _reading(path: Path, problems: list[Problem]) -> Iterator[Callable[[str], No
         yield lambda message: problems.append(Problem(str(path), None, message, "warning"))
     except FieldError as error:
         raise unusable(path, str(error)) from error
+
+
+# MERGED Filling new frame folders out of sight, so that a folder is whole or absent.
+
+
+@contextmanager
+def writing_into(folder: Path) -> Iterator[None]:
+    """Creates the folder, and turns a failure to write into a `DataError`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        message = f"frames cannot be written here ({reason}). Choose another folder."
+        raise unusable(folder, message) from error
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """An empty folder that becomes `folder` if the block ends well."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    hidden = Path(tempfile.mkdtemp(prefix=".anchor-", dir=folder.parent))
+    try:
+        # The temporary folder itself is private to its owner.
+        (hidden / folder.name).mkdir()
+        yield hidden / folder.name
+        (hidden / folder.name).rename(folder)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def fill(
+    draft: Path, frame: DrivingFrame, panorama: Picture, annotation: Annotation | None = None
+) -> None:
+    import cv2
+
+    draft.mkdir(exist_ok=True)
+    _, png = cv2.imencode(".png", cv2.cvtColor(panorama, cv2.COLOR_RGB2BGR))
+    (draft / PICTURE_FILE).write_bytes(png.tobytes())
+    (draft / FRAME_FILE).write_bytes(encode(frame_document(frame)))
+    if annotation:
+        (draft / ANNOTATION_FILE).write_bytes(encode(annotation_document(annotation)))
+        if annotation.elements:
+            (draft / MASK_FILE).write_bytes(encode(mask_document(annotation)))

@@ -14,9 +14,14 @@ from filelock import FileLock, Timeout
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import Problem, SetupError
-from anchor_av.driving.data import overlays
-from anchor_av.driving.data.documents import Fields, listed, read_document, write_document
-from anchor_av.driving.data.drafts import writing_into
+from anchor_av.driving.data import folders
+from anchor_av.driving.data.documents import (
+    Fields,
+    listed,
+    read_document,
+    write_document,
+)
+from anchor_av.driving.data.folders import writing_into
 from anchor_av.driving.data.layout import (
     PARTITION,
     RATED_FOLDER,
@@ -65,7 +70,7 @@ def import_records(
 
     shards, root = _shards(records), Path(out)
     processes = process_count(workers, sum(s.stat().st_size for s in shards) // _BYTES_A_PROCESS)
-    clusters = [overlays.clusters(folder) for folder in dict.fromkeys(s.parent for s in shards)]
+    clusters = [folders.clusters(folder) for folder in dict.fromkeys(s.parent for s in shards)]
     with writing_into(root), _alone_in(root):
         shelf = _Shelf(root)
         homes = {scene: str(home) for scene, home in shelf.homes.items()}
@@ -83,7 +88,7 @@ def import_records(
         finished = list(in_order("Smoothing intents", finish_scene, scenes, processes))
         problems += [problem for _, found in finished for problem in found]
         _index_rated(root, [entry for entries, _ in finished for entry in entries])
-        overlays.add_clusters(
+        folders.add_clusters(
             root, {s: known[s] for known in clusters for s in shelf.scenes if s in known}
         )
     return Imported(len(scenes), shelf.written, len(shelf.names) - shelf.written, tuple(problems))

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from anchor_av.core.geometry import Size
-from anchor_av.driving.data.annotation_files import MASK_EXTRA, class_names, read_box
+from anchor_av.driving.data.annotations import MASK_EXTRA, class_names, read_box
 from anchor_av.driving.data.documents import FieldError, Fields, listed, numbers, spelled
 from anchor_av.driving.data.masks import box_of
-from anchor_av.driving.records import Annotation, Element, Mask, Xywh
+from anchor_av.driving.records import Annotation, Element, ElementMask, Xywh
 
 _KEYS = ("categories", "annotations")
 _ENTRY_KEYS = ("bbox", "category_id", "label", "segmentation")
@@ -79,7 +79,7 @@ def _categories(known: Sequence[Any], elements: Sequence[Element]) -> list[Field
     return categories
 
 
-def _mask(entry: Fields, where: str, size: Size) -> Mask | None:
+def _mask(entry: Fields, where: str, size: Size) -> ElementMask | None:
     where = f"{where}.segmentation"
     if isinstance(entry.get("segmentation"), list) and entry["segmentation"]:
         raise FieldError(f"`{where}` is a list of polygons. Convert it to run lengths (RLE).")
@@ -99,7 +99,7 @@ def _mask(entry: Fields, where: str, size: Size) -> Mask | None:
             f"`{where}.counts` must be whole run lengths that add up to {size[0] * size[1]} "
             "pixels. Export the mask again."
         )
-    return Mask(size=size, counts=tuple(map(int, counts))) if any(counts[1::2]) else None
+    return ElementMask(size=size, counts=tuple(map(int, counts))) if any(counts[1::2]) else None
 
 
 def _expand(text: str, where: str) -> Sequence[float]:

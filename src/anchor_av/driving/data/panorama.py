@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from anchor_av.core.geometry import Size
-from anchor_av.driving.records import PANORAMA, Calibration, Frame
+from anchor_av.driving.records import PANORAMA, Calibration, DrivingFrame
 
 CAMERAS = ("FRONT_LEFT", "FRONT", "FRONT_RIGHT")
 # For a frame with no calibrations, whose drawings are then only approximate. Our choice.
@@ -45,7 +45,7 @@ class Pinhole:
         return np.stack([np.ones_like(left), left, up], axis=-1)
 
 
-def project(points_xyz: ArrayLike, frame: Frame, size: Size) -> Floats:
+def project(points_xyz: ArrayLike, frame: DrivingFrame, size: Size) -> Floats:
     """Where points of the ego's frame, (..., 3), fall in the frame's panorama: (..., 2).
 
     NaN behind the camera. The road is at z = 0, and is seen from where FRONT is mounted.

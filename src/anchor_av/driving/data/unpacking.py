@@ -1,19 +1,60 @@
-"""What one process does in an import: unpack a shard, or finish a scene."""
+"""What one process does in an import: unpack a shard, or finish a scene.
 
-from collections.abc import Mapping
+Intents are smoothed from later frames, so they are labels and never inputs.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.driving.data.documents import FieldError, Fields, read_document, write_document
-from anchor_av.driving.data.drafts import drafting, fill
-from anchor_av.driving.data.folders import read_frame
-from anchor_av.driving.data.intents import smoothed_intents
-from anchor_av.driving.data.layout import FRAME_FILE, PICTURE_FILE, RATED_FOLDER, find_frames
-from anchor_av.driving.data.tfrecords import at_byte, read_records
-from anchor_av.driving.data.waymo import decode_record, panorama_of
-from anchor_av.driving.records import Frame
-from anchor_av.formats.files.atomic import replacing
+from anchor_av.driving.data.documents import (
+    FieldError,
+    Fields,
+    read_document,
+    write_document,
+)
+from anchor_av.driving.data.folders import drafting, fill, read_frame
+from anchor_av.driving.data.layout import (
+    FRAME_FILE,
+    PICTURE_FILE,
+    RATED_FOLDER,
+    find_frames,
+)
+from anchor_av.driving.data.waymo import at_byte, decode_record, panorama_of, read_records
+from anchor_av.driving.motion import UNDER_WAY, speeds
+from anchor_av.driving.records import DrivingFrame, Intent
+from anchor_av.formats.files.text import replacing
+
+_ANCHOR_FRAMES = 5
+
+
+def smoothed_intents(frames: Sequence[DrivingFrame]) -> list[Intent]:
+    """For a scene's frames, in order: a slow frame takes the intent of the next anchor.
+
+    Failing that, it takes the previous anchor's. An anchor is five or more consecutive frames
+    under way with one intent. A gap in the frames' numbers breaks one.
+    """
+    fast = [speeds(frame).v0 >= UNDER_WAY for frame in frames]
+
+    def run(index: int) -> tuple[bool, Intent, int]:
+        number = frames[index].frame_id
+        return fast[index], frames[index].intent, int(number) - index if number.isdecimal() else 0
+
+    runs = [(key, list(members)) for key, members in groupby(range(len(frames)), run)]
+    anchors = [
+        (members[0], intent)
+        for (under_way, intent, _), members in runs
+        if under_way and len(members) >= _ANCHOR_FRAMES
+    ]
+    return [
+        frame.intent
+        if fast[index] or not anchors
+        else next((intent for start, intent in anchors if start > index), anchors[-1][1])
+        for index, frame in enumerate(frames)
+    ]
+
 
 DECODED_FILES = (PICTURE_FILE, FRAME_FILE)
 
@@ -50,7 +91,7 @@ def is_decoded(folder: Path) -> bool:
 
 def finish_scene(scene: Path, root: Path) -> tuple[list[Fields], list[Problem]]:
     """Smooth the scene's intents and copy its rated frames. Returns their entries in the index."""
-    frames: dict[Path, Frame] = {}
+    frames: dict[Path, DrivingFrame] = {}
     problems: list[Problem] = []
     for folder in filter(is_decoded, find_frames(scene)):
         try:
@@ -65,7 +106,7 @@ def finish_scene(scene: Path, root: Path) -> tuple[list[Fields], list[Problem]]:
     return [_copy_rated(folder, f, root) for folder, f in frames.items() if f.rated], problems
 
 
-def _copy_rated(folder: Path, frame: Frame, root: Path) -> Fields:
+def _copy_rated(folder: Path, frame: DrivingFrame, root: Path) -> Fields:
     copy = root / RATED_FOLDER / frame.name
     for name in DECODED_FILES:
         if not (copy / name).exists():

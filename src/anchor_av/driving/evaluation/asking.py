@@ -1,26 +1,82 @@
 """Planning a driving run's rows, and asking those that have no reply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from pathlib import Path
 
-from anchor_av.core.errors import DataError, MediaError
+import numpy as np
+from pydantic import ValidationError
+
+from anchor_av.core.errors import DataError, MediaError, SetupError
+from anchor_av.core.geometry import Size
 from anchor_av.core.results import Response, Shown
-from anchor_av.driving.chain.points import sent_size
-from anchor_av.driving.chain.prompt import build_request
-from anchor_av.driving.evaluation.cards import Arm, DrivingInfo
-from anchor_av.driving.evaluation.resizing import require_known_pixels
-from anchor_av.driving.evaluation.runs import Row, Run
+from anchor_av.core.settings import Settings, validated
+from anchor_av.driving.chain.prompt import TEMPLATE, UNITS, build_request, sent_size
+from anchor_av.driving.evaluation.cards import DrivingArm, DrivingInfo
+from anchor_av.driving.evaluation.runs import DrivingRun, FrameRow
 from anchor_av.driving.evaluation.selecting import Selection
-from anchor_av.models.base import Model
+from anchor_av.driving.records import STYLE_FILE, Style
+from anchor_av.models.base import Model, ModelConfig
 from anchor_av.running.calls import Caller
-from anchor_av.running.caps import Identity
-from anchor_av.running.exchange import readable
+from anchor_av.running.config import Config, read_text
+from anchor_av.running.conversation import readable
+from anchor_av.running.limits import Identity
+from anchor_av.running.models import ModelPool, listed
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.reuse import Reuse
 
+# MERGED Points in pixels mean nothing if the picture is resized on its way to the model.
 
-def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Model]) -> list[Row]:
+
+def require_known_pixels(arms: Sequence[DrivingArm], models: Sequence[Model], size: Size) -> None:
+    """Raises `SetupError` if a model that points in pixels may not see a panorama as it is sent."""
+    for arm, model in zip(arms, models, strict=True):
+        style, config = arm.style_for(size), model.config
+        # A checkpoint learnt its points through its own processor, whatever that does.
+        as_trained = arm.trained and not config.processor
+        if style.points != "pixels" or style.chain != "grounded" or as_trained:
+            continue
+        sent = sent_size(style, size)
+        if config.provider != "hf":
+            if config.max_image_side is None:
+                raise SetupError(
+                    f"{model.name} points in pixels, which would all be off if its server shrank "
+                    f"the picture of {sent[0]} x {sent[1]}. In anchor.toml, set its "
+                    "`max_image_side` to the widest panorama that the server leaves as it is."
+                )
+        elif (seen := _processed_size(model, sent)) != sent:
+            raise SetupError(
+                f"{model.name} points in pixels, but its processor makes a picture of {sent[0]} x "
+                f"{sent[1]} into one of {seen[0]} x {seen[1]}, so its points would be off. Give a "
+                "--max-side that it keeps, or in anchor.toml change its `processor` or `boxes`."
+            )
+
+
+def _processed_size(model: Model, size: Size) -> Size:
+    from transformers import AutoProcessor
+
+    from anchor_av.models.local.hub import locate
+    from anchor_av.models.local.loading import load_settings
+
+    processor = load_settings(AutoProcessor, locate(model.config.model_id, model.config.revision))
+    if (reader := getattr(processor, "image_processor", None)) is None:
+        raise SetupError(
+            f"{model.name} takes a picture as a video, at a size that we cannot tell, so it cannot "
+            "point in pixels. Change its `boxes` in anchor.toml."
+        )
+    options = model.profile.identity["processor"]
+    made = reader([[np.zeros((size[1], size[0], 3), np.uint8)]], return_tensors="pt", **options)
+    if "image_grid_thw" in made:
+        height, width = made["image_grid_thw"][0, 1:] * reader.patch_size
+    else:
+        height, width = made["pixel_values"].shape[-2:]
+    return int(width), int(height)
+
+
+def plan(
+    run: DrivingRun, selection: Selection, info: DrivingInfo, models: Sequence[Model]
+) -> list[FrameRow]:
     """Make the run consist of the selected frames, and give the rows that are still to ask.
 
     Other models stay, on the frames that they have answered.
@@ -32,12 +88,12 @@ def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Mod
     delivered = delivered_recipes(run)
     leaving = {row.recipe for row in run.rows()} & delivered
     kept = set(run.names())
-    wanted: list[Row] = []
+    wanted: list[FrameRow] = []
     present: set[str] = set()
     with run.replanning() as planned:
         for entry in selection.entries(partial(require_known_pixels, info.arms, models), kept):
             name = entry.sample.frame.name
-            rows = [Row(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
+            rows = [FrameRow(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
             new = [
                 r for r in rows if entry.asked and r.model in named and r.recipe not in delivered
             ]
@@ -63,10 +119,10 @@ def plan(run: Run, selection: Selection, info: DrivingInfo, models: Sequence[Mod
     return sorted(wanted, key=lambda row: run.response(row).shown is not None)
 
 
-def earlier_recipes(run: Run, arms: Sequence[Arm]) -> dict[str, str]:
+def earlier_recipes(run: DrivingRun, arms: Sequence[DrivingArm]) -> dict[str, str]:
     """Return, by a missing reply's recipe, that of one under a lower cap which can stand for it."""
 
-    def recipe(arm: Arm, frame_key: str, identity: Identity) -> str:
+    def recipe(arm: DrivingArm, frame_key: str, identity: Identity) -> str:
         return arm.model_copy(update={"identity": identity}).recipe(frame_key)
 
     reuse = Reuse(run.store)
@@ -78,18 +134,22 @@ def earlier_recipes(run: Run, arms: Sequence[Arm]) -> dict[str, str]:
     }
 
 
-def delivered_recipes(run: Run) -> set[str]:
+def delivered_recipes(run: DrivingRun) -> set[str]:
     return {recipe for recipe, status in run.store.statuses().items() if status != "failed"}
 
 
 def ask(
-    run: Run, rows: Sequence[Row], models: Sequence[Model], prompts: Prompts, caller: Caller
+    run: DrivingRun,
+    rows: Sequence[FrameRow],
+    models: Sequence[Model],
+    prompts: Prompts,
+    caller: Caller,
 ) -> None:
     """Each job reads its own frame, so only those in flight are in memory."""
     arms = {arm.model: arm for arm in run.info().arms}
     by_name = {model.name: model for model in models}
 
-    def work(row: Row) -> None:
+    def work(row: FrameRow) -> None:
         model = by_name[row.model]
         if reason := caller.given_up(model):
             return run.fail(row, reason)
@@ -102,10 +162,73 @@ def ask(
     caller.run("Asking", [(by_name[row.model], row) for row in distinct], work)
 
 
-def _ask_one(run: Run, row: Row, arm: Arm, model: Model, prompts: Prompts, caller: Caller) -> None:
+def _ask_one(
+    run: DrivingRun, row: FrameRow, arm: DrivingArm, model: Model, prompts: Prompts, caller: Caller
+) -> None:
     sample = run.sample(row.frame)
     style = arm.style_for(sample.size)
     request = build_request(sample, style, prompts)
     size = sent_size(style, sample.size)
     shown = Shown(window=(0, 0), frame_seconds=(0,), frame_size=size, prompt=readable(request))
     run.store.add_responses({row.recipe: Response(reply=caller.call(model, request), shown=shown)})
+
+
+# MERGED Opening the models of a driving run, and working out how each is asked.
+
+_LOCAL_MAX_TOKENS = 1024
+TRAJECTORY_TAG = "<traj>"
+
+
+def open_models(
+    names: str | Iterable[str], cast: ModelPool, config: Config, settings: Settings
+) -> list[Model]:
+    """Local models decode as the paper's do, except where the user has said otherwise."""
+    models = []
+    for name in listed(names):
+        own = config.models.get(name) or ModelConfig(model=name)
+        usual = {"max_tokens": _LOCAL_MAX_TOKENS, "guard_until": TRAJECTORY_TAG}
+        unset = {key: value for key, value in usual.items() if key not in own.model_fields_set}
+        overrides = (unset if own.provider == "hf" else {}) | settings.overrides
+        model = cast.candidates(name, overrides)[name]
+        if "image" not in model.profile.inputs:
+            raise SetupError(f"{name} does not take pictures. Choose a model that does.")
+        models.append(model)
+    if not models:
+        raise SetupError("Name at least one model.")
+    return models
+
+
+def make_arm(model: Model, chain: str | None, max_side: int | None, prompts: Prompts) -> DrivingArm:
+    config, saved = model.config, _saved_style(model)
+    common = {
+        "model": model.name,
+        "identity": dict(model.profile.identity),
+        "prompts": prompts.key([TEMPLATE]),
+    }
+    if saved:
+        if max_side or chain not in (None, saved.chain):
+            log.warning("%s is asked as its %s says, whatever the options.", model.name, STYLE_FILE)
+        return DrivingArm(**common, style=saved, trained=True)
+    choices = {"chain": chain or "grounded", "points": UNITS[config.boxes]}
+    return DrivingArm(
+        **common,
+        style=validated(Style, choices, "Options"),
+        max_side=min(filter(None, (max_side, config.max_image_side)), default=None),
+    )
+
+
+def _saved_style(model: Model) -> Style | None:
+    if model.config.provider != "hf":
+        return None
+    from anchor_av.models.local.hub import find_file
+
+    path: Path | None = find_file(model.config.model_id, model.config.revision, STYLE_FILE)
+    try:
+        return Style.model_validate_json(read_text(path)) if path else None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = "".join(f"`{part}`: " for part in fault["loc"][:1])
+        raise SetupError(
+            f"{path}: {place}{fault['msg']}. Restore the file that training wrote, or upgrade "
+            "anchor-av if a newer one wrote it."
+        ) from None

@@ -15,7 +15,7 @@ Text = Literal["implication", "rationale"]
 Mark = Literal["cause", "effect"]
 
 
-class Arm(Record):
+class DrivingArm(Record):
     """One model, and how it is asked."""
 
     model: str
@@ -43,7 +43,7 @@ class DrivingInfo(Record):
     version: Literal[1] = 1
     toolkit_version: str
     data: str
-    arms: tuple[Arm, ...]
+    arms: tuple[DrivingArm, ...]
     replaced_prompts: tuple[str, ...] = ()
     # Frames that could not be read, as messages.
     set_aside: tuple[str, ...] = ()

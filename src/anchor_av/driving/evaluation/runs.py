@@ -11,21 +11,21 @@ from anchor_av.core.errors import SetupError, StoreError
 from anchor_av.core.results import Response
 from anchor_av.driving.evaluation.cards import Card, DrivingInfo, Judged
 from anchor_av.driving.evaluation.folder import OWNER, is_driving_run
+from anchor_av.driving.motion import upsample
 from anchor_av.driving.records import Sample
-from anchor_av.driving.waypoints import upsample
 from anchor_av.running.database import FILE_NAME, Access
 from anchor_av.running.store import Store, open_store
-from anchor_av.scoring.vetting import unless_untried
+from anchor_av.scoring.judges.trials import unless_untried
 
 if TYPE_CHECKING:
-    from anchor_av.core.intervals import Floats
-    from anchor_av.driving.evaluation.selecting import Entry
+    from anchor_av.driving.evaluation.selecting import SelectedFrame
+    from anchor_av.scoring.intervals import Floats
 
 _PAGE_ROWS = 500
 _SAMPLE = TypeAdapter(Sample)
 
 
-class Row(NamedTuple):
+class FrameRow(NamedTuple):
     """One model on one frame. `recipe` is the key of its response."""
 
     frame: str
@@ -34,7 +34,7 @@ class Row(NamedTuple):
 
 
 @contextmanager
-def open_run(folder: str | Path, access: Access = "read") -> Iterator["Run"]:
+def open_run(folder: str | Path, access: Access = "read") -> Iterator["DrivingRun"]:
     if not is_driving_run(folder):
         if access != "create":
             raise StoreError(
@@ -43,10 +43,10 @@ def open_run(folder: str | Path, access: Access = "read") -> Iterator["Run"]:
         if any(Path(folder, name).exists() for name in (FILE_NAME, "report.html")):
             raise SetupError(f"{folder} holds other work. Give -o a folder of its own.")
     with open_store(folder, access, build=OWNER) as store:
-        yield Run(store)
+        yield DrivingRun(store)
 
 
-class Run:
+class DrivingRun:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._read, self._writing = store.database.read, store.database.writing
@@ -70,24 +70,24 @@ class Run:
     def key(self, name: str) -> str:
         return str(self._read("SELECT digest FROM items WHERE id = ?", name)[0][0])
 
-    def response(self, row: Row) -> Response:
+    def response(self, row: FrameRow) -> Response:
         return self.store.response(row.recipe)
 
-    def fail(self, row: Row, reason: str) -> None:
+    def fail(self, row: FrameRow, reason: str) -> None:
         self.store.add_responses({row.recipe: self.store.failure(row.recipe, reason)})
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[FrameRow]:
         """Frame by frame."""
-        return (Row(*row[:3]) for row in self._pages())
+        return (FrameRow(*row[:3]) for row in self._pages())
 
-    def cards(self) -> Iterator[tuple[Row, Card]]:
+    def cards(self) -> Iterator[tuple[FrameRow, Card]]:
         for *row, record in self._pages():
-            yield Row(*row), self._card(record)
+            yield FrameRow(*row), self._card(record)
 
-    def card(self, frame: str, model: str) -> tuple[Row, Card]:
+    def card(self, frame: str, model: str) -> tuple[FrameRow, Card]:
         query = "SELECT recipe, scorecard FROM rows WHERE item = ? AND model = ?"
         [(recipe, record)] = self._read(query, frame, model)
-        return Row(frame, model, recipe), self._card(record)
+        return FrameRow(frame, model, recipe), self._card(record)
 
     @contextmanager
     def replanning(self) -> Iterator["_Plan"]:
@@ -97,7 +97,7 @@ class Run:
             db.execute("DELETE FROM rows")
             yield _Plan(db)
 
-    def set_cards(self, info: DrivingInfo, cards: Iterable[tuple[Row, Card]]) -> None:
+    def set_cards(self, info: DrivingInfo, cards: Iterable[tuple[FrameRow, Card]]) -> None:
         """All are void until they are written again, so a table never mixes two panels."""
         with self._writing() as db:
             _Plan(db).set_info(info)
@@ -136,7 +136,7 @@ class _Plan:
     def __init__(self, db: Any) -> None:
         self._db = db
 
-    def add(self, entry: "Entry", rows: Iterable[Row]) -> None:
+    def add(self, entry: "SelectedFrame", rows: Iterable[FrameRow]) -> None:
         record = _SAMPLE.dump_json(entry.sample, exclude_defaults=True).decode()
         frame = (entry.sample.frame.name, record, entry.key)
         self._db.execute("INSERT INTO items VALUES (NULL, ?, ?, ?)", frame)

@@ -4,25 +4,24 @@ from collections.abc import Iterator, Sequence
 
 from anchor_av.core.results import Response
 from anchor_av.driving.chain.parser import parse_chain
-from anchor_av.driving.evaluation.cards import Arm, Card
-from anchor_av.driving.evaluation.judging import TEMPLATES, Passage, judged, passages
-from anchor_av.driving.evaluation.probes import RUBRICS
-from anchor_av.driving.evaluation.runs import Row, Run
+from anchor_av.driving.evaluation.cards import Card, DrivingArm
+from anchor_av.driving.evaluation.judging import RUBRICS, TEMPLATES, Passage, judged, passages
+from anchor_av.driving.evaluation.runs import DrivingRun, FrameRow
 from anchor_av.driving.metrics.frames import measure
 from anchor_av.driving.records import Sample
 from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
-from anchor_av.scoring.panel import convene
+from anchor_av.scoring.judges.panel import decide_cases
 
 
-def score_run(run: Run, judges: Sequence[Model], prompts: Prompts, caller: Caller) -> None:
+def score_run(run: DrivingRun, judges: Sequence[Model], prompts: Prompts, caller: Caller) -> None:
     """`judges` become the run's panel. With none, no judge is called and saved verdicts stand."""
     info = run.info()
     if judges:
         cases = (case for *_, texts in _marked(run) for text in texts for case in text.cases())
-        convene(judges, cases, prompts, caller, RUBRICS)
+        decide_cases(judges, cases, prompts, caller, RUBRICS)
         replaced = tuple(name for name in prompts.replaced_rubrics if name in TEMPLATES)
         panel = {"judges": tuple(judge.name for judge in judges), "replaced_rubrics": replaced}
         info = info.model_copy(update=panel)
@@ -36,7 +35,7 @@ def score_run(run: Run, judges: Sequence[Model], prompts: Prompts, caller: Calle
     run.set_cards(info, ((row, with_marks(card, texts)) for row, card, texts in _marked(run)))
 
 
-def mark(sample: Sample, arm: Arm, response: Response) -> tuple[Card, list[Passage]]:
+def mark(sample: Sample, arm: DrivingArm, response: Response) -> tuple[Card, list[Passage]]:
     """A reply's scores short of the judges', and the texts for them."""
     reply = response.reply
     if reply.status == "failed":
@@ -55,7 +54,7 @@ def mark(sample: Sample, arm: Arm, response: Response) -> tuple[Card, list[Passa
     return card, list(passages(sample.annotation, chain, pairs, style))
 
 
-def _marked(run: Run) -> Iterator[tuple[Row, Card, list[Passage]]]:
+def _marked(run: DrivingRun) -> Iterator[tuple[FrameRow, Card, list[Passage]]]:
     arms = {arm.model: arm for arm in run.info().arms}
     sample = None
     for row in run.rows():

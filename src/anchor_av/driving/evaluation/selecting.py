@@ -9,12 +9,12 @@ from typing import NamedTuple
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.geometry import Size
-from anchor_av.driving.data.folders import find_frames, stream_samples
-from anchor_av.driving.data.frame_lists import read_frame_names
+from anchor_av.driving.data.folders import stream_samples
+from anchor_av.driving.data.layout import find_frames, read_frame_names
 from anchor_av.driving.records import Sample
 
 
-class Entry(NamedTuple):
+class SelectedFrame(NamedTuple):
     sample: Sample
     key: str
     # False beyond the limit, where a frame only stays in the run that already has it.
@@ -38,7 +38,9 @@ class Selection:
         """Why frames were set aside, once `entries` has been read."""
         return [problem for problem in self._problems if problem.severity == "error"]
 
-    def entries(self, vet: Callable[[Size], None], kept: Container[str] = ()) -> Iterator[Entry]:
+    def entries(
+        self, vet: Callable[[Size], None], kept: Container[str] = ()
+    ) -> Iterator[SelectedFrame]:
         """`vet` sees each size of panorama once. With no frame at all, raises an `AnchorError`."""
         vet = cache(vet)
         count = 0
@@ -56,7 +58,7 @@ class Selection:
                 self._problems.append(Problem(str(sample.picture.parent), None, message))
                 continue
             try:
-                entry = Entry(sample, frame_key(sample), asking())
+                entry = SelectedFrame(sample, frame_key(sample), asking())
             except OSError as error:
                 self._problems.append(Problem(str(sample.picture), None, f"{error.strerror}."))
                 continue

@@ -7,7 +7,7 @@ import numpy as np
 
 from anchor_av.core.geometry import Point, Size, pixel_distance
 from anchor_av.core.items import Record
-from anchor_av.driving.elements import by_rank, mask_pixels
+from anchor_av.driving.data.masks import by_rank, mask_pixels
 from anchor_av.driving.records import PANORAMA, Element, Sighting
 
 

@@ -4,22 +4,26 @@ In every result, a metric that is not applicable to the chain is absent. One tha
 an empty denominator is there, with the value None.
 """
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from random import Random
 
 import numpy as np
 
-from anchor_av.core.intervals import (
+from anchor_av.core.geometry import Size
+from anchor_av.driving.metrics.frames import FrameScore
+from anchor_av.driving.metrics.rfs import Floats, Numbers
+from anchor_av.driving.metrics.table import METRICS, DrivingMetric
+from anchor_av.driving.records import Sighting
+from anchor_av.scoring.intervals import (
     FEWEST_GROUPS,
     Difference,
     Estimate,
     estimate_numbered,
     paired_difference,
 )
-from anchor_av.driving.metrics.arrays import Floats, Numbers
-from anchor_av.driving.metrics.frames import FrameScore
-from anchor_av.driving.metrics.table import METRICS, Metric
 
 _UNDEFINED = Estimate(None, None, 0, 0, 0)
 
@@ -103,7 +107,7 @@ def _ratios(parts: list[Floats], frames: int) -> _Ratios | None:
     return _Ratios(numerators, denominators, frames)
 
 
-def _estimate(found: _Ratios, metric: Metric) -> Estimate:
+def _estimate(found: _Ratios, metric: DrivingMetric) -> Estimate:
     interval = None
     if found.scenes >= FEWEST_GROUPS:
         interval = _interval(found.spread_over(found.sizes), found.sizes, metric.bounds)
@@ -112,7 +116,7 @@ def _estimate(found: _Ratios, metric: Metric) -> Estimate:
     return Estimate(found.value, interval, found.scenes, found.frames, found.frames)
 
 
-def _difference(first: _Ratios | None, second: _Ratios | None, metric: Metric) -> Difference:
+def _difference(first: _Ratios | None, second: _Ratios | None, metric: DrivingMetric) -> Difference:
     if first is None or second is None:
         return Difference(_UNDEFINED, None, None)
     scenes, frames = min(first.scenes, second.scenes), min(first.frames, second.frames)
@@ -125,7 +129,7 @@ def _difference(first: _Ratios | None, second: _Ratios | None, metric: Metric) -
 
 
 def _paired(
-    first: Floats, second: Floats, sizes: Numbers, metric: Metric
+    first: Floats, second: Floats, sizes: Numbers, metric: DrivingMetric
 ) -> tuple[tuple[float, float] | None, float | None]:
     if metric.bounds:
         paired = paired_difference(first, second, _scenes(sizes), metric.bounds)
@@ -145,3 +149,93 @@ def _interval(
 
 def _scenes(sizes: Numbers) -> Numbers:
     return np.repeat(np.arange(len(sizes)), sizes)
+
+
+# MERGED The chance level of grounding: a model's own points, scored on frames of other scenes.
+# MERGED
+# MERGED A point counts within a generous reach, and elements crowd the middle of the picture, so
+# MERGED a model
+# MERGED that knows where things usually are finds many of them without looking.
+
+# A small run pairs each frame with several others, to reach this many pairs.
+_FEWEST_PAIRS = 200
+
+
+@dataclass(frozen=True)
+class Pointing:
+    """What a model pointed at in one frame."""
+
+    scene: str
+    size: Size
+    sightings: Sequence[Sighting]
+
+    def scaled_to(self, size: Size) -> list[Sighting]:
+        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        return [
+            seen.model_copy(update={"point": (seen.point[0] * across, seen.point[1] * down)})
+            if seen.point
+            else seen
+            for seen in self.sightings
+        ]
+
+
+def borrowed_points(replies: Mapping[str, Pointing]) -> Iterator[tuple[str, list[list[Sighting]]]]:
+    """For each frame, the sightings of replies to other scenes. None if there is only one scene."""
+    by_scene = sorted(replies, key=lambda name: (replies[name].scene, name))
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(by_scene):
+        places.setdefault(replies[name].scene, []).append(place)
+    if len(places) < 2:
+        return
+    chance = Random(0)
+    most = len(replies) - max(map(len, places.values()))
+    draws = min(math.ceil(_FEWEST_PAIRS / len(replies)), most)
+    for name in by_scene:
+        own = places[replies[name].scene]
+        drawn = chance.sample(range(len(replies) - len(own)), draws)
+        others = (replies[by_scene[n if n < own[0] else n + len(own)]] for n in drawn)
+        yield name, [other.scaled_to(replies[name].size) for other in others]
+
+
+# MERGED The scores by which training keeps its best checkpoint. Both take the result of `pool`.
+
+Pooled = Mapping[str, float | None]
+
+_STAGE_ONE = {
+    "context_accuracy": 0.15,
+    "event_f1": 0.15,
+    "presence_accuracy": 0.10,
+    "rank1_recall": 0.20,
+    "near_rate": 0.20,
+    "attribute_accuracy": 0.10,
+    "rank_accuracy": 0.10,
+}
+
+
+def stage_one_score(pooled: Pooled) -> float | None:
+    """From 0 to 1. A term without a value drops out, and the other weights are renormalised."""
+    return _weighted((weight, pooled.get(name)) for name, weight in _STAGE_ONE.items())
+
+
+def stage_two_score(pooled: Pooled) -> float | None:
+    """From 0 to 1, with the same rule for a term without a value."""
+    missing_text = pooled.get("missing_text")
+    has_text = None if missing_text is None else 1 - missing_text
+    return _weighted(
+        [
+            (0.35, pooled.get("closeness")),
+            (0.25, _mean(pooled.get("start_accuracy"), has_text)),
+            (0.25, stage_one_score(pooled)),
+            (0.15, _mean(pooled.get("motion_agreement"), pooled.get("ego_state_accuracy"))),
+        ]
+    )
+
+
+def _mean(*values: float | None) -> float | None:
+    return _weighted((1.0, value) for value in values)
+
+
+def _weighted(terms: Iterable[tuple[float, float | None]]) -> float | None:
+    known = [(weight, value) for weight, value in terms if value is not None]
+    total = sum(weight for weight, _ in known)
+    return sum(weight * value for weight, value in known) / total if known else None

@@ -1,13 +1,82 @@
 """Waymo's Rater Feedback Score (Xu et al., WOD-E2E, arXiv:2510.26125)."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anchor_av.driving.metrics import arrays
-from anchor_av.driving.metrics.arrays import ArrayError, Floats, Nested, Numbers
+from anchor_av.core.errors import AnchorError
 from anchor_av.driving.records import BEST_SCORE, FUTURE_STEPS
+
+# MERGED A caller's trajectories as arrays, checked. Lists and arrays are both taken, ragged or
+# MERGED not.
+
+Floats = NDArray[np.float64]
+Numbers = NDArray[np.intp]
+# Lists, tuples or arrays, nested as deep as the argument needs.
+Nested = Sequence[Any] | NDArray[Any]
+
+
+class ArrayError(AnchorError, ValueError):
+    """An argument has the wrong shape, or a value that cannot be scored."""
+
+
+def finite(values: Nested, name: str) -> Floats:
+    """A regular array in which every value is a number."""
+    try:
+        array = _regular(values)
+    except (TypeError, ValueError, OverflowError):
+        raise ArrayError(f"`{name}` must hold only numbers, in rows of equal length.") from None
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
+        raise ArrayError(f"`{name}` holds NaN or infinity at {place}. Replace or drop it.")
+    return array
+
+
+def lengths(rows: Nested, name: str, shape: str) -> Numbers:
+    try:
+        return np.fromiter(map(len, rows), np.intp, len(rows))
+    except TypeError:
+        raise ArrayError(f"`{name}` must be {shape}.") from None
+
+
+def joined(rows: Nested) -> Nested:
+    """One level of nesting less."""
+    if isinstance(rows, np.ndarray) and rows.ndim > 1:
+        return rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
+    return list(chain.from_iterable(rows))
+
+
+def joined_points(trajectories: Nested, name: str) -> Floats:
+    """The points of trajectories of any lengths, one after another, as rows of x and y."""
+    try:
+        if isinstance(trajectories, list) and isinstance(trajectories[0], np.ndarray):
+            points = np.concatenate([one for one in trajectories if len(one)], dtype=float)
+        else:
+            points = _regular(joined(trajectories))
+    except (TypeError, ValueError, OverflowError):
+        points = np.empty(0)
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise ArrayError(f"Each trajectory in `{name}` must be a list of [x, y] points.")
+    return points
+
+
+def _regular(values: Nested) -> Floats:
+    """As `np.asarray`, which takes several times as long over millions of short lists."""
+    shape: list[int] = []
+    rows: Any = [values]
+    while isinstance(rows[0], list | tuple) and rows[0]:
+        if set(map(len, rows)) != {len(rows[0])}:
+            raise ValueError("The rows differ in length.")
+        shape.append(len(rows[0]))
+        if isinstance(rows[0][0], float | int):
+            flat = np.fromiter(chain.from_iterable(rows), float, len(rows) * shape[-1])
+            return flat.reshape(shape)
+        rows = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+    return np.asarray(values, float)
+
 
 MOST_RATERS = 3
 _PLACEHOLDER = -1.0
@@ -50,7 +119,7 @@ def rater_feedback_score(
     >>> round(rater_feedback_score(beside, [rated], [8], initial_speed=6.2), 6)
     5.264911
     """
-    proposals = arrays.finite(prediction, "prediction")
+    proposals = finite(prediction, "prediction")
     if proposals.ndim not in (2, 3) or proposals.shape[-2:] != (FUTURE_STEPS, 2):
         raise ArrayError(
             f"`prediction` has shape {proposals.shape}. It must be (20, 2), for t = 0.25 ... 5 s, "
@@ -79,8 +148,8 @@ def rater_feedback_scores(
     Frames may differ in their number of raters, and rated trajectories in length. `predictions`
     is (frames, 20, 2), or (frames, proposals, 20, 2) with `probabilities` of (frames, proposals).
     """
-    speeds = arrays.finite(initial_speeds, "initial_speeds")
-    proposals = arrays.finite(predictions, "predictions")
+    speeds = finite(initial_speeds, "initial_speeds")
+    proposals = finite(predictions, "predictions")
     if speeds.shape == (0,) and not proposals.size:
         return speeds
     proposals, weights = _weighted(proposals, probabilities)
@@ -134,7 +203,7 @@ def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, 
     frames, count = proposals.shape[:2]
     weights = np.ones((frames, 1))
     if probabilities is not None:
-        weights = arrays.finite(probabilities, "probabilities")
+        weights = finite(probabilities, "probabilities")
     if not count or weights.shape != (frames, count) or (weights < 0).any():
         raise ArrayError(
             f"Give `probabilities=` one number of 0 or more for each of the {count} proposals."
@@ -143,8 +212,8 @@ def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, 
 
 
 def _raters(trajectories: Nested, scores: Nested, frame_count: int) -> _Raters:
-    counts = arrays.lengths(trajectories, "rater_trajectories", "a list of trajectories a frame")
-    scored = arrays.lengths(scores, "rater_scores", "a list of scores a frame")
+    counts = lengths(trajectories, "rater_trajectories", "a list of trajectories a frame")
+    scored = lengths(scores, "rater_scores", "a list of scores a frame")
     if not len(counts) == len(scored) == frame_count:
         raise ArrayError(
             f"There are predictions for {frame_count} frames, rated trajectories for "
@@ -156,12 +225,12 @@ def _raters(trajectories: Nested, scores: Nested, frame_count: int) -> _Raters:
             "Give one score for each."
         )
     frames = np.repeat(np.arange(frame_count), counts)
-    values = arrays.finite(arrays.joined(scores), "rater_scores")
+    values = finite(joined(scores), "rater_scores")
     kept = _valid(values, frames, frame_count)
-    flat = arrays.joined(trajectories)
-    sizes = arrays.lengths(flat, "rater_trajectories", "lists of [x, y] points")
+    flat = joined(trajectories)
+    sizes = lengths(flat, "rater_trajectories", "lists of [x, y] points")
     _refuse(frames[kept][sizes[kept] == 0], "a rated trajectory with no points. Score it -1")
-    points, ends = arrays.joined_points(flat, "rater_trajectories"), np.cumsum(sizes)
+    points, ends = joined_points(flat, "rater_trajectories"), np.cumsum(sizes)
     spoilt = np.searchsorted(ends, np.flatnonzero(~np.isfinite(points)) // 2, side="right")
     _refuse(frames[spoilt[kept[spoilt]]], "NaN or infinity in a rated trajectory. Cut it short")
     starts = (ends - sizes)[kept, np.newaxis]

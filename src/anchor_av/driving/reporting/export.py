@@ -10,9 +10,8 @@ from anchor_av.driving.evaluation.cards import Card
 from anchor_av.driving.evaluation.runs import open_run
 from anchor_av.driving.metrics.pooling import pool
 from anchor_av.driving.metrics.table import METRICS
-from anchor_av.driving.motion import motion_class
-from anchor_av.driving.waypoints import upsample
-from anchor_av.formats.files.cells import csv_lines
+from anchor_av.driving.motion import motion_class, upsample
+from anchor_av.formats.files.csv import csv_lines
 from anchor_av.reporting.export import ROW_VERSION
 
 # Those that mean something on a single frame.

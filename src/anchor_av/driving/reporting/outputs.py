@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from anchor_av.api.reports import Output
 from anchor_av.driving.evaluation.runs import open_run
 from anchor_av.driving.reporting.results import read_results
-from anchor_av.driving.reporting.run_tables import build_report
+from anchor_av.driving.reporting.tables import build_report
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
-from anchor_av.workflows.reports import Output
 
 
 def report_driving(folders: Sequence[Path], output: Output, *, published: bool = False) -> Report:

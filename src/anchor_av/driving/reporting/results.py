@@ -7,25 +7,29 @@ from typing import Literal
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.geometry import Size
-from anchor_av.core.intervals import Estimate
 from anchor_av.core.results import Verdict
 from anchor_av.driving.chain.target import reference_chain
-from anchor_av.driving.evaluation.cards import Arm, Card, DrivingInfo
-from anchor_av.driving.evaluation.runs import Run
-from anchor_av.driving.metrics.chance import Pointing, borrowed_points
-from anchor_av.driving.metrics.frames import FrameScore, measure, measure_pointing
-from anchor_av.driving.metrics.pooling import estimates
-from anchor_av.driving.metrics.references import REFERENCES, reference_scores
+from anchor_av.driving.evaluation.cards import Card, DrivingArm, DrivingInfo
+from anchor_av.driving.evaluation.runs import DrivingRun
+from anchor_av.driving.metrics.frames import (
+    REFERENCES,
+    FrameScore,
+    measure,
+    measure_pointing,
+    reference_scores,
+)
+from anchor_av.driving.metrics.pooling import Pointing, borrowed_points, estimates
 from anchor_av.driving.motion import motion_class
 from anchor_av.driving.records import Sample
 from anchor_av.reporting.results import run_names
+from anchor_av.scoring.intervals import Estimate
 
 
 @dataclass(frozen=True)
 class Facts:
     """Of one frame, and the first run that has it."""
 
-    run: Run
+    run: DrivingRun
     key: str
     scene: str
     cluster: str | None
@@ -34,7 +38,7 @@ class Facts:
 
 
 @dataclass
-class Series:
+class FrameSeries:
     """A row of the tables: a model or a reference."""
 
     label: str
@@ -42,8 +46,8 @@ class Series:
     # For each failed call, the metrics in which a right reply would have had a part.
     lost: dict[str, set[str]] = field(default_factory=dict)
 
-    def among(self, frames: Container[str]) -> "Series":
-        return Series(
+    def among(self, frames: Container[str]) -> "FrameSeries":
+        return FrameSeries(
             self.label,
             {name: score for name, score in self.scores.items() if name in frames},
             {name: metrics for name, metrics in self.lost.items() if name in frames},
@@ -62,17 +66,17 @@ class Series:
 
 
 @dataclass
-class Entrant:
-    run: Run
+class DrivingModelResults:
+    run: DrivingRun
     info: DrivingInfo
-    arm: Arm
-    series: Series
+    arm: DrivingArm
+    series: FrameSeries
     # By frame, without their chains, and with only the verdicts that a report remarks on.
     cards: dict[str, Card] = field(default_factory=dict)
     # The elements that it named without a readable point.
     pointless: int = 0
     # Its points on frames of other scenes, if it was asked for any and there are two scenes.
-    chance: Series | None = None
+    chance: FrameSeries | None = None
 
     @property
     def panel(self) -> tuple[frozenset[str], tuple[str, ...]]:
@@ -85,11 +89,11 @@ class Entrant:
 
 
 @dataclass(frozen=True)
-class Results:
-    runs: dict[str, Run]
+class DrivingResults:
+    runs: dict[str, DrivingRun]
     frames: dict[str, Facts]
-    entrants: list[Entrant]
-    references: dict[str, Series]
+    entrants: list[DrivingModelResults]
+    references: dict[str, FrameSeries]
     # How often the labels are not what a metric's name suggests.
     caveats: Counter[Literal["no mask", "repaired plan"]] = field(default_factory=Counter)
 
@@ -98,16 +102,18 @@ def metrics_in(score: FrameScore) -> set[str]:
     return {key.partition(":")[0] for key in score.tallies}
 
 
-def read_results(runs: Sequence[Run]) -> Results:
+def read_results(runs: Sequence[DrivingRun]) -> DrivingResults:
     named = dict(zip(run_names([run.store for run in runs]), runs, strict=True))
-    references = {key: Series(f"Reference: {title.lower()}") for key, title in REFERENCES.items()}
-    results = Results(named, {}, [], references)
+    references = {
+        key: FrameSeries(f"Reference: {title.lower()}") for key, title in REFERENCES.items()
+    }
+    results = DrivingResults(named, {}, [], references)
     models = Counter(arm.model for run in runs for arm in run.info().arms)
     for title, run in named.items():
         info, entrants = run.info(), {}
         for arm in info.arms:
             label = arm.model if models[arm.model] == 1 else f"{arm.model} ({title})"
-            entrants[arm.model] = Entrant(run, info, arm, Series(label))
+            entrants[arm.model] = DrivingModelResults(run, info, arm, FrameSeries(label))
         for name in run.names():
             _add_frame(results, run, name)
         pointing: dict[str, dict[str, Pointing]] = {model: {} for model in entrants}
@@ -124,15 +130,15 @@ def read_results(runs: Sequence[Run]) -> Results:
     return results
 
 
-def _chance(entrant: Entrant, replies: Mapping[str, Pointing]) -> Series | None:
+def _chance(entrant: DrivingModelResults, replies: Mapping[str, Pointing]) -> FrameSeries | None:
     scores = {
         name: measure_pointing(entrant.run.sample(name), others)
         for name, others in borrowed_points(replies)
     }
-    return Series(f"Chance for {entrant.label}", scores) if scores else None
+    return FrameSeries(f"Chance for {entrant.label}", scores) if scores else None
 
 
-def _add_frame(results: Results, run: Run, name: str) -> None:
+def _add_frame(results: DrivingResults, run: DrivingRun, name: str) -> None:
     sample = run.sample(name)
     if known := results.frames.get(name):
         both = f"{known.run.store.folder} and {run.store.folder}"
@@ -168,7 +174,7 @@ def _truth(sample: Sample) -> object:
     return logged, labels.context, set(labels.events), elements, labels.reason, labels.plan
 
 
-def _add_card(entrant: Entrant, name: str, card: Card) -> None:
+def _add_card(entrant: DrivingModelResults, name: str, card: Card) -> None:
     marks = tuple(
         text.model_copy(update={"verdicts": tuple(v for v in text.verdicts if _is_noted(v))})
         for text in card.judged

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.data.documents import Fields, read_document, write_document
-from anchor_av.driving.data.drafts import writing_into
+from anchor_av.driving.data.folders import add_clusters, clusters, writing_into
 from anchor_av.driving.data.layout import SCENES_PER_PARTITION
-from anchor_av.driving.data.overlays import add_clusters, clusters
 from anchor_av.driving.data.workers import in_order, process_count
 from anchor_av.driving.synthetic.scenes import make_scene, scene_id
 from anchor_av.extras import require
@@ -51,7 +50,7 @@ def synth(
     _require_within("The number of frames", frames, 1, _MOST_FRAMES)
     _require_within("The scale", scale, *_SCALES)
     require("Rendering scenes", "driving", "cv2", "google.protobuf", "google_crc32c")
-    from anchor_av.driving.synthetic.clips import write_clip
+    from anchor_av.driving.synthetic.rendering import write_clip
 
     root, shards = Path(out), Path(out, RECORDS_FOLDER)
     processes = process_count(workers, int(scenes * frames * scale**2 / _FRAMES_A_PROCESS))

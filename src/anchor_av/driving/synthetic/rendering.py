@@ -1,25 +1,147 @@
 """One moment of a scene: the cameras' pictures, their panorama, and each element's mask."""
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from random import Random
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from anchor_av.core.digests import seed_of
+from anchor_av.core.geometry import Size
+from anchor_av.driving.data.folders import drafting, fill
 from anchor_av.driving.data.masks import box_of, from_pixels
-from anchor_av.driving.data.panorama import Floats, Picture, stitch
-from anchor_av.driving.records import Calibration, Element
-from anchor_av.driving.synthetic.cameras import Camera, rig
-from anchor_av.driving.synthetic.scenes import Scene
+from anchor_av.driving.data.panorama import CAMERAS, Floats, Picture, rotation, stitch
+from anchor_av.driving.data.waymo import encode_record, framed
+from anchor_av.driving.motion import AT_REST, motion_of, speeds
+from anchor_av.driving.records import PANORAMA, Annotation, Calibration, DrivingFrame, Element
+from anchor_av.driving.synthetic.scenes import RoadScene, make_scene
 from anchor_av.driving.synthetic.script import MARKING
 from anchor_av.driving.synthetic.shapes import Mesh, join
+from anchor_av.formats.files.text import replacing
+
+# MERGED The three cameras of a car, and the pictures that they take of a list of faces.
+
+_FOCAL, _HORIZON, _YAW_DEGREES = 1400.0, 625.0, 35.0
+_NEAR_METRES = 1.5
+_FRACTION_BITS = 3
+_FINEST_WIDTH = 600
+
+
+@dataclass(frozen=True)
+class Camera:
+    calibration: Calibration
+    size: Size
+    # Faces are painted through an ideal lens, this many times as large, which smooths edges.
+    fineness: int
+    # For each pixel, its place in that painting.
+    lens: NDArray[np.float32]
+
+    def take(self, corners: Floats, colours: Floats, backdrop: Floats) -> tuple[Picture, Picture]:
+        """The picture of faces in the ego's frame, and the fourth part of their colours: a mark.
+
+        `backdrop` has a colour for each of the camera's `slopes`.
+        """
+        width, height = (side * self.fineness for side in self.size)
+        column = np.zeros((height, 1, 4), np.uint8)
+        column[:, 0, :3] = backdrop
+        canvas = np.repeat(column.view(np.uint32), width, axis=1).view(np.uint8)
+        kept, outlines = self._outlines(corners, (width, height))
+        for outline, colour in zip(outlines, colours[kept].tolist(), strict=True):
+            cv2.fillConvexPoly(canvas, outline, colour, cv2.LINE_8, _FRACTION_BITS)
+        smooth, exact = (
+            np.asarray(
+                cv2.remap(canvas, self.lens, None, way, borderMode=cv2.BORDER_REPLICATE), np.uint8
+            )
+            for way in (cv2.INTER_LINEAR, cv2.INTER_NEAREST)
+        )
+        return np.asarray(cv2.cvtColor(smooth, cv2.COLOR_RGBA2RGB), np.uint8), exact[..., 3]
+
+    @property
+    def slopes(self) -> Floats:
+        """How steeply each row of the painting looks up."""
+        rows = (np.arange(self.size[1] * self.fineness) + 0.5) / self.fineness - 0.5
+        _, focal, _, centre = self.calibration.intrinsic[:4]
+        return np.asarray((centre - rows) / focal + rotation(self.calibration)[2, 0])
+
+    def _outlines(self, corners: Floats, size: Size) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+        """The faces that can be in view, and eight corners for each once it is cut at the lens."""
+        f_u, f_v, c_u, c_v = self.calibration.intrinsic[:4]
+        flat = corners.reshape(-1, 3) - self.calibration.extrinsic[3:12:4]
+        seen = (flat @ rotation(self.calibration)).reshape(-1, 4, 3)
+        ahead, reach = seen[..., 0] > _NEAR_METRES, seen[..., 0] * (0.55 * self.size[0] / f_u)
+        beside = (seen[..., 1] > reach).all(axis=1) | (seen[..., 1] < -reach).all(axis=1)
+        kept = np.flatnonzero(ahead.any(axis=1) & ~beside)
+        points = _cut(seen[kept], ahead[kept])
+        pixels = (c_u, c_v) - (f_u, f_v) * points[..., 1:] / points[..., :1]
+        fine = (pixels + 0.5) * self.fineness - 0.5
+        return kept, np.rint(fine * 2**_FRACTION_BITS).astype(np.int32, order="C")
+
+
+def _cut(corners: Floats, ahead: NDArray[np.bool_]) -> Floats:
+    """Each corner, then where its edge crosses the near plane. A gap repeats the point before."""
+    points = np.repeat(corners, 2, axis=1)
+    cut = ~ahead.all(axis=1)
+    start, ahead = corners[cut], ahead[cut]
+    step, crosses = np.roll(start, -1, axis=1) - start, ahead != np.roll(ahead, -1, axis=1)
+    share = (_NEAR_METRES - start[..., 0]) / np.where(crosses, step[..., 0], 1)
+    both = np.stack([start, start + share[..., None] * step], axis=2).reshape(-1, 8, 3)
+    real = np.stack([ahead, crosses], axis=2).reshape(-1, 8)
+    latest = np.maximum.accumulate(np.where(real, np.arange(8), -1), axis=1)
+    latest = np.where(latest < 0, latest[:, -1:], latest)
+    points[cut] = np.take_along_axis(both, latest[..., None], axis=1)
+    return points
+
+
+@lru_cache(maxsize=6)
+def rig(car: int, scale: float) -> dict[str, Camera]:
+    """Each car's cameras are mounted and ground a little differently."""
+    rng = Random(car)
+    size = round(PANORAMA[0] / 3 * scale), round(PANORAMA[1] * scale)
+    return {name: _camera(rng, side, size) for name, side in zip(CAMERAS, (1, 0, -1), strict=True)}
+
+
+def _camera(rng: Random, side: int, size: Size) -> Camera:
+    scale = 3 * size[0] / PANORAMA[0]
+    focal = (_FOCAL + rng.uniform(-10, 10)) * scale
+    c_u, c_v = size[0] / 2 + rng.uniform(-5, 5) * scale, (_HORIZON + rng.uniform(-6, 6)) * scale
+    distortion = (
+        rng.uniform(-0.08, -0.05),
+        0.02,
+        rng.uniform(-1e-3, 1e-3),
+        rng.uniform(-1e-3, 1e-3),
+        0,
+    )
+    yaw, pitch = (
+        math.radians(side * _YAW_DEGREES + rng.uniform(-0.3, 0.3)),
+        rng.uniform(-3e-3, 3e-3),
+    )
+    pose = np.eye(4)
+    pose[:3, :3] = (
+        cv2.Rodrigues(np.array([0, 0, yaw]))[0] @ cv2.Rodrigues(np.array([0, pitch, 0]))[0]
+    )
+    pose[:3, 3] = 1.5 - 0.02 * abs(side), 0.04 * side, 2.1
+    calibration = Calibration(
+        intrinsic=tuple(round(value, 6) for value in (focal, focal, c_u, c_v, *distortion)),
+        extrinsic=tuple(pose.round(9).ravel().tolist()),
+    )
+    fineness = 2 if size[0] < _FINEST_WIDTH else 1
+    matrix = np.array([[focal, 0, c_u], [0, focal, c_v], [0, 0, 1]])
+    pixels = np.stack(np.meshgrid(*map(np.arange, size)), axis=-1).astype(np.float32)
+    ideal = cv2.undistortPoints(pixels.reshape(-1, 1, 2), matrix, np.array(distortion), P=matrix)
+    lens = (ideal.reshape(pixels.shape) + 0.5) * fineness - 0.5
+    return Camera(calibration, size, fineness, lens.astype(np.float32))
+
 
 _RAIN_STREAKS = 46
 
 
 @dataclass(frozen=True)
-class Shot:
+class Snapshot:
     pictures: dict[str, Picture]
     calibrations: dict[str, Calibration]
     panorama: Picture
@@ -27,7 +149,7 @@ class Shot:
     elements: tuple[Element, ...]
 
 
-def render(scene: Scene, seconds: float, scale: float) -> Shot:
+def render(scene: RoadScene, seconds: float, scale: float) -> Snapshot:
     cameras = rig(scene.car, scale)
     calibrations = {name: camera.calibration for name, camera in cameras.items()}
     corners, colours = _faces(scene, seconds, calibrations["FRONT"].extrinsic[3:12:4])
@@ -38,10 +160,10 @@ def render(scene: Scene, seconds: float, scale: float) -> Shot:
             _rain(pictures[name], seed_of(scene.id, name, seconds))
     labels = [actor.label for actor in scene.script.actors if actor.label]
     elements = _outlined(labels, marks, calibrations)
-    return Shot(pictures, calibrations, stitch(pictures, calibrations), elements)
+    return Snapshot(pictures, calibrations, stitch(pictures, calibrations), elements)
 
 
-def _faces(scene: Scene, seconds: float, eye: tuple[float, ...]) -> tuple[Floats, Floats]:
+def _faces(scene: RoadScene, seconds: float, eye: tuple[float, ...]) -> tuple[Floats, Floats]:
     """The faces that look towards the eye, in the ego's frame and in the order to paint them."""
     script = scene.script
     x, y, heading = script.drive.pose(seconds)
@@ -70,7 +192,7 @@ def _faces(scene: Scene, seconds: float, eye: tuple[float, ...]) -> tuple[Floats
     return corners[facing], np.column_stack([colours, marks[facing]])
 
 
-def _backdrop(scene: Scene, camera: Camera) -> Floats:
+def _backdrop(scene: RoadScene, camera: Camera) -> Floats:
     sky, slopes = scene.sky, camera.slopes
     height = np.clip(slopes / 0.45, 0, 1)[:, None] ** 0.7
     metres = camera.calibration.extrinsic[11] / np.maximum(-slopes, 1e-4)
@@ -107,3 +229,91 @@ def _outlined(
                 found = {"mask": mask, "box": box_of(mask), "rank": len(elements) + 1}
                 elements.append(label.model_copy(update=found))
     return tuple(elements)
+
+
+# MERGED What the generator knows of a moment, as the vehicle's log and as an annotation.
+
+FRAME_SECONDS = 0.1
+# The frame at which the ego decides. As in WOD-E2E, it is the scene's one rated frame.
+DECIDING_FRAME = 150
+
+_LATERAL_ACTIONS = {
+    "LANE_KEEPING": "keep lane",
+    "LEFT_TURN": "turn left",
+    "RIGHT_TURN": "turn right",
+    "LEFT_LANE_CHANGE": "lane change left",
+    "RIGHT_LANE_CHANGE": "lane change right",
+    "LEFT_NUDGE": "nudge left",
+    "RIGHT_NUDGE": "nudge right",
+}
+_BEHAVIOURS = {
+    "stop": "STOP",
+    "accelerate": "ACCELERATE",
+    "decelerate": "DECELERATE",
+    "keep": "CRUISING",
+}
+
+
+def seconds_of(number: int) -> float:
+    return (number - DECIDING_FRAME) * FRAME_SECONDS
+
+
+def labelled(scene: RoadScene, number: int, shot: Snapshot) -> tuple[DrivingFrame, Annotation]:
+    script, sky, now = scene.script, scene.sky, seconds_of(number)
+    frame = DrivingFrame(
+        scene_id=scene.id,
+        frame_id=str(number),
+        past=script.drive.past(now),
+        future=script.drive.future(now),
+        intent=script.intent,
+        rated=script.drive.rated(now) if number == DECIDING_FRAME else (),
+        lateral=script.lateral,
+        calibrations=shot.calibrations,
+        cluster=script.cluster,
+    )
+    motion = motion_of(frame)
+    assert motion is not None
+    speed: str = "cruise" if motion.lon == "keep" else motion.lon
+    if motion.lon == "stop" and speeds(frame).v0 < AT_REST:
+        speed = "remain stopped"
+    action = _LATERAL_ACTIONS[script.lateral]
+    # Early in a clip, a turn can lie beyond the five seconds of the future.
+    later = script.drive.turn and motion.lat == "straight"
+    annotation = Annotation(
+        context={
+            "weather": sky.weather,
+            "daytime": sky.daytime,
+            "visibility": sky.visibility,
+            "scenario": scene.scenario,
+            "road": "Mid-block" if script.road.line is None else "Intersection",
+        },
+        events=tuple(script.events),
+        elements=shot.elements,
+        reason=script.reason,
+        plan=f"keep lane and {speed}, then {action}" if later else f"{action} and {speed}",
+        labelled_by="generator",
+    )
+    return frame.model_copy(update={"longitudinal": _BEHAVIOURS[motion.lon]}), annotation
+
+
+# MERGED Writing one scene: its frame folders, and its shard.
+
+# The script holds for about a second on either side of the decision.
+_MOST_FRAMES_BEFORE = 10
+
+
+def write_clip(
+    seed: int, index: int, frames: int, scale: float, folder: Path, shard: Path | None
+) -> tuple[str, str]:
+    """Returns the scene's id and cluster."""
+    scene = make_scene(seed, index)
+    first = DECIDING_FRAME - min(frames - 1, _MOST_FRAMES_BEFORE)
+    with drafting(folder) as draft, ExitStack() as stack:
+        records = stack.enter_context(replacing(shard)) if shard else None
+        for number in range(first, first + frames):
+            shot = render(scene, seconds_of(number), scale)
+            frame, annotation = labelled(scene, number, shot)
+            fill(draft / frame.name, frame, shot.panorama, annotation)
+            if records:
+                records.write(framed(encode_record(frame, shot.pictures)))
+    return scene.id, scene.script.cluster

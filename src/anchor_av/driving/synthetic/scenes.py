@@ -7,15 +7,28 @@ from random import Random
 
 from anchor_av.core.digests import digest, seed_of
 from anchor_av.driving.records import Intent
-from anchor_av.driving.synthetic import figures, furniture
-from anchor_av.driving.synthetic.ego import Drive
-from anchor_av.driving.synthetic.figures import CLOTHES, PAINTS
-from anchor_av.driving.synthetic.junctions import junction
-from anchor_av.driving.synthetic.roads import LANE, PAVEMENT, SETBACK, Road
-from anchor_av.driving.synthetic.script import BACKDROP, NOSE, Actor, Script
-from anchor_av.driving.synthetic.shapes import Colour, Mesh, disc, join
-from anchor_av.driving.synthetic.situations import situations
-from anchor_av.driving.synthetic.weather import Sky, draw_sky
+from anchor_av.driving.synthetic import meshes
+from anchor_av.driving.synthetic.meshes import CLOTHES, PAINTS
+from anchor_av.driving.synthetic.script import (
+    BACKDROP,
+    NOSE,
+    Drive,
+    RoadUser,
+    Script,
+    Sky,
+    draw_sky,
+)
+from anchor_av.driving.synthetic.shapes import (
+    LANE,
+    PAVEMENT,
+    SETBACK,
+    Colour,
+    Mesh,
+    Road,
+    disc,
+    join,
+)
+from anchor_av.driving.synthetic.situations import junction, situations
 
 # The ground's colour, and how many storeys buildings have.
 _SCENARIOS: dict[str, tuple[Colour, tuple[int, ...]]] = {
@@ -28,7 +41,7 @@ _SKY_METRES = 300
 
 
 @dataclass(frozen=True)
-class Scene:
+class RoadScene:
     id: str
     script: Script
     sky: Sky
@@ -47,7 +60,7 @@ def scene_id(seed: int, index: int) -> str:
     return digest("drive", seed, index)[:32]
 
 
-def make_scene(seed: int, index: int) -> Scene:
+def make_scene(seed: int, index: int) -> RoadScene:
     rng = Random(seed_of("drive", seed, index))
     script = _approach(rng)
     if script.road.line is None:
@@ -61,7 +74,7 @@ def make_scene(seed: int, index: int) -> Scene:
     if script.road.parking and "Roadside parking" not in script.events:
         script.events.append("Roadside parking")
     stage = join(*_heavens(rng, sky), script.road.surface())
-    return Scene(scene_id(seed, index), script, sky, scenario, stage, rng.randrange(3))
+    return RoadScene(scene_id(seed, index), script, sky, scenario, stage, rng.randrange(3))
 
 
 def _approach(rng: Random) -> Script:
@@ -88,47 +101,45 @@ def _in_junction(road: Road, along: float, margin: float) -> bool:
     return road.line is not None and abs(along - road.line - SETBACK - LANE) < LANE + margin
 
 
-def _roadside(script: Script, scenario: str, sky: Sky) -> Iterator[Actor]:
+def _roadside(script: Script, scenario: str, sky: Sky) -> Iterator[RoadUser]:
     rng, road, storeys = script.rng, script.road, _SCENARIOS[scenario][1]
     urban = max(storeys, default=0) > 2
     for side, kerb in zip((-1, 1), road.kerbs, strict=True):
         edge, first = kerb + side * PAVEMENT, rng.uniform(6, 18)
         for along in (first + (13.5 if urban else 19) * i for i in range(7 if storeys else 0)):
             if not _in_junction(road, along, 9):
-                mesh = furniture.building(
-                    rng.choice(storeys), rng.choice(furniture.WALLS), sky.night
-                )
-                yield Actor(mesh, along, edge + side * (7 if urban else 11), layer=BACKDROP)
+                mesh = meshes.building(rng.choice(storeys), rng.choice(meshes.WALLS), sky.night)
+                yield RoadUser(mesh, along, edge + side * (7 if urban else 11), layer=BACKDROP)
         for _ in range(2 if urban else 5 if storeys else 16):
             along, back = (
                 rng.uniform(12, 120),
                 rng.uniform(0.8, 1.5 if urban else 4 if storeys else 26),
             )
             if not _in_junction(road, along, 4):
-                mesh = furniture.tree(rng.randrange(3))
-                yield Actor(mesh, along, edge + side * back, scale=rng.uniform(0.85, 1.3))
+                mesh = meshes.tree(rng.randrange(3))
+                yield RoadUser(mesh, along, edge + side * back, scale=rng.uniform(0.85, 1.3))
         for along in (first + 26 * i for i in range(3 if storeys else 0)):
             if not _in_junction(road, along, 3):
-                yield Actor(furniture.street_lamp(sky.night), along, edge - side * 0.2)
+                yield RoadUser(meshes.street_lamp(sky.night), along, edge - side * 0.2)
 
 
-def _bystanders(script: Script) -> Iterator[Actor]:
+def _bystanders(script: Script) -> Iterator[RoadUser]:
     """The things that would matter in the lane, standing where they do not."""
     rng, road = script.rng, script.road
     for _ in range(rng.choice((0, 1, 2, 3))):
         side, along = rng.randrange(2), rng.uniform(12, 40)
-        person = figures.pedestrian(rng.choice(CLOTHES), walking=False)
-        others = (furniture.cones(1, 0), furniture.crate(), furniture.parking_sign())
+        person = meshes.pedestrian(rng.choice(CLOTHES), walking=False)
+        others = (meshes.cones(1, 0), meshes.crate(), meshes.parking_sign())
         mesh = rng.choice((person, person, person, *others))
         hides_sign = road.line is not None and not side and along < road.line + 3
         if not (hides_sign or _in_junction(road, along, 2)):
-            yield Actor(mesh, along, road.kerbs[side] + (2 * side - 1) * rng.uniform(1.5, 2.1))
+            yield RoadUser(mesh, along, road.kerbs[side] + (2 * side - 1) * rng.uniform(1.5, 2.1))
     for place in range(rng.randint(2, 4) if road.parking else 0):
         along = 13 + 7 * place + rng.uniform(0, 1.5) + (script.mark + 3) * script.needs_next_lane
-        yield Actor(figures.vehicle("Car", rng.choice(PAINTS)), along, road.right_edge - 1.35)
+        yield RoadUser(meshes.vehicle("Car", rng.choice(PAINTS)), along, road.right_edge - 1.35)
 
 
-def _traffic(script: Script) -> Iterator[Actor]:
+def _traffic(script: Script) -> Iterator[RoadUser]:
     rng, road = script.rng, script.road
     if "Road closure" in script.events:
         return
@@ -139,15 +150,13 @@ def _traffic(script: Script) -> Iterator[Actor]:
     )
     nearest = beyond if clear or road.line is not None else 14
     for place in range(rng.choice((0, 1, 1, 2))):
-        mesh = figures.vehicle(
-            rng.choice(("Car", "Car", "Car", "Truck", "Bus")), rng.choice(PAINTS)
-        )
+        mesh = meshes.vehicle(rng.choice(("Car", "Car", "Car", "Truck", "Bus")), rng.choice(PAINTS))
         along = nearest + 26 * place + rng.uniform(4, 16) + 45 * (script.drive.turn > 0)
-        yield Actor(mesh, along, road.middle + LANE / 2, (-6, 0), math.pi)
+        yield RoadUser(mesh, along, road.middle + LANE / 2, (-6, 0), math.pi)
     if road.lanes > 1 and not script.needs_next_lane and rng.random() < 0.5:
-        mesh = figures.vehicle("Car", rng.choice(PAINTS))
+        mesh = meshes.vehicle("Car", rng.choice(PAINTS))
         left = -LANE if road.lane else LANE
-        yield Actor(mesh, nearest + rng.uniform(2, 16), left, (script.drive.speed or 3, 0))
+        yield RoadUser(mesh, nearest + rng.uniform(2, 16), left, (script.drive.speed or 3, 0))
 
 
 def _heavens(rng: Random, sky: Sky) -> Iterator[Mesh]:
@@ -155,6 +164,6 @@ def _heavens(rng: Random, sky: Sky) -> Iterator[Mesh]:
         centre = rng.uniform(-150, 150), rng.uniform(85, 115)
         yield disc(centre, 7 if sky.night else 10, (255, 253, 240), _SKY_METRES, True, 16)
     for _ in range(sky.clouds):
-        cloud = furniture.cloud(sky.cloud_colour).placed(0, 0, scale=rng.uniform(0.6, 1.3))
+        cloud = meshes.cloud(sky.cloud_colour).placed(0, 0, scale=rng.uniform(0.6, 1.3))
         offset = _SKY_METRES, rng.uniform(-280, 280), rng.uniform(45, 125)
         yield Mesh(cloud.corners + offset, cloud.paints)

@@ -1,11 +1,13 @@
 """What the ego meets between junctions. Any of these can follow the same past."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
-from anchor_av.driving.synthetic import figures, furniture
-from anchor_av.driving.synthetic.figures import CLOTHES, PAINTS, VEHICLES
-from anchor_av.driving.synthetic.roads import LANE
-from anchor_av.driving.synthetic.script import MARKING, Actor, Script, label
+from anchor_av.driving.synthetic import meshes
+from anchor_av.driving.synthetic.meshes import CLOTHES, PAINTS, VEHICLES
+from anchor_av.driving.synthetic.script import MARKING, RoadUser, Script, label
+from anchor_av.driving.synthetic.shapes import LANE, SETBACK
 
 Situation = Callable[[Script], None]
 
@@ -41,15 +43,15 @@ def add_walker(script: Script, along: float) -> None:
         intention="crossing",
         state="crossing",
     )
-    mesh = figures.pedestrian(script.rng.choice(CLOTHES), walking=True)
+    mesh = meshes.pedestrian(script.rng.choice(CLOTHES), walking=True)
     left = script.rng.uniform(-1.0, 1.0)
-    script.actors.append(Actor(mesh, along, left, (0, side * 0.7), scale=1.1, label=said))
+    script.actors.append(RoadUser(mesh, along, left, (0, side * 0.7), scale=1.1, label=said))
 
 
 def add_crosswalk(script: Script, start: float, in_use: bool) -> None:
     said = label("Cross walk", "The crosswalk is in use and must be kept clear.")
     mesh = script.road.crosswalk(start)
-    script.actors.append(Actor(mesh, layer=MARKING, label=said if in_use else None))
+    script.actors.append(RoadUser(mesh, layer=MARKING, label=said if in_use else None))
 
 
 def _clear(script: Script) -> None:
@@ -61,12 +63,12 @@ def _clear(script: Script) -> None:
 def _lead(script: Script, kind: str, braking: bool, implication: str, state: str) -> None:
     said = label(kind, implication, location=SAME_LANE, intention=state, state=state)
     if kind == "Motorcyclist":
-        mesh, length = figures.rider(kind, script.rng.choice(CLOTHES)), 0.0
+        mesh, length = meshes.rider(kind, script.rng.choice(CLOTHES)), 0.0
     else:
-        mesh, length = figures.vehicle(kind, script.rng.choice(PAINTS), braking), VEHICLES[kind][0]
+        mesh, length = meshes.vehicle(kind, script.rng.choice(PAINTS), braking), VEHICLES[kind][0]
     speed, gap = (0.0, 2.0) if braking else (script.drive.speed or 2.5, 7.0)
     along, left = script.mark + gap + length / 2, script.rng.uniform(-0.25, 0.25)
-    script.actors.append(Actor(mesh, along, left, (speed, 0), label=said))
+    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=said))
 
 
 def _lead_moving(script: Script) -> None:
@@ -91,7 +93,7 @@ def _crossing(script: Script) -> None:
     if script.rng.random() < 0.3:
         said = label("Animal", "The animal blocks the ego's lane.", location=SAME_LANE)
         left = script.rng.uniform(-0.9, 0.6)
-        script.actors.append(Actor(figures.animal(), along, left, (0, 0.5), label=said))
+        script.actors.append(RoadUser(meshes.animal(), along, left, (0, 0.5), label=said))
         script.stop("An animal is in the lane", "spotlight")
         return
     add_walker(script, along)
@@ -109,12 +111,12 @@ def _slow(script: Script) -> None:
             intention="cruising",
             state="cruising",
         )
-        mesh = figures.rider("Cyclist", script.rng.choice(CLOTHES))
-        script.actors.append(Actor(mesh, script.mark + 2, 0, (_FOLLOWING_SPEED, 0), label=said))
+        mesh = meshes.rider("Cyclist", script.rng.choice(CLOTHES))
+        script.actors.append(RoadUser(mesh, script.mark + 2, 0, (_FOLLOWING_SPEED, 0), label=said))
         cause, cluster = "A cyclist rides in the middle of the lane", "cyclist"
     else:
         said = label("Bump", "The bump limits the ego's speed.")
-        script.actors.append(Actor(furniture.bump(LANE / 2), script.mark + 1, label=said))
+        script.actors.append(RoadUser(meshes.bump(LANE / 2), script.mark + 1, label=said))
         cause, cluster = "A speed bump lies ahead", "others"
     reason = f"{cause}, so the ego must slow down."
     script.decide(reason, cluster, target_speed=_FOLLOWING_SPEED)
@@ -130,14 +132,14 @@ def _narrowed(script: Script) -> None:
     name, left, speed, cluster = kind.lower(), -away * 1.6, 0.0, "single-lane manoeuvre"
     attributes = {"location": where}
     if kind == "Object":
-        name, mesh, cluster = "crate", furniture.crate(), "foreign object debris"
+        name, mesh, cluster = "crate", meshes.crate(), "foreign object debris"
     elif kind == "Temporary control":
-        name, mesh, attributes = "row of cones", furniture.cones(3, 0.25, away * -2.0), {}
+        name, mesh, attributes = "row of cones", meshes.cones(3, 0.25, away * -2.0), {}
     elif kind == "Cyclist":
-        mesh, speed, cluster = figures.rider(kind, rng.choice(CLOTHES)), 2.0, "cyclist"
+        mesh, speed, cluster = meshes.rider(kind, rng.choice(CLOTHES)), 2.0, "cyclist"
         attributes |= {"intention": "cruising", "state": "cruising"}
     else:
-        mesh, left, along = figures.vehicle(kind, rng.choice(PAINTS)), -2.1, along + 3
+        mesh, left, along = meshes.vehicle(kind, rng.choice(PAINTS)), -2.1, along + 3
         attributes = {
             "location": "front right at the roadside",
             "intention": "parking",
@@ -147,7 +149,7 @@ def _narrowed(script: Script) -> None:
     if kind != "Cyclist":
         script.events.append("Partially occupied lane")
     said = label(kind, f"The {name} {effect}", **attributes)
-    script.actors.append(Actor(mesh, along, left, (speed, 0), label=said))
+    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=said))
     script.lateral, script.needs_next_lane = f"{_SIDES[away].upper()}_NUDGE", True
     reason = (
         f"A {name} takes up the lane's {edge} edge, so the ego must keep to the {_SIDES[away]}."
@@ -161,7 +163,7 @@ def _closed(script: Script) -> None:
     script.needs_next_lane = True
     if road.lanes == 1:
         said = label("Temporary control", "The barrier closes the whole road.")
-        script.actors.append(Actor(furniture.barrier(LANE), script.mark + 2, LANE / 2, label=said))
+        script.actors.append(RoadUser(meshes.barrier(LANE), script.mark + 2, LANE / 2, label=said))
         script.events.append("Road closure")
         script.stop("A barrier closes the road", "construction")
         return
@@ -169,7 +171,7 @@ def _closed(script: Script) -> None:
     side, along = _SIDES[away], script.mark + 5
     script.events.append("Lane closure")
     said = label("Temporary control", "The cones close the ego's lane.")
-    script.actors.append(Actor(furniture.cones(4, 0.85, away * 0.9), along, label=said))
+    script.actors.append(RoadUser(meshes.cones(4, 0.85, away * 0.9), along, label=said))
     if rng.random() < 0.3:
         said = label(
             "Car",
@@ -178,8 +180,8 @@ def _closed(script: Script) -> None:
             intention="stopping",
             state="stopping",
         )
-        mesh = figures.vehicle("Car", rng.choice(PAINTS), braking=True)
-        script.actors.append(Actor(mesh, along - 1, away * LANE, label=said))
+        mesh = meshes.vehicle("Car", rng.choice(PAINTS), braking=True)
+        script.actors.append(RoadUser(mesh, along - 1, away * LANE, label=said))
         script.stop(f"Cones close the lane and a car blocks the {side} one", "construction")
     else:
         script.lateral = f"{side.upper()}_LANE_CHANGE"
@@ -194,4 +196,83 @@ def _closed(script: Script) -> None:
             intention="parking",
             state="parking",
         )
-        script.actors.append(Actor(figures.vehicle(kind, PAINTS[0]), along + 9, label=said))
+        script.actors.append(RoadUser(meshes.vehicle(kind, PAINTS[0]), along + 9, label=said))
+
+
+# MERGED What the ego meets at a junction. The intent says which way it will go, but never when.
+
+_CLUSTER = "intersection"
+_TURNS = {"GO_LEFT": (1, "left"), "GO_RIGHT": (-1, "right")}
+_TURNING_SPEED = 5.0
+_MEANINGS = {
+    "red": "The red light forbids entering the junction.",
+    "yellow": "The yellow light is about to close the junction.",
+    "green": "The green light opens the junction to the ego.",
+}
+
+
+def junction(script: Script) -> None:
+    if script.road.lanes == 1 and script.rng.random() < 0.3:
+        _stop_sign(script)
+    else:
+        _lights(script)
+
+
+def _lights(script: Script) -> None:
+    rng, line = script.rng, script.mark
+    (colour,) = rng.choices(list(_MEANINGS), (4, script.moving, 6))
+    walker = colour == "green" and rng.random() < 0.17
+    if walker:
+        add_walker(script, line + 2.4)
+    along, pole = line + SETBACK + 2 * LANE + 0.6, script.road.kerbs[0] - 0.6
+    left = rng.uniform(-1.6, 1.0)
+    said = label("Traffic light", _MEANINGS[colour], content=colour)
+    script.actors.append(RoadUser(meshes.mast(left - pole), along + 1.5, pole))
+    script.actors.append(RoadUser(meshes.traffic_light(colour), along, left, label=said))
+    add_crosswalk(script, line + 1, in_use=walker)
+    script.actors.append(RoadUser(script.road.stop_line(line), layer=MARKING))
+    if walker:
+        script.stop("The light is green but a pedestrian is crossing", "pedestrian")
+    elif colour == "green":
+        _proceed(script, "The light is green")
+    else:
+        script.stop(f"The light is {colour}", _CLUSTER)
+
+
+def _stop_sign(script: Script) -> None:
+    rng, line = script.rng, script.mark
+    waits = not script.moving and rng.random() < 0.5
+    if waits:
+        said = label(
+            "Car",
+            "The crossing car occupies the junction.",
+            location="front on the cross street",
+            intention="crossing",
+            state="crossing",
+        )
+        mesh = meshes.vehicle("Car", rng.choice(meshes.PAINTS))
+        along, left = line + SETBACK + LANE / 2, rng.uniform(-0.5, 0.5)
+        script.actors.append(RoadUser(mesh, along, left, (0, -1.5), -math.pi / 2, label=said))
+    effect = "requires a full stop" if script.moving else "lets the ego go once the way is clear"
+    said = label("Sign", f"The stop sign {effect}.", content="stop")
+    along, left = line + 2.2, script.road.kerbs[0] - 0.9
+    script.actors.append(RoadUser(meshes.post(), along + 0.1, left))
+    script.actors.append(RoadUser(meshes.stop_sign(), along, left, label=said))
+    marks = label("Stop line", "The line marks where the ego must stop.") if script.moving else None
+    script.actors.append(RoadUser(script.road.stop_line(line), layer=MARKING, label=marks))
+    if script.moving:
+        script.stop("A stop sign guards the junction", _CLUSTER)
+    elif waits:
+        script.stop("A car is crossing the junction", _CLUSTER)
+    else:
+        _proceed(script, "The ego has stopped at the sign and the junction is empty")
+
+
+def _proceed(script: Script, cause: str) -> None:
+    if script.intent not in _TURNS:
+        script.go(cause, _CLUSTER)
+        return
+    turn, side = _TURNS[script.intent]
+    script.lateral, script.needs_next_lane = f"{side.upper()}_TURN", True
+    script.decide(f"{cause}, so the ego can turn {side}.", _CLUSTER, target_speed=_TURNING_SPEED)
+    script.drive = replace(script.drive, turn=turn, seconds=3.0)

@@ -7,23 +7,21 @@ from typing import Literal
 
 import numpy as np
 
-from anchor_av.building.workshop import Workshop
+from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.errors import Problem
-from anchor_av.core.intervals import Observation, estimate
 from anchor_av.driving import vocabulary
 from anchor_av.driving.chain.target import reference_chain
 from anchor_av.driving.data.masks import to_pixels
-from anchor_av.driving.evaluation.judging import Passage, judged, passages
-from anchor_av.driving.evaluation.probes import RUBRICS
+from anchor_av.driving.evaluation.judging import RUBRICS, Passage, judged, passages
 from anchor_av.driving.motion import speeds
 from anchor_av.driving.plans import consistency, parse_plan
 from anchor_av.driving.records import Annotation, Chain, Sample, Sighting, Style
-from anchor_av.driving.tools.frames import Sheet
-from anchor_av.driving.tools.location import split_location
-from anchor_av.driving.tools.tasks import Finding, Task, Tool, is_click, value_of
+from anchor_av.driving.tools.base import OpenFrame, Tool, ToolResult, ToolTask, is_click, value_of
+from anchor_av.driving.tools.rules import split_location
 from anchor_av.models.base import Model
-from anchor_av.reporting.tables import Cell, Figure, Table
-from anchor_av.scoring.panel import convene
+from anchor_av.reporting.tables import Cell, EstimateCell, Table
+from anchor_av.scoring.intervals import Observation, estimate
+from anchor_av.scoring.judges.panel import decide_cases
 
 _COLOURS = ("red", "green", "yellow")
 _READINGS = (*_COLOURS, "unclear", "failed")
@@ -32,7 +30,7 @@ _TO_A_PERSON: Literal["person"] = "person"
 Mark = float | Literal["person"] | None
 
 
-def trials(tool: Tool, sheets: Sequence[Sheet], *, judged: bool) -> list[Task]:
+def trials(tool: Tool, sheets: Sequence[OpenFrame], *, judged: bool) -> list[ToolTask]:
     """What the tool can be tried on. Only a judge can compare two implications."""
     if tool.name == "implications" and not judged:
         return []
@@ -48,12 +46,12 @@ def trials(tool: Tool, sheets: Sequence[Sheet], *, judged: bool) -> list[Task]:
 class Agreement:
     """Each tool gets the other labels of a frame as they are, so that no error carries over."""
 
-    def __init__(self, tools: Sequence[Tool], workshop: Workshop, judges: Sequence[Model]) -> None:
+    def __init__(self, tools: Sequence[Tool], workshop: Pipeline, judges: Sequence[Model]) -> None:
         self._tools, self._workshop, self._judges = tools, workshop, judges
         self._marks: dict[str, dict[str, list[tuple[str, Mark]]]] = {t.name: {} for t in tools}
         self._colours: Counter[tuple[str | None, str]] = Counter()
 
-    def add(self, sheets: Sequence[Sheet], _problems: list[Problem]) -> None:
+    def add(self, sheets: Sequence[OpenFrame], _problems: list[Problem]) -> None:
         for tool in self._tools:
             tasks = trials(tool, sheets, judged=bool(self._judges))
             # A context label that was left in place would vote.
@@ -89,7 +87,7 @@ class Agreement:
                 )
                 left = len(marks) - found.attempted
                 rows.append(
-                    [tool, measure, Figure(found, "percent"), len(marks), left, found.failed]
+                    [tool, measure, EstimateCell(found, "percent"), len(marks), left, found.failed]
                 )
         notes = [
             "Agreement is over what a tool decided: what it leaves to a person, and what failed, "
@@ -106,22 +104,22 @@ class Agreement:
             columns = ["Label", *(f"Read {name}" for name in _COLOURS), "Unclear", "Failed"]
             yield Table("light-colours", "Light colours", columns, rows, 1, notes, True)
 
-    def _note(self, tool: str, measure: str, task: Task, mark: Mark) -> None:
+    def _note(self, tool: str, measure: str, task: ToolTask, mark: Mark) -> None:
         self._marks[tool].setdefault(measure, []).append((task.sheet.frame.scene_id, mark))
 
-    def _judge(self, tool: str, findings: dict[Task, Finding | None]) -> None:
+    def _judge(self, tool: str, findings: dict[ToolTask, ToolResult | None]) -> None:
         asked = {t: f for t, f in findings.items() if t.fields != ("plan",)}
         texts = {task: _passage(task, finding) for task, finding in asked.items() if finding}
         cases = (case for text in texts.values() for case in text.cases())
         prompts, caller = self._workshop.prompts, self._workshop.caller
-        convene(self._judges, cases, prompts, caller, RUBRICS)
+        decide_cases(self._judges, cases, prompts, caller, RUBRICS)
         names = [judge.name for judge in self._judges]
         for task in asked:
             mark = judged(texts[task], names, caller.store).both if task in texts else None
             self._note(tool, "cause and effect, judged", task, mark)
 
 
-def _compared(tool: str, task: Task, finding: Finding | None) -> Iterator[tuple[str, Mark]]:
+def _compared(tool: str, task: ToolTask, finding: ToolResult | None) -> Iterator[tuple[str, Mark]]:
     annotation, frame = task.sheet.annotation, task.sheet.frame
     if tool == "consistency" and (found := consistency(annotation.plan, frame)):
         yield "labelled plan with the trajectory", float(found.agrees)
@@ -147,7 +145,7 @@ def _compared(tool: str, task: Task, finding: Finding | None) -> Iterator[tuple[
             yield measure, float(_likeness(tool, task, name, finding))
 
 
-def _likeness(tool: str, task: Task, name: str, finding: Finding) -> float:
+def _likeness(tool: str, task: ToolTask, name: str, finding: ToolResult) -> float:
     label, said = value_of(task.sheet.annotation, task.place, name), finding.values[name]
     if tool == "masks":
         first, second = to_pixels(label), to_pixels(said)
@@ -161,18 +159,18 @@ def _likeness(tool: str, task: Task, name: str, finding: Finding) -> float:
     return vocabulary.same_label(label, said)
 
 
-def _colour(task: Task) -> str | None:
+def _colour(task: ToolTask) -> str | None:
     """The one colour that a light's label names."""
     said = vocabulary.words(task.element.content or "").replace("amber", "yellow").split()
     named = [colour for colour in _COLOURS if colour in said]
     return named[0] if len(named) == 1 else None
 
 
-def _reading(finding: Finding | None) -> str:
+def _reading(finding: ToolResult | None) -> str:
     return finding.values.get("content", finding.guess or "unclear") if finding else "failed"
 
 
-def _clicked(task: Task) -> Task:
+def _clicked(task: ToolTask) -> ToolTask:
     """The element as a click on the pixel of its mask that is nearest the middle."""
     sheet = task.sheet
     alone = Annotation(elements=(task.element,))
@@ -186,11 +184,11 @@ def _clicked(task: Task) -> Task:
     return replace(task, sheet=replace(sheet, annotation=annotation))
 
 
-def _without_context(sheet: Sheet) -> Sheet:
+def _without_context(sheet: OpenFrame) -> OpenFrame:
     return replace(sheet, annotation=sheet.annotation.model_copy(update={"context": {}}))
 
 
-def _passage(task: Task, finding: Finding) -> Passage:
+def _passage(task: ToolTask, finding: ToolResult) -> Passage:
     """As the judges of `predict` see it."""
     if task.place is None:
         chain, pairs = Chain(reason=finding.values["reason"]), {}

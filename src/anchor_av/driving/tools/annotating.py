@@ -3,35 +3,158 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.building.workshop import Workshop
-from anchor_av.core.errors import DataError, Problem, SetupError
+from anchor_av.api.estimates import CostEstimates
+from anchor_av.api.reports import write_output
+from anchor_av.api.run import require_positive
+from anchor_av.building.pipeline import Pipeline
+from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
 from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.tools.agreement import Agreement, trials
-from anchor_av.driving.tools.choosing import calls_models, chosen_names, open_tools
-from anchor_av.driving.tools.estimating import Estimating
-from anchor_av.driving.tools.filling import Filling, to_fill
-from anchor_av.driving.tools.frames import Sheet, in_scenes, read_sheets
-from anchor_av.driving.tools.notes import require_notes
-from anchor_av.driving.tools.tasks import Task, Tool
-from anchor_av.formats.files.atomic import replacing
+from anchor_av.driving.tools.base import OpenFrame, Question, Tool, ToolTask, in_scenes, read_sheets
+from anchor_av.driving.tools.filling import Filling, require_notes, to_fill
+from anchor_av.driving.tools.outlines import Masks, Outliner
+from anchor_av.driving.tools.rules import ConsistencyTool, Lights, LocationTool
+from anchor_av.driving.tools.vision import (
+    ContextTool,
+    Implication,
+    Rationale,
+    SignText,
+    VehicleType,
+)
+from anchor_av.formats.files.text import replacing
+from anchor_av.models.base import Model
+from anchor_av.models.segmenting.registry import open_segmenter
 from anchor_av.reporting.funnel import funnel_tables
-from anchor_av.reporting.money import bill_tables
+from anchor_av.reporting.money import bill_tables, estimate_table
 from anchor_av.reporting.report import Report
+from anchor_av.reporting.tables import Cell, Table
 from anchor_av.reporting.views.html import render_tables
-from anchor_av.running.calls import Caller, Pace
-from anchor_av.running.config import read_config
+from anchor_av.running.calls import Caller, CallOptions
+from anchor_av.running.config import Config, read_config
 from anchor_av.running.database import FILE_NAME
+from anchor_av.running.limits import RequestSize, request_size
+from anchor_av.running.models import ModelPool, listed
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import open_store
-from anchor_av.workflows.casting import Cast, listed
-from anchor_av.workflows.estimating import Quotes
-from anchor_av.workflows.evaluation import require_positive
-from anchor_av.workflows.reports import write_output
+
+# MERGED From the options to the tools, in the order in which they build on each other.
+
+_MODEL, _SEGMENTER = "--model", "--segmenter"
+_NEEDS = {
+    Masks.name: _SEGMENTER,
+    Lights.name: None,
+    LocationTool.name: None,
+    ContextTool.name: _MODEL,
+    VehicleType.name: _MODEL,
+    SignText.name: _MODEL,
+    Implication.name: _MODEL,
+    Rationale.name: _MODEL,
+    ConsistencyTool.name: None,
+}
+
+
+def chosen_names(asked: str | Iterable[str], model: str | None, segmenter: str | None) -> list[str]:
+    """By default, every tool that has what it needs."""
+    names = {part.strip().casefold() for name in listed(asked) for part in name.split(",")} - {""}
+    if unknown := names - _NEEDS.keys():
+        raise SetupError(f"There is no tool {min(unknown)!r}. Choose from {', '.join(_NEEDS)}.")
+    lacking = {need for need, given in ((_MODEL, model), (_SEGMENTER, segmenter)) if not given}
+    if unable := sorted(name for name in names if _NEEDS[name] in lacking):
+        raise SetupError(f"The tool {unable[0]} needs {_NEEDS[unable[0]]}. Give one.")
+    return [n for n, need in _NEEDS.items() if (n in names if names else need not in lacking)]
+
+
+def calls_models(names: Iterable[str]) -> bool:
+    return any(_NEEDS[name] for name in names)
+
+
+def open_tools(
+    names: list[str],
+    cast: ModelPool,
+    config: Config,
+    *,
+    model: str | None,
+    complex_model: str | None,
+    simple_elements: int,
+    segmenter: str | None,
+    repair_plans: bool,
+) -> list[Tool]:
+    """Only the models that the named tools call are opened."""
+    tools: list[Tool] = [Lights(), LocationTool(), ConsistencyTool(repairs=repair_plans)]
+    if segmenter and Masks.name in names:
+        outliner = Outliner(segmenter, open_segmenter(segmenter, config.models).tracker)
+        cast.callback(outliner.close)
+        cast.models.append(outliner)
+        tools.append(Masks(outliner))
+    if model and any(_NEEDS[name] == _MODEL for name in names):
+        simple = other = _seeing(model, cast)
+        if (
+            complex_model
+            and complex_model != model
+            and {Implication.name, Rationale.name} & {*names}
+        ):
+            other = _seeing(complex_model, cast)
+        tools += [ContextTool(simple), VehicleType(simple), SignText(simple)]
+        tools += [kind(simple, other, simple_elements) for kind in (Implication, Rationale)]
+    by_name = {tool.name: tool for tool in tools}
+    return [by_name[name] for name in names]
+
+
+def _seeing(name: str, cast: ModelPool) -> Model:
+    model = cast.candidates(name, {})[name]
+    if "image" not in model.profile.inputs:
+        raise SetupError(f"{name} does not take pictures. Choose a model that does.")
+    return model
+
+
+# MERGED `anchor drive annotate --dry-run`.
+
+_REPLY_TOKENS = 50
+
+
+class Estimating:
+    def __init__(
+        self,
+        tools: Sequence[Tool],
+        tasks: Callable[[Tool, Sequence[OpenFrame]], list[ToolTask]],
+        prompts: Prompts,
+        quotes: CostEstimates,
+    ) -> None:
+        self._tools, self._tasks, self._prompts, self._quotes = tools, tasks, prompts, quotes
+        self._counts: Counter[str] = Counter()
+        # One request of each kind stands for the others, whose pictures then need no decoding.
+        self._loads: dict[object, RequestSize] = {}
+
+    def add(self, sheets: Sequence[OpenFrame], problems: list[Problem]) -> None:
+        for tool in self._tools:
+            for task in self._tasks(tool, sheets):
+                self._counts[tool.name] += 1
+                try:
+                    if isinstance(tool, Question):
+                        self._quote(tool, task)
+                except MediaError as error:
+                    problems.append(Problem(str(task.sheet.folder), None, str(error)))
+
+    def tables(self) -> Iterator[Table]:
+        rows: list[list[Cell]] = [[tool.name, self._counts[tool.name]] for tool in self._tools]
+        notes = ["With what would wait or is stored already. Verdicts are not counted."]
+        yield Table("tools", "Tools", ["Tool", "To do"], rows, 1, notes, headline=True)
+        if self._quotes.all:
+            yield estimate_table(self._quotes.all, _REPLY_TOKENS)
+
+    def _quote(self, tool: Question, task: ToolTask) -> None:
+        model, sheet = tool.model_for(task), task.sheet
+        if (
+            kind := (tool.name, model, sheet.size, len(sheet.annotation.elements))
+        ) not in self._loads:
+            self._loads[kind] = request_size(tool.request(task, self._prompts))
+        self._quotes.add(model, tool.name, self._loads[kind], _REPLY_TOKENS)
+
 
 _REPORT, _DROPPED = "report.html", "dropped.jsonl"
 _PROBLEMS_SHOWN = 5
@@ -97,10 +220,10 @@ def annotate(
     }
     if refusal := next((message for message, applies in refusals.items() if applies), None):
         raise SetupError(refusal)
-    pace, wish = Pace(concurrency, batch, max_cost), to_fill(redo=redo)
+    pace, wish = CallOptions(concurrency, batch, max_cost), to_fill(redo=redo)
     configured, templates = read_config(config), Prompts(prompts)
     frames = _Frames(Path(data), limit, references=agreement)
-    with Cast(configured, dry_run=dry_run) as cast:
+    with ModelPool(configured, dry_run=dry_run) as cast:
         opened = open_tools(
             names,
             cast,
@@ -113,13 +236,13 @@ def annotate(
         )
         panel = cast.judges(judges)
 
-        def to_do(tool: Tool, sheets: Sequence[Sheet]) -> list[Task]:
+        def to_do(tool: Tool, sheets: Sequence[OpenFrame]) -> list[ToolTask]:
             if agreement:
                 return trials(tool, sheets, judged=bool(panel))
             return [task for sheet in sheets for task in tool.tasks(sheet, wish)]
 
         if dry_run:
-            report = frames.through(Estimating(opened, to_do, templates, Quotes(batch)))
+            report = frames.through(Estimating(opened, to_do, templates, CostEstimates(batch)))
             notices = ("Dry run: nothing was called or written.", *report.notices)
             return replace(report, notices=notices)
         folder = Path(out) if out else None
@@ -150,7 +273,7 @@ class _Frames:
         complete = not faults and (job.complete if isinstance(job, Agreement) else True)
         return Report({table.name: table for table in job.tables()}, tuple(notices), complete)
 
-    def _sheets(self, folders: Sequence[Path]) -> Iterator[Sheet]:
+    def _sheets(self, folders: Sequence[Path]) -> Iterator[OpenFrame]:
         for sheet in read_sheets(folders, self._problems):
             if sheet is None:
                 # Writing a context into one would also say that nothing in it matters.
@@ -167,13 +290,15 @@ class _Frames:
 
 
 @contextmanager
-def _workshop(out: Path | None, cast: Cast, prompts: Prompts, pace: Pace) -> Iterator[Workshop]:
+def _workshop(
+    out: Path | None, cast: ModelPool, prompts: Prompts, pace: CallOptions
+) -> Iterator[Pipeline]:
     if out:
         _require_own_folder(out)
     with open_store(out, "create", build="drive annotate") as store:
         caller = Caller(store, cast.models, pace)
         with replacing(out / _DROPPED) if out else nullcontext(io.BytesIO()) as dropped:
-            yield Workshop(caller, cast.footage, prompts, dropped)
+            yield Pipeline(caller, cast.footage, prompts, dropped)
         if cast.models:
             caller.log_tally()
 
@@ -188,7 +313,7 @@ def _require_own_folder(out: Path) -> None:
         raise SetupError(f"{out} holds another {taken[0]}. Give -o a folder of its own.")
 
 
-def _finished(report: Report, workshop: Workshop, out: Path | None) -> Report:
+def _finished(report: Report, workshop: Pipeline, out: Path | None) -> Report:
     """With the failures and the cost, and written if there is a folder."""
     failures = [t for t in funnel_tables(workshop.funnel, workshop.reasons) if t.name == "dropped"]
     more = [

@@ -5,13 +5,20 @@ import math
 
 import numpy as np
 
-from anchor_av.building.workshop import Workshop
+from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.requests import Picture, Reply, Request, Usage
 from anchor_av.driving.data.masks import box_of, from_pixels, to_pixels
-from anchor_av.driving.records import Annotation, Mask
-from anchor_av.driving.tools.frames import Sheet
-from anchor_av.driving.tools.pictures import Edges, edges, pixels_of
-from anchor_av.driving.tools.tasks import Finding, Task, Tool, is_click
+from anchor_av.driving.records import Annotation, ElementMask
+from anchor_av.driving.tools.base import (
+    Edges,
+    OpenFrame,
+    Tool,
+    ToolResult,
+    ToolTask,
+    edges,
+    is_click,
+    pixels_of,
+)
 from anchor_av.media.pictures import decode_picture, encode_jpeg
 from anchor_av.models.base import Model, ModelConfig, Profile
 from anchor_av.models.segmenting.base import Mask as Covered
@@ -64,48 +71,50 @@ class Masks(Tool):
             annotation.elements[place]
         )
 
-    def ready(self, task: Task) -> bool:
+    def ready(self, task: ToolTask) -> bool:
         return True
 
-    def model_for(self, task: Task) -> Model:
+    def model_for(self, task: ToolTask) -> Model:
         return self._outliner
 
-    def find(self, task: Task, workshop: Workshop) -> Finding:
+    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
         x, y, width, height = task.element.box
         if is_click(task.element):
             return self._from_click(task.sheet, x + width / 2, y + height / 2, workshop)
         return self._from_box(task, workshop)
 
-    def _from_click(self, sheet: Sheet, x: float, y: float, workshop: Workshop) -> Finding:
+    def _from_click(self, sheet: OpenFrame, x: float, y: float, workshop: Pipeline) -> ToolResult:
         width, height = sheet.size
         if not (0 <= x <= width and 0 <= y <= height):
-            return Finding(flag="The click lies outside the panorama. Move it.")
+            return ToolResult(flag="The click lies outside the panorama. Move it.")
         window = edges((x, y, 0, 0), sheet.size, _AROUND_CLICK * height)
         covered = self._outline(sheet, window, (x, y), workshop)
         if _is_cut(covered, window):
             covered = self._outline(sheet, (0, 0, width, height), (x, y), workshop)
         if (mask := from_pixels(covered)) is None:
-            return Finding(flag="The segmenter finds nothing at this click. Draw a box.")
+            return ToolResult(flag="The segmenter finds nothing at this click. Draw a box.")
         if covered.mean() > _MOST_OF_PANORAMA:
-            return Finding(flag="The segmenter takes this click for the background. Draw a box.")
-        return Finding({"mask": mask, "box": box_of(mask)})
+            return ToolResult(flag="The segmenter takes this click for the background. Draw a box.")
+        return ToolResult({"mask": mask, "box": box_of(mask)})
 
-    def _from_box(self, task: Task, workshop: Workshop) -> Finding:
+    def _from_box(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
         """The box is a label, so it stays, and the mask is cut to it."""
         sheet, box = task.sheet, task.element.box
         left, top, right, bottom = inner = edges(box, sheet.size)
         if left == right or top == bottom:
-            return Finding(flag="The box lies outside the panorama. Move it.")
+            return ToolResult(flag="The box lies outside the panorama. Move it.")
         window = edges(box, sheet.size, max(_LEAST_MARGIN_PIXELS, _AROUND_BOX * max(box[2:])))
         mask = from_pixels(_within(self._outline(sheet, window, inner, workshop), inner))
         if not mask or math.prod(box_of(mask)[2:]) < _LEAST_OF_BOX * (right - left) * (
             bottom - top
         ):
-            return Finding(flag="The segmenter finds nothing that fills this box. Check the box.")
-        return Finding({"mask": mask})
+            return ToolResult(
+                flag="The segmenter finds nothing that fills this box. Check the box."
+            )
+        return ToolResult({"mask": mask})
 
     def _outline(
-        self, sheet: Sheet, window: Edges, marks: tuple[float, ...], workshop: Workshop
+        self, sheet: OpenFrame, window: Edges, marks: tuple[float, ...], workshop: Pipeline
     ) -> Covered:
         """`marks` and the result are in the panorama's pixels."""
         left, top, right, bottom = window
@@ -118,7 +127,7 @@ class Masks(Tool):
         found = json.loads(workshop.ask(self._outliner, request, lambda reply: reply.text))
         covered = np.zeros(sheet.size[::-1], bool)
         if found:
-            covered[top:bottom, left:right] = to_pixels(Mask.model_validate(found))
+            covered[top:bottom, left:right] = to_pixels(ElementMask.model_validate(found))
         return covered
 
 

@@ -1,18 +1,125 @@
 """The tools that need no model."""
 
+import math
+import re
 from collections.abc import Iterator
+from typing import Literal
 
-from anchor_av.building.workshop import Workshop
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from anchor_av.building.pipeline import Pipeline
+from anchor_av.core.geometry import Size
+from anchor_av.driving.data.masks import mask_pixels
 from anchor_av.driving.motion import motion_of
 from anchor_av.driving.plans import consistency, repaired_plan
-from anchor_av.driving.records import Annotation, Element
-from anchor_av.driving.tools.frames import Sheet
-from anchor_av.driving.tools.lights import light_colour
-from anchor_av.driving.tools.location import direction, split_location
-from anchor_av.driving.tools.notes import is_open, is_settled
-from anchor_av.driving.tools.pictures import pixels_of
-from anchor_av.driving.tools.tasks import Finding, Task, Tool, Wish, value_of
+from anchor_av.driving.records import Annotation, Element, Xywh
+from anchor_av.driving.tools.base import (
+    OpenFrame,
+    Tool,
+    ToolResult,
+    ToolTask,
+    Wish,
+    pixels_of,
+    value_of,
+)
+from anchor_av.driving.tools.filling import is_open, is_settled
 from anchor_av.driving.vocabulary import attributes_of, fine_type
+
+# MERGED The state of a traffic light, by the colour of its pixels.
+
+Colour = Literal["red", "green", "yellow"]
+
+# From and to, in degrees. Signal green is bluish, and the sky begins at about 200.
+_HUES: dict[Colour, tuple[int, int]] = {"red": (330, 20), "yellow": (20, 70), "green": (90, 190)}
+# What a lit lamp has at least, from 0 to 1.
+_SATURATION, _VALUE = 0.4, 0.55
+# The winning colour needs this many pixels, this share of the element, and this of what is lit.
+_FEWEST_PIXELS, _LEAST_SHARE, _MAJORITY = 3, 0.01, 0.75
+
+
+def light_colour(pixels: NDArray[np.uint8], element: Element) -> Colour | None:
+    """The colour that is lit in its mask, or else in its box. None if none is, or several are.
+
+    `pixels` is the whole panorama, in RGB.
+    """
+    own = _own_pixels(pixels, element)
+    if not len(own):
+        return None
+    hue, saturation, value = np.asarray(Image.fromarray(own[None]).convert("HSV"))[0].T / 255
+    lit = 360 * hue[(saturation >= _SATURATION) & (value >= _VALUE)]
+    counts = {
+        colour: int(((lit - start) % 360 < (end - start) % 360).sum())
+        for colour, (start, end) in _HUES.items()
+    }
+    best = max(counts, key=counts.__getitem__)
+    needed = max(_FEWEST_PIXELS, _LEAST_SHARE * len(own), _MAJORITY * sum(counts.values()))
+    return best if counts[best] >= needed else None
+
+
+def _own_pixels(pixels: NDArray[np.uint8], element: Element) -> NDArray[np.uint8]:
+    if element.mask:
+        columns, rows = mask_pixels(element).T
+        return np.asarray(pixels[rows, columns])
+    x, y, width, height = element.box
+    left, top = max(0, math.floor(x)), max(0, math.floor(y))
+    right, bottom = max(0, math.ceil(x + width)), max(0, math.ceil(y + height))
+    return pixels[top:bottom, left:right].reshape(-1, 3)
+
+
+# MERGED The direction of an element, by five fixed regions of the panorama.
+
+DIRECTIONS = ("left", "front left", "front", "front right", "right")
+
+# Each region ends at a distance from the panorama's centre line, given at these heights. All are
+# shares of the picture. Below the horizon, the front widens as the ego's lane does.
+_HEIGHTS = (0.0, 0.62, 1.0)
+_FRONT_ENDS = (0.03, 0.03, 0.10)
+_FRONT_SIDE_ENDS = (0.30, 0.30, 0.36)
+_CLOSE_SCORES = 0.05
+_ROWS = 200
+_SIDE = r"(?:left|right)\b(?![\s-]+(?:(?:turn|adjacent|hand|most)[\s-]+)?lanes?\b)"
+_PREFIX = re.compile(
+    rf"\s*(?:(?:front|ahead)\b(?:[\s-]+{_SIDE})?|{_SIDE}(?:[\s-]+front\b)?)", re.IGNORECASE
+)
+
+
+def direction(box: Xywh, size: Size) -> str:
+    """The region that holds most of the box; in a close call, that of its bottom centre.
+
+    >>> direction((1400, 600, 120, 90), (2916, 1079)), direction((0, 600, 90, 90), (2916, 1079))
+    ('front', 'left')
+    """
+    x, y, width, height = (value / size[axis % 2] for axis, value in enumerate(box))
+    if width > 0:
+        rows = y + height * (np.arange(_ROWS) + 0.5) / _ROWS
+        covered = np.diff(np.clip(_borders(rows), x, x + width), axis=0)
+        scores = covered.mean(axis=1) / width
+        second, best = np.sort(scores)[-2:]
+        if round(best - second, 9) > _CLOSE_SCORES:
+            return DIRECTIONS[int(scores.argmax())]
+    inner = _borders(np.array([y + height]))[1:-1, 0]
+    return DIRECTIONS[int(np.searchsorted(inner, x + width / 2))]
+
+
+def split_location(location: str | None) -> tuple[str, str]:
+    """The direction that it opens with, and the lane relation. Either can be empty.
+
+    >>> split_location("front left at the roadside"), split_location("left turn lane")
+    (('front left', 'at the roadside'), ('', 'left turn lane'))
+    """
+    text = location or ""
+    end = found.end() if (found := _PREFIX.match(text)) else 0
+    return text[:end].strip(), text[end:].strip()
+
+
+def _borders(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The six borders from left to right, at each of these heights."""
+    front, side = (np.interp(rows, _HEIGHTS, ends) for ends in (_FRONT_ENDS, _FRONT_SIDE_ENDS))
+    beyond = np.full_like(front, np.inf)
+    return 0.5 + np.stack([-beyond, -side, -front, front, side, beyond])
+
 
 _SPEEDS = {
     "stop": "stops or stays",
@@ -29,16 +136,16 @@ class Lights(Tool):
     def takes(self, element: Element) -> bool:
         return fine_type(element.type) == "Traffic light"
 
-    def find(self, task: Task, workshop: Workshop) -> Finding:
+    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
         colour = light_colour(pixels_of(task.sheet), task.element)
         if colour is None:
-            return Finding(flag="No one colour is lit in this light. Give its state.")
+            return ToolResult(flag="No one colour is lit in this light. Give its state.")
         if colour == "yellow":
-            return Finding(flag="This light looks yellow. Give its state.", guess=colour)
-        return Finding({"content": colour})
+            return ToolResult(flag="This light looks yellow. Give its state.", guess=colour)
+        return ToolResult({"content": colour})
 
 
-class Location(Tool):
+class LocationTool(Tool):
     name, fields = "location", ("location",)
 
     def takes(self, element: Element) -> bool:
@@ -47,14 +154,14 @@ class Location(Tool):
     def labelled(self, annotation: Annotation, place: int | None, name: str) -> bool:
         return bool(split_location(value_of(annotation, place, name))[0])
 
-    def find(self, task: Task, workshop: Workshop) -> Finding:
+    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
         _, lane = split_location(task.element.location)
-        return Finding(
+        return ToolResult(
             {"location": f"{direction(task.element.box, task.sheet.size)} {lane}".strip()}
         )
 
 
-class Consistency(Tool):
+class ConsistencyTool(Tool):
     """It alone reads the logged future, and it writes no label."""
 
     name, fields, of_elements = "consistency", (), False
@@ -62,22 +169,22 @@ class Consistency(Tool):
     def __init__(self, *, repairs: bool) -> None:
         self._repairs = repairs
 
-    def tasks(self, sheet: Sheet, wish: Wish) -> Iterator[Task]:
+    def tasks(self, sheet: OpenFrame, wish: Wish) -> Iterator[ToolTask]:
         judged = consistency(sheet.repair or sheet.annotation.plan, sheet.frame)
         if judged or is_open(sheet.annotation, self.name, None):
-            yield Task(sheet, None, ())
+            yield ToolTask(sheet, None, ())
 
-    def find(self, task: Task, workshop: Workshop) -> Finding:
+    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
         sheet = task.sheet
         plan = sheet.repair or sheet.annotation.plan
         conflict = _conflict(plan, sheet)
         may_repair = self._repairs and not is_settled(sheet.annotation, self.name, None, conflict)
         if may_repair and (repair := repaired_plan(plan, sheet.frame)):
-            return Finding(flag=_conflict(repair, sheet), repair=repair)
-        return Finding(flag=conflict)
+            return ToolResult(flag=_conflict(repair, sheet), repair=repair)
+        return ToolResult(flag=conflict)
 
 
-def _conflict(plan: str | None, sheet: Sheet) -> str | None:
+def _conflict(plan: str | None, sheet: OpenFrame) -> str | None:
     """It quotes the plan, so that settling one plan's conflict does not settle another's."""
     found, motion = consistency(plan, sheet.frame), motion_of(sheet.frame)
     if found is None or motion is None or found.agrees:

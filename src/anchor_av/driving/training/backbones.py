@@ -12,10 +12,10 @@ from safetensors import safe_open
 from transformers import AutoConfig, AutoProcessor, GenerationConfig
 
 from anchor_av.core.errors import SetupError
-from anchor_av.driving.chain.points import sent_size
+from anchor_av.driving.chain.prompt import sent_size
 from anchor_av.driving.records import STYLE_FILE, Style
 from anchor_av.driving.training.recipe import Backbone, Recipe
-from anchor_av.models.local import loading, runtime
+from anchor_av.models.local import loading
 from anchor_av.models.local.hub import locate
 
 Tensors = dict[str, torch.Tensor]
@@ -128,7 +128,7 @@ def _load_foreign(backbone: Backbone, model_class: Any, settings: Any, dtype: st
         raise
     except Exception as error:
         raise SetupError(
-            f"The weights of {backbone.weights} could not be loaded. {runtime.summarise(error)}"
+            f"The weights of {backbone.weights} could not be loaded. {loading.summarise(error)}"
         ) from error
     if missing := sorted(report["missing_keys"]):
         raise SetupError(

@@ -1,31 +1,86 @@
 """From a drawn frame to tensors. The prompt is made by the code that `hf/` models are asked by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import pad
+from torch.nn.functional import cross_entropy, pad
+from torch.nn.utils.rnn import pad_sequence
 
 from anchor_av.core.errors import AnchorError, SetupError
 from anchor_av.core.requests import Request
 from anchor_av.driving.chain.prompt import attribute_request, build_request
-from anchor_av.driving.chain.target import Segment, reference_chain, segments
+from anchor_av.driving.chain.target import TargetPart, reference_chain, segments
 from anchor_av.driving.data.folders import read_sample
 from anchor_av.driving.records import Sample
 from anchor_av.driving.training.index import row_of
-from anchor_av.driving.training.loss import PER_TOKEN, Batch, join
-from anchor_av.driving.training.plan import Course, Plan
+from anchor_av.driving.training.plan import Course, Phase, Rarities, TrainingPlan, weigh
 from anchor_av.driving.training.recipe import Recipe
-from anchor_av.driving.training.weights import Phase, Rarities, weigh
 from anchor_av.driving.vocabulary import is_rare
 from anchor_av.formats.files.text import unusable
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.local.chat import open_template
 from anchor_av.models.local.prompts import Prompter
 
+# MERGED The two losses, each normalised within its own frame.
+
+PER_TOKEN = ("input_ids", "token_type_ids", "mm_token_type_ids")
+
+
+@dataclass(frozen=True)
+class TrainingBatch:
+    """Prompts with their targets. Per-token tensors are (frames, tokens)."""
+
+    inputs: dict[str, torch.Tensor]
+    weights: torch.Tensor
+    in_trajectory: torch.Tensor
+
+    def to(self, device: torch.device) -> "TrainingBatch":
+        inputs = {name: tensor.to(device) for name, tensor in self.inputs.items()}
+        return TrainingBatch(inputs, self.weights.to(device), self.in_trajectory.to(device))
+
+
+def join(frames: Sequence[TrainingBatch], pad_id: int) -> TrainingBatch:
+    """Batches of one frame as a single batch.
+
+    Padding goes on the right, where no real token attends to it. Leaving it unmasked lets the
+    attention kernels take their causal shortcut.
+    """
+
+    def padded(rows: Sequence[torch.Tensor], value: int = 0) -> torch.Tensor:
+        return pad_sequence([row[0] for row in rows], batch_first=True, padding_value=value)
+
+    inputs = {}
+    for name in frames[0].inputs:
+        parts = [frame.inputs[name] for frame in frames]
+        fill = {"input_ids": pad_id, "attention_mask": 1}.get(name, 0)
+        per_token = name in (*PER_TOKEN, "attention_mask")
+        inputs[name] = padded(parts, fill) if per_token else torch.cat(parts)
+    return TrainingBatch(
+        inputs,
+        padded([frame.weights for frame in frames]),
+        padded([frame.in_trajectory for frame in frames]),
+    )
+
+
+def frame_losses(model: Any, batch: TrainingBatch) -> torch.Tensor:
+    """(frames, 2): each frame's text loss and trajectory loss, 0 where it has no such token."""
+    counted = batch.weights > 0
+    # A position predicts the next token. Logits anywhere else would fill gigabytes for nothing.
+    logits = model(**batch.inputs, logits_to_keep=counted.roll(-1, 1), use_cache=False).logits
+    entropies = torch.zeros_like(batch.weights).masked_scatter(
+        counted, cross_entropy(logits.float(), batch.inputs["input_ids"][counted], reduction="none")
+    )
+    parts = torch.stack([~batch.in_trajectory, batch.in_trajectory], dim=1)
+    weights = batch.weights[:, None] * parts
+    totals = weights.sum(-1)
+    return (weights * entropies[:, None]).sum(-1) / totals.where(totals > 0, 1)
+
+
 _RARE_ODDS = 3
-_END_OF_TURN = Segment("", "struct")
+_END_OF_TURN = TargetPart("", "struct")
 
 
 @dataclass(frozen=True)
@@ -82,7 +137,7 @@ class Encoder:
             raise SetupError(f"{name} has no token that ends a reply. Choose a chat model.")
         self.end_id = self._template.turn_end
 
-    def encode(self, lesson: Lesson) -> Batch:
+    def encode(self, lesson: Lesson) -> TrainingBatch:
         try:
             inputs = self._prompter.encode(lesson.request.parts)
         except CallError as error:
@@ -100,28 +155,28 @@ class Encoder:
         inputs["attention_mask"] = pad(inputs["attention_mask"], (0, target.shape[1]), value=1)
         weights = torch.tensor([0.0, *(piece.weight for piece in lesson.pieces)])
         in_trajectory = torch.tensor([False, *(piece.in_trajectory for piece in lesson.pieces)])
-        return Batch(
+        return TrainingBatch(
             inputs,
             weights.repeat_interleave(lengths)[None],
             in_trajectory.repeat_interleave(lengths)[None],
         )
 
 
-class Lessons(torch.utils.data.Dataset[Batch | AnchorError]):
+class Lessons(torch.utils.data.Dataset[TrainingBatch | AnchorError]):
     """A stage's micro-batches, by (step, places in that step's batch).
 
     A draw depends on the seed, the step and its place alone. So it is the same after a resume, and
     however the batch is shared among processes.
     """
 
-    def __init__(self, plan: Plan, course: Course, encoder: Encoder) -> None:
+    def __init__(self, plan: TrainingPlan, course: Course, encoder: Encoder) -> None:
         self._recipe = plan.recipe
         self._rarities = plan.rarities
         self._course = course
         self._encoder = encoder
         self._draws = course.draws(plan.recipe.training.batch, plan.recipe.training.seed)
 
-    def __getitem__(self, key: tuple[int, range]) -> Batch | AnchorError:
+    def __getitem__(self, key: tuple[int, range]) -> TrainingBatch | AnchorError:
         step, places = key
         try:
             return join([self._encode(step, place) for place in places], self._encoder.end_id)
@@ -129,7 +184,7 @@ class Lessons(torch.utils.data.Dataset[Batch | AnchorError]):
             # Raised in a worker, it would come back as text with a traceback in it.
             return error
 
-    def _encode(self, step: int, place: int) -> Batch:
+    def _encode(self, step: int, place: int) -> TrainingBatch:
         row = self._course.rows[self._draws[step, place]]
         sample = read_sample(row.folder)
         if row_of(sample) != row:

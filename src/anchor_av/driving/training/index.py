@@ -11,8 +11,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.driving.chain.escaping import tidy
-from anchor_av.driving.data.folders import find_frames, read_sample
+from anchor_av.driving.chain.target import tidy
+from anchor_av.driving.data.folders import read_sample
+from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.motion import motion_class
 from anchor_av.driving.records import Sample
 from anchor_av.driving.training.recipe import Data
@@ -28,7 +29,7 @@ _FRAMES_PER_WORKER = 2000
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class IndexedFrame:
     """What sampling needs to know of an annotated frame. All the masks would not fit in memory."""
 
     folder: Path
@@ -48,11 +49,11 @@ class Row:
     fingerprint: str
 
 
-def read_rows(root: Path, workers: int = 0) -> list[Row]:
+def read_rows(root: Path, workers: int = 0) -> list[IndexedFrame]:
     """Every annotated frame, in order. Raises `DataError` if any frame cannot be read."""
     folders = find_frames(root)
     jobs = max(1, min(workers, len(folders) // _FRAMES_PER_WORKER))
-    rows: list[Row] = []
+    rows: list[IndexedFrame] = []
     problems: list[Problem] = []
     with progress("Reading frames", len(folders)) as advance:
         for found in Parallel(jobs, return_as="generator")(map(delayed(_read_row), folders)):
@@ -66,7 +67,7 @@ def read_rows(root: Path, workers: int = 0) -> list[Row]:
     return rows
 
 
-def thin(rows: Sequence[Row], data: Data) -> list[Row]:
+def thin(rows: Sequence[IndexedFrame], data: Data) -> list[IndexedFrame]:
     """The index: neighbouring frames are nearly alike, so only turns are all kept."""
     seen: dict[tuple[str, bool], count[int]] = defaultdict(count)
     kept = [
@@ -86,7 +87,9 @@ def thin(rows: Sequence[Row], data: Data) -> list[Row]:
     return [row for place, row in enumerate(kept) if place not in dropped]
 
 
-def split_dev(rows: Sequence[Row], data: Data) -> tuple[list[Row], list[Row]]:
+def split_dev(
+    rows: Sequence[IndexedFrame], data: Data
+) -> tuple[list[IndexedFrame], list[IndexedFrame]]:
     """The frames of the training scenes, and the frames of the other scenes that are scored.
 
     The split does not depend on the run's seed, so that runs can be compared on it.
@@ -101,7 +104,7 @@ def split_dev(rows: Sequence[Row], data: Data) -> tuple[list[Row], list[Row]]:
     return [row for row in rows if row.scene not in chosen], _stratified(dev, data.dev_frames)
 
 
-def _dev_candidates(rows: Iterable[Row]) -> dict[str, list[Row]]:
+def _dev_candidates(rows: Iterable[IndexedFrame]) -> dict[str, list[IndexedFrame]]:
     """By scene, its frames near the rated moment, or all its frames if it has none there."""
     rows = list(rows)
     scenes = defaultdict(list)
@@ -114,7 +117,7 @@ def _dev_candidates(rows: Iterable[Row]) -> dict[str, list[Row]]:
     }
 
 
-def _fill_quotas(scenes: dict[str, list[Row]], most: int) -> set[str]:
+def _fill_quotas(scenes: dict[str, list[IndexedFrame]], most: int) -> set[str]:
     """Scenes that hold enough of the rare manoeuvres. Half the places are left for the rest."""
     offers = {
         name: Counter(kind for row in frames for kind in (row.intent, row.motion or ""))
@@ -135,21 +138,21 @@ def _fill_quotas(scenes: dict[str, list[Row]], most: int) -> set[str]:
     return chosen
 
 
-def _stratified(rows: Sequence[Row], most: int) -> list[Row]:
+def _stratified(rows: Sequence[IndexedFrame], most: int) -> list[IndexedFrame]:
     """Rows in which each pair of intent and motion keeps its share."""
     ordered = sorted(rows, key=lambda row: (row.intent, row.motion or ""))
     taken = min(most, len(ordered))
     return [ordered[(2 * place + 1) * len(ordered) // (2 * taken)] for place in range(taken)]
 
 
-def _read_row(folder: Path) -> Row | DataError | None:
+def _read_row(folder: Path) -> IndexedFrame | DataError | None:
     try:
         return row_of(read_sample(folder))
     except DataError as error:
         return error
 
 
-def row_of(sample: Sample) -> Row | None:
+def row_of(sample: Sample) -> IndexedFrame | None:
     frame, annotation = sample.frame, sample.annotation
     if annotation is None:
         return None
@@ -157,7 +160,7 @@ def row_of(sample: Sample) -> Row | None:
     texts = (annotation.reason, annotation.plan, *(e.implication for e in annotation.elements))
     # Hashing every panorama would mean reading terabytes at each start.
     content = (frame.model_dump_json(), annotation.model_dump_json(), sample.picture.stat().st_size)
-    return Row(
+    return IndexedFrame(
         folder=sample.picture.parent,
         scene=frame.scene_id,
         frame_id=frame.frame_id,

@@ -2,27 +2,80 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import Accelerator
+from accelerate.utils import gather_object
 from torch.utils.data import DataLoader
 
 from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import AnchorError, SetupError, StoreError
-from anchor_av.driving.training import backbones, dev
-from anchor_av.driving.training.examples import Encoder, Lessons
+from anchor_av.driving.chain.parser import parse_chain
+from anchor_av.driving.chain.prompt import build_request
+from anchor_av.driving.data.folders import read_sample
+from anchor_av.driving.evaluation.asking import TRAJECTORY_TAG
+from anchor_av.driving.metrics.frames import FrameScore, measure
+from anchor_av.driving.metrics.pooling import Pooled, pool, stage_one_score, stage_two_score
+from anchor_av.driving.metrics.table import METRICS
+from anchor_av.driving.training import backbones
+from anchor_av.driving.training.examples import Encoder, Lessons, TrainingBatch, frame_losses
 from anchor_av.driving.training.folder import Progress, RunFolder
-from anchor_av.driving.training.loss import Batch, frame_losses
-from anchor_av.driving.training.plan import Course, Plan
+from anchor_av.driving.training.index import IndexedFrame
+from anchor_av.driving.training.plan import Course, TrainingPlan
 from anchor_av.driving.training.recipe import Backbone
-from anchor_av.models.local.runtime import summarise
+from anchor_av.models.base import ModelConfig
+from anchor_av.models.local.chat import LocalModel
+from anchor_av.models.local.loading import summarise
 from anchor_av.running.progress import log, progress
+
+# MERGED Scoring a saved model on the dev frames, through the adapter that `predict` uses.
+
+
+def score_model(
+    folder: Path, plan: TrainingPlan, stage: int, job: Accelerator
+) -> tuple[float | None, Pooled]:
+    """The stage's score and every metric that has a value. The processes share the frames."""
+    style = plan.recipe.style
+    config = ModelConfig(
+        model=f"hf/{folder}",
+        device=str(job.device),
+        max_tokens=plan.recipe.training.max_tokens,
+        guard_until=TRAJECTORY_TAG,
+    )
+
+    def score_frame(row: IndexedFrame) -> FrameScore:
+        sample = read_sample(row.folder)
+        request = build_request(sample, style, ask="perceive" if stage == 1 else "drive")
+        return measure(sample, parse_chain(model.generate(request).text, style, sample.size), style)
+
+    model = LocalModel("The checkpoint", config)
+    with ThreadPoolExecutor(model.profile.batch_size) as threads, closing(model):
+        own = list(threads.map(score_frame, plan.dev[job.process_index :: job.num_processes]))
+    scores = sorted(gather_object(own), key=lambda score: score.frame)
+    pooled = {name: value for name, value in pool(scores).items() if value is not None}
+    if stage == 2:
+        return stage_two_score(pooled), pooled
+    return stage_one_score(pooled), {name: pooled[name] for name in filter(_perceived, pooled)}
+
+
+def _perceived(metric: str) -> bool:
+    """Stage I is not asked to plan or drive, so it is not logged as failing to."""
+    drives = METRICS[metric].section in ("trajectory", "coherence")
+    return not (drives or metric.startswith("plan_"))
 
 
 class StageRun:
     def __init__(
-        self, plan: Plan, course: Course, start: Backbone, folder: RunFolder, job: Accelerator
+        self,
+        plan: TrainingPlan,
+        course: Course,
+        start: Backbone,
+        folder: RunFolder,
+        job: Accelerator,
     ) -> None:
         self._plan = plan
         self._recipe = recipe = plan.recipe
@@ -87,7 +140,7 @@ class StageRun:
         self._job.wait_for_everyone()
         return done
 
-    def _batches(self, first_step: int) -> Iterator[Batch]:
+    def _batches(self, first_step: int) -> Iterator[TrainingBatch]:
         size, job = self._recipe.machine.micro_batch, self._job
         starts = range(0, self._recipe.training.batch, size)[job.process_index :: job.num_processes]
         keys = (
@@ -107,7 +160,7 @@ class StageRun:
                 raise batch
             yield batch.to(job.device)
 
-    def _update(self, step: int, batches: Iterator[Batch]) -> dict[str, Any]:
+    def _update(self, step: int, batches: Iterator[TrainingBatch]) -> dict[str, Any]:
         job, training = self._job, self._recipe.training
         torch.manual_seed(seed_of(training.seed, self._course.number, step, job.process_index))
         rate = self._course.rate_at(step, training.warmup)
@@ -146,7 +199,7 @@ class StageRun:
         self._job.wait_for_everyone()
         score = None
         if self._plan.dev:
-            score, terms = dev.score_model(folder.draft, self._plan, stage, self._job)
+            score, terms = score_model(folder.draft, self._plan, stage, self._job)
             if first and score is not None:
                 folder.log(stage, done.step, {"dev_score": score, "dev": terms})
                 log.info("Step %d: dev score %.3f.", done.step, score)

@@ -1,22 +1,112 @@
 """What a run will do, worked out before any model is loaded."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
-from anchor_av.driving.training import index, sampling
-from anchor_av.driving.training.index import Row
+from anchor_av.core.geometry import Point
+from anchor_av.driving.chain.target import TargetPart
+from anchor_av.driving.motion import past_velocities
+from anchor_av.driving.records import Sample
+from anchor_av.driving.training import index
+from anchor_av.driving.training.index import IndexedFrame
 from anchor_av.driving.training.recipe import Recipe, Stage
-from anchor_av.driving.training.weights import Phase, Rarities, rarities
+from anchor_av.driving.vocabulary import is_rare
 
-_GROUPS: dict[str, Callable[[Row], str]] = {
+# MERGED What each part of a target weighs in the loss: gate x base x informativeness.
+
+Phase = Literal["Ia", "Ib", "II"]
+# By (field, value).
+Rarities = Mapping[tuple[str, str], float]
+
+_BASE = {
+    "struct": 0.2,
+    **dict.fromkeys(("ego_state", "context", "events", "presence"), 1.0),
+    **dict.fromkeys(("intention", "state", "rank", "implication", "reason", "final_plan"), 1.5),
+    **dict.fromkeys(("count", "type", "location", "content", "motion"), 2.0),
+    **dict.fromkeys(("obj_open", "point", "traj"), 3.0),
+}
+_REPAIRED_REASON = 0.5
+_SCENE = {"struct", "context", "events", "presence"}
+_ELEMENTS = {"count", "obj_open", "type", "point", "rank"}
+_ATTRIBUTES = {"location", "intention", "state", "content"}
+_OPEN = {"Ia": _SCENE, "Ib": _SCENE | _ELEMENTS | _ATTRIBUTES, "II": set(_BASE)}
+
+
+def rarities(values: Iterable[tuple[str, str]]) -> Rarities:
+    counts = Counter(values)
+    by_field = defaultdict(list)
+    for (field, _), count in counts.items():
+        by_field[field].append(count)
+    medians = {field: median(found) for field, found in by_field.items()}
+    return {
+        (field, value): min(max(math.sqrt(medians[field] / count), 0.5), 3.0)
+        for (field, value), count in counts.items()
+    }
+
+
+def weigh(
+    segment: TargetPart, phase: Phase, sample: Sample, waypoints: Sequence[Point], rare: Rarities
+) -> float:
+    """The weight of each of the segment's tokens."""
+    if segment.field not in _OPEN[phase]:
+        return 0.0
+    if segment.field == "reason" and sample.annotation and sample.annotation.plan_repaired:
+        return _REPAIRED_REASON
+    if segment.field == "traj" and segment.waypoint is not None:
+        seconds = segment.waypoint + 1
+        coasting = [speed * seconds for speed in past_velocities(sample.frame)[-1]]
+        surprise_metres = math.dist(waypoints[segment.waypoint], coasting)
+        return _BASE["traj"] * min(1 + surprise_metres / 2, 3.0)
+    return _BASE[segment.field] * rare.get((segment.field, segment.value or ""), 1.0)
+
+
+# MERGED How likely each frame is to be drawn, in each phase.
+
+Weights = NDArray[np.float64]
+
+_MOTION = {"stay": 1.2, "start": 1.8, "stop": 3.0, "decel": 2.0, "accel": 1.0, "keep": 1.0}
+
+
+def probabilities(rows: Sequence[IndexedFrame], phase: Phase) -> Weights:
+    intents = Counter(row.intent for row in rows)
+    weights: Weights = np.array([1 / intents[row.intent] for row in rows])
+    if phase != "Ib":
+        weights *= _context(rows)
+    if phase != "Ia":
+        weights *= [np.clip(row.elements, 1, 4) * (2 if row.elements >= 3 else 1) for row in rows]
+    if phase == "II":
+        weights = np.minimum(weights / weights.mean(), 8)
+        weights *= [_MOTION[str(row.motion)] for row in rows]
+        weights *= [1.5 if any(is_rare(value) for _, value in row.values) else 1 for row in rows]
+    return weights / float(weights.sum())
+
+
+def _context(rows: Sequence[IndexedFrame]) -> Weights:
+    rarity = np.maximum(
+        _rarity([row.weather for row in rows]), _rarity([row.visibility for row in rows])
+    )
+    eventful = [2 if set(row.events) - {"Roadside parking"} else 1 for row in rows]
+    return np.clip(rarity * eventful, 1, 5)
+
+
+def _rarity(values: Sequence[str | None]) -> Weights:
+    """A missing label is not a rare condition."""
+    counts = Counter(filter(None, values))
+    commonest = max(counts.values(), default=1)
+    return np.array([(commonest / counts[value]) ** 0.3 if value else 1.0 for value in values])
+
+
+_GROUPS: dict[str, Callable[[IndexedFrame], str]] = {
     "intent": lambda row: row.intent,
     "motion": lambda row: row.motion or "unknown",
     "elements": lambda row: str(row.elements) if row.elements < 3 else "3+",
@@ -29,7 +119,7 @@ class Course:
 
     number: int
     settings: Stage
-    rows: list[Row]
+    rows: list[IndexedFrame]
     # The steps of each phase, in order.
     phases: dict[Phase, int]
 
@@ -46,9 +136,7 @@ class Course:
         rng = np.random.default_rng([seed, self.number])
         return np.concatenate(
             [
-                rng.choice(
-                    len(self.rows), (steps, batch), p=sampling.probabilities(self.rows, phase)
-                )
+                rng.choice(len(self.rows), (steps, batch), p=probabilities(self.rows, phase))
                 for phase, steps in self.phases.items()
             ]
         )
@@ -63,11 +151,11 @@ class Course:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     recipe: Recipe
     annotated: int
     courses: tuple[Course, ...]
-    dev: list[Row]
+    dev: list[IndexedFrame]
     rarities: Rarities
     # Of the frames that are trained on and scored.
     fingerprint: str
@@ -93,7 +181,7 @@ class Plan:
                 yield from _shares(course.rows, phase)
 
 
-def make_plan(root: Path, recipe: Recipe) -> Plan:
+def make_plan(root: Path, recipe: Recipe) -> TrainingPlan:
     rows = index.read_rows(root, recipe.machine.workers)
     if not rows:
         raise SetupError(f"{root} has no annotated frames. `anchor drive check` shows what it has.")
@@ -107,7 +195,7 @@ def make_plan(root: Path, recipe: Recipe) -> Plan:
     courses = tuple(_courses(indexed, recipe))
     if not courses:
         raise SetupError("The recipe leaves out every stage. Set stage2.steps above 0.")
-    return Plan(
+    return TrainingPlan(
         recipe,
         len(rows),
         courses,
@@ -117,7 +205,7 @@ def make_plan(root: Path, recipe: Recipe) -> Plan:
     )
 
 
-def _courses(rows: list[Row], recipe: Recipe) -> Iterator[Course]:
+def _courses(rows: list[IndexedFrame], recipe: Recipe) -> Iterator[Course]:
     # Stage I teaches grounding, which is what the baselines go without.
     if recipe.style.chain == "grounded" and recipe.stage1.steps != 0:
         steps = _steps(recipe.stage1, rows, recipe)
@@ -133,12 +221,12 @@ def _courses(rows: list[Row], recipe: Recipe) -> Iterator[Course]:
         yield Course(2, recipe.stage2, pool, {"II": _steps(recipe.stage2, pool, recipe)})
 
 
-def _steps(stage: Stage, rows: list[Row], recipe: Recipe) -> int:
+def _steps(stage: Stage, rows: list[IndexedFrame], recipe: Recipe) -> int:
     return stage.steps or math.ceil(stage.epochs * len(rows) / recipe.training.batch)
 
 
-def _shares(rows: list[Row], phase: Phase) -> Iterator[str]:
-    chances = sampling.probabilities(rows, phase)
+def _shares(rows: list[IndexedFrame], phase: Phase) -> Iterator[str]:
+    chances = probabilities(rows, phase)
     for title, group_of in _GROUPS.items():
         groups = np.array([group_of(row) for row in rows])
         shares = (

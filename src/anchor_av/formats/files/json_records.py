@@ -12,7 +12,7 @@ from typing import Any
 
 from anchor_av.core.errors import Problem
 from anchor_av.formats.files import text
-from anchor_av.formats.files.source import Source
+from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.values import shown
 
 MAX_DEPTH = 64
@@ -29,7 +29,9 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def json_records(path: Path, blocks: Iterator[str], problems: list[Problem]) -> Iterator[Source]:
+def json_records(
+    path: Path, blocks: Iterator[str], problems: list[Problem]
+) -> Iterator[SourceRecord]:
     """Every object in the text. What is not an object at all is added to `problems`."""
     return _Scanner(path, blocks, problems).records()
 
@@ -49,7 +51,7 @@ class _Scanner:
         self._repeated: list[str] = []
         self._decoder = json.JSONDecoder(object_pairs_hook=self._object)
 
-    def records(self) -> Iterator[Source]:
+    def records(self) -> Iterator[SourceRecord]:
         while self._skip_gap():
             if self._skip_bracket():
                 continue
@@ -112,7 +114,7 @@ class _Scanner:
             self._at -= line_start
         return bool(more)
 
-    def _record(self) -> Source | None:
+    def _record(self) -> SourceRecord | None:
         while True:
             self._repeated.clear()
             try:
@@ -129,7 +131,7 @@ class _Scanner:
                 return self._checked(value, end)
             return None
 
-    def _checked(self, value: Any, end: int) -> Source | None:
+    def _checked(self, value: Any, end: int) -> SourceRecord | None:
         if not isinstance(value, dict):
             self._step_over(f"found {shown(value)} in place of a record. Write an object: {{...}}.")
             return None
@@ -138,11 +140,11 @@ class _Scanner:
             self._report(_TOO_DEEP)
             self._move(end)
             return None
-        source = Source(value, self._file, self._line)
+        source = SourceRecord(value, self._file, self._line)
         self._move(end)
         undecoded = not written.isascii() and text.UNDECODED.search(written)
         if (undecoded or _SURROGATE_ESCAPE.search(written)) and (mended := _mend(value)) != value:
-            source = Source(mended, source.file, source.line)
+            source = SourceRecord(mended, source.file, source.line)
             if undecoded:
                 source.refuse(text.NOT_TEXT)
             else:

@@ -1,41 +1,115 @@
-"""Rows under lower-case names, for files in which any bad row is an error."""
+"""One record of a data file, before any reader has made sense of it."""
 
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import pairwise
+from statistics import median_low
+from typing import Any
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.formats.files.grid import repeated
-from anchor_av.formats.files.records import Source, read_records
-from anchor_av.formats.values import shown
+from anchor_av.formats.values import plain_name, shown
 
 
-def read_rows(
-    path: Path, expected: Collection[str] = ()
-) -> Iterator[tuple[int, dict[str, object]]]:
-    """The line on which each row starts, and its fields under trimmed, lower-case names.
+@dataclass(frozen=True, slots=True)
+class SourceRecord:
+    """One object or row of a file, and the way to say what is wrong with it."""
 
-    The cells of CSV are text as written, and an empty one is `""`.
+    fields: dict[str, Any]
+    file: str
+    line: int
+    problems: list[Problem] = field(default_factory=list)
+    # It is a row of a table, so the file's other records have the same names.
+    is_row: bool = False
 
-    Args:
-        path: The file. Its content decides how it is read, not its name.
-        expected: Lower-case column names, which help to tell the header from a title above it.
+    def refuse(self, message: str) -> None:
+        self.problems.append(Problem(self.file, self.line, message))
 
-    Raises:
-        DataError: The file cannot be read or, after its last good row, some rows could not.
-    """
-    problems: list[Problem] = []
-    for source in read_records(path, problems, expected):
-        fields = _lower_case(source)
-        problems += source.problems
-        if not source.refused:
-            yield source.line, fields
-    if errors := [problem for problem in problems if problem.severity == "error"]:
-        raise DataError(errors)
+    def warn(self, message: str) -> None:
+        self.problems.append(Problem(self.file, self.line, message, "warning"))
+
+    @property
+    def refused(self) -> bool:
+        return bool(self.problems) and any(one.severity == "error" for one in self.problems)
 
 
-def _lower_case(source: Source) -> dict[str, object]:
-    """The fields under trimmed, lower-case names. Two that then coincide refuse the row."""
-    fields = {key.strip().lower(): value for key, value in source.fields.items()}
-    if len(fields) < len(source.fields):
-        source.refuse(f"the name {shown(repeated(source.fields))} appears twice. Keep one.")
-    return fields
+# MERGED Rows of cells as records: finding the header, and naming each cell by it.
+
+ROWS_TO_DETECT = 50
+
+# The line on which a row starts, and its cells. An empty cell is "".
+Row = tuple[int, list[Any]]
+
+
+def known_names(cells: Sequence[Any], expected: Collection[str]) -> set[str]:
+    """The expected names among the cells of one row."""
+    return {plain_name(str(cell)) for cell in cells} & _plain_names(tuple(expected))
+
+
+@lru_cache(maxsize=8)
+def _plain_names(names: tuple[str, ...]) -> set[str]:
+    return set(map(plain_name, names))
+
+
+def filled(cells: Sequence[Any]) -> int:
+    return sum(bool(str(cell).strip()) for cell in cells)
+
+
+def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
+    """The index of the header among the first rows that are not blank."""
+    widths = [filled(cells) for _, cells in rows]
+    known = [known_names(cells, expected) for _, cells in rows]
+    # A title is narrower than the rows below it.
+    wide = next((n for n, width in enumerate(widths) if width >= max(2, median_low(widths[n:]))), 0)
+    # One name alone may be a cell of data, such as "video", unless it is at the top.
+    named = [n for n, names in enumerate(known) if len(names) > 1]
+    named += [n for n, names in enumerate(known[: wide + 2]) if names and widths[n] > 1]
+    at = named[0] if named else wide
+    # In a header of two rows, cells that are merged down repeat, and the lower row is complete.
+    for (_, upper), (_, lower) in pairwise(rows[at:]):
+        same = [above for above, below in zip(upper, lower, strict=False) if above == below]
+        if len(known_names(same, expected)) < 2:
+            break
+        at += 1
+    return at
+
+
+def named_rows(file: str, header: Row, rows: Iterable[Row]) -> Iterator[SourceRecord]:
+    """The rows below the header, each with every name in it."""
+    names = [str(cell).strip() for cell in header[1]]
+    if twice := repeated(filter(None, names)):
+        message = f"the column {shown(twice)} appears twice. Keep one, or rename the other."
+        raise DataError([Problem(file, header[0], message)])
+    while names and not names[-1]:
+        names.pop()
+    width, blanks = len(names), [""] * len(names)
+    # A first column with no name is the index that pandas and R write.
+    unnamed = [place for place, name in enumerate(names) if place and not name]
+    for line, cells in rows:
+        if line <= header[0] or _repeats(names, cells):
+            continue
+        padded = cells + blanks if len(cells) < width else cells
+        fields = dict(zip(names, padded, strict=False))
+        fields.pop("", None)
+        fields.update((f"column {n + 1}", padded[n]) for n in unnamed if padded[n] != "")
+        source = SourceRecord(fields, file, line, is_row=True)
+        if len(cells) > width and filled(cells[width:]):
+            source.refuse(
+                "the row has more cells than the header has names. Name every column, and put a "
+                "cell that holds the separator in double quotes."
+            )
+        yield source
+
+
+def _repeats(names: list[str], cells: list[Any]) -> bool:
+    """Joined files repeat their header."""
+    if len(cells) < len(names) or (names and str(cells[0]).strip() != names[0]):
+        return False
+    return [str(cell).strip() for cell in cells[: len(names)]] == names
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    """A name that occurs twice, apart from letter case."""
+    counts = Counter(name.strip().lower() for name in names)
+    return next((name for name, count in counts.items() if count > 1), None)

@@ -2,23 +2,155 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
-from anchor_av.core.choices.extracting import option_letter
-from anchor_av.formats.table.cells import TableError, either, flag
-from anchor_av.formats.table.names import (
-    RANKS,
-    TIMES,
-    Meaning,
-    bare,
-    is_field_name,
-    kind_of,
-    meaning_of,
-    names_a_clip,
-    option_place,
+from anchor_av.formats.files.rows import SourceRecord
+from anchor_av.formats.table.cells import CellError, TableError, either, flag, is_empty
+from anchor_av.formats.values import listing, plain_name, shown
+from anchor_av.parsing.choices import option_letter
+
+# MERGED What the columns of a table are usually called.
+
+_KINDS = ("video", "audio", "image")
+# What copies of NExT-GQA, TVQA, CG-Bench and QVHighlights call the spans that hold the answer.
+EVIDENCE_IN_BENCHMARKS = ("glue", "ts", "clueintervals", "relevantwindows")
+
+
+def _each(words: str, *endings: str) -> str:
+    return " ".join(f"{word}{ending}" for word in words.split() for ending in endings)
+
+
+def _times(words: str) -> str:
+    return _each(words, "", "time", "timestamp")
+
+
+# For each field, its plain names from the surest to the least sure. Between two of one rank, the
+# user is asked.
+RANKS = {
+    "media": (
+        "media",
+        _each("media video audio image clip", "path", "file", "filename", "filepath"),
+        "video audio image clip",
+        "file filename filepath path",
+        _each("video audio image clip", "name"),
+        _each("video audio image clip", "id"),
+        "url videourl audiourl imageurl",
+    ),
+    "question": ("question", "questiontext questions", "query prompt instruction q"),
+    "options": (
+        "options choices candidates",
+        "option choice answerchoices answeroptions multichoice multiplechoice alternatives",
+    ),
+    "answer": (
+        "answer correctanswer rightanswer groundtruth gt gtanswer gold goldanswer expectedanswer",
+        "answertext correctoption correctchoice answerkey referenceanswer",
+        "answerletter correctletter answerlabel",
+        _each("answer correct correctanswer gold", "index", "idx"),
+        "correct solution target label answers ans a",
+    ),
+    "id": ("id", "questionid qid", "uid uuid itemid sampleid"),
+    "segment": ("segment", "cliprange segmentrange"),
+    "start": (
+        _times("segmentstart clipstart") + " segmentfrom clipfrom",
+        _times("start begin") + " timestart tstart",
+    ),
+    "end": (
+        _times("segmentend clipend") + " segmentto clipto",
+        _times("end stop") + " timeend tend",
+    ),
+    "evidence": (
+        "evidence",
+        _each(
+            "evidencespan evidencetime evidencetimestamp evidenceinterval evidencewindow", "", "s"
+        )
+        + " evidencerange timereference spans",
+        " ".join(EVIDENCE_IN_BENCHMARKS),
+    ),
+    "evidence_start": (_times("evidencestart evidencebegin evidencefrom"),),
+    "evidence_end": (_times("evidenceend evidencestop evidenceto evidenceuntil"),),
+    **{
+        field: (plain_name(field),)
+        for field in (
+            *("cue", "group", "trace", "clock", "labelled_by", "question_in_media", "version"),
+            *("reference", "boxes", "pixel_boxes", "subtitles", "tags", "extra"),
+        )
+    },
+}
+TIMES = ("segment", "start", "end", "evidence", "evidence_start", "evidence_end")
+
+_FIELD_OF = {
+    name: (field, rank)
+    for field, ranks in RANKS.items()
+    for rank, names in enumerate(ranks)
+    for name in names.split()
+}
+_DECORATION = re.compile(r"[()\[\].:*?#/]")
+_UNIT = re.compile(
+    r"(.+?)(?:in)?(?:(ms|millis|milliseconds)|(mins?|minutes)|s|secs?|seconds|h*mmss)"
 )
-from anchor_av.formats.values import listing, shown
+_OPTION = re.compile(r"(options?|opt|op|choices?|candidate|answer|ans|a(?=\d)|)([a-z]|\d\d?)")
+# Names that tell a header from the rows above and below it.
+EXPECTED = tuple(name for name, (field, _) in _FIELD_OF.items() if field != "cue" and name[2:])
+
+
+class Meaning(NamedTuple):
+    field: str
+    rank: int
+    # How the cells are to be read, if the name says so: `answer:letter`, `Start (ms)`.
+    how: str = ""
+
+
+class OptionPlace(NamedTuple):
+    """`Option B` is number 2 of the family "option" that is counted in letters."""
+
+    family: str
+    lettered: bool
+    number: int
+
+
+def bare(name: str) -> str:
+    return plain_name(_DECORATION.sub("", name))
+
+
+@lru_cache(maxsize=4096)
+def meaning_of(name: str) -> Meaning | None:
+    """The field that a column of this name usually holds."""
+    plain = bare(name)
+    if plain in _FIELD_OF:
+        return Meaning(*_FIELD_OF[plain])
+    if (unit := _UNIT.fullmatch(plain)) and _FIELD_OF.get(unit[1], ("",))[0] in TIMES:
+        how = "milliseconds" if unit[2] else "minutes" if unit[3] else ""
+        return Meaning(*_FIELD_OF[unit[1]], how)
+    return None
+
+
+@lru_cache(maxsize=4096)
+def option_place(name: str) -> OptionPlace | None:
+    if not (found := _OPTION.fullmatch(bare(name))):
+        return None
+    if found[2].isdigit():
+        return OptionPlace(found[1], False, int(found[2]))
+    return OptionPlace(found[1], True, ascii_lowercase.index(found[2]) + 1)
+
+
+def is_field_name(name: str) -> bool:
+    """Whether the name is a field's own, such as `start` or `End (s)`, and no other word for it."""
+    plain = bare(name)
+    return plain in RANKS or bool((unit := _UNIT.fullmatch(plain)) and unit[1] in RANKS)
+
+
+def names_a_clip(name: str) -> bool:
+    return bare(name).startswith(("clip", "segment"))
+
+
+def kind_of(name: str) -> str | None:
+    """Whether the name is that of a video, a sound or a picture."""
+    return next((kind for kind in _KINDS if bare(name).startswith(kind)), None)
+
 
 _MAPPED = -1
 _UNITS = ("seconds", "milliseconds", "minutes", "mm:ss", "hh:mm:ss")
@@ -36,7 +168,7 @@ _KEPT = re.compile(r"(tags|extra)\.(.+)")
 
 
 @dataclass
-class Layout:
+class ColumnLayout:
     """Columns go by their names after `--map`; `written` gives the name that the file has."""
 
     mapped: Mapping[str, str]
@@ -73,7 +205,7 @@ def kept_as(column: str) -> tuple[str, str] | None:
 
 def lay_out(
     names: Sequence[str], mapped: Mapping[str, str], suits: Callable[[str, str], bool]
-) -> Layout:
+) -> ColumnLayout:
     """Give each field its column.
 
     Args:
@@ -81,7 +213,7 @@ def lay_out(
         mapped: The user's `--map`.
         suits: Whether a field could be what a column's cells hold.
     """
-    layout = Layout(mapped)
+    layout = ColumnLayout(mapped)
     layout.option_columns = option_columns(names, mapped)
     claims: dict[str, list[tuple[Meaning, str]]] = defaultdict(list)
     for name in names:
@@ -114,7 +246,9 @@ def _stated(name: str) -> Meaning:
     return Meaning(meaning.field, _MAPPED, how or meaning.how)
 
 
-def _best(claimed: str, rivals: list[tuple[Meaning, str]], layout: Layout) -> tuple[Meaning, str]:
+def _best(
+    claimed: str, rivals: list[tuple[Meaning, str]], layout: ColumnLayout
+) -> tuple[Meaning, str]:
     best = min(rivals)
     tied = [name for meaning, name in rivals if meaning.rank == best[0].rank]
     if claimed == "media" and best[0].rank > 0:
@@ -173,7 +307,7 @@ def _run(family: str, members: dict[int, str]) -> list[str]:
     return run if len(run) > 1 else []
 
 
-def _settle_options(layout: Layout) -> None:
+def _settle_options(layout: ColumnLayout) -> None:
     if not (layout.option_columns and (cell := layout.columns.get("options"))):
         return
     if cell in layout.mapped:
@@ -188,7 +322,7 @@ def _settle_options(layout: Layout) -> None:
         )
 
 
-def _require(layout: Layout, names: Sequence[str]) -> None:
+def _require(layout: ColumnLayout, names: Sequence[str]) -> None:
     if missing := [needed for needed in ("media", "question") if needed not in layout.columns]:
         raise TableError(
             f"the table is of no known format, and has no column for `{'` or `'.join(missing)}`, "
@@ -224,7 +358,7 @@ def _require(layout: Layout, names: Sequence[str]) -> None:
         )
 
 
-def crops_unasked(layout: Layout) -> bool:
+def crops_unasked(layout: ColumnLayout) -> bool:
     """Whether a start and an end cut the media, though nothing says that they are not evidence."""
     columns = [layout.columns[name] for name in _BOUNDS if name in layout.columns]
     return (
@@ -236,3 +370,40 @@ def crops_unasked(layout: Layout) -> bool:
 
 def evidence_flags(start: str, end: str) -> str:
     return f"{flag('evidence_start', start)} {flag('evidence_end', end)}"
+
+
+# MERGED A whole table, and the native records that its rows are being turned into.
+
+
+@dataclass(slots=True, eq=False)
+class TableRow:
+    source: SourceRecord
+    # The native record, so far.
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def cells_of(rows: Iterable[TableRow], column: str) -> Iterator[Any]:
+    return (row.source.fields.get(column) for row in rows)
+
+
+@dataclass(frozen=True)
+class InputTable:
+    rows: list[TableRow]
+    layout: ColumnLayout
+
+    def each(self, column: str, reading: Callable[[Any], Any]) -> Iterator[tuple[TableRow, Any]]:
+        """Each row with its cell as read. One that cannot be read refuses its row."""
+        for row in self.rows:
+            try:
+                yield row, reading(row.source.fields.get(column))
+            except CellError as error:
+                self.refuse(row, column, str(error))
+
+    def refuse(self, row: TableRow, column: str, cause: str) -> None:
+        row.source.refuse(f"{shown(self.layout.written(column))} {cause}")
+
+    def fill(self, name: str, reading: Callable[[Any], Any]) -> None:
+        if column := self.layout.columns.get(name):
+            for row, value in self.each(column, reading):
+                if not is_empty(value):
+                    row.fields[name] = value

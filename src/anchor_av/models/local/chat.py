@@ -9,24 +9,18 @@ from typing import Any
 from transformers import AutoConfig, AutoProcessor, GenerationConfig
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.forms import Form
-from anchor_av.core.requests import Reply, Request, Status, Usage
-from anchor_av.core.thinking import split_thinking
+from anchor_av.core.requests import Form, Reply, Request, Status, Usage
 from anchor_av.models.base import Model, ModelConfig, Profile
 from anchor_av.models.catalogue import settings_everywhere
-from anchor_av.models.local import loading, runtime
-from anchor_av.models.local.batching import Batcher
-from anchor_av.models.local.context import Context, too_long
+from anchor_av.models.local import loading
+from anchor_av.models.local.batching import Batcher, Stepper
+from anchor_av.models.local.context import PrefixStore, PromptState, too_long
 from anchor_av.models.local.features import remember_features
-from anchor_av.models.local.filling import Filler
-from anchor_av.models.local.guard import Bans, Guard
+from anchor_av.models.local.forms import Filler, Speller
 from anchor_av.models.local.hub import find_file, locate
-from anchor_av.models.local.prefixes import PrefixStore
-from anchor_av.models.local.prompts import Prompter
-from anchor_av.models.local.sampling import Sampler
-from anchor_av.models.local.spelling import Speller
-from anchor_av.models.local.steps import Stepper
-from anchor_av.models.local.template import ChatTemplate
+from anchor_av.models.local.prompts import ChatTemplate, Prompter
+from anchor_av.models.local.sampling import Bans, Guard, Sampler
+from anchor_av.parsing.markup import split_thinking
 
 _SMALL_PARAMETERS = 3_000_000_000
 _SMALL_FRAMES = 8
@@ -43,8 +37,8 @@ class LocalModel(Model):
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        runtime.hush()
-        self._device = runtime.choose_device(config.device)
+        loading.hush()
+        self._device = loading.choose_device(config.device)
         self._checkpoint = locate(config.model_id, config.revision)
         saved = loading.load_settings(AutoConfig, self._checkpoint)
         if "boxes" not in config.model_fields_set:
@@ -59,7 +53,7 @@ class LocalModel(Model):
         small = size < _SMALL_PARAMETERS
         text_settings = self._settings.get_text_config()
         self._limit: int | None = getattr(text_settings, "max_position_embeddings", None)
-        self._dtype = runtime.choose_dtype(
+        self._dtype = loading.choose_dtype(
             config.dtype, self._device, saved.dtype or self._settings.dtype or text_settings.dtype
         )
         self._sampler = Sampler(config.temperature or 0.0, config.top_p or 1.0)
@@ -103,7 +97,7 @@ class LocalModel(Model):
         self._prefixes = PrefixStore()
 
     def generate(self, request: Request) -> Reply:
-        with runtime.inference(self.name, self._device):
+        with loading.inference(self.name, self._device):
             return self._batcher.serve(lambda: self._answer(request))
 
     def close(self) -> None:
@@ -111,7 +105,7 @@ class LocalModel(Model):
             if self._model is not None:
                 self._model = None
                 self._prefixes = PrefixStore()
-                runtime.release_memory(self._device)
+                loading.release_memory(self._device)
 
     def _answer(self, request: Request) -> Reply:
         inputs = self._prompter.encode(request.parts)
@@ -122,7 +116,7 @@ class LocalModel(Model):
             self._load()
         text_only = all(isinstance(part, str) for part in request.parts)
         stepper = Stepper(self._model, self._batcher)
-        context = Context(stepper, inputs, self._prefixes if text_only else None, self._limit)
+        context = PromptState(stepper, inputs, self._prefixes if text_only else None, self._limit)
         if request.form:
             return self._fill(context, request.form)
         return self._write(context, request.max_tokens or self._max_tokens)
@@ -143,7 +137,7 @@ class LocalModel(Model):
             remember_features(model, self._prompter.picture_kind)
         self._model = model
 
-    def _fill(self, context: Context, form: Form) -> Reply:
+    def _fill(self, context: PromptState, form: Form) -> Reply:
         speller = Speller(self._template, context.prompt)
         filler = Filler(context.log_probabilities, speller, self._sampler, self._end_ids)
         filler.fill(form)
@@ -155,7 +149,7 @@ class LocalModel(Model):
             usage=_usage(context, output=len(speller.spell([filler.text])[0])),
         )
 
-    def _write(self, context: Context, budget: int) -> Reply:
+    def _write(self, context: PromptState, budget: int) -> Reply:
         if self._limit is not None:
             budget = min(budget, self._limit - len(context.prompt))
         speller = Speller(self._template, context.prompt)
@@ -216,11 +210,11 @@ def open_template(
         return ChatTemplate(processor, options or {})
     except Exception as error:
         raise SetupError(
-            f"The chat template of {model} does not work. {runtime.summarise(error)}"
+            f"The chat template of {model} does not work. {loading.summarise(error)}"
         ) from error
 
 
-def _usage(context: Context, output: int, reasoning: int = 0) -> Usage:
+def _usage(context: PromptState, output: int, reasoning: int = 0) -> Usage:
     return Usage(
         input=len(context.prompt) - context.reused,
         cache_read=context.reused,

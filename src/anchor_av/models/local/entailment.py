@@ -7,12 +7,12 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from anchor_av.core.requests import Reply, Request, Usage
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
-from anchor_av.models.local import loading, runtime
+from anchor_av.models.local import loading
 from anchor_av.models.local.batching import Batcher
 from anchor_av.models.local.chat import LocalModel
 from anchor_av.models.local.context import too_long
 from anchor_av.models.local.hub import Checkpoint
-from anchor_av.models.local.network import LocalNetwork, find_settings
+from anchor_av.models.local.loading import LocalNetwork, find_settings
 
 _BATCH_SIZE = 8
 # Pairs share a pass only with those of about their length, since padding costs as much as text.
@@ -52,7 +52,7 @@ class EntailmentModel(Model):
     def generate(self, request: Request) -> Reply:
         if [type(part) for part in request.parts] != [str, str]:
             raise CallError(f"{self.name} takes a premise and a hypothesis, and nothing else.")
-        with runtime.inference(self.name, self._network.device):
+        with loading.inference(self.name, self._network.device):
             return self._batcher.serve(lambda: self._answer(request))
 
     def close(self) -> None:
@@ -79,7 +79,7 @@ class EntailmentModel(Model):
         with self._network.running() as model:
             logits = model(**self._network.placed(inputs)).logits.float()
         if not logits.isfinite().all():
-            raise runtime.not_a_number()
+            raise loading.not_a_number()
         probabilities: list[list[float]] = logits.softmax(-1).tolist()
         return probabilities
 

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers.utils.generic import ModelOutput
 
-from anchor_av.models.local.runtime import is_out_of_memory
+from anchor_av.models.local.loading import is_out_of_memory
 
 Arguments = dict[str, Any]
 

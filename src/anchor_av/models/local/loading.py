@@ -1,16 +1,114 @@
 """Reading a checkpoint: its settings at once, its weights when they are needed."""
 
 import copy
+import gc
+import logging
+import os
 import threading
+import traceback
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import transformers
+from transformers import AutoConfig
 
 from anchor_av.core.errors import SetupError
-from anchor_av.models.base import CallError
-from anchor_av.models.local.hub import Checkpoint
-from anchor_av.models.local.runtime import is_out_of_memory, summarise
+from anchor_av.models.base import CallError, ModelConfig
+from anchor_av.models.local.hub import Checkpoint, locate
+
+# MERGED Devices, number formats and memory, and the translation of what goes wrong with them.
+
+
+def hush() -> None:
+    """Leave only errors and download progress, unless TRANSFORMERS_VERBOSITY asks for more.
+
+    These switches belong to the process: undoing them after a call would race with other threads.
+    """
+    if "TRANSFORMERS_VERBOSITY" in os.environ:
+        return
+    transformers.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module=r"(transformers|silero_vad)\.")
+    # `disable_progress_bar` would take the Hub's download bars with it.
+    transformers.logging.set_tqdm_hook(
+        lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True})
+    )
+
+
+def choose_device(wanted: str | None) -> torch.device:
+    """The device asked for, once it is known to work; else CUDA, MPS or the CPU, in that order."""
+    if wanted is None:
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        torch.zeros(1, device=wanted).item()
+    except Exception as error:
+        raise SetupError(
+            f"Device {wanted!r} cannot be used on this machine. Set `device` to one that is here "
+            "(cpu, cuda, cuda:1, mps), or leave it out to take the best one."
+        ) from error
+    return torch.device(wanted)
+
+
+def choose_dtype(wanted: str | None, device: torch.device, saved: object) -> str:
+    """The name of the number format. Half precision is slow or missing on most processors."""
+    if wanted is not None:
+        return wanted
+    if device.type == "cpu" or saved is None:
+        return "float32"
+    return str(saved).removeprefix("torch.")
+
+
+def release_memory(device: torch.device) -> None:
+    """Hand back the memory of weights that nothing refers to any more."""
+    gc.collect()
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+    elif device.type == "mps":
+        torch.mps.empty_cache()
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # Only CUDA has a class for it; the CPU and MPS allocators raise a plain RuntimeError.
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(
+        words in str(error) for words in ("out of memory", "can't allocate memory")
+    )
+
+
+def summarise(error: Exception) -> str:
+    """A dependency's error on one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def not_a_number() -> CallError:
+    return CallError(
+        'The model\'s output is not a number. Set `dtype` to "bfloat16" or "float32"; '
+        "if that does not help, its weights are damaged."
+    )
+
+
+@contextmanager
+def inference(name: str, device: torch.device) -> Iterator[None]:
+    """Run a model without gradients, letting out no error but `CallError`."""
+    try:
+        with torch.inference_mode():
+            yield
+    except Exception as error:
+        # Whoever keeps the error would otherwise keep the weights and activations in its frames.
+        traceback.clear_frames(error.__traceback__)
+        if isinstance(error, CallError):
+            raise
+        if is_out_of_memory(error):
+            raise CallError(
+                f"{name} ran out of memory on {device}. Send fewer or smaller frames or a shorter "
+                "segment, or set a smaller `dtype`."
+            ) from error
+        raise CallError(f"{name} failed on this request. {summarise(error)}") from error
+
 
 # While it loads a model, transformers stops all models from tying their weights. A transcriber
 # that is loaded beside a chat model would come out with some missing.
@@ -93,3 +191,53 @@ def load_weights(
             kind="fatal",
         )
     return model
+
+
+# MERGED A network that does not chat: its checkpoint, its device, and weights loaded on first use.
+
+
+def find_settings(config: ModelConfig) -> tuple[Checkpoint, Any]:
+    hush()
+    checkpoint = locate(config.model_id, config.revision)
+    return checkpoint, load_settings(AutoConfig, checkpoint)
+
+
+class LocalNetwork:
+    def __init__(
+        self, config: ModelConfig, checkpoint: Checkpoint, model_class: Any, settings: Any
+    ) -> None:
+        self._name = config.model
+        self._checkpoint = checkpoint
+        self._class = model_class
+        self.settings = settings
+        self.device = choose_device(config.device)
+        self.dtype = choose_dtype(config.dtype, self.device, settings.dtype)
+        self.identity: Mapping[str, Any] = {
+            "model": config.model,
+            "version": checkpoint.version,
+            "dtype": self.dtype,
+        }
+        self._model: Any = None
+
+    @contextmanager
+    def running(self) -> Iterator[Any]:
+        """The model. No error but `CallError` leaves the block."""
+        with inference(self._name, self.device):
+            if self._model is None:
+                self._model = load_weights(
+                    self._checkpoint, self._class, self.settings, self.dtype, self.device
+                )
+            yield self._model
+
+    def placed(self, inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """A processor's output, on the model's device and in its number format."""
+        dtype = getattr(torch, self.dtype)
+        return {
+            name: tensor.to(self.device, dtype if tensor.is_floating_point() else None)
+            for name, tensor in inputs.items()
+        }
+
+    def close(self) -> None:
+        if self._model is not None:
+            self._model = None
+            release_memory(self.device)

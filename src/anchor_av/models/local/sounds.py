@@ -10,8 +10,7 @@ from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
 from anchor_av.models.local.hub import Checkpoint
-from anchor_av.models.local.loading import load_settings
-from anchor_av.models.local.network import LocalNetwork, find_settings
+from anchor_av.models.local.loading import LocalNetwork, find_settings, load_settings
 
 _THRESHOLD = 0.3
 # A click is shorter than the window that features are taken from.

@@ -20,11 +20,16 @@ from anchor_av.core.items import Line
 from anchor_av.core.requests import Reply, Request, Sound, Usage
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav
 from anchor_av.models.base import CallError, Model, ModelConfig, Profile
-from anchor_av.models.local import loading, runtime
+from anchor_av.models.local import loading
 from anchor_av.models.local.batching import Batcher
-from anchor_av.models.local.endings import before_loop, has_words
 from anchor_av.models.local.hub import locate
-from anchor_av.models.local.speech import Window, cut_windows, find_speech, tighten
+from anchor_av.models.local.sampling import before_loop, has_words
+from anchor_av.models.local.speech import (
+    Window,
+    cut_windows,
+    find_speech,
+    tighten,
+)
 
 Samples = NDArray[np.float32]
 
@@ -40,7 +45,7 @@ _MAX_NO_SPEECH_PROBABILITY = 0.6
 _MIN_MEAN_LOG_PROBABILITY = -1.0
 
 
-class Segment(NamedTuple):
+class SpokenSegment(NamedTuple):
     """Words between two of Whisper's time marks. `end` is None if it never wrote the second."""
 
     start: float
@@ -53,8 +58,8 @@ class LocalTranscriber(Model):
 
     def __init__(self, name: str, config: ModelConfig) -> None:
         super().__init__(name, config)
-        runtime.hush()
-        self._device = runtime.choose_device(config.device)
+        loading.hush()
+        self._device = loading.choose_device(config.device)
         self._checkpoint = locate(config.model_id, config.revision)
         self._settings = loading.load_settings(AutoConfig, self._checkpoint)
         if not isinstance(self._settings, WhisperConfig):
@@ -73,7 +78,7 @@ class LocalTranscriber(Model):
         self._no_speech: int = generation.no_timestamps_token_id - 1
         self._first_tick: int = generation.no_timestamps_token_id + 1
         self._task = _task(generation, config)
-        self._dtype = runtime.choose_dtype(config.dtype, self._device, self._settings.dtype)
+        self._dtype = loading.choose_dtype(config.dtype, self._device, self._settings.dtype)
         self.profile = Profile(
             inputs=frozenset({"audio"}),
             identity={
@@ -93,14 +98,14 @@ class LocalTranscriber(Model):
     def generate(self, request: Request) -> Reply:
         if len(request.parts) != 1 or not isinstance(sound := request.parts[0], Sound):
             raise CallError(f"{self.name} transcribes one sound and takes nothing else.")
-        with runtime.inference(self.name, self._device):
+        with loading.inference(self.name, self._device):
             return self._batcher.serve(lambda: self._answer(decode_wav(sound.wav)))
 
     def close(self) -> None:
         with self._batcher.emptied():
             if self._model is not None:
                 self._model = None
-                runtime.release_memory(self._device)
+                loading.release_memory(self._device)
 
     def _answer(self, samples: Samples) -> Reply:
         seconds, longest = len(samples) / SAMPLE_RATE, self.profile.max_sound_seconds
@@ -197,7 +202,7 @@ class LocalTranscriber(Model):
         output = self._model(encoder_outputs=(states[None],), decoder_input_ids=tokens[None, :-1])
         predicted = output.logits[0].float().log_softmax(-1)
         if predicted.isnan().any():
-            raise runtime.not_a_number()
+            raise loading.not_a_number()
         words = predicted.gather(1, tokens[1:, None])[tokens[1:] < self._text_limit]
         return bool(
             predicted[0, self._no_speech].exp() > _MAX_NO_SPEECH_PROBABILITY
@@ -205,7 +210,7 @@ class LocalTranscriber(Model):
         )
 
 
-def read_segments(tokens: Sequence[int], first_tick: int, text_limit: int) -> list[Segment]:
+def read_segments(tokens: Sequence[int], first_tick: int, text_limit: int) -> list[SpokenSegment]:
     """Split Whisper's output at its time marks. Tokens below `text_limit` are words."""
     segments = []
     start = 0.0
@@ -214,11 +219,11 @@ def read_segments(tokens: Sequence[int], first_tick: int, text_limit: int) -> li
         if token >= first_tick:
             seconds = (token - first_tick) * _SECONDS_PER_TICK
             if words:
-                segments.append(Segment(start, seconds, words))
+                segments.append(SpokenSegment(start, seconds, words))
             start, words = seconds, []
         elif token < text_limit:
             words.append(token)
-    return [*segments, Segment(start, None, words)] if words else segments
+    return [*segments, SpokenSegment(start, None, words)] if words else segments
 
 
 def _task(generation: Any, config: ModelConfig) -> dict[str, str]:

@@ -11,12 +11,10 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from anchor_av.core.contrasts import Term, contrast
-from anchor_av.core.intervals import Estimate
 from anchor_av.core.results import Facet
-from anchor_av.reporting.judges.votes import Votes, difference_unit
-from anchor_av.reporting.metrics import METRICS
-from anchor_av.reporting.tables import Cell, Figure, Table
+from anchor_av.reporting.judges.verdicts import Votes, difference_unit
+from anchor_av.reporting.tables import METRICS, Cell, EstimateCell, Table
+from anchor_av.scoring.intervals import Estimate, Term, contrast
 
 Mask = NDArray[np.bool_]
 
@@ -128,8 +126,8 @@ def _measure(
     counts = (groups, int(asked.sum()), int(used.sum()))
     unit = difference_unit(facet)
     return [
-        Figure(Estimate(leniency, None, *counts), unit, counted=False),
-        Figure(Estimate(bias, interval, *counts), unit),
+        EstimateCell(Estimate(leniency, None, *counts), unit, counted=False),
+        EstimateCell(Estimate(bias, interval, *counts), unit),
         remark,
     ]
 

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-from anchor_av.core.intervals import Estimate, Observation, estimate
 from anchor_av.core.items import Item
 from anchor_av.core.results import Facet, Verdict
-from anchor_av.reporting.judges.votes import FACETS, difference_figure
-from anchor_av.reporting.metrics import BOUNDS, METRICS
-from anchor_av.reporting.tables import Cell, Figure, Table
-from anchor_av.scoring.cases import Case
-from anchor_av.scoring.planting import CHANGES, Change, Trial
-from anchor_av.scoring.vetting import Kind, Probe, probe_of
+from anchor_av.reporting.judges.verdicts import FACETS, difference_figure
+from anchor_av.reporting.tables import BOUNDS, METRICS, Cell, EstimateCell, Table
+from anchor_av.scoring.intervals import Estimate, Observation, estimate
+from anchor_av.scoring.judges.cases import Case
+from anchor_av.scoring.judges.trials import CHANGES, Change, JudgeProbe, JudgeTrial, Kind, probe_of
 
 # Each judge's verdict on each case.
 Verdicts = Mapping[str, Mapping[Case, Verdict]]
@@ -23,7 +21,9 @@ _LEAST_CAUGHT, _LEAST_IGNORED, _FEWEST_ITEMS = 0.8, 0.9, 30
 _LEFT_OUT = "Left out: items for which the change could not be made."
 
 
-def check_tables(trials: Sequence[Trial], verdicts: Verdicts, margin: float) -> Iterator[Table]:
+def check_tables(
+    trials: Sequence[JudgeTrial], verdicts: Verdicts, margin: float
+) -> Iterator[Table]:
     yield Table(
         "summary",
         "Each facet",
@@ -84,7 +84,7 @@ def check_tables(trials: Sequence[Trial], verdicts: Verdicts, margin: float) -> 
         yield Table("failures", "Failed verdicts", ["Judge", "Reason", "Verdicts"], rows, labels=2)
 
 
-def trial_rows(trials: Sequence[Trial], verdicts: Verdicts) -> Iterator[dict[str, Any]]:
+def trial_rows(trials: Sequence[JudgeTrial], verdicts: Verdicts) -> Iterator[dict[str, Any]]:
     """One row of JSON values for each judge and each change that was made."""
     for trial in trials:
         for judge, given in verdicts.items():
@@ -106,7 +106,7 @@ def trial_rows(trials: Sequence[Trial], verdicts: Verdicts) -> Iterator[dict[str
 
 
 def _summary_rows(
-    trials: Sequence[Trial], judge: str, given: Mapping[Case, Verdict], margin: float
+    trials: Sequence[JudgeTrial], judge: str, given: Mapping[Case, Verdict], margin: float
 ) -> Iterator[list[Cell]]:
     values = {case: verdict.value for case, verdict in given.items()}
     for facet in FACETS:
@@ -121,7 +121,7 @@ def _summary_rows(
         if own:
             rates = [estimate(marks[kind], BOUNDS["percent"]) for kind in marks]
             items = len({t.item.id for t in own if values[t.untouched] is not None})
-            figures = (Figure(rate, "percent") for rate in rates)
+            figures = (EstimateCell(rate, "percent") for rate in rates)
             yield [judge, METRICS[facet].title, *figures, _outcome(rates, items)]
 
 
@@ -135,20 +135,24 @@ def _outcome(rates: Sequence[Estimate], items: int) -> str:
 
 
 def _untouched_rows(
-    trials: Sequence[Trial], judge: str, given: Mapping[Case, Verdict]
+    trials: Sequence[JudgeTrial], judge: str, given: Mapping[Case, Verdict]
 ) -> Iterator[list[Cell]]:
     for facet in FACETS:
         own = {t.item.id: t for t in trials if t.untouched.facet == facet and t.untouched in given}
         if own:
             metric = METRICS[facet]
             values = (_observed(t.item, given[t.untouched].value) for t in own.values())
-            yield [judge, metric.title, Figure(estimate(values, BOUNDS[metric.unit]), metric.unit)]
+            yield [
+                judge,
+                metric.title,
+                EstimateCell(estimate(values, BOUNDS[metric.unit]), metric.unit),
+            ]
 
 
 def _change_rows(
-    trials: Sequence[Trial], verdicts: Verdicts, margin: float, *, fault: bool
+    trials: Sequence[JudgeTrial], verdicts: Verdicts, margin: float, *, fault: bool
 ) -> Iterator[list[Cell]]:
-    cells: dict[tuple[Change, Facet], list[Trial]] = {
+    cells: dict[tuple[Change, Facet], list[JudgeTrial]] = {
         (change, facet): [] for change in CHANGES for facet in change.facets
     }
     for trial in trials:
@@ -162,8 +166,11 @@ def _change_rows(
 
 
 def _figures(
-    made: Sequence[tuple[Item, Probe]], given: Mapping[Case, Verdict], facet: Facet, margin: float
-) -> tuple[Figure, Figure]:
+    made: Sequence[tuple[Item, JudgeProbe]],
+    given: Mapping[Case, Verdict],
+    facet: Facet,
+    margin: float,
+) -> tuple[EstimateCell, EstimateCell]:
     """How often the change was caught or ignored, and the mean drop."""
     passed, drops = [], []
     for item, probe in made:
@@ -173,7 +180,7 @@ def _figures(
         outcome = alone.passed(values, margin)
         passed.append(_observed(item, None if outcome is None else float(outcome)))
         drops.append(_observed(item, _drop(given[probe.untouched], given[probe.changed])))
-    rate = Figure(estimate(passed, BOUNDS["percent"]), "percent")
+    rate = EstimateCell(estimate(passed, BOUNDS["percent"]), "percent")
     return rate, difference_figure(drops, facet, counted=False)
 
 

@@ -8,16 +8,21 @@ from pathlib import Path
 import jinja2
 from matplotlib.ticker import MaxNLocator
 
-from anchor_av.core.audits import AUDIT_VERDICTS
-from anchor_av.core.choices.extracting import option_letter
+from anchor_av.core.results import AUDIT_VERDICTS
 from anchor_av.core.spans import Span
-from anchor_av.core.traces.trace import render_trace
-from anchor_av.reporting.exhibits import item_exhibits, outcome, written_scores, written_verdict
-from anchor_av.reporting.plots.drawing import draw_plots
+from anchor_av.parsing.choices import option_letter
+from anchor_av.parsing.trace import render_trace
+from anchor_av.reporting.draw import draw_plots
+from anchor_av.reporting.exhibits import (
+    Album,
+    item_exhibits,
+    outcome,
+    written_scores,
+    written_verdict,
+)
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.results import Results, run_names
-from anchor_av.reporting.stills import Album
-from anchor_av.reporting.tables import Figure, cell_text, plural
+from anchor_av.reporting.tables import EstimateCell, cell_text, plural
 
 _PAGE = Path(__file__).with_name("page")
 # More than these would make a page too tall to scroll through.
@@ -78,7 +83,7 @@ def environment() -> jinja2.Environment:
         "seconds": lambda value: f"{round(value, 2):g} s",
         "ticks": _ticks,
     }
-    pages.tests["figure"] = lambda cell: isinstance(cell, Figure)
+    pages.tests["figure"] = lambda cell: isinstance(cell, EstimateCell)
     pages.globals |= {
         "outcome": outcome,
         "render_trace": render_trace,

@@ -1,9 +1,70 @@
 """Tables as a LaTeX document, with booktabs rules. Each table can be copied out on its own."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
-from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
-from anchor_av.reporting.views.latex_text import escaped, printed_length
+from anchor_av.reporting.tables import Cell, EstimateCell, Table, cell_text
+
+# MERGED Any text as ASCII that pdfLaTeX prints, and never runs.
+
+_COMMANDS = r"""
+    \ textbackslash  ~ textasciitilde  ^ textasciicircum  ` textasciigrave  | textbar
+    < textless  > textgreater  " textquotedbl  ' textquotesingle  · textperiodcentered
+    ‘ textquoteleft  ’ textquoteright  “ textquotedblleft  ” textquotedblright
+    – textendash  — textemdash  … dots  ° textdegree  € texteuro  £ pounds  † dag  § S
+    ß ss  æ ae  Æ AE  œ oe  Œ OE  ı i  ø o  Ø O  ł l  Ł L
+"""
+_FORMULAS = "× times  ± pm  ≤ leq  ≥ geq  ≈ approx  → rightarrow  α alpha  κ kappa  Δ Delta  μ mu"
+_PAIR = re.compile(r"(\S) (\w+)")
+_SYMBOLS = {
+    **{mark: f"\\{mark}" for mark in "#$%&_{}"},
+    # Braced, or they would be taken as part of a line break before them.
+    **{mark: f"{{{mark}}}" for mark in "[]*"},
+    **{mark: f"\\{name}{{}}" for mark, name in _PAIR.findall(_COMMANDS)},
+    **{mark: f"$\\{name}$" for mark, name in _PAIR.findall(_FORMULAS)},
+    "−": "$-$",
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
+        "`'^~=u.\"rHvck",
+        strict=True,
+    )
+)
+_GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+# A longer word may break anywhere, or a path or a key would run off the page.
+_LONGEST_WORD = 14
+
+
+def escaped(text: str, *, breakable: bool = True) -> str:
+    """A character that the standard fonts lack is written as its code point: `<U+732B>`."""
+    words = _GAPS.sub(" ", unicodedata.normalize("NFC", text)).split()
+    return " ".join(_word(word, breakable) for word in words)
+
+
+def printed_length(text: str) -> int:
+    return sum(8 if "U+" in _character(character) else 1 for character in text)
+
+
+def _word(word: str, breakable: bool) -> str:
+    pieces = [_character(character) for character in word]
+    if breakable and printed_length(word) > _LONGEST_WORD:
+        # After a separator if that is possible, since the other breaks carry a penalty.
+        breaks = (r"\allowbreak{}" if mark in "/-_.:," else r"\penalty900{}" for mark in word[:-1])
+        return "".join(map(str.__add__, pieces, breaks)) + pieces[-1]
+    return re.sub(r"([-,])(?=\1)", r"\1{}", "".join(pieces))
+
+
+def _character(character: str) -> str:
+    if character in _SYMBOLS or character.isascii():
+        return _SYMBOLS.get(character, character)
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0].isascii() and parts[0].isalpha() and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
+    return rf"\textless{{}}U+{ord(character):04X}\textgreater{{}}"
+
 
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
@@ -67,7 +128,7 @@ def _width(table: Table, index: int) -> int:
 
 
 def _lines(cell: Cell) -> list[str]:
-    if isinstance(cell, Figure):
+    if isinstance(cell, EstimateCell):
         return [line for line in (cell.value, cell.interval, *cell.counts) if line]
     return [cell_text(cell)]
 
@@ -92,6 +153,61 @@ def _longtable(table: Table, widths: dict[int, float]) -> Iterator[str]:
 
 def _cell(cell: Cell) -> str:
     first, *rest = map(escaped, _lines(cell))
-    if not isinstance(cell, Figure):
+    if not isinstance(cell, EstimateCell):
         return first
     return r"\par ".join([rf"\textbf{{{first}}}", *rest])
+
+
+# MERGED Tables as bare LaTeX `tabular`s, which a paper can `\input` into a float of its own.
+
+# These columns never wrap, and people edit the file.
+_escaped = partial(escaped, breakable=False)
+
+
+def render_tabulars(tables: Iterable[Table], notices: Sequence[str]) -> str:
+    """Counts and notes are comments, for the caption. Failures are printed: they bias a mean."""
+    lines = [_comment("Needs the package booktabs, and the T1 font encoding.")]
+    lines += map(_comment, notices)
+    for number, table in enumerate(tables):
+        lines += [r"\par\medskip"] * bool(number)
+        lines += [*map(_comment, (table.title, *table.notes)), *_tabular(table)]
+    # Or the end of the file would add a space beside the table.
+    return "\n".join(lines) + "%\n"
+
+
+def _tabular(table: Table) -> Iterator[str]:
+    yield rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(table.columns) - table.labels)}}}"
+    yield r"\toprule"
+    yield _line(map(_escaped, table.columns))
+    yield r"\midrule"
+    for row in table.rows:
+        counts = dict.fromkeys(
+            ", ".join(cell.counts) for cell in row if isinstance(cell, EstimateCell)
+        )
+        remark = "; ".join(filter(None, counts))
+        yield _line(_escaped(cell_text(cell)) for cell in row) + f" {_comment(remark)}" * bool(
+            remark
+        )
+        for small in ([_interval(cell) for cell in row], [_failed(cell) for cell in row]):
+            if any(small):
+                yield _line(text and rf"{{\scriptsize {_escaped(text)}}}" for text in small)
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
+
+
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _interval(cell: Cell) -> str:
+    return cell.interval if isinstance(cell, EstimateCell) else ""
+
+
+def _failed(cell: Cell) -> str:
+    counts = cell.counts if isinstance(cell, EstimateCell) else []
+    return "".join(count for count in counts if count.endswith("failed"))
+
+
+def _comment(text: str) -> str:
+    """On one line, and without the carets by which TeX spells a line's end."""
+    return "% " + " ".join(text.replace("^", " ").encode("ascii", "replace").decode().split())

@@ -10,7 +10,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Figure, Table, cell_text
+from anchor_av.reporting.tables import Cell, EstimateCell, Table, cell_text
 from anchor_av.reporting.views.documents import INCOMPLETE
 from anchor_av.running.progress import plain
 
@@ -92,7 +92,7 @@ def _print_bars(table: Table, console: Console) -> None:
         console.print(plain(cell_text(model)))
         grid = Grid.grid(padding=(0, 2))
         for heading, cell in zip(table.columns[2:], cells, strict=True):
-            mean = cell.mean if isinstance(cell, Figure) else None
+            mean = cell.mean if isinstance(cell, EstimateCell) else None
             grid.add_row(
                 plain(f"  {heading}"), Bar(1, 0, mean or 0, width=_BAR_WIDTH), cell_text(cell)
             )
@@ -120,7 +120,7 @@ def _width(table: Table, index: int) -> int:
 
 def _text(cell: Cell) -> Text:
     text = plain(cell_text(cell))
-    if isinstance(cell, Figure):
+    if isinstance(cell, EstimateCell):
         text.stylize("bold")
         for line in filter(None, (cell.interval, *cell.counts)):
             text.append(f"\n{line}", "red" if line.endswith("failed") else "dim")

@@ -9,7 +9,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.extras import require
 
 if TYPE_CHECKING:
-    from anchor_av.running.cluster.joining import Cluster
+    from anchor_av.running.cluster.services import Cluster
 
 # Each worker is a process with its own copy of the weights.
 _SMALLEST_SHARE = 0.05
@@ -28,6 +28,6 @@ def open_cluster(address: str | None, gpus_per_worker: float | None) -> "Cluster
             f"or a whole number, not {gpus:g}."
         )
     require("Running on a cluster", "ray", "ray")
-    from anchor_av.running.cluster.joining import Cluster
+    from anchor_av.running.cluster.services import Cluster
 
     return Cluster(address.strip(), gpus_per_worker)

@@ -10,7 +10,8 @@ from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Reply, Request
-from anchor_av.media.footage import LocalFootage, Reel, Still, Stretch
+from anchor_av.media.decoding import Still
+from anchor_av.media.reader import FrameSpec, LocalMediaReader, Stretch
 from anchor_av.media.sound import Samples
 from anchor_av.models.base import Model, ModelConfig, Profile
 from anchor_av.models.registry import Role, open_model
@@ -32,12 +33,12 @@ class Decoder(_Actor):
     def __init__(self, folder: Path, cores: int) -> None:
         super().__init__(folder)
         os.environ.setdefault("ANCHOR_DECODERS", str(cores))
-        self._footage = LocalFootage()
+        self._footage = LocalMediaReader()
 
-    def expect(self, reel: Reel, stretches: Sequence[Stretch]) -> None:
+    def expect(self, reel: FrameSpec, stretches: Sequence[Stretch]) -> None:
         self._footage.expect(reel, stretches)
 
-    def stills(self, shared: bool, reel: Reel, stretch: Stretch) -> Sequence[Still]:
+    def stills(self, shared: bool, reel: FrameSpec, stretch: Stretch) -> Sequence[Still]:
         _require_sight(reel.path, shared)
         return self._footage.stills(reel, stretch)
 
@@ -55,7 +56,7 @@ def _require_sight(path: Path, shared: bool) -> None:
 
 
 @dataclass(frozen=True)
-class Order:
+class ModelSpec:
     """All that a node is told of a model. `number` tells it from the command's other models."""
 
     number: int
@@ -76,11 +77,11 @@ class Host(_Actor):
         self._models: dict[int, Model] = {}
         self._opening = threading.Lock()
 
-    def describe(self, order: Order) -> tuple[ModelConfig, Profile]:
+    def describe(self, order: ModelSpec) -> tuple[ModelConfig, Profile]:
         model = self._open(order)
         return model.config, model.profile
 
-    def generate(self, order: Order, identity: Mapping[str, Any], request: Request) -> Reply:
+    def generate(self, order: ModelSpec, identity: Mapping[str, Any], request: Request) -> Reply:
         model = self._open(order)
         for name, value in identity.items():
             if (here := model.profile.identity.get(name)) != value:
@@ -91,11 +92,11 @@ class Host(_Actor):
                 )
         return model.generate(request)
 
-    def unload(self, order: Order) -> None:
+    def unload(self, order: ModelSpec) -> None:
         if model := self._models.get(order.number):
             model.close()
 
-    def _open(self, order: Order) -> Model:
+    def _open(self, order: ModelSpec) -> Model:
         with self._opening:
             if order.number not in self._models:
                 self._models[order.number] = open_model(

@@ -5,8 +5,9 @@ import os
 import signal
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -14,6 +15,8 @@ from urllib.parse import urlsplit
 import ray
 from ray._private import ray_constants, services, worker
 from ray._private.node import Node
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from anchor_av.core.errors import SetupError
 from anchor_av.running.progress import log
@@ -120,3 +123,77 @@ def _host_and_port(address: str) -> tuple[str, int]:
     except ValueError:
         pass
     raise SetupError(f"{address!r} is not the address of a Ray cluster. {_HOW}")
+
+
+# MERGED The machines of a cluster: what each has, and whether it would do the work as this one
+# MERGED would.
+
+# A request is keyed on its bytes, and these decide the bytes of a frame.
+_PACKAGES = ("anchor-av", "av", "pillow")
+
+
+@dataclass(frozen=True)
+class ClusterNode:
+    id: str
+    name: str
+    cpus: float
+    gpus: float
+
+    @property
+    def pinned(self) -> NodeAffinitySchedulingStrategy:
+        return NodeAffinitySchedulingStrategy(self.id, soft=False)
+
+
+def living_nodes() -> list[ClusterNode]:
+    """Those that offer something: a head is often started with no CPUs, to be left alone."""
+    entries = ray.nodes()  # type: ignore[no-untyped-call]
+    nodes = [_node(entry) for entry in entries if entry["Alive"]]
+    return sorted((node for node in nodes if node.cpus or node.gpus), key=lambda node: node.name)
+
+
+def checked_nodes() -> list[ClusterNode]:
+    versions = _version_reader()
+    task = ray.remote(num_cpus=0)(versions)
+    asked = {n: task.options(scheduling_strategy=n.pinned).remote() for n in living_nodes()}
+    nodes = []
+    for node, answer in asked.items():
+        try:
+            _compare(node, ray.get(answer), versions())
+            nodes.append(node)
+        except RayError:
+            log.warning("Node %s does not answer, and is left out.", node.name)
+    if not nodes:
+        raise SetupError(
+            "The Ray cluster has no node with a CPU or a GPU. Start its workers first."
+        )
+    return nodes
+
+
+def _node(entry: dict[str, Any]) -> ClusterNode:
+    name = f"{entry['NodeManagerHostname']} ({entry['NodeManagerAddress']}, {entry['NodeID'][:8]})"
+    resources = entry["Resources"]
+    return ClusterNode(entry["NodeID"], name, resources.get("CPU", 0), resources.get("GPU", 0))
+
+
+def _version_reader() -> Callable[[], dict[str, str | None]]:
+    """An inner function travels as code, and so runs on a node that lacks this package."""
+
+    def versions():  # type: ignore[no-untyped-def]
+        from importlib.metadata import distributions
+
+        return {
+            name: next((each.version for each in distributions(name=name)), None)
+            for name in _PACKAGES
+        }
+
+    return versions
+
+
+def _compare(node: ClusterNode, theirs: dict[str, str | None], ours: dict[str, str | None]) -> None:
+    for name, version in ours.items():
+        if theirs[name] != version:
+            has = f"{name} {theirs[name]}" if theirs[name] else f"no {name}"
+            raise SetupError(
+                f"Node {node.name} has {has}, and this machine has {name} {version}. "
+                "Install the same version on every node, in the environment that starts Ray."
+            )

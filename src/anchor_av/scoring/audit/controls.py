@@ -5,17 +5,190 @@ that it was the cited evidence that mattered.
 """
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from heapq import nsmallest
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from anchor_av.core import spans
+from anchor_av.core.geometry import WHOLE_FRAME, with_area
+from anchor_av.core.items import Xyxy
 from anchor_av.core.results import Shown
 from anchor_av.core.spans import Span
-from anchor_av.media.pictures import Pixels
-from anchor_av.scoring.audit.footprints import Patches
+from anchor_av.media.frames import sample_frames
+from anchor_av.media.pictures import Pixels, box_slices
+from anchor_av.media.workers import guarded
+from anchor_av.scoring.evidence import Citation, Cited
+
+# MERGED Where the contents of a cited box have gone in the other frames of its span.
+# MERGED
+# MERGED A reply gives a box for one moment. Whatever has moved since lies in pixels that have
+# MERGED changed, so
+# MERGED the mask grows by each changed area that could be the object. It errs towards masking
+# MERGED too much.
+
+# Frames are compared at this size.
+SIDE = 160
+# A pixel has changed if a channel differs by more than this, which compression alone rarely does.
+_CHANGED = 24
+_LEVELS = 8
+# An area could be the object if it holds this share of the colours that have left the box.
+_LIKENESS = 0.1
+
+
+def escapes(boxes: Iterable[Xyxy], then: Pixels, now: Pixels) -> Iterator[Xyxy]:
+    """Yield the areas of the frame `now` that may hold what `boxes` held in the frame `then`.
+
+    They are the changed areas that reach out of a box, or that have the colours which left it.
+    """
+    changed = np.abs(now.astype(np.int16) - then).max(axis=2) > _CHANGED
+    labels, count = ndimage.label(ndimage.maximum_filter(changed, 3))
+    before, after = _colours(then), _colours(now)
+    held = np.bincount(
+        (labels[changed] - 1) * _LEVELS**3 + after[changed], minlength=count * _LEVELS**3
+    ).reshape(count, _LEVELS**3)
+    sizes = np.bincount(labels.ravel())[1:]
+    chosen = np.zeros(count, bool)
+    for box in boxes:
+        inside = box_slices(box, now.shape)
+        if not changed[inside].any():
+            continue
+        was, has = (
+            np.bincount(colours[inside][changed[inside]], minlength=_LEVELS**3)
+            for colours in (before, after)
+        )
+        gone = np.maximum(was - has, 0)
+        # A colour near the edge of one level can turn up in the next.
+        like = ndimage.maximum_filter(gone.reshape((_LEVELS,) * 3), 3).ravel()
+        resembles = np.minimum(held, like).sum(axis=1) > _LIKENESS * gone.sum()
+        within = np.bincount(labels[inside].ravel(), minlength=count + 1)[1:]
+        chosen |= (resembles | (within > 0)) & (within < sizes)
+    height, width = changed.shape
+    for wanted, (rows, columns) in zip(chosen, ndimage.find_objects(labels), strict=True):
+        if wanted:
+            yield (
+                columns.start / width,
+                rows.start / height,
+                columns.stop / width,
+                rows.stop / height,
+            )
+
+
+def _colours(pixels: Pixels) -> NDArray[np.int_]:
+    """Each pixel's colour as one of `_LEVELS` cubed."""
+    return np.asarray((pixels // (256 // _LEVELS)).astype(int) @ (_LEVELS**2, _LEVELS, 1))
+
+
+# MERGED What a reply's citations cover of the frames and the sound that were really sent.
+
+# Boxes by the index of the frame that they lie on.
+Patches = dict[int, tuple[Xyxy, ...]]
+
+# A span that ends on a frame's label, rounded to a tenth, means that frame too.
+_LABEL_ROUNDING = 0.051
+# Boxes are followed into a frame from this many of their step's boxed frames, the nearest.
+_MOST_KEYS = 8
+# More boxes than this on one frame are joined on a grid, which bounds all later work on them.
+_MOST_BOXES = 16
+_GRID = 32
+
+
+@dataclass(frozen=True)
+class Footprint:
+    patches: Patches = field(default_factory=dict)
+    sound: tuple[Span, ...] = ()
+
+
+def footprint_of(cited: Cited, shown: Shown, media: Path) -> Footprint | None:
+    """None if the reply cites nothing, or if part of what it cites cannot be read.
+
+    Masking only the readable part would blame the model for evidence that was left in place.
+    Raises `MediaError` if the frames that a box has to be followed through cannot be decoded.
+    """
+    if cited.unreadable("visual") or cited.unreadable("audio"):
+        return None
+    if not (cited.spans("visual") or cited.spans("audio") or any(b.xyxy for b in cited.boxes)):
+        return None
+    patches: dict[int, list[Xyxy]] = {}
+    for citation in cited.citations:
+        for frame, box in _patches(citation, shown, media):
+            patches.setdefault(frame, []).append(box)
+    heard = cited.spans("audio") if shown.sound != "none" else []
+    if shown.sound == "subtitles":
+        # A subtitle goes as a whole, so a control must keep clear of all of it.
+        lines = [(line.start, line.end) for line in shown.transcript]
+        heard = heard + [line for line in lines if spans.intersect([line], heard)]
+    return Footprint(
+        {frame: _joined(boxes) for frame, boxes in sorted(patches.items())},
+        tuple(spans.intersect(heard, [shown.window])),
+    )
+
+
+def _patches(citation: Citation, shown: Shown, media: Path) -> list[tuple[int, Xyxy]]:
+    """Each box throughout its step's spans; whole frames for a visual step with no usable box."""
+    times = shown.frame_seconds
+    if not times:
+        return []
+
+    def nearest(seconds: float) -> int:
+        return min(range(len(times)), key=lambda index: abs(times[index] - seconds))
+
+    during = []
+    for span in citation.spans:
+        inside = [i for i, time in enumerate(times) if spans.covers([span], time, _LABEL_ROUNDING)]
+        # A span that falls between two frames can only have been read from the nearer.
+        during += inside or [
+            nearest(sum(part) / 2) for part in spans.intersect([span], [shown.window])
+        ]
+    found = []
+    keys: dict[int, list[Xyxy]] = {}
+    for box in citation.boxes:
+        if box.xyxy and box.seconds is not None:
+            own = [nearest(box.seconds)] if spans.covers([shown.window], box.seconds) else []
+            found += [(frame, with_area(box.xyxy)) for frame in during + own]
+            keys.setdefault(nearest(box.seconds), []).append(with_area(box.xyxy))
+    if citation.cue == "visual" and (not found or any(box.xyxy is None for box in citation.boxes)):
+        return found + [(frame, WHOLE_FRAME) for frame in during]
+    return [*found, *_followed(keys, during, times, media)]
+
+
+def _followed(
+    keys: dict[int, list[Xyxy]], during: Sequence[int], times: Sequence[float], media: Path
+) -> Iterator[tuple[int, Xyxy]]:
+    """Where the contents of the boxes in `keys` have gone in the frames `during` their step."""
+    needed = sorted({*keys, *during})
+    if not keys or len(needed) < 2:
+        return
+    frames = guarded(sample_frames, media, [times[index] for index in needed], SIDE)
+    pixels = {index: frame.pixels for index, frame in zip(needed, frames, strict=True)}
+    for frame in dict.fromkeys(during):
+        distances = ((abs(times[key] - times[frame]), key) for key in keys if key != frame)
+        for _, key in nsmallest(_MOST_KEYS, distances):
+            yield from ((frame, b) for b in escapes(keys[key], pixels[key], pixels[frame]))
+
+
+def _joined(boxes: Sequence[Xyxy]) -> tuple[Xyxy, ...]:
+    """The distinct boxes or, if they are many, rectangles of the grid cells that they touch."""
+    distinct = tuple(dict.fromkeys(boxes))
+    if len(distinct) <= _MOST_BOXES:
+        return distinct
+    cells = np.zeros((_GRID, _GRID), bool)
+    for box in distinct:
+        cells[box_slices(box, cells.shape)] = True
+    joined = []
+    for top, left in np.argwhere(cells).tolist():
+        if cells[top, left]:
+            right = left + int(cells[top, left:].cumprod().sum())
+            bottom = top + int(cells[top:, left:right].all(axis=1).cumprod().sum())
+            cells[top:bottom, left:right] = False
+            joined.append((left / _GRID, top / _GRID, right / _GRID, bottom / _GRID))
+    return tuple(joined)
+
 
 T = TypeVar("T")
 Motion = NDArray[np.float32]

@@ -5,29 +5,32 @@ from dataclasses import replace
 from functools import lru_cache
 
 from anchor_av.core import spans
-from anchor_av.core.choices.extracting import lettered_options
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import MediaError, SetupError
-from anchor_av.core.forms import Form, Label, Pick, Prose
 from anchor_av.core.geometry import WHOLE_FRAME
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
-from anchor_av.core.requests import Part, Picture, Reply, Request, Sound
+from anchor_av.core.requests import Form, Label, Part, Pick, Picture, Prose, Reply, Request, Sound
 from anchor_av.core.results import Response, Witness
 from anchor_av.core.settings import Settings
 from anchor_av.core.views import Paint
-from anchor_av.media.footage import Footage, Reel, Stretch
-from anchor_av.media.painting import painted
-from anchor_av.media.pictures import decode_picture, encode_jpeg
+from anchor_av.media.pictures import decode_picture, encode_jpeg, painted
+from anchor_av.media.reader import FrameSpec, MediaReader, Stretch
 from anchor_av.media.sound import encode_wav
 from anchor_av.models.base import Model
+from anchor_av.parsing.choices import lettered_options
 from anchor_av.running.calls import Caller
-from anchor_av.running.loads import Load, load_of
+from anchor_av.running.limits import RequestSize, request_size
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.sources import Library, Source
+from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.running.store import Store
-from anchor_av.scoring.witness.extracts import MOST_FRAMES, Extract, Shot
-from anchor_av.scoring.witness.testimony import Trial, orders
+from anchor_av.scoring.witness.testimony import (
+    MOST_FRAMES,
+    Extract,
+    ExtractFrame,
+    WitnessTrial,
+    orders,
+)
 
 _PROMPT = "witness"
 _SHORT_ANSWER = Prose(32)
@@ -53,7 +56,7 @@ def witness_of(model: Model, protocol: Protocol, prompts: Prompts) -> Witness:
     )
 
 
-def unasked(trials: Iterable[Trial], store: Store) -> list[Trial]:
+def unasked(trials: Iterable[WitnessTrial], store: Store) -> list[WitnessTrial]:
     """One trial for each key that has no delivered reply."""
     statuses, distinct = store.statuses(), {trial.key: trial for trial in trials}
     return [trial for key, trial in distinct.items() if statuses.get(key, "failed") == "failed"]
@@ -62,11 +65,11 @@ def unasked(trials: Iterable[Trial], store: Store) -> list[Trial]:
 def ask_witness(
     model: Model,
     witness: Witness,
-    trials: Iterable[Trial],
+    trials: Iterable[WitnessTrial],
     *,
     prompts: Prompts,
     caller: Caller,
-    footage: Footage,
+    footage: MediaReader,
 ) -> None:
     """Ask the trials that have no reply yet, and store each reply as it arrives."""
     store, items = caller.store, caller.store.items()
@@ -77,7 +80,7 @@ def ask_witness(
         source = _source(items[name], library, digests)
         return _parts(source, extract, origin, witness.max_side, footage)
 
-    def work(trial: Trial) -> None:
+    def work(trial: WitnessTrial) -> None:
         try:
             timed = trial.extract.shots or trial.extract.sound
             parts = media(trial.item.id, trial.extract, trial.origin) if timed else ()
@@ -92,20 +95,20 @@ def ask_witness(
     caller.run("Asking the witness", [(model, trial) for trial in unasked(trials, store)], work)
 
 
-def trial_load(model: Model, trial: Trial, prompts: Prompts) -> Load:
+def trial_load(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSize:
     """What a trial would send, with its frames taken to be 16 by 9."""
-    load, side = load_of(_question(model, trial, prompts)), _max_side(model)
+    load, side = request_size(_question(model, trial, prompts)), _max_side(model)
     load.pictures, load.size = len(trial.extract.shots), (side, side * 9 // 16)
     load.sound_seconds = spans.length(trial.extract.sound)
     return load
 
 
-def stand_in_trials(item: Item, model: Model) -> list[Trial]:
+def stand_in_trials(item: Item, model: Model) -> list[WitnessTrial]:
     """As many trials as a reply to this item can need, each with as many frames."""
-    shots = (Shot(seconds=0, kept=()),) * _max_frames(model)
+    shots = (ExtractFrame(seconds=0, kept=()),) * _max_frames(model)
     extracts = (Extract(shots=shots), Extract(shots=shots), Extract())
     return [
-        Trial(offered, "", extract, "", 0, "", repeat)
+        WitnessTrial(offered, "", extract, "", 0, "", repeat)
         for extract in extracts
         for offered, repeat in orders(item)
     ]
@@ -120,7 +123,7 @@ def _max_frames(model: Model) -> int:
     return min(MOST_FRAMES, model.config.max_images or MOST_FRAMES)
 
 
-def _question(model: Model, trial: Trial, prompts: Prompts) -> Request:
+def _question(model: Model, trial: WitnessTrial, prompts: Prompts) -> Request:
     """A trial's request, without its pictures and sound. It has none of the reply's words."""
     options, guided = lettered_options(trial.item.options), model.profile.guided
     lines = [
@@ -139,7 +142,7 @@ def _question(model: Model, trial: Trial, prompts: Prompts) -> Request:
     return Request((text,), form if guided else ())
 
 
-def _source(item: Item, library: Library, digests: Mapping[str, str]) -> Source:
+def _source(item: Item, library: Library, digests: Mapping[str, str]) -> ItemMedia:
     source = library.source(item)
     if isinstance(source, MediaError):
         raise MediaError(str(source))
@@ -149,12 +152,15 @@ def _source(item: Item, library: Library, digests: Mapping[str, str]) -> Source:
 
 
 def _parts(
-    source: Source, extract: Extract, origin: float, max_side: int, footage: Footage
+    source: ItemMedia, extract: Extract, origin: float, max_side: int, footage: MediaReader
 ) -> tuple[Part, ...]:
     parts: list[Part] = []
     if extract.shots and source.info.size:
         moments = tuple(shot.seconds for shot in extract.shots)
-        reel, stretch = Reel(source.path, source.digest, max_side), Stretch(source.window, moments)
+        reel, stretch = (
+            FrameSpec(source.path, source.digest, max_side),
+            Stretch(source.window, moments),
+        )
         for shot, still in zip(extract.shots, footage.stills(reel, stretch), strict=True):
             jpeg, seconds = still.jpeg, round(shot.seconds - origin, 2)
             if WHOLE_FRAME not in shot.kept:

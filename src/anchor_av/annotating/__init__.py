@@ -1,1 +1,0 @@
-"""People at work on a data set: edits and their history, the queue, reviews."""

@@ -1,1 +1,0 @@
-"""Items as the documents of a workspace."""

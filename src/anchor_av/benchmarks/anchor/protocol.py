@@ -1,0 +1,23 @@
+"""ANCHOR's protocol (Julin, Kundu et al., NeurIPS 2026): timed cues, and no boxes."""
+
+from functools import partial
+
+from anchor_av.core.protocol import Protocol
+from anchor_av.running.protocols import cue_form
+
+# 60 frames make the published 0.5 a second over a 120 s chunk, and 5 a second up to 12 s.
+ANCHOR = Protocol(
+    name="anchor",
+    prompt="anchor",
+    form=partial(cue_form, quotes=False),
+    fps=5,
+    max_frames=60,
+    asks_evidence=True,
+    asks_boxes=False,
+    note=(
+        "ANCHOR's outline of timed visual and audio cues. Unlike the published set-up, the prompts "
+        "and rubrics are our own wording, frames carry their times and keep their aspect, their "
+        "number is capped, cuts are exact, and the answer is judged against the answer field. "
+        "These figures cannot be ranked against published ones."
+    ),
+)

@@ -1,0 +1,174 @@
+"""The stages in their order. Each is named with what it counts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NoReturn
+
+from anchor_av.benchmarks.jointavbench.build import checks, writing
+from anchor_av.benchmarks.jointavbench.build.captions import (
+    Captioner,
+    Copies,
+    find_scenes,
+    or_gap,
+    separate,
+)
+from anchor_av.benchmarks.jointavbench.build.checks import find_interval
+from anchor_av.benchmarks.jointavbench.build.finishing import add_distractors, finish
+from anchor_av.benchmarks.jointavbench.build.records import (
+    Candidate,
+    Film,
+    QuestionDraft,
+    QuestionOptions,
+    Scene,
+)
+from anchor_av.benchmarks.jointavbench.build.roles import RoleClient
+from anchor_av.benchmarks.jointavbench.tasks import TASK_TAG, JointTask
+from anchor_av.building.modality import Screener
+from anchor_av.building.pipeline import In, Out, Pipeline, RejectedError
+from anchor_av.core.items import Item
+from anchor_av.core.modality import NEEDS_TAG
+from anchor_av.core.settings import Settings
+from anchor_av.core.verification import ACCEPTED, DISCARDED, PENDING, in_state
+from anchor_av.models.base import Model
+
+# MERGED The state that a question is proposed for review in. No person has seen it yet.
+
+_BY_NEEDS = {
+    "joint": (ACCEPTED, "The screening model solves it with picture and sound, and with no less"),
+    "unsolved": (PENDING, "The screening model does not solve it: it may be hard, or wrong"),
+    "visual": (DISCARDED, "The picture alone solves it"),
+    "audio": (DISCARDED, "The sound alone solves it"),
+    "either": (DISCARDED, "Either the picture or the sound solves it"),
+    "guessable": (DISCARDED, "It is solved with no media"),
+}
+
+
+def state_by_needs(item: Item) -> tuple[str, str]:
+    """The state of an item that has had the modality test, and the reason."""
+    return _BY_NEEDS[str(item.tags[NEEDS_TAG])]
+
+
+@dataclass(frozen=True)
+class Roles:
+    visual: Model
+    transcriber: Model
+    # None if no model hears.
+    audio: Model | None
+    writer: Model
+    checker: Model
+    screener: Screener
+
+
+class QuestionStages:
+    """`tally` counts by task: requests `asked`, questions `written`, and those in each state."""
+
+    def __init__(self, workshop: Pipeline, crew: Roles, recipe: QuestionOptions) -> None:
+        self.tally: dict[str, Counter[str]] = defaultdict(Counter)
+        # How many scenes have a blocked caption.
+        self.gaps = 0
+        self._shop = workshop
+        self._crew = crew
+        self._recipe = recipe
+        self._discards: dict[str, Item] = {}
+
+    def captions(self, films: Iterable[Film], settings: Settings) -> Iterator[Scene]:
+        shop, crew, copies = self._shop, self._crew, Copies()
+        captioner = Captioner(shop, crew.transcriber, settings)
+
+        def cut(film: Film) -> Film:
+            return find_scenes(copies(film), self._recipe, shop.footage)
+
+        films = shop.stage("Find scenes (videos)", None, films, cut)
+        films = shop.stage("Transcribe (videos)", crew.transcriber, films, captioner.transcribe)
+        scenes: Iterator[Scene] = (scene for film in films for scene in film.scenes)
+        watch = partial(or_gap, "picture", captioner.watch)
+        scenes = self._by(crew.visual, "Caption the picture (scenes)", scenes, watch)
+        if crew.audio:
+            listen, divide = (partial(or_gap, "sound", w) for w in (captioner.listen, separate))
+            scenes = self._by(crew.audio, "Caption the sound (scenes)", scenes, listen)
+            scenes = self._by(crew.writer, "Separate music (scenes)", scenes, divide)
+        return map(self._noting_gap, scenes)
+
+    def drafts(
+        self, scenes: Iterable[Scene], tasks: Sequence[JointTask], synopses: Path | None
+    ) -> Iterator[QuestionDraft]:
+        recipe = self._recipe
+        films = (
+            Film(id=video, media=media, scenes=tuple(own))
+            for (video, media), own in groupby(scenes, lambda scene: (scene.video, scene.media))
+        )
+        briefs = (brief for film in films for brief in writing.briefs(film, tasks, recipe))
+        require = partial(writing.require_captions, recipe=recipe)
+        usable = self._shop.stage("Match tasks to captions (requests)", None, briefs, require)
+        write = partial(writing.write, synopses=synopses)
+        asked = (self._counted(brief.task.code, "asked", brief) for brief in usable)
+        written = self._by(self._crew.writer, "Write (requests)", asked, write)
+        return (self._counted(d.task.code, "written", d) for drafts in written for d in drafts)
+
+    def items(
+        self, drafts: Iterable[QuestionDraft], discard: Callable[[Item], None]
+    ) -> Iterator[Item]:
+        """Those that are accepted or pending. A finished item that is not goes to `discard`."""
+        shop, writer, checker = self._shop, self._crew.writer, self._crew.checker
+        drafts = shop.stage("Remove repeats (questions)", None, drafts, writing.Repeats())
+        drafts = self._by(checker, "General checks (questions)", drafts, checks.check_generally)
+        drafts = self._by(checker, "Find intervals (questions)", drafts, find_interval)
+        drafts = self._by(checker, "Task checks (questions)", drafts, checks.check_for_task)
+        drafts = self._by(writer, "Distractors (questions)", drafts, add_distractors)
+        rewrite = partial(finish, seed=self._recipe.seed, writer=writer.name)
+        candidates = shop.stage("Rewrite times (questions)", None, drafts, rewrite)
+        sound = self._by(checker, "Check options (questions)", candidates, self._check_options)
+        screened = self._crew.screener.screen(shop, self._flushing(sound, discard))
+        return self._flushing(
+            shop.stage("Propose states (questions)", None, screened, self._propose), discard
+        )
+
+    def _by(
+        self, model: Model, name: str, drafts: Iterable[In], work: Callable[[RoleClient, In], Out]
+    ) -> Iterator[Out]:
+        desk = RoleClient(self._shop, model, self._recipe)
+        return self._shop.stage(name, model, drafts, partial(work, desk))
+
+    def _noting_gap(self, scene: Scene) -> Scene:
+        self.gaps += bool(scene.blocked)
+        return scene
+
+    def _check_options(self, desk: RoleClient, candidate: Candidate) -> Item:
+        item = candidate.item
+        item = item.model_copy(update={"extra": item.extra | {"checker": desk.model.name}})
+        if fault := checks.fault_in_options(desk, candidate):
+            self._discard(item, fault)
+        return item
+
+    def _propose(self, item: Item) -> Item:
+        state, reason = state_by_needs(item)
+        if state == DISCARDED:
+            self._discard(item, reason)
+        return self._counted(
+            str(item.tags[TASK_TAG]), state, in_state(item, state, "model", reason)
+        )
+
+    def _discard(self, item: Item, reason: str) -> NoReturn:
+        self._discards[item.id] = in_state(item, DISCARDED, "model", reason)
+        raise RejectedError(reason)
+
+    def _flushing(self, items: Iterable[Item], discard: Callable[[Item], None]) -> Iterator[Item]:
+        """Discards are handed over in order of id, whichever thread came upon them first."""
+
+        def flush() -> None:
+            for name in sorted(self._discards):
+                item = self._discards.pop(name)
+                discard(self._counted(str(item.tags[TASK_TAG]), DISCARDED, item))
+
+        for item in items:
+            flush()
+            yield item
+        flush()
+
+    def _counted(self, task: str, what: str, value: Out) -> Out:
+        self.tally[task][what] += 1
+        return value

@@ -1,1 +1,0 @@
-"""The templates, by what they are made from."""

@@ -1,1 +1,0 @@
-"""Curating imported questions: duplicates, labels and splits."""

@@ -1,1 +1,0 @@
-"""Questions from raw video, by JointAVBench's pipeline (Chao et al., ICLR 2026)."""

@@ -1,1 +1,0 @@
-"""Reading which option a reply chose."""

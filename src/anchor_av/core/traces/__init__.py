@@ -1,1 +1,0 @@
-"""Traces, and the one parser that reads them from any text."""

@@ -1,1 +1,0 @@
-"""Driving frames as the documents of a studio's workspace."""

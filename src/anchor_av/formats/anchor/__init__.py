@@ -1,1 +1,0 @@
-"""ANCHOR's own files, read and written."""

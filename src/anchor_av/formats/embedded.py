@@ -1,0 +1,49 @@
+"""Embedded audio, kept as files for as long as the user wants them.
+
+Imported items and saved runs name these files, so they cannot live in the cache, which forgets, or
+beside the data, whose folder may be read-only.
+"""
+
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+from anchor_av.core.errors import DataError
+from anchor_av.formats.files.text import replacing, unusable
+
+_SUFFIXES = {b"RIFF": ".wav", b"fLaC": ".flac", b"OggS": ".ogg", b"ID3": ".mp3", b"\xff": ".mp3"}
+
+
+def keep_audio(content: bytes) -> Path:
+    """The file that holds exactly these bytes, written unless it is there already.
+
+    Raises:
+        DataError: It cannot be written.
+    """
+    name = hashlib.sha256(content).hexdigest()[:32]
+    suffix = next((end for mark, end in _SUFFIXES.items() if content.startswith(mark)), ".audio")
+    path = _folder() / name[:2] / f"{name}{suffix}"
+    with suppress(OSError):
+        if path.stat().st_size == len(content):
+            return path
+    try:
+        with replacing(path) as file:
+            file.write(content)
+    except DataError as error:
+        cause = getattr(error.__cause__, "strerror", None) or "a folder is in the way"
+        message = (
+            f"embedded audio cannot be written here ({cause}). Set ANCHOR_DATA to a folder that "
+            "you can write to, with room for a copy of the audio."
+        )
+        raise unusable(_folder(), message) from error
+    return path
+
+
+def _folder() -> Path:
+    chosen = os.environ.get("ANCHOR_DATA")
+    return (
+        Path(chosen).expanduser().absolute() if chosen else user_data_path("anchor-av")
+    ) / "audio"

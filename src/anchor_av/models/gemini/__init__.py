@@ -1,1 +1,0 @@
-"""Google's Gemini Developer API."""

@@ -1,1 +1,0 @@
-"""OpenAI, and any server that speaks its API."""

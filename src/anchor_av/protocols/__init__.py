@@ -1,1 +1,0 @@
-"""One module per protocol: what is asked, and how the media is sampled."""

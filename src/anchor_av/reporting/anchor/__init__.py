@@ -1,1 +1,0 @@
-"""A run as ANCHOR's own tables and result files."""

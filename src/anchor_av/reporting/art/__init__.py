@@ -1,1 +1,0 @@
-"""ART's tables and plots."""

@@ -1,1 +1,0 @@
-"""JointAVBench's tables and plots."""

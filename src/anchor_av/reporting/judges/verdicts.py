@@ -1,0 +1,106 @@
+"""Every verdict of a report, laid out by facet, reply and judge."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anchor_av.core.results import Facet, Verdict
+from anchor_av.reporting.results import ModelResults, Results
+from anchor_av.reporting.tables import METRICS, EstimateCell, Unit
+from anchor_av.scoring.intervals import Observation, estimate
+from anchor_av.scoring.judges.verdicts import SCALE
+
+FACETS: tuple[Facet, ...] = get_args(Facet)
+
+
+@dataclass(frozen=True)
+class Votes:
+    """One entrant's verdicts on one facet."""
+
+    entrant: ModelResults
+    # Where the judged replies are among the entrant's rows.
+    places: NDArray[np.intp]
+    # A row for each of those and a column for each of its run's judges; NaN where one failed.
+    values: NDArray[np.float64]
+
+    def of(self, judge: str) -> NDArray[np.float64]:
+        judges = self.entrant.info.judges
+        if judge not in judges:
+            return np.full(len(self.places), np.nan)
+        return self.values[:, judges.index(judge)]
+
+
+def collect_votes(entrants: Sequence[ModelResults]) -> dict[Facet, list[Votes]]:
+    """For each facet, the votes on each entrant that has a panel."""
+    votes: dict[Facet, list[Votes]] = {facet: [] for facet in FACETS}
+    for entrant in entrants:
+        judges = entrant.info.judges
+        if not judges:
+            continue
+        columns = {judge: column for column, judge in enumerate(judges)}
+        given: dict[Facet, dict[int, list[float | None]]] = {facet: {} for facet in FACETS}
+        for place, row in enumerate(entrant.rows):
+            for verdict in row.card.verdicts:
+                if verdict.facet not in FACETS:
+                    continue
+                cells = given[verdict.facet].setdefault(place, [None] * len(judges))
+                cells[columns[verdict.judge]] = verdict.value
+        for facet, own in given.items():
+            values = np.array(list(own.values()), dtype=float).reshape(-1, len(judges))
+            votes[facet].append(Votes(entrant, np.array(list(own), dtype=np.intp), values))
+    return votes
+
+
+def scale_of(facet: Facet) -> range:
+    return range(2) if facet == "correct" else SCALE
+
+
+def difference_unit(facet: Facet) -> Unit:
+    return "points" if facet == "correct" else "rating"
+
+
+def difference_figure(
+    differences: Sequence[Observation], facet: Facet, *, counted: bool = True
+) -> EstimateCell:
+    """The mean of differences between two ratings on a facet's scale."""
+    width = len(scale_of(facet)) - 1
+    return EstimateCell(estimate(differences, (-width, width)), difference_unit(facet), counted)
+
+
+# MERGED What a report says of its judges' trials: whose verdicts are withheld, and why.
+
+
+def withheld_notes(results: Results) -> list[str]:
+    """One sentence for each judge and reason, to stand under a table of judged figures."""
+    facets: dict[tuple[str, str], dict[str, None]] = {}
+    for verdict in _verdicts(results):
+        if verdict.vetting == "withheld":
+            facets.setdefault((verdict.judge, verdict.reason), {})[_title(verdict)] = None
+    return [
+        f"Withheld from {judge}: {', '.join(titles)}. {reason}"
+        for (judge, reason), titles in facets.items()
+    ]
+
+
+def trial_notices(verdicts: Iterable[Verdict]) -> list[str]:
+    return [
+        f"The trial of {judge} was turned off, so nothing shows that it can tell a fault."
+        for judge in dict.fromkeys(v.judge for v in verdicts if v.vetting == "waived")
+    ]
+
+
+def judge_notices(results: Results) -> list[str]:
+    return [*withheld_notes(results), *trial_notices(_verdicts(results))]
+
+
+def _verdicts(results: Results) -> Iterator[Verdict]:
+    return (v for e in results.entrants for row in e.all_rows for v in row.card.verdicts)
+
+
+def _title(verdict: Verdict) -> str:
+    if verdict.facet == "correct":
+        return "Correct for open answers"
+    return METRICS[verdict.facet].title if verdict.facet in METRICS else "kinds of irrelevance"

@@ -1,1 +1,0 @@
-"""Plots of a report's tables."""

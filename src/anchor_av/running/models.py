@@ -1,0 +1,116 @@
+"""Opening the models of a job, and refusing before any call what they cannot do."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from anchor_av.core.errors import SetupError
+from anchor_av.core.settings import Settings
+from anchor_av.media.reader import LocalMediaReader, MediaReader
+from anchor_av.models.base import Model, ModelConfig
+from anchor_av.models.registry import Role, describe_model, names_a_model, open_model
+from anchor_av.running.cluster import open_cluster
+from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.config import Config
+from anchor_av.running.planning import Task
+from anchor_av.running.progress import log
+from anchor_av.running.setups import delivery
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """One name or several, each once."""
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+class ModelPool(ExitStack):
+    """The models and the footage of one command. Leaving the block closes them.
+
+    With `ray`, decoding and `hf/` models are on that cluster. A `dry_run` needs no keys.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        ray: str | None = None,
+        gpus_per_worker: float | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        super().__init__()
+        self._adapter = describe_model if dry_run else open_model
+        self._configured = config.models
+        self._transcribers: dict[str, Model] = {}
+        self.models: list[Model] = []
+        self._cluster = open_cluster(ray, gpus_per_worker)
+        self.footage: MediaReader = self._cluster.footage if self._cluster else LocalMediaReader()
+        self.callback((self._cluster or self.footage).close)
+
+    def candidates(
+        self, names: str | Iterable[str], overrides: Mapping[str, Any]
+    ) -> dict[str, Model]:
+        return {name: self._open(name, "chat", **overrides) for name in listed(names)}
+
+    def judges(self, names: str | Iterable[str], **overrides: object) -> list[Model]:
+        return [self._open(name, "judge", **overrides) for name in listed(names)]
+
+    def witness(self, name: str | None) -> Model | None:
+        return self._open(name, "chat") if name else None
+
+    def transcribers(
+        self, models: Iterable[Model], conditions: Sequence[str], settings: Settings
+    ) -> dict[str, Model]:
+        """The transcriber of each model that needs one for media that has sound."""
+        found = {}
+        for model in models:
+            if any(
+                delivery(model, settings, name) == "transcript" and CONDITIONS[name].plays_sound
+                for name in conditions
+            ):
+                try:
+                    name = model.config.transcriber or settings.transcriber
+                    found[model.name] = self.transcriber(name)
+                except SetupError as error:
+                    raise SetupError(
+                        f"Sound reaches {model.name} as a transcript, and no transcriber is "
+                        f"available. {error}\nOr name a hosted one with --transcriber "
+                        "openai/gpt-transcribe, or leave the sound out with --audio none."
+                    ) from error
+        return found
+
+    def transcriber(self, name: str) -> Model:
+        if name not in self._transcribers:
+            self._transcribers[name] = self._open(name, "transcriber")
+        return self._transcribers[name]
+
+    def _open(self, name: str, role: Role, **overrides: object) -> Model:
+        configured = self._configured | self._cascade(name)
+        own = configured.get(name) or ModelConfig(model=name)
+        if self._cluster and own.provider == "hf":
+            model = self._cluster.open_model(name, own, role, overrides)
+        else:
+            model = self._adapter(name, configured, role, **overrides)
+            self.callback(model.close)
+        if model.missing_key and all(name != other.name for other in self.models):
+            log.warning("Without --dry-run, %s", model.missing_key)
+        self.models.append(model)
+        return model
+
+    def _cascade(self, name: str) -> dict[str, ModelConfig]:
+        """The entry that a name of the form TRANSCRIBER+MODEL stands for."""
+        first, _, second = name.partition("+")
+        known = self._configured
+        if name in known or not (names_a_model(first, known) and names_a_model(second, known)):
+            return {}
+        config = known.get(second) or ModelConfig(model=second)
+        return {name: config.model_copy(update={"transcriber": first})}
+
+
+def refuse_written_questions(tasks: Sequence[Task]) -> None:
+    """Under ART, sending a spoken question leaks it, and withholding a written one loses it."""
+    for task in tasks:
+        if task.source.info.size is None and "question_in_media" not in task.item.model_fields_set:
+            raise SetupError(
+                f"ART's questions are spoken, but that of item {task.item.id} would be sent as "
+                "text. If it is spoken, give --format art, or set `question_in_media` to true. "
+                "If not, set that column or key to false."
+            )

@@ -1,0 +1,76 @@
+"""What the judges are asked about one reply. They see text only, as ANCHOR's do."""
+
+from dataclasses import dataclass, field
+
+from anchor_av.core.digests import stored_as
+from anchor_av.core.items import Item
+from anchor_av.core.results import Facet, Matter, Rubric
+from anchor_av.parsing.choices import lettered_options
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.trace import render_trace
+from anchor_av.scoring.answers import Reading
+
+RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")
+
+
+@stored_as("Case", "facet", "question", "reference", "reply", "clock_origin", "rubric")
+@dataclass(frozen=True)
+class Case:
+    facet: Facet
+    question: str
+    reference: str
+    reply: str
+    # Where the reply's clock starts on the reference's.
+    clock_origin: float = 0.0
+    rubric: Rubric | None = None
+    # `question` lists them too, so they are no part of the key.
+    options: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def matter(self) -> Matter:
+        return self.rubric or self.facet
+
+    @property
+    def templates(self) -> tuple[str, str]:
+        """That of the question, and that with a block to start a local judge's turn."""
+        return f"judge-{self.matter}", "judge-local"
+
+
+def judged_facets(item: Item, reasoned: bool) -> list[Facet]:
+    """The facets that an item has the material for. Two need a reply that was asked to reason."""
+    facets: list[Facet] = ["correct"] if item.answer is not None and not item.options else []
+    if _reference_answer(item) is not None:
+        facets.append("answer")
+    if reasoned and (item.trace or item.reference):
+        facets += ["hallucination", "divergence"]
+    return facets
+
+
+def cases_for(
+    item: Item, text: str, reading: Reading, clock_origin: float, reasoned: bool
+) -> list[Case]:
+    """One case for each facet that the reply gives a judge something to read for."""
+    if not text.strip():
+        return []
+    question = "\n".join([item.question, *lettered_options(item.options)])
+    true_answer = _reference_answer(item) or ""
+    cases = []
+    for facet in judged_facets(item, reasoned):
+        if facet == "correct":
+            if reading.answer is not None:
+                cases.append(Case(facet, question, true_answer, reading.answer))
+        elif facet == "answer":
+            said = reading.trace.final_answer or text
+            cases.append(Case(facet, question, true_answer, said, options=item.options))
+        else:
+            trace = item.trace or render_trace(item.reference, true_answer or None)
+            cases.append(Case(facet, question, trace, text, clock_origin))
+    return cases
+
+
+def _reference_answer(item: Item) -> str | None:
+    if item.answer is None:
+        return parse_trace(item.trace).final_answer if item.trace else None
+    if item.options:
+        return lettered_options(item.options)[item.options.index(item.answer)]
+    return item.answer

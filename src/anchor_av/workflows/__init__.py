@@ -1,1 +1,0 @@
-"""What the commands do, as functions: each joins the packages below into one job."""
