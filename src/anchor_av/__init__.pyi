@@ -27,6 +27,7 @@ from .core.errors import DataError as DataError
 from .core.errors import MediaError as MediaError
 from .core.errors import SetupError as SetupError
 from .core.errors import StoreError as StoreError
+from .core.errors import UserCodeError as UserCodeError
 from .core.items import Item as Item
 from .core.settings import Settings as Settings
 from .formats.dataset import load as load

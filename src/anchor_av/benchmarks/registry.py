@@ -18,9 +18,9 @@ from anchor_av.benchmarks.art.protocols import ART, ART_DESCRIPTIVE
 from anchor_av.benchmarks.jointavbench.protocol import JOINTAVBENCH
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol, ProtocolPlugin, plugin_prompt
-from anchor_av.entry_points import load_instance, offered
 from anchor_av.formats.reader import Reader
 from anchor_av.running.protocols import ANSWER, GROUNDED
+from anchor_av.user_code import load_instance, offered
 
 # Those that know a folder by its files' names come before those that must open the files.
 READERS: dict[str, Reader] = {

@@ -23,6 +23,10 @@ class StoreError(AnchorError):
     """A run folder cannot be opened or written."""
 
 
+class UserCodeError(AnchorError):
+    """Your own function or file raised an error. The message has its traceback."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """Something wrong with one record of a data file.

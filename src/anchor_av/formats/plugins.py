@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from anchor_av.core.errors import SetupError
-from anchor_av.entry_points import load_instance, offered
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.native import read_item
 from anchor_av.formats.reader import Entry, Reader
+from anchor_av.user_code import load_instance, offered
 
 
 @dataclass(frozen=True, kw_only=True)

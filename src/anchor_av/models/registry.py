@@ -6,12 +6,12 @@ from importlib import import_module
 from typing import Any, Literal
 
 from anchor_av.core.errors import SetupError
-from anchor_av.entry_points import load_subclass, offered
 from anchor_av.extras import missing_extra
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.catalogue import is_elsewhere, known_settings
 from anchor_av.models.plugins import ModelPlugin, PluggedModel
 from anchor_av.models.prices import list_prices
+from anchor_av.user_code import load_subclass, offered
 
 log = logging.getLogger(__name__)
 

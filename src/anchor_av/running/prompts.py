@@ -12,8 +12,8 @@ from jinja2.sandbox import SandboxedEnvironment
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol, ProtocolPlugin, plugin_prompt
-from anchor_av.entry_points import load_instance, offered
 from anchor_av.running.config import read_text
+from anchor_av.user_code import load_instance, offered
 
 BUILT_IN = Path(__file__).parents[1] / "prompts"
 _JUDGE_PREFIX = "judge-"
