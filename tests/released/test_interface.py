@@ -1,7 +1,9 @@
-from support.interface import interface, pinned
+from support.interface import documented, existing, pinned
 
 
-def test_the_public_interface_is_the_pinned_one():
-    found = interface()
-    assert sorted(pinned() - found) == [], "A release has these, so they must stay."
-    assert sorted(found - pinned()) == [], "If these are to be public, run `make reference`."
+def test_all_that_a_release_showed_is_still_there():
+    assert sorted(pinned() - existing()) == []
+
+
+def test_all_that_the_docs_show_is_pinned():
+    assert sorted(documented() - pinned()) == [], "Run `make reference`."

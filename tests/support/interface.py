@@ -1,33 +1,43 @@
-"""The public interface as lines of text. `make reference` adds the new ones to those pinned."""
+"""The public interface as lines of text. `make reference` pins those that the user docs show."""
 
 import dataclasses
 import inspect
-import shutil
+import re
 import typing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from fastapi import FastAPI
 from pydantic import BaseModel
 
-from anchor_av.studio import media_routes, people
-from anchor_av.studio.items.source import ItemSource
-from anchor_av.studio.sites import open_site
+from anchor_av import Item, Settings
 from support.docs import ROOT
 from support.reference import commands, is_option, public_objects
 
 PINNED = ROOT / "tests" / "released" / "interface.txt"
+_PYTHON_PAGES = ("python.md", "python-reference.md", "plugins.md", "extending.md")
+_IN_CODE = re.compile(r"(?<=[`.(])[a-z_]\w*|(?<=, )\w+(?==)|^    \w+(?=:)", re.MULTILINE)
 
 
 def pinned():
     return set(PINNED.read_text("utf-8").splitlines())
 
 
-def interface():
-    return {*_python(), *_commands(), *_routes()}
+def existing():
+    return {*_python(lambda kind, member: True), *_commands()}
 
 
-def _python():
+def documented():
+    """The references show every function and command, but not every member of every class."""
+    pages = (page for page in (ROOT / "docs").glob("*.md") if page.name in _PYTHON_PAGES)
+    words = {word.strip() for page in pages for word in _IN_CODE.findall(page.read_text("utf-8"))}
+
+    def shown(kind, member):
+        # An item's fields are those of its file, and the settings are named after their flags.
+        whole = kind.__module__ == Item.__module__ or kind is Settings
+        return member in words or (whole and member in getattr(kind, "model_fields", ()))
+
+    return {*_python(shown), *_commands()}
+
+
+def _python(wanted):
     objects = public_objects()
     reached = {}
     for name, thing in objects.items():
@@ -36,14 +46,20 @@ def _python():
             _reach(typing.get_type_hints(thing).get("return"), f"{name}()", reached)
         else:
             yield f"{name} is {thing.__mro__[1].__name__}" if issubclass(thing, Exception) else name
-    # A class that is not exported goes by the way to it, so that it can be renamed and moved.
-    classes = reached | {thing: name for name, thing in objects.items() if inspect.isclass(thing)}
-    waiting = list(classes)
-    for kind in waiting:
+    # A class that is not exported goes by each way to it, so that it can be renamed and moved.
+    exported = {thing: name for name, thing in objects.items() if inspect.isclass(thing)}
+
+    def members(kind, way, passed):
         for member, hint in _members(kind).items():
-            yield f"{classes[kind]}.{member}"
-            _reach(hint, f"{classes[kind]}.{member}", classes)
-        waiting += [found for found in classes if found not in waiting]
+            if wanted(kind, member):
+                yield f"{way}.{member}"
+                inner = {}
+                _reach(hint, f"{way}.{member}", inner)
+                for one in inner.keys() - exported.keys() - passed:
+                    yield from members(one, inner[one], {*passed, one})
+
+    for kind, way in (reached | exported).items():
+        yield from members(kind, way, {kind})
 
 
 def _call(name, function):
@@ -87,25 +103,5 @@ def _commands():
             yield from (f"$ {name} [{flag}]" for flag in (*one.opts, *one.secondary_opts))
 
 
-def _routes():
-    with TemporaryDirectory() as copy:
-        shutil.copytree(PINNED.with_name("v1"), copy, dirs_exist_ok=True)
-        for name in ("items.jsonl.studio", "scenes.studio", "run"):
-            with open_site(ItemSource(f"{copy}/{name}", None, None, {}), Path(copy, name)) as site:
-                door = people.Door(None, "tester", cookie="name", https=False)
-                routers = [people.router(door, {}, site.people), media_routes.router(site.find)]
-                app = FastAPI()
-                for router in (*routers, *site.routers):
-                    app.include_router(router, prefix="/api")
-                for path, methods in app.openapi()["paths"].items():
-                    for method, route in methods.items():
-                        yield from _route(f"{method.upper()} {path}", route.get("parameters", []))
-
-
-def _route(name, parameters):
-    yield " ".join([name, *(f"{one['name']}=" for one in parameters if one["required"])])
-    yield from (f"{name} [{one['name']}]" for one in parameters if not one["required"])
-
-
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | interface())), "utf-8")
+    PINNED.write_text("".join(f"{line}\n" for line in sorted(pinned() | documented())), "utf-8")
