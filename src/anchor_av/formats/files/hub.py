@@ -42,18 +42,20 @@ def fetch(address: str) -> Fetched:
 
     parts = _ADDRESS.fullmatch(address)
     if not parts:
-        raise _refusal(address, "write the address as hf://datasets/ORG/NAME[@REVISION][/PATH].")
+        raise _address_error(
+            address, "write the address as hf://datasets/ORG/NAME[@REVISION][/PATH]."
+        )
     repository, revision = parts["repository"], parts["revision"] and unquote(parts["revision"])
     base = address[: parts.end("revision" if revision else "repository")]
     try:
         commit = hub.resolve_revision(repository, repo_type="dataset", revision=revision).resolved
-        name, files = _choose(address, base, parts["path"] or "", _listing(repository, commit))
+        name, files = _choose(address, base, parts["path"] or "", _list_files(repository, commit))
         for file in files:
             copy = hub.hf_hub_download(repository, str(file), repo_type="dataset", revision=commit)
     except AnchorError:
         raise
     except Exception as error:
-        raise _refusal(address, _explain(error, repository)) from error
+        raise _address_error(address, _explain(error, repository)) from error
     root = Path(copy).parents[len(files[-1].parts) - 1]
     advice = (
         "If it is in the repository, download that and try again: "
@@ -63,12 +65,12 @@ def fetch(address: str) -> Fetched:
     return Fetched(root / name, root, advice)
 
 
-def _refusal(address: str, message: str) -> DataError:
+def _address_error(address: str, message: str) -> DataError:
     return DataError([Problem(address, None, message)])
 
 
-def _listing(repository: str, commit: str) -> list[PurePosixPath]:
-    """Kept, so that a table that was read once can be read again without the Hub."""
+def _list_files(repository: str, commit: str) -> list[PurePosixPath]:
+    """Return a repository's files. The list is cached, so a table can be read again offline."""
     from huggingface_hub import list_repo_files
 
     cache, key = Cache("hub"), digest(repository, commit)
@@ -81,7 +83,7 @@ def _listing(repository: str, commit: str) -> list[PurePosixPath]:
 def _choose(
     address: str, base: str, wanted: str, files: list[PurePosixPath]
 ) -> tuple[str, list[PurePosixPath]]:
-    """The files to download, and the path or pattern that then stands for exactly those."""
+    """Return the files to download, and the path or pattern that then stands for exactly those."""
     if PurePosixPath(wanted) in files:
         return wanted, [PurePosixPath(wanted)]
     data = [
@@ -98,10 +100,10 @@ def _choose(
     if not chosen:
         others = "".join(f"\n  {base}/{name}" for name in list(tables_among(data))[:CHOICES_SHOWN])
         fix = f"Name one of these:{others}" if others else "The repository has none."
-        raise _refusal(address, f"no Parquet, JSON, CSV, TSV or xlsx file is there. {fix}")
+        raise _address_error(address, f"no Parquet, JSON, CSV, TSV or xlsx file is there. {fix}")
     tables = list(tables_among(chosen))
     if len(tables) > 1 and not (is_pattern(wanted) and len({f.suffix for f in chosen}) == 1):
-        raise _refusal(address, ask_which([f"{base}/{name}" for name in tables]))
+        raise _address_error(address, ask_which([f"{base}/{name}" for name in tables]))
     folder = chosen[0].parent
     # Readers that own a folder of shards know it only as a folder.
     fills_folder = chosen == [file for file in data if file.is_relative_to(folder)]
@@ -114,6 +116,7 @@ def _choose(
 
 
 def _explain(error: Exception, repository: str) -> str:
+    """Return the cause and the fix for an error of the Hub's client."""
     from huggingface_hub import errors
 
     match error:
