@@ -1,17 +1,16 @@
-"""How far raters agree beyond chance. The scale is always given, never read off the data."""
+"""Measures of agreement between raters. The scale is always given, never read off the data."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 _BANDS = ((0.0, "poor"), (0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"))
 
 
 def weighted_kappa(pairs: Sequence[tuple[int, int]], scale: range) -> float | None:
-    """Cohen's kappa with quadratic weights.
+    """Return Cohen's kappa with quadratic weights.
 
     None for fewer than two pairs, and when both raters only ever gave one and the same rating.
     """
@@ -27,7 +26,7 @@ def weighted_kappa(pairs: Sequence[tuple[int, int]], scale: range) -> float | No
 
 
 def fleiss_kappa(ratings: Sequence[Sequence[int]], scale: range) -> float | None:
-    """Unweighted Fleiss' kappa; `ratings` holds every rater's rating of each subject.
+    """Return unweighted Fleiss' kappa; `ratings` holds every rater's rating of each subject.
 
     None for fewer than two subjects or raters, and when only one rating was ever given.
     """
@@ -40,7 +39,7 @@ def fleiss_kappa(ratings: Sequence[Sequence[int]], scale: range) -> float | None
 
 
 def krippendorff_alpha(ratings: Iterable[Sequence[int | None]], scale: range) -> float | None:
-    """Krippendorff's alpha for ordered ratings; None in `ratings` is a rating that is missing.
+    """Return Krippendorff's alpha for ordered ratings. None in `ratings` is a missing rating.
 
     Unlike a kappa it uses every subject with two ratings, whoever gave them. None for fewer than
     two such subjects, and when only one rating was ever given.
@@ -65,30 +64,25 @@ def krippendorff_alpha(ratings: Iterable[Sequence[int | None]], scale: range) ->
 
 
 def spearman(pairs: Sequence[tuple[float, float]]) -> float | None:
-    """Spearman's rank correlation, with ties at their mean rank. None if a side never varies."""
-    if len(pairs) < 2:
+    """Return Spearman's rank correlation, or None if one side never varies."""
+    if len(pairs) < 2 or not np.ptp(pairs, axis=0).all():
         return None
-    first, second = (_ranks(side) for side in np.array(pairs).T)
-    if not (np.ptp(first) and np.ptp(second)):
-        return None
-    return float(np.corrcoef(first, second)[0, 1])
+    # `scipy.stats` is slow to import, and most reports have no use for it.
+    from scipy.stats import spearmanr
+
+    return float(spearmanr(*np.transpose(pairs)).statistic)
 
 
 def nearest_rating(value: float, scale: range) -> int:
-    """A mean or an expected value, on the scale. Halves go up, but yes needs more than half."""
+    """Round a mean to the scale. Halves go up, but on a yes/no scale yes needs more than half."""
     return int(value > 0.5) if len(scale) == 2 else math.floor(value + 0.5)
 
 
 def alpha_band(alpha: float) -> str:
-    """The customary word for an alpha, which is held to stricter limits than a kappa."""
+    """Return the customary word for an alpha, which is held to stricter limits than a kappa."""
     return "reliable" if alpha >= 0.8 else "tentative" if alpha >= 0.667 else "unreliable"
 
 
 def kappa_band(kappa: float) -> str:
-    """The customary word for a kappa."""
+    """Return the customary word for a kappa."""
     return next((word for limit, word in _BANDS if kappa < limit), "almost perfect")
-
-
-def _ranks(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(counts.cumsum() - counts / 2)[places]
