@@ -1,4 +1,7 @@
-"""CSV and its relatives, with whatever separator they were saved."""
+"""Reading CSV with any common separator, and writing CSV that is safe in a spreadsheet.
+
+A cell that a spreadsheet would run as a formula is written behind an apostrophe.
+"""
 
 import csv
 import io
@@ -14,7 +17,7 @@ from anchor_av.formats.files.rows import (
     ROWS_TO_DETECT,
     Row,
     SourceRecord,
-    filled,
+    count_filled,
     find_header,
     known_names,
     named_rows,
@@ -25,27 +28,38 @@ _STATED_DELIMITER = re.compile(r'\ufeff?"?sep=([^\n"])"?\n', re.IGNORECASE)
 # Markdown's code fence, and the rule under the header of its tables.
 _MARKUP = re.compile(r"```\w*\s*|(?::?---++:?\s*+)++")
 
+# Apostrophes that were already there count too, so that the escaping can be undone.
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"-\d+(?:\.\d+)?")
 
-class _QuoteError(Exception):
-    """Nothing after a stray quote can be trusted, since cells may hold line breaks."""
+
+def csv_lines(rows: Iterable[Iterable[object]], *, quote_text: bool = False) -> Iterator[str]:
+    """Yield each row as CSV. None is an empty cell, and numbers keep their full precision."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC if quote_text else csv.QUOTE_MINIMAL)
+    for row in rows:
+        writer.writerow(_escape_formula(cell) if isinstance(cell, str) else cell for cell in row)
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()
 
 
 def delimited_rows(
     path: Path, head: str, rest: Iterator[str], problems: list[Problem], expected: Collection[str]
 ) -> Iterator[SourceRecord]:
-    """Every row of the text that starts with `head`. Cells are text, and an empty one is `""`."""
+    """Yield the rows of the text that starts with `head`. Cells are text, and may be `""`."""
     csv.field_size_limit(text.MAX_RECORD_CHARACTERS)
     delimiters = _DELIMITERS
     if stated := _STATED_DELIMITER.match(head):
         delimiters, head = stated[1], head[stated.end() - 1 :]
-    _, delimiter, header = max(_layout(head, mark, expected) for mark in delimiters)
-    rows = _noting_short(_cells(chain([head], rest), delimiter), header, path, problems)
+    _, delimiter, header = max(_rate_delimiter(head, mark, expected) for mark in delimiters)
+    rows = _warn_of_short_rows(_cells(chain([head], rest), delimiter), header, path, problems)
     try:
-        for source in named_rows(str(path), header, rows):
-            written = "".join(source.fields.values())
+        for record in named_rows(str(path), header, rows):
+            written = "".join(record.fields.values())
             if not written.isascii() and text.UNDECODED.search(written):
-                source.refuse(text.NOT_TEXT)
-            yield source
+                record.refuse(text.NOT_TEXT)
+            yield record
     except _QuoteError as error:
         message = (
             "a quoted cell is not closed, or text follows its closing quote. Put the whole cell "
@@ -54,8 +68,17 @@ def delimited_rows(
         raise text.unusable(path, message, error.args[0]) from None
 
 
+def unguarded(text: str) -> str:
+    """Remove the apostrophe that `csv_lines` puts before a formula."""
+    return text[1:] if text.startswith("'") and _escape_formula(text[1:]) == text else text
+
+
+class _QuoteError(Exception):
+    """A stray quote. Nothing after it can be trusted, since cells may hold line breaks."""
+
+
 def _cells(blocks: Iterable[str], delimiter: str) -> Iterator[Row]:
-    """Each row that is not blank."""
+    """Yield each row that is not blank."""
     lines = (
         line.removeprefix("\ufeff")
         for block in blocks
@@ -72,10 +95,10 @@ def _cells(blocks: Iterable[str], delimiter: str) -> Iterator[Row]:
         raise _QuoteError(line) from None
 
 
-def _layout(
+def _rate_delimiter(
     head: str, delimiter: str, expected: Collection[str]
 ) -> tuple[tuple[int, ...], str, Row]:
-    """How well a delimiter fits, and the header if it is the one.
+    """Return how well a delimiter fits, the delimiter, and the header that it gives.
 
     `csv.Sniffer` is no help: it is misled by titles, and by prose in the cells.
     """
@@ -88,14 +111,17 @@ def _layout(
     at = find_header(rows, expected)
     names = rows[at][1]
     alike = sum(len(cells) == len(names) for _, cells in rows[at:])
-    known, width = len(known_names(names, expected)), filled(names)
+    known, width = len(known_names(names, expected)), count_filled(names)
     return (known, width > 1, alike, width, delimiter == ","), delimiter, rows[at]
 
 
-def _noting_short(
+def _warn_of_short_rows(
     rows: Iterable[Row], header: Row, path: Path, problems: list[Problem]
 ) -> Iterator[Row]:
-    """Some programs leave out empty cells at the end, but a lost separator looks the same."""
+    """Yield the rows, and then warn once of those with fewer cells than the header.
+
+    Some programs leave out empty cells at the end, but a lost separator looks the same.
+    """
     width = max((place + 1 for place, name in enumerate(header[1]) if name.strip()), default=0)
     short = []
     for row in rows:
@@ -110,28 +136,6 @@ def _noting_short(
         problems.append(Problem(str(path), short[0], message, "warning"))
 
 
-# MERGED Writing CSV that a spreadsheet opens without running any of it.
-
-# Apostrophes that were already there count too, so that the guard can be taken off again.
-_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"-\d+(?:\.\d+)?")
-
-
-def guarded(text: str) -> str:
-    """The text, behind an apostrophe if a spreadsheet would take it for a formula."""
+def _escape_formula(text: str) -> str:
+    """Return the text, behind an apostrophe if a spreadsheet would take it for a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-
-
-def unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
-
-
-def csv_lines(rows: Iterable[Iterable[object]], *, quote_text: bool = False) -> Iterator[str]:
-    """One piece for each row. None is an empty cell, and numbers keep their full precision."""
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC if quote_text else csv.QUOTE_MINIMAL)
-    for row in rows:
-        writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in row)
-        yield buffer.getvalue()
-        buffer.seek(0)
-        buffer.truncate()

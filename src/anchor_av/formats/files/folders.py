@@ -1,4 +1,4 @@
-"""A benchmark's files of records, named one by one or by the folder that they come in."""
+"""Finding and reading a benchmark's data files, given one file or the folder that they come in."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -16,35 +16,9 @@ _FILES_TO_DETECT = 5
 _RECORDS_TO_DETECT = 5
 
 
-def first_records(path: Path) -> list[dict[str, Any]]:
-    try:
-        return [source.fields for source in islice(read_records(path, []), _RECORDS_TO_DETECT)]
-    except DataError:
-        return []
-
-
-def listed(folder: Path, pattern: str) -> list[Path]:
-    """Without hidden files, such as the `._name` that macOS adds to archives."""
-    found = folder.glob(pattern)
-    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
-
-
-def each_file(
-    files: Iterable[Path],
-    problems: list[Problem],
-    read: Callable[[Path, list[Problem]], Iterable[SourceRecord]],
-) -> Iterator[SourceRecord]:
-    """A file that cannot be read at all is a problem that costs no other file."""
-    for file in files:
-        try:
-            yield from read(file, problems)
-        except DataError as error:
-            problems += error.problems
-
-
 @dataclass(frozen=True)
 class FolderLayout:
-    """Where a benchmark keeps its files: under the first of `patterns` that holds any."""
+    """The place of a benchmark's files in its folder: the first of `patterns` that has any."""
 
     patterns: tuple[str, ...]
     recognises: Callable[[dict[str, Any]], bool]
@@ -68,12 +42,39 @@ class FolderLayout:
         if not (files := self.files(path)):
             looked = ", ".join(self.patterns)
             raise unusable(path, f"no file of this format is at {looked}. Name the file itself.")
-        return each_file(files, problems, self._unless_foreign)
+        return each_file(files, problems, self._read_if_recognised)
 
-    def _unless_foreign(self, file: Path, problems: list[Problem]) -> Iterable[SourceRecord]:
+    def _read_if_recognised(self, file: Path, problems: list[Problem]) -> Iterable[SourceRecord]:
         records = first_records(file)
         if records and not any(map(self.recognises, records)):
             message = "it is not of the folder's format, and was not read."
             problems.append(Problem(str(file), None, message, "warning"))
             return ()
         return read_records(file, problems)
+
+
+def first_records(path: Path) -> list[dict[str, Any]]:
+    """Return the fields of a file's first few records, or none if it cannot be read."""
+    try:
+        return [record.fields for record in islice(read_records(path, []), _RECORDS_TO_DETECT)]
+    except DataError:
+        return []
+
+
+def listed(folder: Path, pattern: str) -> list[Path]:
+    """Return the files that match a pattern, without hidden ones such as macOS's `._name`."""
+    found = folder.glob(pattern)
+    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+
+
+def each_file(
+    files: Iterable[Path],
+    problems: list[Problem],
+    read: Callable[[Path, list[Problem]], Iterable[SourceRecord]],
+) -> Iterator[SourceRecord]:
+    """Yield the records of each file. An unreadable file adds a problem and stops no other."""
+    for file in files:
+        try:
+            yield from read(file, problems)
+        except DataError as error:
+            problems += error.problems

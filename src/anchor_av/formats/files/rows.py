@@ -1,4 +1,4 @@
-"""One record of a data file, before any reader has made sense of it."""
+"""A record of a data file, and how rows of cells become records under the names of their header."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,10 +11,15 @@ from typing import Any
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats.values import plain_name, shown
 
+ROWS_TO_DETECT = 50
+
+# The line on which a row starts, and its cells. An empty cell is "".
+Row = tuple[int, list[Any]]
+
 
 @dataclass(frozen=True, slots=True)
 class SourceRecord:
-    """One object or row of a file, and the way to say what is wrong with it."""
+    """One object or row of a file, with its place and the problems found in it."""
 
     fields: dict[str, Any]
     file: str
@@ -34,31 +39,18 @@ class SourceRecord:
         return bool(self.problems) and any(one.severity == "error" for one in self.problems)
 
 
-# MERGED Rows of cells as records: finding the header, and naming each cell by it.
-
-ROWS_TO_DETECT = 50
-
-# The line on which a row starts, and its cells. An empty cell is "".
-Row = tuple[int, list[Any]]
-
-
 def known_names(cells: Sequence[Any], expected: Collection[str]) -> set[str]:
-    """The expected names among the cells of one row."""
+    """Return the expected names among the cells of one row."""
     return {plain_name(str(cell)) for cell in cells} & _plain_names(tuple(expected))
 
 
-@lru_cache(maxsize=8)
-def _plain_names(names: tuple[str, ...]) -> set[str]:
-    return set(map(plain_name, names))
-
-
-def filled(cells: Sequence[Any]) -> int:
+def count_filled(cells: Sequence[Any]) -> int:
     return sum(bool(str(cell).strip()) for cell in cells)
 
 
 def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
-    """The index of the header among the first rows that are not blank."""
-    widths = [filled(cells) for _, cells in rows]
+    """Return the index of the header among the first rows that are not blank."""
+    widths = [count_filled(cells) for _, cells in rows]
     known = [known_names(cells, expected) for _, cells in rows]
     # A title is narrower than the rows below it.
     wide = next((n for n, width in enumerate(widths) if width >= max(2, median_low(widths[n:]))), 0)
@@ -76,10 +68,10 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> int:
 
 
 def named_rows(file: str, header: Row, rows: Iterable[Row]) -> Iterator[SourceRecord]:
-    """The rows below the header, each with every name in it."""
+    """Yield a record for each row below the header, with every name in the header."""
     names = [str(cell).strip() for cell in header[1]]
-    if twice := repeated(filter(None, names)):
-        message = f"the column {shown(twice)} appears twice. Keep one, or rename the other."
+    if duplicate := find_duplicate(filter(None, names)):
+        message = f"the column {shown(duplicate)} appears twice. Keep one, or rename the other."
         raise DataError([Problem(file, header[0], message)])
     while names and not names[-1]:
         names.pop()
@@ -87,29 +79,34 @@ def named_rows(file: str, header: Row, rows: Iterable[Row]) -> Iterator[SourceRe
     # A first column with no name is the index that pandas and R write.
     unnamed = [place for place, name in enumerate(names) if place and not name]
     for line, cells in rows:
-        if line <= header[0] or _repeats(names, cells):
+        if line <= header[0] or _repeats_header(names, cells):
             continue
         padded = cells + blanks if len(cells) < width else cells
         fields = dict(zip(names, padded, strict=False))
         fields.pop("", None)
         fields.update((f"column {n + 1}", padded[n]) for n in unnamed if padded[n] != "")
-        source = SourceRecord(fields, file, line, is_row=True)
-        if len(cells) > width and filled(cells[width:]):
-            source.refuse(
+        record = SourceRecord(fields, file, line, is_row=True)
+        if len(cells) > width and count_filled(cells[width:]):
+            record.refuse(
                 "the row has more cells than the header has names. Name every column, and put a "
                 "cell that holds the separator in double quotes."
             )
-        yield source
+        yield record
 
 
-def _repeats(names: list[str], cells: list[Any]) -> bool:
-    """Joined files repeat their header."""
+def find_duplicate(names: Iterable[str]) -> str | None:
+    """Return a name that occurs twice, ignoring letter case, or None."""
+    counts = Counter(name.strip().lower() for name in names)
+    return next((name for name, count in counts.items() if count > 1), None)
+
+
+@lru_cache(maxsize=8)
+def _plain_names(names: tuple[str, ...]) -> set[str]:
+    return set(map(plain_name, names))
+
+
+def _repeats_header(names: list[str], cells: list[Any]) -> bool:
+    """Return whether a row repeats the header, as happens in joined files."""
     if len(cells) < len(names) or (names and str(cells[0]).strip() != names[0]):
         return False
     return [str(cell).strip() for cell in cells[: len(names)]] == names
-
-
-def repeated(names: Iterable[str]) -> str | None:
-    """A name that occurs twice, apart from letter case."""
-    counts = Counter(name.strip().lower() for name in names)
-    return next((name for name, count in counts.items() if count > 1), None)

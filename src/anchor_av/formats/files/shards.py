@@ -1,4 +1,4 @@
-"""Which files a folder or a pattern stands for, and which of them make up one table."""
+"""Finding the files that a folder or a pattern stands for, and grouping shards into tables."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,7 @@ def is_pattern(path: str) -> bool:
 
 
 def tables_among(files: Iterable[PurePath]) -> dict[str, list[PurePath]]:
-    """The files by the name or pattern of their table, such as `data/test-*.parquet`."""
+    """Group files by the name or pattern of their table, such as `data/test-*.parquet`."""
     groups = defaultdict(list)
     for file in sorted(files):
         groups[file.with_name(_SHARD_NUMBER.sub("*", file.stem) + file.suffix)].append(file)
@@ -29,20 +29,20 @@ def tables_among(files: Iterable[PurePath]) -> dict[str, list[PurePath]]:
 
 
 def ask_which(names: list[str]) -> str:
-    """The message for a place that holds several tables."""
+    """Return the message for a place that holds several tables."""
     listed = "".join(f"\n  {name}" for name in names[:CHOICES_SHOWN])
     more = f"\n  ... and {len(names) - CHOICES_SHOWN} more" if names[CHOICES_SHOWN:] else ""
     return f"this holds several splits or configurations. Name one, in quotes:{listed}{more}"
 
 
 def sheet_in(path: Path) -> str | None:
-    """The sheet that `BOOK.xlsx#SHEET` names."""
+    """Return the sheet that `BOOK.xlsx#SHEET` names."""
     named = _WITH_SHEET.fullmatch(path.name)
     return named[1] if named and not path.exists() else None
 
 
 def data_files(path: Path) -> list[Path]:
-    """The file itself, the Parquet shards under a folder, or the files that a pattern matches."""
+    """Return the file itself, the Parquet shards under a folder, or a pattern's matches."""
     if sheet := sheet_in(path):
         return [path.with_name(path.name.removesuffix(f"#{sheet}"))]
     if path.is_dir():

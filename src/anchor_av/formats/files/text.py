@@ -1,16 +1,14 @@
-"""A file as text, whatever encoding and line ends it was saved with."""
+"""Reading a file as text in any encoding and line ends, and the errors for a file that fails."""
 
 import io
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from anchor_av.core.errors import DataError, Problem
+from anchor_av.files import replacing as replacing
 
 MAX_RECORD_CHARACTERS = 256_000_000
 _BLOCK_CHARACTERS = 1 << 16
@@ -26,16 +24,17 @@ _BINARY = (
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 32
 # Nearly any bytes pass for Windows-1252. These are UTF-8, or a word in another script.
-_NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|[\x80-\xff]{4}")
+_NOT_CP1252 = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}|[\x80-\xff]{4}")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]\w{0,20}")
 
 
 def unusable(path: Path, message: str, line: int | None = None) -> DataError:
-    """The error for a file that cannot be used at all."""
+    """Return the error for a file that cannot be used at all."""
     return DataError([Problem(str(path), line, message)])
 
 
 def unreadable(path: Path, error: OSError) -> DataError:
+    """Return the error for a file that the system could not open or read."""
     if isinstance(error, FileNotFoundError):
         return unusable(path, "there is no such file. Check the path.")
     if os.path.isdir(path):  # noqa: PTH112 (`Path.is_dir` would raise the same error again)
@@ -46,6 +45,7 @@ def unreadable(path: Path, error: OSError) -> DataError:
 
 
 def too_long(path: Path, line: int) -> DataError:
+    """Return the error for a line or record that is past the size limit."""
     return unusable(
         path,
         f"a line or record is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters. "
@@ -63,7 +63,7 @@ def open_text(path: Path, problems: list[Problem]) -> Iterator[io.TextIOWrapper]
     try:
         with path.open("rb") as file:
             binary = file if file.seekable() else io.BytesIO(file.read())
-            encoding = _encoding(binary.read(_SAMPLE_BYTES), path, problems)
+            encoding = _detect_encoding(binary.read(_SAMPLE_BYTES), path, problems)
             binary.seek(0)
             errors = "surrogateescape" if encoding in ("utf_8", "cp1252") else "replace"
             with io.TextIOWrapper(binary, encoding.replace("utf_8", "utf_8_sig"), errors) as text:
@@ -72,39 +72,8 @@ def open_text(path: Path, problems: list[Problem]) -> Iterator[io.TextIOWrapper]
         raise unreadable(path, error) from error
 
 
-def _encoding(sample: bytes, path: Path, problems: list[Problem]) -> str:
-    """The library's choice among a few. Among all code pages, it would change accents."""
-    from charset_normalizer import from_bytes
-
-    # The sample of a longer file must not end in half a character, of one, two or four bytes.
-    end = len(sample)
-    while len(sample) == _SAMPLE_BYTES and not sample[end - 4 : end].isascii():
-        end -= 4
-    sample = sample[:end]
-    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    encoding = match.encoding if match else "utf_8"
-    if encoding != "utf_16" and b"\0" in sample[:_HEAD_BYTES].partition(b"\n")[0]:
-        raise unusable(path, _BINARY)
-    if encoding == "cp1252":
-        if _NOT_WESTERN.search(sample):
-            return "utf_8"
-        problems.append(_read_as_western(path, str(match)))
-    return encoding
-
-
-def _read_as_western(path: Path, text: str) -> Problem:
-    found = _NOT_ASCII.search(text)
-    at, end = found.span() if found else (0, 0)
-    words = " ".join(text[max(text.rfind("\n", 0, at) + 1, at - 20) : end].split())
-    message = (
-        f'the text is not UTF-8 and was read as Windows-1252, which gives "{words}". '
-        "If that is wrong, save the file as UTF-8."
-    )
-    return Problem(str(path), text.count("\n", 0, at) + 1, message, "warning")
-
-
 def read_blocks(path: Path, problems: list[Problem]) -> Iterator[str]:
-    """The file in blocks of whole lines that end in `\\n`. Warnings are added to `problems`."""
+    """Yield the file's text in blocks of whole lines. Warnings are added to `problems`."""
     with open_text(path, problems) as text:
         line = 1
         while block := text.read(_BLOCK_CHARACTERS):
@@ -118,7 +87,7 @@ def read_blocks(path: Path, problems: list[Problem]) -> Iterator[str]:
 
 
 def read_whole(path: Path, problems: list[Problem]) -> str:
-    """The text of a file that is of no use in part.
+    """Return the whole text of a file. Warnings are added to `problems`.
 
     Raises:
         DataError: The file cannot be read, or some of it is not text.
@@ -129,33 +98,33 @@ def read_whole(path: Path, problems: list[Problem]) -> str:
     return text
 
 
-# MERGED Writing a file whole or not at all.
+def _detect_encoding(sample: bytes, path: Path, problems: list[Problem]) -> str:
+    """Detect the encoding among a few. A choice among all code pages would garble accents."""
+    from charset_normalizer import from_bytes
+
+    # The sample of a longer file must not end in half a character, of one, two or four bytes.
+    end = len(sample)
+    while len(sample) == _SAMPLE_BYTES and not sample[end - 4 : end].isascii():
+        end -= 4
+    sample = sample[:end]
+    match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    encoding = match.encoding if match else "utf_8"
+    if encoding != "utf_16" and b"\0" in sample[:_HEAD_BYTES].partition(b"\n")[0]:
+        raise unusable(path, _BINARY)
+    if encoding == "cp1252":
+        if _NOT_CP1252.search(sample):
+            return "utf_8"
+        problems.append(_cp1252_warning(path, str(match)))
+    return encoding
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends well. Creates the folder.
-
-    Raises:
-        DataError: The file cannot be written.
-    """
-    # Writing through a link keeps the link.
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".anchor-{secrets.token_hex(8)}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise unusable(path, "this is a folder or a device. Name a file.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        message = f"cannot be written ({error.strerror}). Choose a folder that you can write to."
-        raise unusable(path, message) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
+def _cp1252_warning(path: Path, text: str) -> Problem:
+    """Return the warning that a file was read as Windows-1252, with a sample of the result."""
+    found = _NOT_ASCII.search(text)
+    at, end = found.span() if found else (0, 0)
+    words = " ".join(text[max(text.rfind("\n", 0, at) + 1, at - 20) : end].split())
+    message = (
+        f'the text is not UTF-8 and was read as Windows-1252, which gives "{words}". '
+        "If that is wrong, save the file as UTF-8."
+    )
+    return Problem(str(path), text.count("\n", 0, at) + 1, message, "warning")

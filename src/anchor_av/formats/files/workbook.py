@@ -1,4 +1,4 @@
-"""One sheet of an Excel workbook."""
+"""Reading one sheet of an Excel workbook, with each cell as its author sees it, not as stored."""
 
 import re
 import warnings
@@ -16,7 +16,7 @@ from anchor_av.formats.files.rows import (
     ROWS_TO_DETECT,
     Row,
     SourceRecord,
-    filled,
+    count_filled,
     find_header,
     known_names,
     named_rows,
@@ -24,70 +24,12 @@ from anchor_av.formats.files.rows import (
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.values import shown
 
-# MERGED A workbook's cell as its author sees it, which is not always what is stored.
-
 _NOT_FORMAT = re.compile(r'"[^"]*"|\[\$[^\]]*\]|\\.')
 _CURRENCY = re.compile(r"[€£¥₹]|(?<!\[)\$")
 _ZEROS = re.compile("00+")
 # Excel keeps this many digits. Any further ones are the noise of binary fractions.
 _DIGITS = 15
 _DAY_ZERO, _FIRST_WEEK = datetime(1899, 12, 31), datetime(1900, 1, 8)
-
-
-class TimeCell(str):
-    """The text of a time cell that shows seconds. `in_full` has its hours too, shown or not."""
-
-    in_full: str
-
-
-def as_seen(value: Any, number_format: str) -> Any:
-    """Text, a number or a date. Whatever a spreadsheet only stores as a number is text again."""
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, time):
-        since = timedelta(0, value.second, value.microsecond, 0, value.minute, value.hour)
-        return _clock(since, number_format)
-    if isinstance(value, datetime) and value < _FIRST_WEEK and not _shows_date(number_format):
-        # A typed 25:30 is over a day, and comes back as a date unless its format is [h]:mm.
-        return _clock(value - _DAY_ZERO, number_format)
-    if isinstance(value, timedelta):
-        return _clock(value, number_format)
-    if isinstance(value, int | float):
-        return _number(value, number_format)
-    return value
-
-
-def _shows_date(number_format: str) -> bool:
-    return bool(re.search("[dy]", _NOT_FORMAT.sub("", number_format), re.IGNORECASE))
-
-
-def _clock(since: timedelta, number_format: str) -> str:
-    """Excel stores a typed 1:30 as an hour and a half, but goes on showing it as 1:30."""
-    minutes, milliseconds = divmod(round(abs(since.total_seconds()) * 1000), 60_000)
-    hours, sign = minutes // 60, "-" if since < timedelta(0) else ""
-    seconds = f"{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
-    parts = _NOT_FORMAT.sub("", number_format).lower()
-    if "h" in parts and "s" not in parts and not milliseconds:
-        return f"{sign}{hours}:{minutes % 60:02d}"
-    in_full = f"{sign}{hours}:{minutes % 60:02d}:{seconds}"
-    cell = TimeCell(in_full if "h" in parts else f"{sign}{minutes}:{seconds}")
-    cell.in_full = in_full
-    return cell
-
-
-def _number(value: float, number_format: str) -> float | str:
-    if "%" in _NOT_FORMAT.sub("", number_format):
-        return f"{value * 100:.{_DIGITS}g}%"
-    written = f"{value:.{_DIGITS}g}"
-    if currency := _CURRENCY.search(number_format):
-        before = currency.start() < number_format.find("0")
-        return f"{currency[0]}{written}" if before else f"{written} {currency[0]}"
-    if not written.isdigit():
-        return int(written) if written.lstrip("-").isdigit() else float(written)
-    return written.zfill(len(number_format)) if _ZEROS.fullmatch(number_format) else int(written)
-
 
 MAX_UNPACKED_BYTES = 500_000_000
 # Excel's own limit. The gap before a row that claims a higher number would be walked row by row.
@@ -105,13 +47,19 @@ _ESCAPED = re.compile("_x(00[01][0-9A-Fa-f])_")
 _CONTENTS = "xl/workbook.xml"
 
 
+class TimeCell(str):
+    """The text of a time cell that shows seconds. `in_full` has its hours too, shown or not."""
+
+    in_full: str
+
+
 def workbook_rows(path: Path, sheet: str | None, expected: Collection[str]) -> list[SourceRecord]:
-    """The rows of the named sheet, or of the only one that looks like the table."""
+    """Return the rows of the named sheet, or of the only one that looks like the table."""
     try:
         with ExitStack() as stack, warnings.catch_warnings():
             # About styles and extensions, which do not bear on the values.
             warnings.simplefilter("ignore")
-            book = _Book(path, stack)
+            book = _Workbook(path, stack)
             return book.sources(book.choose(sheet, expected), expected)
     except AnchorError:
         raise
@@ -120,7 +68,54 @@ def workbook_rows(path: Path, sheet: str | None, expected: Collection[str]) -> l
         raise unusable(path, message) from error
 
 
-class _Book:
+def _displayed_value(value: Any, number_format: str) -> Any:
+    """Return a cell as text, a number or a date. Times, percentages and money become text."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, time):
+        since = timedelta(0, value.second, value.microsecond, 0, value.minute, value.hour)
+        return _format_time(since, number_format)
+    if isinstance(value, datetime) and value < _FIRST_WEEK and not _shows_date(number_format):
+        # A typed 25:30 is over a day, and comes back as a date unless its format is [h]:mm.
+        return _format_time(value - _DAY_ZERO, number_format)
+    if isinstance(value, timedelta):
+        return _format_time(value, number_format)
+    if isinstance(value, int | float):
+        return _format_number(value, number_format)
+    return value
+
+
+def _shows_date(number_format: str) -> bool:
+    return bool(re.search("[dy]", _NOT_FORMAT.sub("", number_format), re.IGNORECASE))
+
+
+def _format_time(since: timedelta, number_format: str) -> str:
+    """Format a time as Excel shows it: a typed 1:30 is stored as 1.5 hours, but reads 1:30."""
+    minutes, milliseconds = divmod(round(abs(since.total_seconds()) * 1000), 60_000)
+    hours, sign = minutes // 60, "-" if since < timedelta(0) else ""
+    seconds = f"{milliseconds / 1000:06.3f}".rstrip("0").rstrip(".")
+    parts = _NOT_FORMAT.sub("", number_format).lower()
+    if "h" in parts and "s" not in parts and not milliseconds:
+        return f"{sign}{hours}:{minutes % 60:02d}"
+    in_full = f"{sign}{hours}:{minutes % 60:02d}:{seconds}"
+    cell = TimeCell(in_full if "h" in parts else f"{sign}{minutes}:{seconds}")
+    cell.in_full = in_full
+    return cell
+
+
+def _format_number(value: float, number_format: str) -> float | str:
+    if "%" in _NOT_FORMAT.sub("", number_format):
+        return f"{value * 100:.{_DIGITS}g}%"
+    written = f"{value:.{_DIGITS}g}"
+    if currency := _CURRENCY.search(number_format):
+        before = currency.start() < number_format.find("0")
+        return f"{currency[0]}{written}" if before else f"{written} {currency[0]}"
+    if not written.isdigit():
+        return int(written) if written.lstrip("-").isdigit() else float(written)
+    return written.zfill(len(number_format)) if _ZEROS.fullmatch(number_format) else int(written)
+
+
+class _Workbook:
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path, self._stack = path, stack
         self._archive = stack.enter_context(zipfile.ZipFile(path))
@@ -143,7 +138,7 @@ class _Book:
         self._faults: dict[int, str] = {}
 
     def _refuse_if_too_large(self) -> None:
-        """Count in the markup, since openpyxl would take minutes to reach a limit."""
+        """Check the size in the markup, since openpyxl would take minutes to reach a limit."""
         cells = 0
         for name in self._archive.namelist():
             if _SHEET.fullmatch(name):
@@ -222,12 +217,12 @@ class _Book:
                 self._faults[line] = fault
             cells = [_value(cell) for cell in row]
             merges.start(line, cells)
-            if filled(cells) or fault:
+            if count_filled(cells) or fault:
                 yield line, merges.fill(line, cells)
 
 
 def _row_widths(markup: bytes) -> Iterator[tuple[int, int]]:
-    """The number of each row of a sheet, and its cells up to the last that is stored."""
+    """Yield the number of each row of a sheet, and its width up to the last stored cell."""
     from openpyxl.utils import column_index_from_string
 
     root = _ROOT.search(markup, 0, 4096)
@@ -247,10 +242,11 @@ def _value(cell: Any) -> Any:
     if isinstance(value, str):
         text = _ESCAPED.sub(lambda code: chr(int(code[1], 16)), value)
         return text.replace("\r\n", "\n").replace("\r", "\n")
-    return "" if value is None else as_seen(value, cell.number_format or "")
+    return "" if value is None else _displayed_value(value, cell.number_format or "")
 
 
 def _fault(row: Any, written: Any, stale: bool) -> str | None:
+    """Return the message for a row's first cell that has no usable value, or None."""
     for cell in row:
         if cell.data_type == "e":
             return f"cell {cell.coordinate} shows the error {cell.value}. Correct it."
@@ -266,7 +262,7 @@ def _fault(row: Any, written: Any, stale: bool) -> str | None:
 
 
 class _Merges:
-    """A cell that is merged down stands for each of its rows, but only the first stores it."""
+    """The cells that are merged down. Each covers all its rows, but only the first stores it."""
 
     def __init__(self, markup: bytes) -> None:
         from openpyxl.utils import column_index_from_string
