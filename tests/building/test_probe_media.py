@@ -13,6 +13,7 @@ from anchor_av.building.probes.generate import ProbeSpec, pictures, synth_probe
 from anchor_av.building.probes.scene import Mixer, SoundEvent
 from anchor_av.building.probes.tasks import TASKS
 from anchor_av.building.sounds import EFFECTS, effect
+from anchor_av.core.denials import denies_sound
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Request
 from anchor_av.core.requests import Sound as Recording
@@ -21,7 +22,6 @@ from anchor_av.media.frames import sample_frames
 from anchor_av.media.probe import MediaInfo, probe
 from anchor_av.media.sound import SAMPLE_RATE, encode_wav, read_sound
 from anchor_av.models.base import ModelConfig
-from anchor_av.parsing.trace import denies_sound
 from anchor_av.scoring.grounding import quote_match
 from support.clips import tone
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from anchor_av.core import spans
+from anchor_av.core.denials import denies_sound
 from anchor_av.core.geometry import boxes_at
 from anchor_av.core.items import Box, Item, Step, Xyxy
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.parsing.trace import denies_sound
 
 Modality = Literal["visual", "audio"]
 MODALITIES: tuple[Modality, ...] = ("visual", "audio")

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Reading a model's reply: its steps, times, boxes, quotes and chosen answer."""

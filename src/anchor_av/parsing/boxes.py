@@ -1,4 +1,4 @@
-"""Boxes and points as they are written, each with its time and its label."""
+"""Reading boxes and points from text, each with its time and its label."""
 
 import re
 from typing import NamedTuple
@@ -34,14 +34,14 @@ _DECLINED = re.compile(r"(?:no|not|nothing)\b", re.IGNORECASE)
 
 
 class Boxes(NamedTuple):
-    """What a Box field cites."""
+    """The boxes that a Box field cites, and the text of those that could not be read."""
 
     boxes: tuple[TraceBox, ...] = ()
     unreadable: tuple[str, ...] = ()
 
 
 def read_boxes(value: str) -> Boxes:
-    """The boxes in a Box field.
+    """Return the boxes in a Box field.
 
     >>> read_boxes("dog [1, 2, 3, 4] at 0:05").boxes
     (TraceBox(numbers=(1.0, 2.0, 3.0, 4.0), seconds=5.0, label='dog'),)
@@ -55,7 +55,9 @@ def read_boxes(value: str) -> Boxes:
     boxes: list[TraceBox] = []
     unreadable: list[str] = []
     for part in re.split(r"[;\n]", value):
-        if groups := [group for group in _GROUP.finditer(part) if _is_attempt(group[0])]:
+        if groups := [
+            group for group in _GROUP.finditer(part) if _looks_like_coordinates(group[0])
+        ]:
             found = _read_groups(part, groups)
             boxes += found.boxes
             unreadable += found.unreadable
@@ -65,14 +67,17 @@ def read_boxes(value: str) -> Boxes:
 
 
 def boxes_in_prose(text: str) -> tuple[TraceBox, ...]:
-    """Four numbers in brackets. Two could be a range as well as a point, so are left alone."""
+    """Return the boxes that prose gives as four numbers in brackets.
+
+    Two numbers could be a range as well as a point, so they are not read.
+    """
     if "," not in text or not (groups := list(_IN_PROSE.finditer(text))):
         return ()
     return tuple(TraceBox(box.numbers, box.seconds) for box in _read_groups(text, groups).boxes)
 
 
-def _is_attempt(group: str) -> bool:
-    """Brackets also hold labels and times: "[dog] [1, 2, 3, 4] [2.9s]"."""
+def _looks_like_coordinates(group: str) -> bool:
+    """Return whether a bracket is meant as coordinates, unlike "[dog]" or "[2.9s]"."""
     if "," not in group and len(_VALUE.findall(group)) < 4:
         return False
     return not re.search(r"\d(?: ?s\b|:\d)", group)
@@ -83,7 +88,7 @@ def _read_groups(text: str, groups: list[re.Match[str]]) -> Boxes:
     gaps = [_read_gap(text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
     times, labels = [gap[0] for gap in gaps], [gap[1] for gap in gaps]
     # A line that opens with a time or a label puts each before its box; any other, after it.
-    owned = _spread(times[:-1]) if times[0] else _spread(times[:0:-1])[::-1]
+    owned = _fill_times(times[:-1]) if times[0] else _fill_times(times[:0:-1])[::-1]
     labels = labels[:-1] if labels[0] else labels[1:]
     boxes: list[TraceBox] = []
     unreadable: list[str] = []
@@ -100,8 +105,8 @@ def _read_groups(text: str, groups: list[re.Match[str]]) -> Boxes:
     return Boxes(tuple(boxes), tuple(unreadable))
 
 
-def _spread(times: list[Time | None]) -> list[Time | None]:
-    """One time can serve several boxes: "at 2s: [...] and [...]"."""
+def _fill_times(times: list[Time | None]) -> list[Time | None]:
+    """Fill each missing time with the one before it, as "at 2s: [...] and [...]" needs."""
     spread: list[Time | None] = []
     for time in times:
         spread.append(time or (spread[-1] if spread else None))
@@ -109,7 +114,7 @@ def _spread(times: list[Time | None]) -> list[Time | None]:
 
 
 def _read_gap(gap: str) -> tuple[Time | None, str]:
-    """The time and the label in the words between boxes."""
+    """Return the time and the label in the words between boxes."""
     found = None
     for time in scan_times(gap):
         if not time.bare or _AT.search(gap[max(0, time.start - 16) : time.start]):

@@ -1,4 +1,4 @@
-"""Which option of a multiple-choice question a reply chose. Doubt gives None, never a guess."""
+"""Reading which option of a multiple-choice question a reply chose. It never guesses."""
 
 import re
 from collections import deque
@@ -40,7 +40,7 @@ _STATEMENT = re.compile(
     r"|(?=(?:option )?\(?(?<![\w'])[a-z]\)? (?:is|seems) (?:the )?(?:correct|right|best|answer)\b)",
     re.IGNORECASE,
 )
-_UNASSERTED = re.compile(
+_HYPOTHETICAL = re.compile(
     r"(?:\b(?:if|whether|unless|suppose|not sure|don't think|at first|initially|might think)\b"
     r"(?:(?!\bbut\b)[^.!?\n])*|\b(?:wrong|incorrect|tempting|another|possible) )$",
     re.IGNORECASE,
@@ -59,48 +59,50 @@ _NUMBERING = re.compile(r"^ *+\d{1,2}[.)] (?=\S)", re.MULTILINE)
 
 
 def option_letter(index: int) -> str:
-    """The letter that an option is offered under: A for the first, Z for the 26th."""
+    """Return the letter that an option is offered under: A for the first, Z for the 26th."""
     if not 0 <= index < len(ascii_uppercase):
         raise ValueError(f"Option {index} has no letter: indices run from 0 (A) to 25 (Z).")
     return ascii_uppercase[index]
 
 
 def lettered_options(options: Sequence[str]) -> tuple[str, ...]:
-    """Options as models and judges read them: `A. a dog`."""
+    """Return the options as models and judges see them: `A. a dog`."""
     return tuple(f"{option_letter(index)}. {option}" for index, option in enumerate(options))
 
 
 def extract_choice(reply: str, options: Sequence[str]) -> int | None:
-    """The index of the one option that a reply chose, or None. Never raises.
+    """Return the index of the one option that a reply chose, or None. Never raises.
 
     The reply's answer field decides if it has one; otherwise its last explicit statement; otherwise
-    the only option that it puts forward. Of options with the same text, the first is returned.
+    the only option that it affirms. Of options with the same text, the first is returned.
 
     >>> extract_choice("A sharp crash is heard, so I choose B.", ["a door", "glass"])
     1
     >>> extract_choice("B. a door", ["a door", "glass"]) is None
     True
     """
-    offered = _offered(tuple(options))
-    answer, afterword, has_steps = find_answer(reply)
+    offered = _cached_options(tuple(options))
+    answer, after_answer, has_steps = find_answer(reply)
     text = normalise(answer or without_tags(split_thinking(reply)[0]).replace("**", "").strip())
-    # Steps name options while weighing them, so only an outright statement counts.
-    outright = answer is None and has_steps
+    # Steps name options while weighing them, so only an explicit statement counts.
+    explicit_only = answer is None and has_steps
     named = (
-        _revised(normalise(afterword), offered)
+        _revised_choice(normalise(after_answer), offered)
         or read_whole(text, offered, labelled=answer is not None)
         or (_NEXT_QUESTION.search(text) and _last_statement(_first_turn(text), offered, True))
-        or _last_statement(text, offered, outright)
+        or _last_statement(text, offered, explicit_only)
         or read_opening(text, offered)
         or _last_line(text, offered)
-        or (set() if outright else _implied(text, offered, is_answer=answer is not None))
+        or (
+            set() if explicit_only else _implied_choice(text, offered, is_answer=answer is not None)
+        )
     )
     return named.pop() if len(named) == 1 and NOT_OFFERED not in named else None
 
 
 # The replies to one item are scored one after another.
 @lru_cache(maxsize=8)
-def _offered(options: tuple[str, ...]) -> Options:
+def _cached_options(options: tuple[str, ...]) -> Options:
     return Options(options)
 
 
@@ -108,20 +110,22 @@ def _first_turn(text: str) -> str:
     return _NEXT_QUESTION.split(text, maxsplit=1)[0]
 
 
-def _revised(afterword: str, offered: Options) -> set[int]:
-    """The one option that is stated outright after the answer, if there is one."""
-    named = _last_statement(_first_turn(afterword), offered, outright=True)
+def _revised_choice(after_answer: str, offered: Options) -> set[int]:
+    """Return the one option that is stated explicitly after the answer, if there is one."""
+    named = _last_statement(_first_turn(after_answer), offered, explicit_only=True)
     return named if len(named) == 1 and NOT_OFFERED not in named else set()
 
 
-def _last_statement(text: str, offered: Options, outright: bool) -> set[int]:
-    """What the last statement such as "the answer is B" names, unless it is then taken back."""
+def _last_statement(text: str, offered: Options, explicit_only: bool) -> set[int]:
+    """Return what the last statement such as "the answer is B" names, unless it is retracted."""
     for statement in reversed(deque(_STATEMENT.finditer(text), _STATEMENTS_READ)):
         start, end = statement.span()
         rest = text[end : end + LOOKAHEAD].lstrip()
-        if statement["weak"] and (outright or not _concludes(statement["weak"], rest, offered)):
+        if statement["weak"] and (
+            explicit_only or not _concludes(statement["weak"], rest, offered)
+        ):
             continue
-        if _UNASSERTED.search(text[max(0, start - 80) : start]):
+        if _HYPOTHETICAL.search(text[max(0, start - 80) : start]):
             continue
         # In "C. D is the correct note", D is the text of option C.
         if (
@@ -131,22 +135,22 @@ def _last_statement(text: str, offered: Options, outright: bool) -> set[int]:
         ):
             continue
         if named := read_opening(rest, offered):
-            taken_back = marked_letters(rest[1:], offered)[1]
-            return named | {NOT_OFFERED} if named & taken_back else named
+            retracted = marked_letters(rest[1:], offered)[1]
+            return named | {NOT_OFFERED} if named & retracted else named
         if not statement["weak"] and ABSTAINS.search(first_clause(rest)):
             return {NOT_OFFERED}
     return set()
 
 
 def _concludes(opener: str, rest: str, offered: Options) -> bool:
-    """Whether words as common as "so" or "it is" lead to a choice."""
+    """Return whether words as common as "so" or "it is" lead to a choice."""
     if (after := after_choice(rest, offered)) is not None:
         return not _GOES_ON.match(after)
     return opener.lower().startswith(("actually", "wait"))
 
 
 def _last_line(text: str, offered: Options) -> set[int]:
-    """A letter or an option on a line of its own, after the reasoning."""
+    """Return the option whose letter or text has the last line to itself, after the reasoning."""
     earlier, _, line = text.rpartition("\n")
     if (
         not earlier
@@ -160,8 +164,8 @@ def _last_line(text: str, offered: Options) -> set[int]:
     return set() if re.fullmatch(r"\d+\.?|[aI]", line) else read_whole(line, offered)
 
 
-def _implied(text: str, offered: Options, is_answer: bool) -> set[int]:
-    """The option of a text that states no choice: in its conclusion, spelled out, or mentioned."""
+def _implied_choice(text: str, offered: Options, is_answer: bool) -> set[int]:
+    """Return the option that a text concludes with, spells out or mentions, in that order."""
     last = _SENTENCE_END.split(text[-LOOKAHEAD:].rstrip())[-1].strip()
     if last.endswith(".") and _CONCLUDES.match(last) and not ABSTAINS.search(last):
         affirmed, rejected = marked_letters(last, offered)
@@ -171,11 +175,11 @@ def _implied(text: str, offered: Options, is_answer: bool) -> set[int]:
         return named
     # After "the answer is", what the working mentioned on the way is no longer put forward.
     stated = [each.start() for each in _STATEMENT.finditer(text) if each["answer"]]
-    return _put_forward(text[stated[-1] :] if stated else text, offered, is_answer)
+    return _affirmed_options(text[stated[-1] :] if stated else text, offered, is_answer)
 
 
-def _put_forward(text: str, offered: Options, is_answer: bool) -> set[int]:
-    """The options that a text mentions without turning them down."""
+def _affirmed_options(text: str, offered: Options, is_answer: bool) -> set[int]:
+    """Return the options that a text mentions without rejecting them."""
     if lists_options(text):
         return set()
     if not is_answer or len(_NUMBERING.findall(text)) > 1:

@@ -1,4 +1,4 @@
-"""The labels that give a trace its layout: cue headings, field names and the final answer."""
+"""The labels that lay out a trace (cue headings, fields, answers), and the answer under them."""
 
 import re
 from collections.abc import Iterator
@@ -48,62 +48,6 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 
-
-class LabelledLine(NamedTuple):
-    """A line, or the part of one that a label governs. `kind` is empty if there is no label."""
-
-    kind: str
-    # The indent, bullet or number before the label.
-    lead: str
-    text: str
-    # What stands between the label and its colon: "Visual (2s-4s):".
-    aside: str = ""
-    # Whether the label comes in the middle of a sentence.
-    buried: bool = False
-    # The label as written, with its lead.
-    label: str = ""
-
-
-def labelled_lines(text: str) -> Iterator[LabelledLine]:
-    """Every line in order. One that holds several labels is split at each."""
-    for line in text.splitlines():
-        label = _LABEL.match(line)
-        position = label.end() if label else 0
-        buried = False
-        if line.find(":", position) >= 0:
-            for inline in _INLINE.finditer(line, position):
-                if following := _LABEL.match(line, inline.start(), inline.end()):
-                    words = line[position : inline.start()].rstrip()
-                    if marker := _INLINE_LEAD.search(words, max(0, len(words) - 3)):
-                        words = words[: marker.start()]
-                    yield _labelled(label, words, buried)
-                    buried = words[-1:].isalpha() and inline[0][0].islower()
-                    label, position = following, inline.end()
-        yield _labelled(label, line[position:], buried)
-
-
-def _labelled(label: re.Match[str] | None, text: str, buried: bool) -> LabelledLine:
-    if label is None:
-        lead = _LEAD_ONLY.match(text)
-        return LabelledLine("", lead[0] if lead else "", text.rstrip())
-    kind = label.lastgroup or ""
-    if kind == "aside":
-        kind = next(kind for kind in _KINDS if label[kind])
-    return LabelledLine(kind, label["lead"], text.strip(), label["aside"] or "", buried, label[0])
-
-
-def escape(text: str) -> str:
-    """The text on one line, with a Markdown backslash in whatever would be read as layout."""
-    text = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
-    return _INLINE.sub(lambda label: f"{label[0][:-1]}\\{label[0][-1]}", text)
-
-
-def unescape(text: str) -> str:
-    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
-
-
-# MERGED Which of the answers in a text is its final one, and that answer without its markup.
-
 _OPENING_TAG = re.compile(r"<(?:final[_ ])?answer>", re.IGNORECASE)
 _CLOSING_TAG = re.compile(r"</(?:final[_ ])?answer>", re.IGNORECASE)
 _BOXED = re.compile(
@@ -120,16 +64,59 @@ _PLACEHOLDER = re.compile(
 _STATED = re.compile(r"\bfinal answer is\b:? ?(.*)", re.IGNORECASE)
 
 
+class LabelledLine(NamedTuple):
+    """A line, or the part of one that a label governs. `kind` is empty if there is no label."""
+
+    kind: str
+    # The indent, bullet or number before the label.
+    lead: str
+    text: str
+    # What stands between the label and its colon: "Visual (2s-4s):".
+    aside: str = ""
+    # Whether the label comes in the middle of a sentence.
+    mid_sentence: bool = False
+    # The label as written, with its lead.
+    label: str = ""
+
+
 class StatedAnswer(NamedTuple):
-    """The lines under one answer label."""
+    """The lines under one answer label, and where in the text they stand."""
 
     lines: list[str]
     # Labelled "Final Answer", which outranks a plain "Answer".
     final: bool
     # Mid-sentence, or after an echoed question: if the steps then follow, it is part of a preamble.
-    doubtful: bool
+    may_be_preamble: bool
     cues_before: int
     parts_before: int
+
+
+def labelled_lines(text: str) -> Iterator[LabelledLine]:
+    """Yield every line in order. A line that holds several labels is split at each."""
+    for line in text.splitlines():
+        label = _LABEL.match(line)
+        position = label.end() if label else 0
+        mid_sentence = False
+        if line.find(":", position) >= 0:
+            for inline in _INLINE.finditer(line, position):
+                if following := _LABEL.match(line, inline.start(), inline.end()):
+                    words = line[position : inline.start()].rstrip()
+                    if marker := _INLINE_LEAD.search(words, max(0, len(words) - 3)):
+                        words = words[: marker.start()]
+                    yield _labelled(label, words, mid_sentence)
+                    mid_sentence = words[-1:].isalpha() and inline[0][0].islower()
+                    label, position = following, inline.end()
+        yield _labelled(label, line[position:], mid_sentence)
+
+
+def escape(text: str) -> str:
+    """Return the text on one line, with a backslash before whatever would be read as layout."""
+    text = _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+    return _INLINE.sub(lambda label: f"{label[0][:-1]}\\{label[0][-1]}", text)
+
+
+def unescape(text: str) -> str:
+    return _ESCAPED.sub(r"\1", text) if "\\" in text else text
 
 
 def tags_to_labels(text: str) -> str:
@@ -140,11 +127,14 @@ def tags_to_labels(text: str) -> str:
 
 
 def choose_answer(answers: list[StatedAnswer], cues: int) -> tuple[str | None, int]:
-    """The last real answer, given how many cues the whole text has, and the parts before it."""
+    """Return the last real answer and the number of parts before it.
+
+    `cues` is the number of cues in the whole text.
+    """
     real = [
         (answer, text)
         for answer in answers
-        if not (answer.doubtful and cues and not answer.cues_before)
+        if not (answer.may_be_preamble and cues and not answer.cues_before)
         and (text := clean_answer("\n".join(answer.lines)))
     ]
     if not real:
@@ -154,7 +144,7 @@ def choose_answer(answers: list[StatedAnswer], cues: int) -> tuple[str | None, i
 
 
 def clean_answer(text: str) -> str | None:
-    """An answer without bullets or markup. None if it is blank or an unfilled placeholder."""
+    """Return an answer without bullets or markup, or None if it is blank or a placeholder."""
     if "\\boxed" in text:
         text = _BOXED.sub(_unbox, text)
     text = _BULLET.sub("", text).strip()
@@ -164,15 +154,27 @@ def clean_answer(text: str) -> str | None:
 
 
 def cut_boxed(line: str) -> tuple[str, str | None]:
-    """A line without its `\\boxed{...}` answers, and the last of them."""
+    """Return a line without its `\\boxed{...}` answers, and the last of them."""
     boxed = [_unbox(match) for match in _BOXED.finditer(line)]
     return (_BOXED.sub("", line), clean_answer(boxed[-1])) if boxed else (line, None)
 
 
 def cut_stated(line: str) -> tuple[str, str | None]:
-    """A line without its "the final answer is ...", and what that says."""
+    """Return a line without its "the final answer is ...", and what that says."""
     stated = _STATED.search(line)
     return (line[: stated.start()], clean_answer(stated[1])) if stated else (line, None)
+
+
+def _labelled(label: re.Match[str] | None, text: str, mid_sentence: bool) -> LabelledLine:
+    if label is None:
+        lead = _LEAD_ONLY.match(text)
+        return LabelledLine("", lead[0] if lead else "", text.rstrip())
+    kind = label.lastgroup or ""
+    if kind == "aside":
+        kind = next(kind for kind in _KINDS if label[kind])
+    return LabelledLine(
+        kind, label["lead"], text.strip(), label["aside"] or "", mid_sentence, label[0]
+    )
 
 
 def _unbox(match: re.Match[str]) -> str:

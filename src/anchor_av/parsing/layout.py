@@ -1,4 +1,4 @@
-"""A text cut into the blocks of an outline, the prose around them, and the final answer."""
+"""Splitting a text into the blocks of an outline, the prose around them, and the final answer."""
 
 import re
 from collections.abc import Callable
@@ -29,7 +29,10 @@ _OTHER_UNIT = re.compile(r"frame|\bms\b|milli|\bmin", re.IGNORECASE)
 
 @dataclass
 class Block:
-    """One step as text. `heading` is `visual`, `audio`, `both`, `logic`, or empty if unknown."""
+    """One step of an outline, with its fields still as text.
+
+    `heading` is `visual`, `audio`, `both`, `logic`, or empty if unknown.
+    """
 
     heading: str
     lead: str = ""
@@ -41,24 +44,29 @@ class Block:
 
 @dataclass
 class TraceLayout:
-    """`parts` are the blocks and the stretches of prose, in order, without echoes or answers."""
+    """A text split into its parts and its final answer.
+
+    `parts` are the blocks and the stretches of prose, in order, without echoed questions or
+    answers.
+    """
 
     parts: list[Block | list[str]]
     answer: str | None
     # The prose that follows the answer, in which the writer may change it.
-    afterword: str = ""
+    after_answer: str = ""
 
 
 def read_layout(text: str) -> TraceLayout:
+    """Split a text into blocks, prose and the final answer."""
     text = _BOLD_ANSWER.sub(r"\1: ", text).replace("**", "")
     text = _without_cut_line(tags_to_labels(text))
-    reader = _Reader()
+    reader = _LayoutReader()
     for line in labelled_lines(text):
         reader.read(line)
     reader.drop_cut_block()
     answer, place = choose_answer(reader.answers, reader.cues)
     later = reader.parts[place:] if answer else []
-    afterword = "\n".join(line for part in later if isinstance(part, list) for line in part)
+    after_answer = "\n".join(line for part in later if isinstance(part, list) for line in part)
     if answer is None and "\\boxed" in text:
         everything = [
             lines
@@ -66,16 +74,16 @@ def read_layout(text: str) -> TraceLayout:
             for lines in ([part] if isinstance(part, list) else part.fields.values())
         ]
         answer = _cut_last(everything, cut_boxed)
-        afterword = text.rpartition("\\boxed")[2]
+        after_answer = text.rpartition("\\boxed")[2]
     if answer is None:
         # Before the steps, "the final answer is given below" is a preamble.
         last = reader.parts[-1:] if reader.cues else reader.parts
         answer = _cut_last([part for part in last if isinstance(part, list)], cut_stated)
-    return TraceLayout(reader.parts, answer, afterword)
+    return TraceLayout(reader.parts, answer, after_answer)
 
 
 def _without_cut_line(text: str) -> str:
-    """A model that loops until it is cut off ends on part of a line that it wrote before."""
+    """Drop a last line that is only the start of an earlier one: a looping model was cut off."""
     head, _, _ = text.rpartition("\n")
     start = head.rstrip().rfind("\n") + 1
     earlier = text.find(text[start:], 0, len(head))
@@ -93,8 +101,8 @@ def _cut_last(parts: list[list[str]], cut: Callable[[str], tuple[str, str | None
     return answer
 
 
-class _Reader:
-    """Sends each line to the block, the answer or the prose that it continues."""
+class _LayoutReader:
+    """A state machine that adds each line to the block, answer or prose that it continues."""
 
     def __init__(self) -> None:
         self.parts: list[Block | list[str]] = []
@@ -145,12 +153,12 @@ class _Reader:
         loops = bool(self.answers and self.answers[-1].cues_before) or len(set(earlier)) < len(
             earlier
         )
-        stump = repr(last.fields).rstrip("'\"]}")
-        if loops and any(fields.startswith(stump) for fields in earlier):
+        cut_fields = repr(last.fields).rstrip("'\"]}")
+        if loops and any(fields.startswith(cut_fields) for fields in earlier):
             self.parts.pop()
 
     def _continues_answer(self, line: LabelledLine) -> bool:
-        """Under an answer label, "Speech" and "- Visual: a dog" are the answer, not headings."""
+        """Return whether a label under an answer, such as "Speech", is part of that answer."""
         if self._kind not in ("answer", "opening answer") or line.kind in ("final", "answer"):
             return False
         if self.cues and line.lead.strip() in _BULLETS and "cue" not in line.label.lower():
@@ -158,7 +166,7 @@ class _Reader:
         return not any(self._lines) and (line.kind in _VALUES or line.label.strip(" -*•").isalpha())
 
     def _is_field(self, line: LabelledLine) -> bool:
-        """Whether a label that could open a section is only a bullet of the open block."""
+        """Return whether a label that could open a section is only a bullet of the open block."""
         if self._block is None or not line.text:
             return False
         return line.lead.strip() in _BULLETS and line.lead != self._block.lead
@@ -204,7 +212,7 @@ class _Reader:
         return None
 
     def _starts_again(self, block: Block, kind: str) -> bool:
-        """Whether a repeated field begins another step under the same heading."""
+        """Return whether a repeated field begins another step under the same heading."""
         if kind == "time":
             return self._kind != "time"
         return kind in ("start", "cue") or (
@@ -212,15 +220,17 @@ class _Reader:
         )
 
     def _answer(self, line: LabelledLine) -> None:
-        if line.buried and not line.text and not self.cues:
+        if line.mid_sentence and not line.text and not self.cues:
             # "Here is how I reached the final answer:" introduces the reasoning.
             return self._prose("")
         # Under a "Final Answer" heading, some words may lead up to a plain "Answer:".
         is_headed = any(earlier.final and not earlier.lines[0] for earlier in self.answers[-1:])
         final = line.kind == "final" or (is_headed and not self._after_question)
         self._block, self._lines = None, [line.text]
-        doubtful = line.buried or (line.kind == "answer" and self._after_question)
-        self.answers.append(StatedAnswer(self._lines, final, doubtful, self.cues, len(self.parts)))
+        may_be_preamble = line.mid_sentence or (line.kind == "answer" and self._after_question)
+        self.answers.append(
+            StatedAnswer(self._lines, final, may_be_preamble, self.cues, len(self.parts))
+        )
         concludes = self.cues or (self._started and not self._after_question)
         self._kind = "answer" if concludes else "opening answer"
         return None
@@ -267,7 +277,7 @@ class _Reader:
         return numbered or bool(_OTHER_CUE.match(words))
 
     def _is_value(self, line: LabelledLine) -> bool:
-        """Whether a line carries on a list of times, boxes or quotes."""
+        """Return whether a line carries on a list of times, boxes or quotes."""
         if self._kind not in _VALUES:
             return False
         listed = bool(line.lead) and line.text.startswith(_VALUE_START, len(line.lead))

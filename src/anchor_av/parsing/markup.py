@@ -1,4 +1,4 @@
-"""Hidden thinking, which some models write between tags in the text of a reply."""
+"""Removing the markup that models write: thinking tags, box and time tags, and special tokens."""
 
 import re
 
@@ -6,9 +6,19 @@ from anchor_av.parsing.times import read_timeframe
 
 _TAG = re.compile(r"[<◁\[](/?)(?:seed:)?think(?:ing)?(?:[>▷]|(?-i:(?<=THINK))\])", re.IGNORECASE)
 
+_NUMBER = r"\s{0,4}\d{1,9}(?:\.\d{1,20})?\s{0,4}"
+_BOX = re.compile(
+    rf"<\|?(?:b?box|box_start)\|?>[\s(\[]{{0,4}}({_NUMBER}),({_NUMBER})"
+    rf"\)?, ?\(?({_NUMBER}),({_NUMBER})"
+    r"[\s)\]]{0,4}<(?:/b?box|\|box_end\|)>"
+)
+_MOMENT = re.compile(rf"(?:at ?)?<t>({_NUMBER})s?</t>(?:s\b)?")
+_TIMES = re.compile(r"<(time|timestamp|timestep|glue)s?>([^<>]{0,400})</\1s?>", re.IGNORECASE)
+_TOKEN = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>|</s>|<(?:end_of_turn|eos)>|</?obj>")
+
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The visible words of a reply and its thinking, without the tags.
+    """Return the visible words of a reply and its thinking, without the tags.
 
     A tag that is never closed hides the rest: the reply was cut off. A closing tag alone hides
     all before it: the chat template wrote the opening one.
@@ -36,19 +46,6 @@ def split_thinking(text: str) -> tuple[str, str]:
         "\n".join(pieces[index] for index in visible if pieces[index]),
         "\n".join(piece for index, piece in enumerate(pieces) if piece and index not in shown),
     )
-
-
-# MERGED The special tokens and tags that models are trained to write, rewritten as plain text.
-
-_NUMBER = r"\s{0,4}\d{1,9}(?:\.\d{1,20})?\s{0,4}"
-_BOX = re.compile(
-    rf"<\|?(?:b?box|box_start)\|?>[\s(\[]{{0,4}}({_NUMBER}),({_NUMBER})"
-    rf"\)?, ?\(?({_NUMBER}),({_NUMBER})"
-    r"[\s)\]]{0,4}<(?:/b?box|\|box_end\|)>"
-)
-_MOMENT = re.compile(rf"(?:at ?)?<t>({_NUMBER})s?</t>(?:s\b)?")
-_TIMES = re.compile(r"<(time|timestamp|timestep|glue)s?>([^<>]{0,400})</\1s?>", re.IGNORECASE)
-_TOKEN = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>|</s>|<(?:end_of_turn|eos)>|</?obj>")
 
 
 def without_tags(text: str) -> str:

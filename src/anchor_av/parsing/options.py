@@ -1,4 +1,8 @@
-"""Finding the text of offered options in a reply."""
+"""Finding the options that a few words name, by letter or by text.
+
+Most functions return a set of option indices. It is empty if the words name none, and has several
+if they hedge or contradict themselves.
+"""
 
 import re
 import unicodedata
@@ -47,29 +51,56 @@ _ASKED = re.compile(r"[^.!?\n]*+\?")
 _TIME_UNIT = re.compile(r" (?:s|secs?|seconds?|minutes?|frames?)\b")
 _POINTS_AT_TIME = re.compile(r"\b(?:at|around|from|to|frame|step) $")
 
+# This index stands for a letter that was not offered, or anything else that voids a choice.
+NOT_OFFERED = -1
+# How far past a letter its qualifications are looked for.
+LOOKAHEAD = 600
+
+_LETTER = re.compile(
+    r"[\s*_`\"'$:>-]*+(?P<named>(?i:(?:the )?(?:option|choice|letter)) )?"
+    r"(?:[(\[<【] ?(?P<bracketed>[A-Za-z])(?: ?[)\]>】]|(?<=[A-Z])$)"
+    r"|(?P<plain>[A-Za-z])(?![A-Za-z\d+#]|['-]\w|\.\w\.))[*_`\"'$]*+"
+)
+LISTED = re.compile(r"^[ *-]*+\(?([A-Z])[.):] ?(.*)", re.MULTILINE)
+ABSTAINS = re.compile(
+    r"(?:\bcannot|n't|\bnot|\bunable to|\b(?:impossible|hard|difficult|way) to)"
+    r" (?:be )?(?:\w+ly )?(?:tell|determine|say|answer|decide|know|sure|certain|clear|enough"
+    r"|possible|identif)"
+    r"|\b(?:unclear|uncertain|unsure|either|depends|sorry|insufficient|none of|maybe|might"
+    r"|could be)\b",
+    re.IGNORECASE,
+)
+_BARE = re.compile(r"[ .(\[*`\"'$]*+([A-Za-z])[ .)\]*`\"'$。]*+")
+_DELIMITER = re.compile(r"[ \t]*+(?:$|[\n.:),;!(。、/&]|- )")
+_FOLLOWS_LETTER = re.compile(
+    r" (?:because|since|as|is|seems|or|and|based|given|which|fits|matches|remains)\b|[^\x00-\x7f]"
+)
+_ALTERNATIVE = re.compile(
+    r"(?:[ .)]*+(?:,|/|&|,? ?(?:and|或|和))|[.)]?[^\n.;]{0,80}? \(?[Oo]r)"
+    r"(?: maybe| possibly| perhaps)? ?(?i:option )?"
+    r"(?:\([A-Za-z]\)|[B-HJ-Z](?![\w'-])|[AIb-h](?= ?[\n.),]| or | and |$))"
+    r"(?! (?:is|was|would|does|isn't)\b)"
+)
+# "(a) The volume of the cell is ...", in the working of a question that has parts.
+_OPENS_A_PART = re.compile(r"\)? [A-Z].{200}", re.DOTALL)
+_NEXT_SENTENCE = re.compile(r"(?<![A-Z])\. (?!Or\b)(?=[A-Z][a-z])")
+# Options about a person called C open with "C is", and so does a reply that repeats one.
+_PREDICATE = re.compile(r" (?:is|seems) (?!(?:the )?(?:correct|right|best|answer)\b)")
+_NEXT_LETTER = re.compile(r"(?<!\S)\(?([A-Z])[.)] ")
+_CLAUSE = re.compile(
+    r"[\s.:),(-]*+(.*?)(?:[.;!。](?!\S)|\n|\b(?:because|since|as|but|given|which)\b|$)"
+)
+_MARKED_LETTER = re.compile(
+    r"\b(?i:option|choice) \(?([A-Z])\b\)?|(?<!\w)\(([A-Z])\)"
+    r"|\b(?:(?<!so )is|not|be|either|or) ([A-Z])(?=[.),]|$| or )|[a-z]{2}, ([A-Z])\.?$"
+)
+
 
 class Mentions(NamedTuple):
-    """The options that a text puts forward, and those that it turns down or only asks about."""
+    """The options that a text affirms, and those that it rejects or only asks about."""
 
     affirmed: set[int]
     rejected: set[int]
-
-
-def normalise(text: str) -> str:
-    """Full-width letters and typographic punctuation as their plain forms, without LaTeX markup."""
-    if "\\" in text:
-        # Twice, for a command within a command.
-        text = _LATEX.sub(r" \1 ", _LATEX.sub(r" \1 ", text))
-        text = re.sub(" (?= |[.,]|$)", "", text).strip()
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
-
-
-def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(text.casefold().replace("\x00", " "))
-
-
-def _words(text: str) -> list[str]:
-    return [token for token in _tokens(text) if token not in _PUNCTUATION]
 
 
 class Options:
@@ -79,11 +110,12 @@ class Options:
         self.texts = [normalise(option).strip() for option in options]
 
     def first(self, index: int) -> int:
+        """Return the index of the first option that has the same text as this one."""
         return self.texts.index(self.texts[index])
 
     @cached_property
     def _keys(self) -> list[tuple[int, str, str]]:
-        """Each distinct option's words, with and without its opening article."""
+        """Return each distinct option's words, with and without its opening article."""
         keys = []
         for index, text in enumerate(self.texts):
             if self.first(index) == index and (words := _words(text)):
@@ -91,7 +123,7 @@ class Options:
         return keys
 
     def exactly(self, text: str) -> set[int]:
-        """The options that the text is, apart from case, punctuation and an opening article."""
+        """Return the options that equal the text, ignoring case, punctuation and an article."""
         text = text.strip()
         if text and text in self.texts:
             return {self.texts.index(text)}
@@ -102,7 +134,7 @@ class Options:
         }
 
     def opening(self, text: str) -> set[int]:
-        """The longest options that the text starts with."""
+        """Return the longest options that the text starts with."""
         words = _words(text)
         whole, loose = " ".join(words) + " ", _loose(text, words) + " "
         lengths = {
@@ -114,7 +146,10 @@ class Options:
         return {index for index, length in lengths.items() if length == longest}
 
     def mentions(self, text: str) -> Mentions:
-        """Where one option's text lies inside another's, only the longer is mentioned."""
+        """Return the options whose text occurs in the text.
+
+        Where one option's text lies inside another's, only the longer is mentioned.
+        """
         marked = f" {' '.join(_tokens(text))} "
         for phrase, index in self._phrases:
             # Twice, because neighbouring mentions share the space between them.
@@ -155,78 +190,25 @@ class Options:
         return sorted(usable, key=lambda pair: -len(pair[0]))
 
 
+def normalise(text: str) -> str:
+    """Return the text with plain letters and punctuation, and without LaTeX markup."""
+    if "\\" in text:
+        # Twice, for a command within a command.
+        text = _LATEX.sub(r" \1 ", _LATEX.sub(r" \1 ", text))
+        text = re.sub(" (?= |[.,]|$)", "", text).strip()
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_STRAIGHT)
+
+
 def is_rejected(before: str, after: str) -> bool:
-    """Whether the lower-case words around a mention turn it down, or only ask about it."""
+    """Return whether the lower-case words around a mention reject it, or only ask about it."""
     if _LIST_GOES_ON.match(after) or before.endswith((", or ", ", nor ")):
         before = before.replace(",", "")
     clause = _CLAUSE_END.split(before.replace(",", " ,").replace(". ", " . "))[-1]
     return bool(_REJECTS_NEXT.search(clause) or _REJECTS_LAST.match(after) or _ASKED.match(after))
 
 
-def _loose(text: str, words: list[str]) -> str:
-    # The "a" of "(a) (b) (c)" is no article.
-    if len(words) > 1 and words[0] in _ARTICLES and text.lower().startswith(words[0] + " "):
-        words = words[1:]
-    return _NUMERALS.get(words[0], words[0]) if len(words) == 1 else " ".join(words)
-
-
-# MERGED The options that a few words name, by letter or by text.
-# MERGED
-# MERGED A reading is a set of indices: empty, one, or several if the words hedge or contradict
-# MERGED themselves.
-
-# In a reading: a letter that was not offered, or anything else that spoils a choice.
-NOT_OFFERED = -1
-# How far past a letter its qualifications are looked for.
-LOOKAHEAD = 600
-
-LETTER = re.compile(
-    r"[\s*_`\"'$:>-]*+(?P<named>(?i:(?:the )?(?:option|choice|letter)) )?"
-    r"(?:[(\[<【] ?(?P<bracketed>[A-Za-z])(?: ?[)\]>】]|(?<=[A-Z])$)"
-    r"|(?P<plain>[A-Za-z])(?![A-Za-z\d+#]|['-]\w|\.\w\.))[*_`\"'$]*+"
-)
-LISTED = re.compile(r"^[ *-]*+\(?([A-Z])[.):] ?(.*)", re.MULTILINE)
-ABSTAINS = re.compile(
-    r"(?:\bcannot|n't|\bnot|\bunable to|\b(?:impossible|hard|difficult|way) to)"
-    r" (?:be )?(?:\w+ly )?(?:tell|determine|say|answer|decide|know|sure|certain|clear|enough"
-    r"|possible|identif)"
-    r"|\b(?:unclear|uncertain|unsure|either|depends|sorry|insufficient|none of|maybe|might"
-    r"|could be)\b",
-    re.IGNORECASE,
-)
-_BARE = re.compile(r"[ .(\[*`\"'$]*+([A-Za-z])[ .)\]*`\"'$。]*+")
-_DELIMITER = re.compile(r"[ \t]*+(?:$|[\n.:),;!(。、/&]|- )")
-_FOLLOWS_LETTER = re.compile(
-    r" (?:because|since|as|is|seems|or|and|based|given|which|fits|matches|remains)\b|[^\x00-\x7f]"
-)
-_ALTERNATIVE = re.compile(
-    r"(?:[ .)]*+(?:,|/|&|,? ?(?:and|或|和))|[.)]?[^\n.;]{0,80}? \(?[Oo]r)"
-    r"(?: maybe| possibly| perhaps)? ?(?i:option )?"
-    r"(?:\([A-Za-z]\)|[B-HJ-Z](?![\w'-])|[AIb-h](?= ?[\n.),]| or | and |$))"
-    r"(?! (?:is|was|would|does|isn't)\b)"
-)
-# "(a) The volume of the cell is ...", in the working of a question that has parts.
-_OPENS_A_PART = re.compile(r"\)? [A-Z].{200}", re.DOTALL)
-_NEXT_SENTENCE = re.compile(r"(?<![A-Z])\. (?!Or\b)(?=[A-Z][a-z])")
-# Options about a person called C open with "C is", and so does a reply that repeats one.
-_PREDICATE = re.compile(r" (?:is|seems) (?!(?:the )?(?:correct|right|best|answer)\b)")
-_NEXT_LETTER = re.compile(r"(?<!\S)\(?([A-Z])[.)] ")
-_CLAUSE = re.compile(
-    r"[\s.:),(-]*+(.*?)(?:[.;!。](?!\S)|\n|\b(?:because|since|as|but|given|which)\b|$)"
-)
-_MARKED_LETTER = re.compile(
-    r"\b(?i:option|choice) \(?([A-Z])\b\)?|(?<!\w)\(([A-Z])\)"
-    r"|\b(?:(?<!so )is|not|be|either|or) ([A-Z])(?=[.),]|$| or )|[a-z]{2}, ([A-Z])\.?$"
-)
-
-
-def _index(letter: str, offered: Options) -> int:
-    index = ascii_uppercase.index(letter.upper())
-    return offered.first(index) if index < len(offered.texts) else NOT_OFFERED
-
-
 def read_whole(text: str, offered: Options, *, labelled: bool = False) -> set[int]:
-    """What a text names if it is nothing but a letter, an option, or a letter and its option.
+    """Return what a text names if it is only a letter, an option, or a letter and its option.
 
     With options such as musical notes, "A" may be the letter of one and the text of another.
     It is the letter if it is `labelled` as the answer, and otherwise names both.
@@ -246,12 +228,12 @@ def read_whole(text: str, offered: Options, *, labelled: bool = False) -> set[in
 
 
 def read_opening(text: str, offered: Options) -> set[int]:
-    """What a text names with its first words."""
+    """Return what a text names with its first words."""
     text = text[:LOOKAHEAD].lstrip()
     if "\n" in text and lists_options(text):
         return set()
     clause = first_clause(text)
-    letter = LETTER.match(text)
+    letter = _LETTER.match(text)
     if len(clause) > 1 and not _BARE.fullmatch(clause) and (named := offered.exactly(clause)):
         return named
     if letter and (named := _read_letter(letter, text, offered)):
@@ -263,6 +245,78 @@ def read_opening(text: str, offered: Options) -> set[int]:
             offered.mentions(tail).affirmed if not ABSTAINS.search(tail) else {NOT_OFFERED}
         )
     return set()
+
+
+def after_choice(text: str, offered: Options) -> str | None:
+    """Return what follows an opening letter and its option's text, or None without a letter."""
+    if (letter := _LETTER.match(text)) is None:
+        return None
+    index, rest = _index(letter["bracketed"] or letter["plain"], offered), text[letter.end() :]
+    own, words = offered.texts[index].rstrip(".") if index >= 0 else "", rest.lstrip(" .:)")
+    return words[len(own) :] if own and words.lower().startswith(own.lower()) else rest
+
+
+def spelled_out(text: str, offered: Options) -> set[int]:
+    """Return the option whose letter and text end a sentence, if no other is written that way."""
+    found = list(_NEXT_LETTER.finditer(text))
+    if len({match[1] for match in found}) != 1:
+        return set()
+    start, end = found[0].span()
+    rest = text[start : start + LOOKAHEAD]
+    after = after_choice(rest, offered) or ""
+    has_text = len(after) < len(rest) - (end - start)
+    if has_text and after[:1] in ".\n" and not is_rejected(text[:start][-80:].lower(), ""):
+        return {_index(found[0][1], offered)}
+    return set()
+
+
+def first_clause(text: str) -> str:
+    """Return the first words of a text, up to the end of the sentence or its reasons."""
+    match = _CLAUSE.match(text)
+    return match[1].strip() if match else ""
+
+
+def lists_options(text: str) -> bool:
+    """Return whether a text starts by listing the options, and not by choosing the first."""
+    if not LISTED.match(text) or len(lines := list(LISTED.finditer(text))) < 2:
+        return False
+    first, second = lines[:2]
+    # An answer may be followed by a review of the options, which repeats or skips its letter.
+    if any(line[1] == first[1] for line in lines[1:]):
+        return False
+    return second.start() == first.end() + 1 or ord(second[1]) == ord(first[1]) + 1
+
+
+def marked_letters(text: str, offered: Options) -> tuple[set[int], set[int]]:
+    """Return the affirmed and the rejected options among clear letters such as "(B)"."""
+    affirmed: set[int] = set()
+    rejected: set[int] = set()
+    for match in _MARKED_LETTER.finditer(text):
+        group = match.lastindex or 0
+        before = text[max(0, match.start() - 80) : match.start(group)].lower()
+        is_negated = is_rejected(before, text[match.end() : match.end() + 90].lower())
+        (rejected if is_negated else affirmed).add(_index(match[group], offered))
+    return affirmed, rejected
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(text.casefold().replace("\x00", " "))
+
+
+def _words(text: str) -> list[str]:
+    return [token for token in _tokens(text) if token not in _PUNCTUATION]
+
+
+def _loose(text: str, words: list[str]) -> str:
+    # The "a" of "(a) (b) (c)" is no article.
+    if len(words) > 1 and words[0] in _ARTICLES and text.lower().startswith(words[0] + " "):
+        words = words[1:]
+    return _NUMERALS.get(words[0], words[0]) if len(words) == 1 else " ".join(words)
+
+
+def _index(letter: str, offered: Options) -> int:
+    index = ascii_uppercase.index(letter.upper())
+    return offered.first(index) if index < len(offered.texts) else NOT_OFFERED
 
 
 def _read_letter(letter: re.Match[str], text: str, offered: Options) -> set[int]:
@@ -296,7 +350,7 @@ def _read_letter(letter: re.Match[str], text: str, offered: Options) -> set[int]
 
 
 def _offers_another(rest: str, index: int, offered: Options) -> bool:
-    """Whether a second letter follows as an alternative, or as the next entry of a list."""
+    """Return whether a second letter follows as an alternative, or as the next entry of a list."""
     line = rest.partition("\n")[0]
     for other in _NEXT_LETTER.finditer(line):
         named, after = _index(other[1], offered), line[other.end() :]
@@ -306,7 +360,7 @@ def _offers_another(rest: str, index: int, offered: Options) -> bool:
 
 
 def _stands_alone(name: str, rest: str, offered: Options) -> bool:
-    """Whether a letter is one, and not an article, a pronoun or part of a name."""
+    """Return whether a letter names an option, and is no article, pronoun or part of a name."""
     if name.islower():
         # A reply that stops at "the answer is a" was cut off.
         return rest[:1] in (".", ")") or (name not in "ai" and not rest.partition("\n")[0].strip())
@@ -317,55 +371,3 @@ def _stands_alone(name: str, rest: str, offered: Options) -> bool:
     if name in "AI":
         return _index(name, offered) in offered.exactly(first_clause(rest))
     return bool(offered.opening(rest))
-
-
-def after_choice(text: str, offered: Options) -> str | None:
-    """What follows an opening letter, and its option's text if that is given. None if no letter."""
-    if (letter := LETTER.match(text)) is None:
-        return None
-    index, rest = _index(letter["bracketed"] or letter["plain"], offered), text[letter.end() :]
-    own, words = offered.texts[index].rstrip(".") if index >= 0 else "", rest.lstrip(" .:)")
-    return words[len(own) :] if own and words.lower().startswith(own.lower()) else rest
-
-
-def spelled_out(text: str, offered: Options) -> set[int]:
-    """The option whose letter and text end a sentence, if no other letter is written that way."""
-    found = list(_NEXT_LETTER.finditer(text))
-    if len({match[1] for match in found}) != 1:
-        return set()
-    start, end = found[0].span()
-    rest = text[start : start + LOOKAHEAD]
-    after = after_choice(rest, offered) or ""
-    has_text = len(after) < len(rest) - (end - start)
-    if has_text and after[:1] in ".\n" and not is_rejected(text[:start][-80:].lower(), ""):
-        return {_index(found[0][1], offered)}
-    return set()
-
-
-def first_clause(text: str) -> str:
-    """The first words of a text, up to the end of the sentence or the start of its reasons."""
-    match = _CLAUSE.match(text)
-    return match[1].strip() if match else ""
-
-
-def lists_options(text: str) -> bool:
-    """Whether a text starts by going through the options, not by choosing the first of them."""
-    if not LISTED.match(text) or len(lines := list(LISTED.finditer(text))) < 2:
-        return False
-    first, second = lines[:2]
-    # An answer may be followed by a review of the options, which repeats or skips its letter.
-    if any(line[1] == first[1] for line in lines[1:]):
-        return False
-    return second.start() == first.end() + 1 or ord(second[1]) == ord(first[1]) + 1
-
-
-def marked_letters(text: str, offered: Options) -> tuple[set[int], set[int]]:
-    """Letters that are plainly options, such as "(B)": those put forward and those turned down."""
-    affirmed: set[int] = set()
-    rejected: set[int] = set()
-    for match in _MARKED_LETTER.finditer(text):
-        group = match.lastindex or 0
-        before = text[max(0, match.start() - 80) : match.start(group)].lower()
-        turned_down = is_rejected(before, text[match.end() : match.end() + 90].lower())
-        (rejected if turned_down else affirmed).add(_index(match[group], offered))
-    return affirmed, rejected

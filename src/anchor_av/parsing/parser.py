@@ -1,4 +1,4 @@
-"""The one parser for reference traces and model replies."""
+"""The parser for reference traces and model replies, which turns blocks and prose into steps."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,10 +12,10 @@ from anchor_av.parsing.layout import Block, TraceLayout, read_layout
 from anchor_av.parsing.markup import split_thinking, without_tags
 from anchor_av.parsing.prose import (
     blank_quotes,
+    modalities_in,
     named_cues,
     read_prose,
     read_quotes,
-    senses,
     spoken_quotes,
 )
 from anchor_av.parsing.records import Records, read_records
@@ -28,8 +28,6 @@ from anchor_av.parsing.times import (
 )
 from anchor_av.parsing.trace import Trace, TraceStep
 
-# MERGED Blocks and prose made into steps.
-
 _CUES: dict[str, tuple[Cue, ...]] = {
     "visual": ("visual",),
     "audio": ("audio",),
@@ -38,26 +36,60 @@ _CUES: dict[str, tuple[Cue, ...]] = {
 }
 
 
-def read_steps(parts: list[Block | list[str]]) -> tuple[TraceStep, ...]:
-    """The steps in order, each once however often a looping model repeated it."""
+def parse_trace(text: str) -> Trace:
+    """Return the steps and the final answer in an outline, JSON, a table or prose. Never raises.
+
+    Hidden thinking is left out. A time whose sense is not named is in a `logic` step.
+    Times stay on the writer's clock and boxes on the writer's scale.
+
+    >>> trace = parse_trace("Visual (0:02-0:04): a beak\\nFinal Answer: a bird")
+    >>> trace.steps[0].spans, trace.final_answer
+    (((2.0, 4.0),), 'a bird')
+    """
+    records, layout = _read(text)
+    steps = _read_steps(records.parts + layout.parts)
+    answer = layout.answer or records.answer
+    cites = any(step.spans or step.boxes or step.throughout for step in steps)
+    # A model that is trained to find moments answers with the span, and gives no other evidence.
+    if not cites and (spans := only_ranges(answer or records.rest)):
+        return Trace((*steps, TraceStep("logic", spans)), answer, records.broken)
+    # Unreadable times of no known modality are all that is offered, which is not citing nothing.
+    unplaced = not cites and any(step.cue == "logic" and step.unreadable_times for step in steps)
+    return Trace(steps, answer, records.broken or unplaced)
+
+
+def find_answer(text: str) -> tuple[str | None, str, bool]:
+    """Return the final answer, the prose after it, and whether the text has steps.
+
+    It skips reading the evidence, which is most of the work.
+    """
+    records, layout = _read(text)
+    has_steps = records.found or any(
+        isinstance(part, Block) and part.heading != "logic" for part in layout.parts
+    )
+    return layout.answer or records.answer, layout.after_answer, has_steps
+
+
+def _read_steps(parts: list[Block | list[str]]) -> tuple[TraceStep, ...]:
+    """Return the steps in order, each once however often a looping model repeated it."""
     # Once cues have time fields, the prose around them only refers back to those.
-    outlined = any(
+    has_time_fields = any(
         isinstance(part, Block) and part.heading != "logic" and _is_timed(part) for part in parts
     )
     steps: list[TraceStep] = []
     for part in parts:
         if isinstance(part, Block):
-            steps += _read_block(part, outlined)
-        elif not outlined:
+            steps += _read_block(part, has_time_fields)
+        elif not has_time_fields:
             steps += read_prose("\n".join(part))
-    return tuple(dict.fromkeys(steps if outlined else _without_references(steps)))
+    return tuple(dict.fromkeys(steps if has_time_fields else _without_references(steps)))
 
 
 def _is_timed(block: Block) -> bool:
     return "time" in block.fields or "start" in block.fields or "end" in block.fields
 
 
-def _read_block(block: Block, outlined: bool) -> Iterator[TraceStep]:
+def _read_block(block: Block, has_time_fields: bool) -> Iterator[TraceStep]:
     if not block.fields:
         return
     description, analysis = block.text("description"), block.text("analysis")
@@ -66,7 +98,7 @@ def _read_block(block: Block, outlined: bool) -> Iterator[TraceStep]:
     if not timed and cues in ((), ("logic",)) and not block.fields.keys() & {"box", "quote"}:
         if cues:
             yield TraceStep("logic", description=unescape(description), analysis=unescape(analysis))
-        if not outlined or not cues:
+        if not has_time_fields or not cues:
             yield from read_prose(f"{description}\n{analysis}")
         return
     if timed:
@@ -90,15 +122,18 @@ def _read_block(block: Block, outlined: bool) -> Iterator[TraceStep]:
             own_boxes.unreadable,
             timeframe.throughout,
         )
-    if analysis and not timed and not outlined:
+    if analysis and not timed and not has_time_fields:
         yield from read_prose(analysis)
 
 
 def _implied_cues(description: str, boxes: Boxes, quotes: tuple[str, ...]) -> tuple[Cue, ...]:
-    """The modality of a step that names none. Only a picture has boxes, and only speech quotes."""
+    """Infer the modality of a step that names none.
+
+    Only a picture has boxes, and only speech has quotes.
+    """
     if any(boxes):
         return ("visual", "audio") if quotes else ("visual",)
-    return senses(blank_quotes(description)) or (("audio",) if quotes else ())
+    return modalities_in(blank_quotes(description)) or (("audio",) if quotes else ())
 
 
 def _time_values(block: Block) -> list[str]:
@@ -137,7 +172,7 @@ def _read_box_fields(block: Block, description: str) -> Boxes:
 
 
 def _without_references(steps: list[TraceStep]) -> Iterator[TraceStep]:
-    """A time of no stated modality is no new citation if it repeats one that has a modality."""
+    """Drop each time of no stated modality that only repeats one that has a modality."""
     cited = {span for step in steps if step.cue != "logic" for span in step.spans}
     cited |= {(edge, edge) for span in cited for edge in span}
     for step in steps:
@@ -145,40 +180,6 @@ def _without_references(steps: list[TraceStep]) -> Iterator[TraceStep]:
             yield step
         elif (new := tuple(s for s in step.spans if s not in cited)) or step.unreadable_times:
             yield replace(step, spans=new)
-
-
-def parse_trace(text: str) -> Trace:
-    """The steps and the final answer in an outline, JSON, a table or prose. Never raises.
-
-    Hidden thinking is left out. A time whose sense is not named is in a `logic` step.
-    Times stay on the writer's clock and boxes on the writer's scale.
-
-    >>> trace = parse_trace("Visual (0:02-0:04): a beak\\nFinal Answer: a bird")
-    >>> trace.steps[0].spans, trace.final_answer
-    (((2.0, 4.0),), 'a bird')
-    """
-    records, layout = _read(text)
-    steps = read_steps(records.parts + layout.parts)
-    answer = layout.answer or records.answer
-    cites = any(step.spans or step.boxes or step.throughout for step in steps)
-    # A model that is trained to find moments answers with the span, and gives no other evidence.
-    if not cites and (spans := only_ranges(answer or records.rest)):
-        return Trace((*steps, TraceStep("logic", spans)), answer, records.broken)
-    # Unreadable times of no known modality are all that is offered, which is not citing nothing.
-    unplaced = not cites and any(step.cue == "logic" and step.unreadable_times for step in steps)
-    return Trace(steps, answer, records.broken or unplaced)
-
-
-def find_answer(text: str) -> tuple[str | None, str, bool]:
-    """The final answer as `parse_trace` gives it, the prose after it, and whether there are steps.
-
-    It skips reading the evidence, which is most of the work.
-    """
-    records, layout = _read(text)
-    has_steps = records.found or any(
-        isinstance(part, Block) and part.heading != "logic" for part in layout.parts
-    )
-    return layout.answer or records.answer, layout.afterword, has_steps
 
 
 # Scoring parses a reply, and at once looks for its choice.

@@ -1,4 +1,4 @@
-"""Steps from running prose, in which the words of each sentence give the modality."""
+"""Reading steps and quotes from running prose, whose words tell what is seen from what is heard."""
 
 import re
 from collections.abc import Iterator
@@ -10,14 +10,12 @@ from anchor_av.parsing.labels import unescape
 from anchor_av.parsing.times import Time, cited_times, is_not_applicable, timeframe_of
 from anchor_av.parsing.trace import TraceStep
 
-# MERGED Quoted words, and which of them are offered as speech.
-
 # An apostrophe between letters neither opens nor closes a quotation.
-QUOTED = re.compile(
+_QUOTED = re.compile(
     r"\"((?:[^\"\\\n]|\\.){0,2000}+)\"|“([^“”\n]*+)”|«([^«»\n]*+)»|「([^「」\n]*+)」"
     r"|(?<![\w'’])['‘]((?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,400}+)['’](?!\w)"
 )
-WRITING = r"(?:sign|text|caption|subtitle|label|banner|screen|title|logo|poster|shirt|board)s?"
+_WRITING = r"(?:sign|text|caption|subtitle|label|banner|screen|title|logo|poster|shirt|board)s?"
 _SPEECH = (
     r"(?:say(?:s|ing)?|said|speak(?:s|ing)?|spoken?|speech|voice(?:over)?|narrator|speaker"
     r"|(?:ask|shout|yell|whisper|scream|exclaim|answer|mention|repeat|utter|respond|comment"
@@ -29,7 +27,7 @@ _SPEECH_BEFORE = re.compile(rf"\b{_SPEECH}\b(?:[ ,:(]++[\w.:'’-]++\)?){{0,5}}[
 _OTHER_BEFORE = re.compile(
     rf"(?:\b(?:an?|like|sound of)(?: (?!{_SPEECH})\w+)?"
     r"|(?:\b(?:not|never|nobody|no one)|n['’]t) (?:says?|said)"
-    rf"|\b{WRITING}(?: \w+){{0,4}} (?:says?|said|saying|reads?|reading))[ ,:]*+$",
+    rf"|\b{_WRITING}(?: \w+){{0,4}} (?:says?|said|saying|reads?|reading))[ ,:]*+$",
     re.IGNORECASE,
 )
 _SPEECH_AFTER = re.compile(
@@ -46,9 +44,52 @@ _NO_WORDS = re.compile(
 _BLANK = re.compile(r"(?:n/?a|none|null|not applicable)\.?|<[^<>]*>|\[[^\[\]]*\]", re.IGNORECASE)
 _SENTENCE_OF_NONE = re.compile(r"none [a-z]", re.IGNORECASE)
 
+_SIGHT = (
+    rf"{_WRITING}(?: \w+){{0,4}}? (?:says?|said|saying|reads?|reading)"
+    r"|sees?|seen|saw|seeing|show(?:s|n|ed|ing)?(?! that)|visible|visibly|visuals?|visually"
+    r"|on[- ]screen|in view|into view|(?<!time )frames?|camera|close-up|depict\w*|display\w*"
+)
+_HEARING = (
+    r"hears?|heard|hearing|audible|audibly|audio|auditory|sounds?|soundtrack|noises?|voices?"
+    r"|voice-?over|says?|said|saying|spoken|speech|narrat\w+|transcript|dialogue"
+)
+_SIGHTS = r"appear(?:s|ed|ing)?(?! to| that)|wear(?:s|ing)|images?|pictures?|footage"
+_SOUNDS = (
+    r"music(?:al)?|songs?|melody|applause|laughter|footsteps|sirens?|thunder|loud(?:ly)?|speaker"
+    r"|humm(?:ing|ed)|hums?|(?:rumbl|rustl|whistl)(?:e|es|ed|ing)"
+    r"|(?:bark|meow|chirp|roar|honk|beep|buzz|bang|shout|scream|yell|whisper|speak|sing|growl"
+    r"|ask|mention|exclaim|hiss|creak|thud|quack)(?:s|es|ed|ing)?|rings|ringing|announces"
+)
+
+# Words of perceiving outrank words for things perceived: "a man is shown speaking" is visual.
+_PERCEIVING = re.compile(rf"\b(?:(?P<visual>{_SIGHT})|(?P<audio>{_HEARING}))\b", re.IGNORECASE)
+_PERCEIVED = re.compile(rf"\b(?:(?P<visual>{_SIGHTS})|(?P<audio>{_SOUNDS}))\b", re.IGNORECASE)
+_NEGATED = re.compile(r"(?:\b(?:no|not|cannot|never|without|nothing)|n['’]t) (?:\w+ )?$", re.I)
+_TOGETHER = re.compile(r"\b(?:and|while|as|with)\b", re.IGNORECASE)
+
+_SENTENCE_END = re.compile(r"\n|(?<!approx)(?<!\bMr)(?<!\bDr)[.!?\"] {1,4}(?=[A-Z])|。")
+_CLAUSE_END = re.compile(r";|,? (?:and|but|then|while|whereas|before|after|followed)\b|, ")
+_SAME_CLAUSE = re.compile(r"(?:[\W_]|\b(?:and|or|again|then|also|at|from|around|about)\b){0,16}")
+_WORTH_READING = re.compile(r"[\d\"“'‘«「]")
+_BULLET = re.compile(r"^\s*+(?:[-*•]|\d{1,3}[.)])\s")
+
+
+def read_prose(text: str) -> Iterator[TraceStep]:
+    """Yield a step for each clause that cites a time, a box or spoken words.
+
+    Where the words do not tell sight from sound, the step is `logic`.
+    """
+    if not _WORTH_READING.search(text):
+        return
+    unquoted_text = blank_quotes(text)
+    edges = [0, *(end.end() for end in _SENTENCE_END.finditer(unquoted_text)), len(text)]
+    for start, end in pairwise(edges):
+        if _WORTH_READING.search(unquoted_text, start, end):
+            yield from _read_sentence(text[start:end], unquoted_text[start:end])
+
 
 def read_quotes(value: str) -> tuple[str, ...]:
-    """The words in a Quote field, with or without quotation marks."""
+    """Return the words in a Quote field, with or without quotation marks."""
     value = value.strip()
     unquoted = not value.startswith(('"', "“", "'", "‘"))
     if unquoted and is_not_applicable(value) and not _SENTENCE_OF_NONE.match(value):
@@ -56,17 +97,17 @@ def read_quotes(value: str) -> tuple[str, ...]:
     if value.startswith('"') and value.endswith('"') and '"' not in value[1:-1].replace('\\"', ""):
         quotes = [value[1:-1]]
     else:
-        quotes = [_quote_words(match) for match in QUOTED.finditer(value)]
+        quotes = [_quote_words(match) for match in _QUOTED.finditer(value)]
     if not quotes and not _NO_WORDS.match(value):
         quotes = [value.strip('"“”')]
     return tuple(unescape(quote.strip()) for quote in quotes if _has_words(quote))
 
 
 def spoken_quotes(text: str) -> tuple[str, ...]:
-    """Quotations that prose attributes to a speaker, unlike the "whoosh" of a passing car."""
+    """Return the quotations that prose attributes to a speaker, unlike a car's "whoosh"."""
     quotes: list[str] = []
     spoken_until = -1
-    for match in QUOTED.finditer(text):
+    for match in _QUOTED.finditer(text):
         if not _has_words(_quote_words(match)):
             continue
         before = text[max(0, match.start() - 80) : match.start()]
@@ -83,51 +124,12 @@ def spoken_quotes(text: str) -> tuple[str, ...]:
 
 
 def blank_quotes(text: str) -> str:
-    """The text at the same length, with no quoted words left to be taken for the writer's own."""
-    return QUOTED.sub(lambda match: '"'.ljust(len(match[0]) - 1, "_") + '"', text)
+    """Blank out quoted words, which are not the writer's own. The text keeps its length."""
+    return _QUOTED.sub(lambda match: '"'.ljust(len(match[0]) - 1, "_") + '"', text)
 
 
-def _quote_words(match: re.Match[str]) -> str:
-    return match[match.lastindex or 0]
-
-
-def _has_words(quote: str) -> bool:
-    return any(map(str.isalnum, quote)) and not _BLANK.fullmatch(quote.strip())
-
-
-# MERGED Whether a sentence is about what is seen or what is heard, going by its words.
-
-_SIGHT = (
-    rf"{WRITING}(?: \w+){{0,4}}? (?:says?|said|saying|reads?|reading)"
-    r"|sees?|seen|saw|seeing|show(?:s|n|ed|ing)?(?! that)|visible|visibly|visuals?|visually"
-    r"|on[- ]screen|in view|into view|(?<!time )frames?|camera|close-up|depict\w*|display\w*"
-)
-_HEARING = (
-    r"hears?|heard|hearing|audible|audibly|audio|auditory|sounds?|soundtrack|noises?|voices?"
-    r"|voice-?over|says?|said|saying|spoken|speech|narrat\w+|transcript|dialogue"
-)
-_SIGHTS = r"appear(?:s|ed|ing)?(?! to| that)|wear(?:s|ing)|images?|pictures?|footage"
-SOUNDS = (
-    r"music(?:al)?|songs?|melody|applause|laughter|footsteps|sirens?|thunder|loud(?:ly)?|speaker"
-    r"|humm(?:ing|ed)|hums?|(?:rumbl|rustl|whistl)(?:e|es|ed|ing)"
-    r"|(?:bark|meow|chirp|roar|honk|beep|buzz|bang|shout|scream|yell|whisper|speak|sing|growl"
-    r"|ask|mention|exclaim|hiss|creak|thud|quack)(?:s|es|ed|ing)?|rings|ringing|announces"
-)
-
-
-def _words(sight: str, hearing: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:(?P<visual>{sight})|(?P<audio>{hearing}))\b", re.IGNORECASE)
-
-
-# Words of perceiving outrank words for things perceived: "a man is shown speaking" is visual.
-_PERCEIVING = _words(_SIGHT, _HEARING)
-_PERCEIVED = _words(_SIGHTS, SOUNDS)
-_NEGATED = re.compile(r"(?:\b(?:no|not|cannot|never|without|nothing)|n['’]t) (?:\w+ )?$", re.I)
-_TOGETHER = re.compile(r"\b(?:and|while|as|with)\b", re.IGNORECASE)
-
-
-def senses(text: str) -> tuple[Cue, ...]:
-    """The senses that a text appeals to. None if it has no such words or they conflict."""
+def modalities_in(text: str) -> tuple[Cue, ...]:
+    """Return the modalities that a text's words refer to: none if it has none or they conflict."""
     words = list(_PERCEIVING.finditer(text))
     affirmed = [
         word for word in words if not _NEGATED.search(text, max(0, word.start() - 32), word.start())
@@ -146,14 +148,8 @@ def senses(text: str) -> tuple[Cue, ...]:
     )
 
 
-def first_sense_word(text: str) -> int:
-    """Where the first word about seeing or hearing starts; the text's length if there is none."""
-    found = (pattern.search(text) for pattern in (_PERCEIVING, _PERCEIVED))
-    return min((word.start() for word in found if word), default=len(text))
-
-
 def named_cues(name: str) -> tuple[Cue, ...]:
-    """The cues that a heading, a key or a `modality` value names, such as `audio_evidence`."""
+    """Return the cues that a heading, key or `modality` value names, such as `audio_evidence`."""
     name = name.lower()
     cues: list[Cue] = []
     if re.search(r"visual|video|vision|image|sight|seen", name):
@@ -165,40 +161,33 @@ def named_cues(name: str) -> tuple[Cue, ...]:
     return tuple(cues) or (("logic",) if re.search("logic|reason|infer", name) else ())
 
 
-_SENTENCE_END = re.compile(r"\n|(?<!approx)(?<!\bMr)(?<!\bDr)[.!?\"] {1,4}(?=[A-Z])|。")
-_CLAUSE_END = re.compile(r";|,? (?:and|but|then|while|whereas|before|after|followed)\b|, ")
-_SAME_CLAUSE = re.compile(r"(?:[\W_]|\b(?:and|or|again|then|also|at|from|around|about)\b){0,16}")
-_WORTH_READING = re.compile(r"[\d\"“'‘«「]")
-_BULLET = re.compile(r"^\s*+(?:[-*•]|\d{1,3}[.)])\s")
+def _quote_words(match: re.Match[str]) -> str:
+    return match[match.lastindex or 0]
 
 
-def read_prose(text: str) -> Iterator[TraceStep]:
-    """A step for each clause that cites a time, a box or spoken words.
-
-    Where the words do not tell sight from sound, the step is `logic`.
-    """
-    if not _WORTH_READING.search(text):
-        return
-    own_words = blank_quotes(text)
-    edges = [0, *(end.end() for end in _SENTENCE_END.finditer(own_words)), len(text)]
-    for start, end in pairwise(edges):
-        if _WORTH_READING.search(own_words, start, end):
-            yield from _read_sentence(text[start:end], own_words[start:end])
+def _has_words(quote: str) -> bool:
+    return any(map(str.isalnum, quote)) and not _BLANK.fullmatch(quote.strip())
 
 
-def _read_sentence(sentence: str, own_words: str) -> Iterator[TraceStep]:
-    times = cited_times(own_words)
-    clauses = _clauses(own_words, times)
-    overall = senses(own_words) if times else ()
+def _first_modality_word(text: str) -> int:
+    """Return where the first word about seeing or hearing starts, or else the text's length."""
+    found = (pattern.search(text) for pattern in (_PERCEIVING, _PERCEIVED))
+    return min((word.start() for word in found if word), default=len(text))
+
+
+def _read_sentence(sentence: str, unquoted_text: str) -> Iterator[TraceStep]:
+    times = cited_times(unquoted_text)
+    clauses = _clauses(unquoted_text, times)
+    overall = modalities_in(unquoted_text) if times else ()
     cues = (
-        [senses(own_words[start:end]) for start, end, _ in clauses]
+        [modalities_in(unquoted_text[start:end]) for start, end, _ in clauses]
         if len(clauses) > 1
         else [overall]
     )
     agreed = len(overall) == 1 and all(found in ((), overall) for found in cues)
     for (start, end, cited), found in zip(clauses, cues, strict=True):
         description = _BULLET.sub("", sentence[start:end]).strip(" ,;\n")
-        boxes = boxes_in_prose(own_words[start:end])
+        boxes = boxes_in_prose(unquoted_text[start:end])
         quotes = spoken_quotes(description)
         found = found or (overall if agreed else ())
         if not found and bool(boxes) != bool(quotes):
@@ -215,11 +204,11 @@ def _read_sentence(sentence: str, own_words: str) -> Iterator[TraceStep]:
 
 
 def _clauses(sentence: str, times: list[Time]) -> list[tuple[int, int, list[Time]]]:
-    """The sentence cut between its times, as in "we see it at 2s | and hear it at 5s"."""
+    """Split a sentence between its times, as in "we see it at 2s | and hear it at 5s"."""
     clauses = []
     start, group = 0, times[:1]
     # Words belong to the time before them if the sentence opens with a time, else to the next.
-    times_lead = len(times) > 1 and times[0].start < first_sense_word(sentence)
+    times_lead = len(times) > 1 and times[0].start < _first_modality_word(sentence)
     for earlier, later in pairwise(times):
         cuts = [cut.start() for cut in _CLAUSE_END.finditer(sentence, earlier.end, later.start)]
         if cuts and not _SAME_CLAUSE.fullmatch(sentence, earlier.end, later.start):

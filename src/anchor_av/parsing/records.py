@@ -1,4 +1,7 @@
-"""Steps written as records: the objects of a JSON reply and the rows of a Markdown table."""
+"""Reading steps from records: the objects of a JSON reply and the rows of a Markdown table.
+
+Each record is rewritten as a block of the outline, so that one reader of fields serves both.
+"""
 
 import json
 import re
@@ -11,9 +14,7 @@ from anchor_av.parsing.layout import Block, read_layout
 from anchor_av.parsing.prose import named_cues
 from anchor_av.parsing.times import is_not_applicable, only_ranges, read_timeframe
 
-# MERGED The keys and values of one record, rewritten as the fields of an outline's block.
-
-MAX_DEPTH = 12
+_MAX_DEPTH = 12
 _UNIT = r"(?:s|sec|secs|seconds)?"
 _KEY = re.compile(
     r"(?P<cue>type|modality|cue|cuetype|kind|source|sense)"
@@ -33,13 +34,55 @@ _KEY = re.compile(
     r"|(?P<uncounted>(?:start|time|frame)\w*|end(?:ms|frame)|\w+(?:times?|timestamps?))"
 )
 
+_EVIDENCE = frozenset({"start", "end", "time", "uncounted", "box", "point", "quote"})
+# Numbers stay as they were written, so that one reader of times and boxes serves every shape.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+_JSON_START = re.compile(r"(?:\[\s{0,40})?(?<!\\)\{\s{0,40}(?:[\"'“]|\w{1,30}: ?[\[{\"'\d])")
+_FIELD_LINE = re.compile(
+    r"(?:box|boxes|timeframe|description|analysis|quote)\W{0,2}:", re.IGNORECASE
+)
+_BROKEN_KEY = re.compile(r"(?:[\"'“]|[{,]\s{0,40})(\w{1,30})[\"'”]?\s{0,4}:")
+_AFTER_BROKEN = re.compile(r"^[ #*-]*+(?:final )?answer\**:|<answer>|\Z", re.I | re.MULTILINE)
+_METADATA = re.compile(r"^\w{0,30}(?:id|path|url|name|file|duration|length) |\.(?:mp4|wav|jpg)$")
+_MODALITY_PREFIX = re.compile(r"(visual|audio)[_ ]?(.+)", re.IGNORECASE)
+_BROKEN_ANSWER = re.compile(
+    r"[\"'{\s](final[_ ]?)?answer[\"']?\s{0,4}:\s{0,4}"
+    r"(?:\"((?:[^\"\\\n]|\\.){0,2000}+)\"|'([^'\n]{0,2000}+)'(?!\w))",
+    re.IGNORECASE,
+)
+_TABLE = re.compile(r"^ *+(\|.*+)\n *+\|[-:| ]++\r?\n((?: *+\|.*+\n?)++)", re.MULTILINE)
 
-def key_kind(key: str) -> str:
+
+@dataclass
+class Records:
+    """The steps and answer in a text's JSON and tables. `rest` is the text without them."""
+
+    rest: str
+    parts: list[Block | list[str]] = field(default_factory=list)
+    answer: str | None = None
+    found: bool = False
+    # Set by JSON that does not parse and has the keys of evidence.
+    broken: bool = False
+
+
+def read_records(text: str) -> Records:
+    """Take the JSON and the tables of evidence out of a text, and read them."""
+    records = Records(text)
+    if "{" in text:
+        _read_json(text, records)
+    if "|" in records.rest:
+        records.rest = _TABLE.sub(lambda table: _read_table(table, records), records.rest)
+    return records
+
+
+def _key_kind(key: str) -> str:
+    """Return the field that a key stands for, such as "start" for `begin_time`, or else ""."""
     match = _KEY.fullmatch(re.sub(r"[\W_]", "", key.lower()))
     return (match.lastgroup or "") if match else ""
 
 
-def as_block(values: dict[str, Any], heading: str) -> Block:
+def _as_block(values: dict[str, Any], heading: str) -> Block:
+    """Rewrite a record's values, keyed by field, as a block of the outline."""
     fields = {
         name: [values[name]]
         for name in ("description", "analysis")
@@ -49,7 +92,7 @@ def as_block(values: dict[str, Any], heading: str) -> Block:
         fields["time"] = times
     if "quote" in values:
         quotes = values["quote"] if isinstance(values["quote"], list) else [values["quote"]]
-        fields["quote"] = [as_text(quote) for quote in quotes]
+        fields["quote"] = [_as_text(quote) for quote in quotes]
     if boxes := list(_box_lines(values, "", "", 0)):
         fields["box"] = boxes
     return Block("" if heading == "logic" and "cue" not in values else heading, fields=fields)
@@ -58,61 +101,61 @@ def as_block(values: dict[str, Any], heading: str) -> Block:
 def _times(values: dict[str, Any]) -> list[str]:
     times = []
     if "start" in values or "end" in values:
-        start, end = as_text(values.get("start")), as_text(values.get("end"))
+        start, end = _as_text(values.get("start")), _as_text(values.get("end"))
         times.append(f"{start} - {end}" if start and end else start or (end and f"until {end}"))
     elif "time" in values:
         time = values["time"]
         several = isinstance(time, list) and not _is_pair(time)
-        times += [time_text(each) for each in (time if several else [time])] or [""]
+        times += [_time_text(each) for each in (time if several else [time])] or [""]
     elif values.get("uncounted"):
-        written = as_text(values["uncounted"])
+        written = _as_text(values["uncounted"])
         times.append(written if re.search(r"\d(?::| ?s\b)", written) else f"frame {written}")
     return times
 
 
-def is_numbers(values: list[Any]) -> bool:
+def _is_numbers(values: list[Any]) -> bool:
     return bool(values) and all(
         isinstance(each, str) and re.fullmatch(r"[\d.:]+", each) for each in values
     )
 
 
 def _is_pair(values: list[Any]) -> bool:
-    """Whether a list is `[start, end]`, and not two ranges."""
+    """Return whether a list is `[start, end]`, and not two ranges."""
     return len(values) == 2 and all(
         isinstance(each, str) and re.fullmatch(r"-?[\d.:]+ ?[a-z]*", each) for each in values
     )
 
 
-def time_text(value: Any) -> str:
+def _time_text(value: Any) -> str:
     if value is True:
         return "?"
     if isinstance(value, dict):
-        values = {key_kind(key): as_text(each) for key, each in value.items()}
-        return ", ".join(_times(values)) or f"<{as_text(value)}>"
-    return " - ".join(value) if isinstance(value, list) and _is_pair(value) else as_text(value)
+        values = {_key_kind(key): _as_text(each) for key, each in value.items()}
+        return ", ".join(_times(values)) or f"<{_as_text(value)}>"
+    return " - ".join(value) if isinstance(value, list) and _is_pair(value) else _as_text(value)
 
 
 def _moment(values: dict[str, Any]) -> str:
-    """The time of a record's box: its own, or the record's if that is a single moment."""
+    """Return the time of a record's box: its own, or the record's if that is a single moment."""
     if "boxtime" in values:
-        return as_text(values["boxtime"])
-    spans = read_timeframe(time_text(values.get("time"))).spans
+        return _as_text(values["boxtime"])
+    spans = read_timeframe(_time_text(values.get("time"))).spans
     return f"{spans[0][0]:.6f}" if len(spans) == 1 and spans[0][0] == spans[0][1] else ""
 
 
 def _box_lines(values: dict[str, Any], moment: str, label: str, depth: int) -> Iterator[str]:
-    """A record's boxes and points, as they would be written in a Box field."""
+    """Yield a record's boxes and points, as they would be written in a Box field."""
     for kind in ("box", "point"):
         if not (value := values.get(kind)):
             continue
-        moment, label = _moment(values) or moment, as_text(values.get("label")) or label
+        moment, label = _moment(values) or moment, _as_text(values.get("label")) or label
         for each in value if _holds_several(value, kind) else [value]:
             inner = (
-                {key_kind(key): part for key, part in each.items()}
+                {_key_kind(key): part for key, part in each.items()}
                 if isinstance(each, dict)
                 else {}
             )
-            if inner.keys() & {"box", "point"} and depth < MAX_DEPTH:
+            if inner.keys() & {"box", "point"} and depth < _MAX_DEPTH:
                 yield from _box_lines(inner, moment, label, depth + 1)
             else:
                 yield " ".join([_box_text(each), f"at {moment}," if moment else "", label])
@@ -127,58 +170,18 @@ def _holds_several(value: Any, kind: str) -> bool:
 
 def _box_text(value: Any) -> str:
     if isinstance(value, dict):
-        return "[" + ", ".join(f"{key}={as_text(each)}" for key, each in value.items()) + "]"
-    return f"[{as_text(value)}]" if isinstance(value, list) else as_text(value)
+        return "[" + ", ".join(f"{key}={_as_text(each)}" for key, each in value.items()) + "]"
+    return f"[{_as_text(value)}]" if isinstance(value, list) else _as_text(value)
 
 
-def as_text(value: Any, depth: int = 0) -> str:
-    """A value as text, without the punctuation of JSON."""
+def _as_text(value: Any, depth: int = 0) -> str:
+    """Return a value as text, without the punctuation of JSON."""
     if isinstance(value, dict | list):
-        if depth > MAX_DEPTH:
+        if depth > _MAX_DEPTH:
             return "..."
         members = value.values() if isinstance(value, dict) else value
-        return ", ".join(as_text(each, depth + 1) for each in members)
+        return ", ".join(_as_text(each, depth + 1) for each in members)
     return "" if value is None else str(value)
-
-
-_EVIDENCE = frozenset({"start", "end", "time", "uncounted", "box", "point", "quote"})
-# Numbers stay as they were written, so that one reader of times and boxes serves every shape.
-_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
-_JSON_START = re.compile(r"(?:\[\s{0,40})?(?<!\\)\{\s{0,40}(?:[\"'“]|\w{1,30}: ?[\[{\"'\d])")
-_FIELD_LINE = re.compile(
-    r"(?:box|boxes|timeframe|description|analysis|quote)\W{0,2}:", re.IGNORECASE
-)
-_BROKEN_KEY = re.compile(r"(?:[\"'“]|[{,]\s{0,40})(\w{1,30})[\"'”]?\s{0,4}:")
-_AFTER_BROKEN = re.compile(r"^[ #*-]*+(?:final )?answer\**:|<answer>|\Z", re.I | re.MULTILINE)
-_METADATA = re.compile(r"^\w{0,30}(?:id|path|url|name|file|duration|length) |\.(?:mp4|wav|jpg)$")
-_SENSE_PREFIX = re.compile(r"(visual|audio)[_ ]?(.+)", re.IGNORECASE)
-_BROKEN_ANSWER = re.compile(
-    r"[\"'{\s](final[_ ]?)?answer[\"']?\s{0,4}:\s{0,4}"
-    r"(?:\"((?:[^\"\\\n]|\\.){0,2000}+)\"|'([^'\n]{0,2000}+)'(?!\w))",
-    re.IGNORECASE,
-)
-_TABLE = re.compile(r"^ *+(\|.*+)\n *+\|[-:| ]++\r?\n((?: *+\|.*+\n?)++)", re.MULTILINE)
-
-
-@dataclass
-class Records:
-    """What the records of a text hold. `rest` is the text without them."""
-
-    rest: str
-    parts: list[Block | list[str]] = field(default_factory=list)
-    answer: str | None = None
-    found: bool = False
-    # Set by JSON that does not parse and has the keys of evidence.
-    broken: bool = False
-
-
-def read_records(text: str) -> Records:
-    records = Records(text)
-    if "{" in text:
-        _read_json(text, records)
-    if "|" in records.rest:
-        records.rest = _TABLE.sub(lambda table: _read_table(table, records), records.rest)
-    return records
 
 
 def _read_json(text: str, records: Records) -> None:
@@ -208,7 +211,7 @@ def _read_json(text: str, records: Records) -> None:
 
 def _read_broken(text: str, records: Records) -> None:
     records.broken |= any(
-        key_kind(key) in _EVIDENCE
+        _key_kind(key) in _EVIDENCE
         or re.search("step|evidence|cue|visual|audio", key, re.IGNORECASE)
         for key in _BROKEN_KEY.findall(text)
     )
@@ -223,20 +226,20 @@ def _read_table(table: re.Match[str], records: Records) -> str:
         [cell.strip(" *`") for cell in line.strip().strip("|").split("|")]
         for line in [table[1], *table[2].splitlines()]
     )
-    kinds = {key_kind(name) for name in header}
+    kinds = {_key_kind(name) for name in header}
     if not kinds & _EVIDENCE or (not kinds & {"cue"} and not any(map(named_cues, header))):
         return table[0]
     records.found = True
     for row in rows:
         cells = dict(zip(header, row, strict=False))
-        by_sense = {
-            name: cell for name, cell in cells.items() if not key_kind(name) and named_cues(name)
+        by_modality = {
+            name: cell for name, cell in cells.items() if not _key_kind(name) and named_cues(name)
         }
         if "cue" in kinds:
             _read_value(cells, "", records, 0)
             continue
-        shared = {name: cell for name, cell in cells.items() if name not in by_sense}
-        for name, cell in by_sense.items():
+        shared = {name: cell for name, cell in cells.items() if name not in by_modality}
+        for name, cell in by_modality.items():
             if not is_not_applicable(cell):
                 _read_value({**shared, "cue": name, "description": cell}, "", records, 0)
     return "\n"
@@ -248,13 +251,16 @@ def _heading(name: str) -> str:
 
 
 def _read_value(value: Any, heading: str, records: Records, depth: int) -> None:
-    """`heading` is the modality that an enclosing key gives, as `visual_evidence` does."""
-    if depth > MAX_DEPTH:
+    """Add the steps and answer in a JSON value to `records`.
+
+    `heading` is the modality that an enclosing key gives, as `visual_evidence` does.
+    """
+    if depth > _MAX_DEPTH:
         records.broken = True
     elif isinstance(value, dict):
-        _read_object(_by_sense(value), heading, records, depth)
-    elif isinstance(value, list) and heading in ("visual", "audio") and is_numbers(value):
-        name, text = ("box", as_text(value)) if len(value) == 4 else ("time", time_text(value))
+        _read_object(_group_by_modality(value), heading, records, depth)
+    elif isinstance(value, list) and heading in ("visual", "audio") and _is_numbers(value):
+        name, text = ("box", _as_text(value)) if len(value) == 4 else ("time", _time_text(value))
         records.parts.append(Block(heading, fields={name: [text]}))
     elif isinstance(value, list):
         for each in value:
@@ -267,14 +273,14 @@ def _read_value(value: Any, heading: str, records: Records, depth: int) -> None:
         records.answer = records.answer or layout.answer
 
 
-def _by_sense(record: dict[str, Any]) -> dict[str, Any]:
+def _group_by_modality(record: dict[str, Any]) -> dict[str, Any]:
     """Gather flat keys such as `visual_start` and `visual_end` into one object for each sense."""
     gathered: dict[str, Any] = {}
     for key, value in record.items():
-        prefixed = _SENSE_PREFIX.fullmatch(key)
+        prefixed = _MODALITY_PREFIX.fullmatch(key)
         if (
             prefixed
-            and key_kind(prefixed[2]) in _EVIDENCE | {"description"}
+            and _key_kind(prefixed[2]) in _EVIDENCE | {"description"}
             and "evid" not in key.lower()
         ):
             # The brackets keep this key apart from any that the record has.
@@ -285,15 +291,15 @@ def _by_sense(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_object(record: dict[str, Any], heading: str, records: Records, depth: int) -> None:
-    kinds = {key: key_kind(key) for key in record}
+    kinds = {key: _key_kind(key) for key in record}
     values = {kind: record[key] for key, kind in kinds.items()}
-    named = _heading(as_text(values.get("cue")))
+    named = _heading(_as_text(values.get("cue")))
     heading = named or heading
     # At the top, a key such as `frames_seen` is about the reply and cites nothing.
     evidence = values.keys() & (_EVIDENCE if depth else _EVIDENCE - {"uncounted"})
     is_step = bool(named or evidence or (heading and "description" in values))
     if is_step:
-        records.parts.append(as_block(values, heading))
+        records.parts.append(_as_block(values, heading))
     for key, kind in kinds.items():
         value = record[key]
         if not kind and isinstance(value, str) and only_ranges(key):
@@ -308,4 +314,4 @@ def _read_object(record: dict[str, Any], heading: str, records: Records, depth: 
         _read_value(value, inner if inner not in ("", "logic") else heading, records, depth + 1)
     answer = values.get("final", values.get("answer"))
     if answer is not None and not (is_step and depth > 1 and records.answer):
-        records.answer = clean_answer(as_text(answer).replace("**", "")) or records.answer
+        records.answer = clean_answer(_as_text(answer).replace("**", "")) or records.answer

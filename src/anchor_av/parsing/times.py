@@ -1,7 +1,11 @@
-"""Time stamps and ranges as they are written: `0:03`, `1m30s`, `4.7-8.5 s`, `[4.7, 8.5]`."""
+"""Reading times, and telling which of them are citations in a Timeframe field or in prose.
+
+A time may be written as `0:03`, `1m30s`, `4.7-8.5 s` or `[4.7, 8.5]`.
+"""
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from anchor_av.core.spans import Span
@@ -35,81 +39,6 @@ _DECIMAL = re.compile(r"\d{1,6}(?:\.\d+)?|\.\d+")
 _CLOCK = re.compile(r"(?:(\d{1,2}):(?=[0-5]?\d:))?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)")
 _WORD_FOLLOWS = re.compile(r" [a-z]", re.IGNORECASE)
 
-
-class Time(NamedTuple):
-    """A moment or a range at `text[start:end]`. `span` is None if it is reversed or impossible."""
-
-    start: int
-    end: int
-    span: Span | None
-    is_range: bool
-    # Without a unit or a colon, only its context can make a number a time.
-    bare: bool
-
-
-def scan_times(text: str) -> Iterator[Time]:
-    """Everything that has the shape of a time, whether or not it is meant as one."""
-    for match in _TIME.finditer(text):
-        first = match["start"] or match["low"] or match["early"]
-        last = match["end"] or match["high"] or match["late"]
-        end = match.end()
-        if last and match["unit"] and _is_bare(last):
-            last += match["unit"]
-        # In "0:03 - 2 dogs run" the dash is punctuation.
-        if (
-            match["end"]
-            and _is_bare(last)
-            and not _is_bare(first)
-            and _WORD_FOLLOWS.match(text, end)
-        ):
-            last, end = None, match.end("start")
-        bare = _is_bare(first) and (not last or _is_bare(last))
-        span = _span(first.lower(), (last or first).lower())
-        yield Time(match.start(), end, span, bool(last), bare)
-
-
-def _is_bare(stamp: str) -> bool:
-    return stamp[-1].isdigit() and ":" not in stamp
-
-
-def _span(first: str, last: str) -> Span | None:
-    if _is_bare(first) != _is_bare(last):
-        bare, other = (first, last) if _is_bare(first) else (last, first)
-        parts = _PART.findall(other)
-        if len(parts) == 1 and ":" not in other:
-            first, last = (
-                (first + parts[0][1], last) if bare is first else (first, last + parts[0][1])
-            )
-        elif bare != "0":
-            # The 1 of "1 - 2:30" may be a second or a minute.
-            return None
-    start, end = _seconds(first), _seconds(last)
-    if start is None or end is None or end < start:
-        return None
-    return start, end
-
-
-def _seconds(stamp: str) -> float | None:
-    total = 0.0
-    for number, unit in _PART.findall(stamp):
-        if _DECIMAL.fullmatch(number):
-            total += float(number) * _seconds_per(unit)
-        elif (clock := _CLOCK.fullmatch(number)) and not unit.startswith("h"):
-            hours, minutes, seconds = clock.groups("0")
-            total += int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
-        else:
-            return None
-    return round(total, 6)
-
-
-def _seconds_per(unit: str) -> float:
-    if unit == "ms" or unit.startswith("milli"):
-        return 0.001
-    return {"h": 3600, "m": 60}.get(unit[:1], 1)
-
-
-# MERGED Which of the times in a text are citations, in a Timeframe field and in running prose.
-
 # Only this many characters before a time are consulted, which keeps the work linear.
 _CONTEXT = 48
 _ROUGHLY_BEFORE = (
@@ -117,11 +46,7 @@ _ROUGHLY_BEFORE = (
 )
 _MEDIA = "(?:clip|video|segment|recording|duration|footage|audio|scene|time|length)"
 
-
-def _pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.IGNORECASE)
-
-
+_pattern = partial(re.compile, flags=re.IGNORECASE)
 _PLAIN_RANGE = re.compile(r"(\d{1,6}(?:\.\d{1,6})?)s - (\d{1,6}(?:\.\d{1,6})?)s")
 _NOT_APPLICABLE = _pattern(
     r"[\s\[(<\"'`*_-]*+(?:n/?a\b|n\.a\.|none\b|null\b|nil\b|unknown\b|unavailable\b"
@@ -191,21 +116,27 @@ _ONLY_JOINS = _pattern(r"(?:[\s.,;()\[\]]|\b(?:from|in|at|and)\b)*+")
 _ASIDE = _pattern(rf" ?\( ?{_ROUGHLY_BEFORE}")
 
 
+class Time(NamedTuple):
+    """A moment or a range at `text[start:end]`. `span` is None if it is reversed or impossible."""
+
+    start: int
+    end: int
+    span: Span | None
+    is_range: bool
+    # Without a unit or a colon, only its context can make a number a time.
+    bare: bool
+
+
 class Timeframe(NamedTuple):
-    """What a Timeframe field cites."""
+    """The spans that a Timeframe field cites, and the text of those that could not be read."""
 
     spans: tuple[Span, ...] = ()
     unreadable: tuple[str, ...] = ()
     throughout: bool = False
 
 
-def is_not_applicable(value: str) -> bool:
-    """Whether a field is left blank on purpose."""
-    return not value.strip(" -–—") or bool(_NOT_APPLICABLE.match(value))
-
-
 def read_timeframe(value: str) -> Timeframe:
-    """The citations in a field that exists to hold times, so that bare numbers are seconds.
+    """Return the citations in a field that exists to hold times. Bare numbers are seconds.
 
     >>> read_timeframe("00:01-00:04, 7.5").spans
     ((1.0, 4.0), (7.5, 7.5))
@@ -226,27 +157,8 @@ def read_timeframe(value: str) -> Timeframe:
     return Timeframe(unreadable=(value,) if strays or _PLACEHOLDER.search(value) else ())
 
 
-def only_ranges(text: str) -> tuple[Span, ...]:
-    """The spans of a text that holds nothing else. Whole numbers, as in "2-3", may be counts."""
-    times = list(scan_times(text)) if len(text) <= _LONGEST_RANGES else []
-    edges = [0, *(edge for time in times for edge in (time.start, time.end)), len(text)]
-    around = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    is_timed = all(
-        time.is_range and (not time.bare or "." in text[time.start : time.end]) for time in times
-    )
-    return timeframe_of(text, times).spans if is_timed and _ONLY_JOINS.fullmatch(around) else ()
-
-
-def timeframe_of(text: str, times: list[Time]) -> Timeframe:
-    """The times found in `text`, each once, sorted into the readable and the rest."""
-    return Timeframe(
-        tuple(dict.fromkeys(time.span for time in times if time.span)),
-        tuple(dict.fromkeys(text[time.start : time.end] for time in times if not time.span)),
-    )
-
-
 def cited_times(text: str) -> list[Time]:
-    """The times that prose points at, without its durations, scores, decades and times of day."""
+    """Return the times that prose cites, without durations, scores, decades and times of day."""
     cited: list[Time] = []
     # Bare numbers that a later unit may yet make times, as in "at 2, 4 and 6 seconds".
     waiting: list[Time] = []
@@ -270,8 +182,96 @@ def cited_times(text: str) -> list[Time]:
     return cited
 
 
+def scan_times(text: str) -> Iterator[Time]:
+    """Yield everything that has the shape of a time, whether or not it is meant as one."""
+    for match in _TIME.finditer(text):
+        first = match["start"] or match["low"] or match["early"]
+        last = match["end"] or match["high"] or match["late"]
+        end = match.end()
+        if last and match["unit"] and _is_bare(last):
+            last += match["unit"]
+        # In "0:03 - 2 dogs run" the dash is punctuation.
+        if (
+            match["end"]
+            and _is_bare(last)
+            and not _is_bare(first)
+            and _WORD_FOLLOWS.match(text, end)
+        ):
+            last, end = None, match.end("start")
+        bare = _is_bare(first) and (not last or _is_bare(last))
+        span = _span(first.lower(), (last or first).lower())
+        yield Time(match.start(), end, span, bool(last), bare)
+
+
+def is_not_applicable(value: str) -> bool:
+    """Return whether a field is left blank on purpose."""
+    return not value.strip(" -–—") or bool(_NOT_APPLICABLE.match(value))
+
+
+def only_ranges(text: str) -> tuple[Span, ...]:
+    """Return the spans of a text that holds nothing else. Whole numbers ("2-3") may be counts."""
+    times = list(scan_times(text)) if len(text) <= _LONGEST_RANGES else []
+    edges = [0, *(edge for time in times for edge in (time.start, time.end)), len(text)]
+    around = " ".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    is_timed = all(
+        time.is_range and (not time.bare or "." in text[time.start : time.end]) for time in times
+    )
+    return timeframe_of(text, times).spans if is_timed and _ONLY_JOINS.fullmatch(around) else ()
+
+
+def timeframe_of(text: str, times: list[Time]) -> Timeframe:
+    """Return the times found in `text`, each once, sorted into the readable and the rest."""
+    return Timeframe(
+        tuple(dict.fromkeys(time.span for time in times if time.span)),
+        tuple(dict.fromkeys(text[time.start : time.end] for time in times if not time.span)),
+    )
+
+
+def _is_bare(stamp: str) -> bool:
+    return stamp[-1].isdigit() and ":" not in stamp
+
+
+def _span(first: str, last: str) -> Span | None:
+    if _is_bare(first) != _is_bare(last):
+        bare, other = (first, last) if _is_bare(first) else (last, first)
+        parts = _PART.findall(other)
+        if len(parts) == 1 and ":" not in other:
+            first, last = (
+                (first + parts[0][1], last) if bare is first else (first, last + parts[0][1])
+            )
+        elif bare != "0":
+            # The 1 of "1 - 2:30" may be a second or a minute.
+            return None
+    start, end = _seconds(first), _seconds(last)
+    if start is None or end is None or end < start:
+        return None
+    return start, end
+
+
+def _seconds(stamp: str) -> float | None:
+    total = 0.0
+    for number, unit in _PART.findall(stamp):
+        if _DECIMAL.fullmatch(number):
+            total += float(number) * _seconds_per(unit)
+        elif (clock := _CLOCK.fullmatch(number)) and not unit.startswith("h"):
+            hours, minutes, seconds = clock.groups("0")
+            total += int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", "."))
+        else:
+            return None
+    return round(total, 6)
+
+
+def _seconds_per(unit: str) -> float:
+    if unit == "ms" or unit.startswith("milli"):
+        return 0.001
+    return {"h": 3600, "m": 60}.get(unit[:1], 1)
+
+
 def _bracketed(text: str, time: Time, before: str) -> list[Time]:
-    """[4.7, 8.5] and [3-5] are ranges, but [120, 340] and [0.2, 0.6] could as well be points."""
+    """Read a bracketed pair of bare numbers as a range, where it may be one.
+
+    [4.7, 8.5] and [3-5] are ranges, but [120, 340] and [0.2, 0.6] could as well be points.
+    """
     if _PLACE_BEFORE.search(before) or before.endswith(("],", "], ", "[[")):
         return []
     written = text[time.start : time.end]
@@ -303,19 +303,19 @@ def _is_citation(text: str, time: Time, before: str, listed: bool) -> bool:
 
 
 def _is_open(text: str, time: Time, before: str) -> bool:
-    """Whether a time is one end of a range whose other end only the media could give."""
+    """Return whether a time is one end of a range whose other end only the media could give."""
     return bool(_OPEN_BEFORE.search(before) or _OPEN_AFTER.match(text, time.end))
 
 
 def _restates(text: str, time: Time, earlier: list[Time]) -> bool:
-    """Whether this is the length in "0:02-0:04 (2 s)"."""
+    """Return whether a time only gives the length of the last one, as in "0:02-0:04 (2 s)"."""
     return bool(
         earlier and not time.is_range and _ASIDE.fullmatch(text, earlier[-1].end, time.start)
     )
 
 
 def _field_times(value: str) -> tuple[list[Time], bool]:
-    """The times in a field, and whether it has numbers that are neither times nor lengths."""
+    """Return a field's times, and whether it has numbers that are neither times nor lengths."""
     times: list[Time] = []
     stray: Time | None = None
     lengths = False
@@ -351,7 +351,10 @@ def _is_length_in_field(value: str, time: Time, before: str) -> bool:
 
 
 def _cites_everything(value: str, whole: re.Match[str], times: list[Time]) -> bool:
-    """False for "no sound throughout", and where a range says which stretch is meant."""
+    """Return whether a word such as "throughout" cites the whole clip.
+
+    It does not in "no sound throughout", or where a range says which stretch is meant.
+    """
     if _NEGATION.search(value):
         return False
     if not times:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from anchor_av.core import spans
+from anchor_av.core.denials import denies_sound
 from anchor_av.core.geometry import WHOLE_FRAME, area, from_convention
 from anchor_av.core.items import Cue, Item, Xyxy
 from anchor_av.core.references import MODALITIES, Modality, Reference, variants_of, widened
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
-from anchor_av.parsing.trace import Trace, TraceBox, TraceStep, denies_sound
+from anchor_av.parsing.trace import Trace, TraceBox, TraceStep
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
+from anchor_av.core.denials import denies_sound
 from anchor_av.core.items import Item, Step
 from anchor_av.core.spans import Span
 from anchor_av.formats.values import shown
 from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.parser import parse_trace
-from anchor_av.parsing.trace import Trace, TraceStep, denies_sound, render_trace
+from anchor_av.parsing.trace import Trace, TraceStep, render_trace
 
 _APOLOGY = re.compile(
     r"\b(?:sorry|apologi[sz]e|I(?:'m|’m| am) (?:unable|not able)|I (?:cannot|can['’]t))\b",

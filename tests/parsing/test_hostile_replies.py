@@ -1,33 +1,25 @@
-"""Whatever a model writes, the readers return, soon, with well-formed results."""
+"""Whatever a model writes, the readers return well-formed results after linear work.
 
+Counting calls finds a quadratic loop, but cannot see inside one regular expression. The megabyte
+inputs cover that: a quadratic pattern would not end on them. `benchmarks/parser_scaling.py` times
+every piece in every place.
+"""
+
+import cProfile
 import json
 import math
-import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anchor_av.core.denials import denies_sound
 from anchor_av.parsing.choices import extract_choice
 from anchor_av.parsing.parser import find_answer, parse_trace
-from anchor_av.parsing.trace import Trace, denies_sound
+from anchor_av.parsing.trace import Trace
+from support.hostile import PIECES, PLACES
 
 OPTIONS = ["a dog", "1", "(a) (b)", ""]
-PIECES = [
-    *["Visual Cue:", "Audio:", "Timeframe: ", "Box: ", "Quote: ", "Final Answer: ", "Answer:"],
-    *["at 1s ", "we see ", "says ", "answer is ", "a dog ", "1:", "1.", "1,", "1-", "(A) ", "no "],
-    *['{"a":', '{"a":1}', "[1,2,3,4]", "<think>", r"\boxed{", "|-|\n", "1", "A", "٣", "ſ", "İ"],
-    *["<time>", "<box>1,", r"\text{", "so A. ", ", or "],
-    *" \n-*.,:\"'“([{}]|\\#<\x00",
-]
-PLACES = [
-    "",
-    "Audio Cue:\nTimeframe: ",
-    "Visual Cue:\nBox: ",
-    "Audio: ",
-    "Final Answer: ",
-    "Quote: ",
-]
 
 
 def assert_well_formed(text):
@@ -63,25 +55,32 @@ def test_deeply_nested_json_is_unreadable(depth):
     assert parse_trace('{"steps":' * depth + "1" + "}" * depth).unreadable
 
 
-def seconds_to_read(text):
-    start = time.process_time()
-    parse_trace(text)
-    extract_choice(text, OPTIONS)
-    return time.process_time() - start
+def calls_to_read(text):
+    with cProfile.Profile() as profile:
+        parse_trace(text)
+        extract_choice(text, OPTIONS)
+    return sum(entry.callcount for entry in profile.getstats())
 
 
 @pytest.mark.parametrize("piece", PIECES)
-def test_repetition_does_not_take_quadratic_time(piece):
+def test_repetition_does_not_take_quadratic_work(piece):
     for place in PLACES:
-        short, long = (
-            seconds_to_read(place + piece * (size // len(piece))) for size in (600, 9600)
-        )
-        # Sixteen times the text takes 16 times as long if reading is linear, and 256 if quadratic.
-        assert long < 64 * short + 0.05, place
+        short, long = (calls_to_read(place + piece * (size // len(piece))) for size in (600, 2400))
+        # Four times the text takes 4 times the calls if reading is linear, and 16 if quadratic.
+        assert long < 5 * short, place
 
 
 @pytest.mark.parametrize("character", "a1 \n*[{")
 def test_a_megabyte_of_one_character_holds_nothing(character):
     text = character * 1_000_000
     assert parse_trace(text) == Trace()
+    assert extract_choice(text, OPTIONS) is None
+
+
+@pytest.mark.parametrize("place", PLACES[1:])
+@pytest.mark.parametrize("character", "1 ")
+def test_a_megabyte_under_a_label_cites_nothing(character, place):
+    # Labels strip the space around their text, so the run needs something on both sides.
+    text = f"{place}x{character * 1_000_000}x"
+    assert not any(step.spans or step.boxes for step in parse_trace(text).steps)
     assert extract_choice(text, OPTIONS) is None

@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anchor_av.core.denials import denies_sound
 from anchor_av.core.items import Step
 from anchor_av.parsing.parser import parse_trace
-from anchor_av.parsing.trace import denies_sound, render_trace
+from anchor_av.parsing.trace import render_trace
 
 
 @pytest.mark.parametrize(
