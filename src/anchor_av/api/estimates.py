@@ -95,7 +95,7 @@ def _add_witness(
     if job.witness is None:
         return []
     coming = {task.recipe for task in wanted}
-    cited = {key: task for key, task in tasks.items() if CONDITIONS[key.condition].groundable}
+    cited = {key: task for key, task in tasks.items() if condition_named(key.condition).groundable}
     rows = [(key, Planned(t.recipe)) for key, t in cited.items() if t.recipe not in coming]
     items = {item.id: item for item in job.items}
     digests = {task.item.id: task.source.digest for task in cited.values()}
@@ -110,7 +110,7 @@ def _shortfalls(
 ) -> dict[tuple[str, str], list[Shortfall]]:
     arms: dict[tuple[str, str], list[Task]] = {}
     for key, task in tasks.items() if job.protocol.asks_evidence else ():
-        if CONDITIONS[key.condition].groundable and task.has_cue and not key.repeat:
+        if condition_named(key.condition).groundable and task.has_cue and not key.repeat:
             arms.setdefault((key.model, key.condition), []).append(task)
     return {arm: list(shortfalls(own, job.models[arm[0]], rules)) for arm, own in arms.items()}
 

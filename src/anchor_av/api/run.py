@@ -180,10 +180,6 @@ def score(
     return report_questions([Path(run)], Output())
 
 
-def require_positive(**values: int | None) -> None:
-    for name, value in values.items():
-        if value is not None and value < 1:
-            raise SetupError(f"`{name}` must be at least 1, not {value}.")
 
 
 def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: ModelPool) -> bool:

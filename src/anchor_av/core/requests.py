@@ -8,7 +8,6 @@ from anchor_av.core.digests import stored_as
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line, Record
 
-# MERGED Forms: replies whose layout is fixed, and whose fields a local model fills in turn.
 
 
 @stored_as("Fixed", "text")

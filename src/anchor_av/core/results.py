@@ -1,10 +1,9 @@
-"""The records that a run stores."""
+"""The records that a run stores: what was shown, the replies, their scores and their audits."""
 
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from anchor_av.benchmarks.art.tasks import Irrelevance
 from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Line, Record
 from anchor_av.core.references import Modality
@@ -14,18 +13,41 @@ from anchor_av.core.spans import Span
 from anchor_av.core.views import Example, Paint, Soundtrack
 
 Facet = Literal["correct", "answer", "hallucination", "divergence"]
-# ART's questions to a judge, in place of a facet's own: whether a reply is relevant and if so
-# right, or only the kind of one that is known to be irrelevant.
+# Two other questions for a judge: whether a reply is relevant and, if so, right; or, for a reply
+# that is known to be irrelevant, only in what way.
 Rubric = Literal["relevance", "kind"]
 Matter = Facet | Rubric
+# Why a reply does not answer the question. The first seven are from Christop et al. (EACL 2026).
+# `wording` is an answer in a form that the protocol does not accept.
+Irrelevance = Literal[
+    "no audio",
+    "transcription",
+    "speaker",
+    "no question",
+    "random",
+    "speculation",
+    "language",
+    "wording",
+    "empty",
+    "unsorted",
+]
 Citing = Literal["cited", "nothing", "unreadable"]
 Finding = Literal[
     "grounded", "cites elsewhere", "unsupported", "cites nothing", "unreadable", "not shown"
 ]
 # Why a score that applies to a reply has no value.
 Unscored = Literal[
-    "call failed", "cut off", "filtered", "verdict failed", "withheld", "no text", "box convention"
+    "call failed",
+    "cut off",
+    "filtered",
+    "verdict failed",
+    "withheld",
+    "no text",
+    "box convention",
+    "not measured",
 ]
+# How a number is bounded and printed. `points` is a difference of two percentages.
+Unit = Literal["percent", "points", "ratio", "rating", "count", "number"]
 
 # Raise this when the same replies would get other scores. Older runs are then scored again.
 SCORING_VERSION = 2
@@ -57,6 +79,8 @@ class Shown(Record):
     boxes: BoxConvention | None = None
     # The item's options, in the order in which they were lettered.
     options: tuple[str, ...] = ()
+    # The name of the user's function that changed the frames and the sound, if one did.
+    changed_by: str | None = None
     # A solved item that went first.
     example: Example | None = None
     guided: bool = False
@@ -81,6 +105,31 @@ class Response(Record):
     chunks: tuple[Chunk, ...] = ()
 
 
+@stored_as("Case", "facet", "question", "reference", "reply", "clock_origin", "rubric")
+@dataclass(frozen=True)
+class Case:
+    """One question for a judge: how does `reply` compare with `reference` on this facet?"""
+
+    facet: Facet
+    question: str
+    reference: str
+    reply: str
+    # Where the reply's clock starts on the reference's.
+    clock_origin: float = 0.0
+    rubric: Rubric | None = None
+    # `question` lists them too, so they are no part of the key.
+    options: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def matter(self) -> Matter:
+        return self.rubric or self.facet
+
+    @property
+    def templates(self) -> tuple[str, str]:
+        """Name the question's template, and the one that starts a local judge's turn."""
+        return f"judge-{self.matter}", "judge-local"
+
+
 class Verdict(Record):
     """One judge's finding on one facet. `value` is None if there was none; `reason` says why."""
 
@@ -90,7 +139,7 @@ class Verdict(Record):
     reason: str = ""
     raw: str = ""
     probabilities: dict[str, float] | None = None
-    # Under ART's protocols, why the reply is no answer to the question. `value` is then 0.
+    # Why the reply is no answer to the question, if a rubric asked that. `value` is then 0.
     irrelevance: Irrelevance | None = None
     # How the judge came out of its trial on planted faults; None if it had none.
     vetting: Literal["passed", "withheld", "waived"] | None = None
@@ -164,6 +213,10 @@ class Setup(Record):
     max_fps: float | None = None
     # Whether each frame is the key frame nearest to its moment.
     key_frames: bool = False
+    # Whether `max_frames` are sent whatever the clip's length.
+    exact_frames: bool = False
+    # How often the model has been asked afresh in this folder. See `running/versions.py`.
+    generation: int = 0
 
 
 class Arm(Record):
@@ -184,6 +237,14 @@ class Arm(Record):
     transcriber: str | None = None
     # The parameters in the setup's `identity` that the model takes no notice of.
     ignored: tuple[str, ...] = ()
+    # In a sweep, `model` also gives the number of frames, and this is the model's own name.
+    swept_model: str | None = None
+    # For a condition that is the user's function, the key of its code.
+    change: str | None = None
+
+    @property
+    def model_name(self) -> str:
+        return self.swept_model or self.model
 
 
 class Witness(Record):
@@ -195,6 +256,26 @@ class Witness(Record):
     hears: bool
     max_frames: int
     max_side: int
+
+
+class ScoreLabel(Record):
+    """How tables show a score. One that is not `listed` is only in a benchmark's own tables."""
+
+    title: str
+    unit: Unit
+    listed: bool = True
+
+
+class OwnProtocol(Record):
+    """Enough of a user's protocol to report and score its run without the user's code."""
+
+    prompt: str
+    template: str
+    note: str
+    asks_evidence: bool
+    asks_boxes: bool
+    # Whether it has a scorer of its own, without which the run cannot be scored again.
+    has_scorer: bool
 
 
 class RunInfo(Record):
@@ -224,11 +305,19 @@ class RunInfo(Record):
     # For each model whose boxes fit another convention far better than the declared one, that one.
     box_conventions: dict[str, BoxConvention] = Field(default_factory=dict)
     scoring_version: int = 1
+    # None for a built-in protocol.
+    own_protocol: OwnProtocol | None = None
+    # The name of the user's benchmark, if one was given.
+    own_benchmark: str | None = None
+    # The name of the function that read the answers, if it is not ours.
+    parser: str | None = None
+    # The metrics of the user and of the items' benchmarks, by name.
+    metrics: dict[str, ScoreLabel] = Field(default_factory=dict)
 
     @property
     def scoring(self) -> dict[str, Any]:
         """The fields that scoring sets, which outlive a change to what is asked."""
-        names = ("judges", "panel", "replaced_rubrics", "rules", "witness")
+        names = ("judges", "panel", "replaced_rubrics", "rules", "witness", "metrics")
         return {name: getattr(self, name) for name in names}
 
     @property
@@ -237,7 +326,6 @@ class RunInfo(Record):
         return any(arm.setup is None for arm in self.arms)
 
 
-# MERGED The audit of one reply: its trials, and what they show about its citations.
 
 TrialKind = Literal[
     "cited hidden", "control hidden", "cited kept", "control kept", "blind", "repeat"

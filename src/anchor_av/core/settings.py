@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Literal, TypeVar
+from typing import Any, cast, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -10,6 +10,8 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Record
 
 Delivery = Literal["native", "transcript", "subtitles", "none"]
+_FrameCount = Annotated[int, Field(ge=1, le=20_000)]
+Named = TypeVar("Named")
 R = TypeVar("R", bound=Record)
 
 
@@ -21,6 +23,8 @@ class Settings(Record):
     transcriber: str = "hf/openai/whisper-base"
     fps: float | None = Field(None, gt=0, le=120)
     max_frames: int | None = Field(None, ge=1, le=20_000)
+    # Exactly this many frames, whatever the clip's length. Several counts make a sweep.
+    frames: _FrameCount | Annotated[tuple[_FrameCount, ...], Field(min_length=1)] | None = None
     max_side: int = Field(512, ge=16, le=8192)
     key_frames: bool = False
     chunk_seconds: float | None = Field(None, ge=2)
@@ -53,6 +57,19 @@ class Rules(Record):
     audit_margin: float = Field(0.5, gt=0, le=1)
 
 
+def require_positive(**values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < 1:
+            raise SetupError(f"`{name}` must be at least 1, not {value}.")
+
+
+def listed(given: Named | Iterable[Named]) -> list[Named]:
+    """Return one name or function, or several, as a list that holds each once."""
+    if isinstance(given, str) or callable(given) or not isinstance(given, Iterable):
+        return [cast(Named, given)]
+    return list({one if isinstance(one, str) else id(one): one for one in given}.values())
+
+
 def validated(kind: type[R], values: Mapping[str, Any], where: str) -> R:
     """`values` as a record, or a `SetupError` that names each bad setting."""
     try:
@@ -64,7 +81,7 @@ def validated(kind: type[R], values: Mapping[str, Any], where: str) -> R:
 
 def _fault(kind: type[Record], fault: Mapping[str, Any]) -> str:
     # The value stays out of the message: it may be a key that was put in the wrong place.
-    name = ".".join(str(part) for part in fault["loc"])
+    name = ".".join(str(part) for part in fault["loc"]).partition(".constrained-")[0]
     if fault["type"] == "extra_forbidden":
         if close := get_close_matches(name, list(kind.model_fields), n=1):
             return f"`{name}` is not a setting; did you mean `{close[0]}`?"

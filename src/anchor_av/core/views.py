@@ -74,3 +74,5 @@ class View(Record):
     shuffle_seed: int | None = None
     soundtrack: Soundtrack | None = None
     example: Example | None = None
+    # The key of the user's function that then changes the frames and the sound.
+    change: str | None = None

@@ -217,3 +217,14 @@ def _clauses(sentence: str, times: list[Time]) -> list[tuple[int, int, list[Time
             start, group = cut, []
         group.append(later)
     return [*clauses, (start, len(sentence), group)]
+
+
+_APOLOGY = re.compile(
+    r"\b(?:sorry|apologi[sz]e|I(?:'m|’m| am) (?:unable|not able)|I (?:cannot|can['’]t))\b",
+    re.IGNORECASE,
+)
+
+
+def apologises(text: str) -> bool:
+    """Return whether a text opens as a refusal does."""
+    return bool(_APOLOGY.search(text[:200]))

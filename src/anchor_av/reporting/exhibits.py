@@ -237,7 +237,7 @@ def written_verdict(verdict: Verdict) -> tuple[str, str]:
 
 def scored_reference(entrant: ModelResults, row: Row, shown: Shown) -> Reference:
     """The reference that a reply's citations are measured against; empty if they are not."""
-    if not CONDITIONS[entrant.arm.condition].groundable:
+    if not condition_named(entrant.arm.condition).groundable:
         return Reference((), (), entrant.info.rules)
     return reference_of(row.item, shown.window, entrant.info.rules)
 

@@ -62,7 +62,7 @@ class ModelResults:
         """How sound reached the model."""
         if self.arm.setup is None:
             return "unknown"
-        return self.arm.setup.sound if CONDITIONS[self.arm.condition].plays_sound else "none"
+        return self.arm.setup.sound if condition_named(self.arm.condition).plays_sound else "none"
 
     @property
     def all_rows(self) -> list[Row]:
@@ -282,7 +282,7 @@ def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResul
     """Each arm with each arm of the same model that its condition's effect is measured from."""
     arms = results.by_arm
     for (contender, condition), entrant in arms.items():
-        for against in CONDITIONS[condition].against:
+        for against in condition_named(condition).against:
             if base := arms.get((contender, against)):
                 yield entrant, base
 
@@ -296,6 +296,6 @@ def setup_differences(first: ModelResults, second: ModelResults) -> list[str]:
         return differences
     own, other = dict(first.arm.setup), dict(second.arm.setup)
     ignored = set() if own["transcriber"] and other["transcriber"] else {"transcriber"}
-    if any(CONDITIONS[entrant.arm.condition].words for entrant in (first, second)):
+    if any(condition_named(entrant.arm.condition).words for entrant in (first, second)):
         ignored |= {"sound", "sound_in_video", "clock", "chunk_seconds"}
     return differences + [name for name in own if name not in ignored and own[name] != other[name]]

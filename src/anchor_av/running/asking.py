@@ -118,7 +118,7 @@ class Asker:
             task, RequestContext(self._protocol, self.prompts, self._presenter, send)
         )
         try:
-            response = self._under_way.setdefault(id(task), exchange).hold()
+            response = self._under_way.setdefault(id(task), exchange).run()
         except MediaError as error:
             response = Response(reply=Reply(status="failed", reason=str(error)))
         del self._under_way[id(task)]
@@ -126,8 +126,10 @@ class Asker:
 
 
 def refuse_unanswerable(tasks: Iterable[Task], models: Mapping[str, Model]) -> None:
-    """A model that cannot see, or is not told the question, would still answer, and be scored."""
+    """Raise `SetupError` for a task that cannot be shown as asked, but would still get a score."""
     for task in tasks:
+        if task.setup.exact_frames and task.view.pictures and task.source.info.kind == "video":
+            _require_exact_frames(task)
         if task.item.question_in_media and task.setup.sound == "none":
             raise SetupError(
                 f"The question of item {task.item.id} is spoken. Leave out --audio none."
@@ -139,6 +141,16 @@ def refuse_unanswerable(tasks: Iterable[Task], models: Mapping[str, Model]) -> N
                 "Choose a model that does or, in a run, a condition without them, such as "
                 "audio-only."
             )
+
+
+def _require_exact_frames(task: Task) -> None:
+    window, setup = task.view.window, task.setup
+    if is_chunked(window, setup) or frame_count(window, setup) != setup.max_frames:
+        limit = "is read in parts" if is_chunked(window, setup) else "is too short as a video"
+        raise SetupError(
+            f"{task.model} cannot get exactly {setup.max_frames} frames of item {task.item.id}, "
+            f"which {limit}. Give --max-frames in place of --frames."
+        )
 
 
 def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:

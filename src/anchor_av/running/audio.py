@@ -24,7 +24,6 @@ from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.planning import Task
 
-# MERGED Cuts sound at its pauses, so that a transcriber without times can be timed piece by piece.
 
 # A longer piece times its words worse, and a shorter one gives the transcriber too little to go on.
 _SHORTEST_CUT_SECONDS, _LONGEST_SECONDS = 3, 8
@@ -79,11 +78,14 @@ class Listener:
     # By the name of the model that each one serves.
     transcribers: Mapping[str, Model]
     footage: MediaReader
+    # A window, and what a user's function made of its sound: None if it took the sound away.
+    changed: tuple[Span, Samples | None] | None = None
 
     def hear(self, task: Task, window: Span, *, record: bool = True) -> Hearing:
         """Without `record`, native sound is only described: `play` gives it."""
         delivery = task.setup.sound
-        if not task.view.sound or delivery == "none":
+        removed = self.changed is not None and self.changed[1] is None
+        if not task.view.sound or delivery == "none" or removed:
             return Hearing()
         muted = _muted(task.view, window)
         lines = _subtitles(task, window, muted)
@@ -115,6 +117,9 @@ class Listener:
         return (self._samples(task, block, muted) for block in blocks_of(window))
 
     def _samples(self, task: Task, block: Span, muted: tuple[Span, ...]) -> Samples:
+        if self.changed and (whole := self.changed[1]) is not None:
+            first, last = (round((time - self.changed[0][0]) * SAMPLE_RATE) for time in block)
+            return whole[first:last]
         path, content = task.sound_source.path, task.sound_source.digest
         pieces = _pieces(task.view, block)
         samples = np.concatenate([self.footage.sound(path, content, *piece) for piece in pieces])

@@ -61,8 +61,15 @@ class _DeferredError(Exception):
 class Caller:
     """Calls `models` for one command. A failure comes back as a failed `Reply`, never an error."""
 
-    def __init__(self, store: Store, models: Iterable[Model], pace: CallOptions) -> None:
+    def __init__(
+        self,
+        store: Store,
+        models: Iterable[Model],
+        pace: CallOptions,
+        versions: ModelVersions | None = None,
+    ) -> None:
         self.store = store
+        self._versions = versions or ModelVersions(store, dry_run=False)
         self._pace = pace
         self._ledger = store.ledger
         self._stop = threading.Event()
@@ -148,12 +155,15 @@ class Caller:
         A reply that is not `usable` is asked for again, a few times. With a `cache`, other runs
         on this machine get the reply too.
         """
-        keys = self._reuse.call_keys(model, request, repeat)
+        keys = self._reuse.call_keys(model, request, repeat, self._versions.generation(model))
         key = keys[0]
 
         def obtain() -> Reply:
             while True:
                 reply = self._stored(keys, model, cache) or self._buy(key, model, request, cache)
+                if conflict := self._versions.conflict(model, reply):
+                    self._retrier.give_up(model, conflict)
+                    reply = Reply(status="failed", reason=conflict)
                 if reply.status != "failed":
                     if usable(reply):
                         return reply
@@ -175,7 +185,7 @@ class Caller:
         return self._retrier.obstacle(model)
 
     @property
-    def flawless(self) -> bool:
+    def all_calls_succeeded(self) -> bool:
         """Whether every call so far brought a usable reply, and no batch is out."""
         return not (self._tally["failed"] or self._ledger.batches())
 
@@ -243,7 +253,7 @@ class Caller:
         raise _DeferredError(key)
 
     def _in_turn(self, model: Model, request: Request, send: Callable[[], Reply]) -> Reply:
-        """Of requests that open alike, the first goes alone: only then is the opening cached."""
+        """When requests share a prefix, send one first, so that the rest hit the prompt cache."""
         if not (request.shared and model.config.prefix_cache):
             return send()
         led = False

@@ -198,6 +198,8 @@ CONDITIONS = {
     "one-shot": Condition((_one_shot(same_template=True),)),
     "one-shot-other": Condition((_one_shot(same_template=False),)),
 }
+# Nothing is known of what a user's function does, so citations under it are not scored.
+_OWN = Condition(())
 # ANCHOR's five, in the order and under the headings of its table.
 CUE_REMOVAL = {
     "boxes": "Full cues",
@@ -217,13 +219,32 @@ _SHORTHAND = {
 }
 
 
+def condition_named(name: str) -> Condition:
+    """Return a built-in condition, or else what is known of one that is a user's function."""
+    return CONDITIONS.get(name, _OWN)
+
+
 def expand(names: Iterable[str]) -> list[str]:
-    """Condition names, each once, with shorthand spelt out. By default `full`."""
+    """Return condition names, each once, with shorthand spelt out."""
     expanded = [one for name in names for one in _SHORTHAND.get(name, [name])]
     for name in expanded:
         if name not in CONDITIONS:
             raise SetupError(
                 f"Unknown condition {name!r}. Choose from {', '.join(CONDITIONS)}, "
-                f"or the shorthand {', '.join(_SHORTHAND)}."
+                f"or the shorthand {', '.join(_SHORTHAND)}, or give a function as FILE.py:NAME."
             )
-    return list(dict.fromkeys(expanded)) or ["full"]
+    return list(dict.fromkeys(expanded))
+
+
+def read_conditions(given: Iterable[object]) -> dict[str, MediaChange | None]:
+    """Return the conditions by name, each with its function if it is one. By default `full`."""
+    found: dict[str, MediaChange | None] = {}
+    for one in given:
+        if isinstance(one, str) and not names_code(one):
+            found |= dict.fromkeys(expand([one]))
+            continue
+        change = MediaChange(*own_function(one, "condition", "frames, sound"))
+        if change.name in (*CONDITIONS, *_SHORTHAND, *found):
+            raise SetupError(f"There is a condition named {change.name} already. Rename yours.")
+        found[change.name] = change
+    return found or {"full": None}

@@ -40,6 +40,13 @@ class RequestContext:
     send: Callable[[Request], Reply]
 
 
+class _Lines(tuple[str, ...]):
+    """Texts that a template can loop over, or print one to a line."""
+
+    def __str__(self) -> str:
+        return "\n".join(self)
+
+
 def is_blind(task: Task) -> bool:
     return not task.view.pictures and (not task.view.sound or task.setup.sound == "none")
 
@@ -58,8 +65,8 @@ class Conversation:
         self._shown: dict[Span, Presentation] = {}
         self._chunks: list[Chunk] = []
 
-    def hold(self) -> Response:
-        """Raises `MediaError` if something cannot be shown. Held again, it goes on from there."""
+    def run(self) -> Response:
+        """Ask the question. After a `MediaError` or a wait for a batch, it goes on from there."""
         if is_blind(self._task):
             # Not even the clip's length is told.
             return self._conclude([], self._means.prompts.render("blind"))
@@ -147,11 +154,11 @@ class Conversation:
             media = [*Conversation(self._task.example, self._means).as_example(), *media]
         if self._task.setup.guided:
             # A small model that is shown the outline copies its placeholders.
-            opening, form = protocol.form(self._outline())
+            opening, form = (protocol.form or _usual_form(protocol))(self._outline())
             question = self._demand("question")
             demand = opening if opening.startswith(question) else f"{question}\n\n{opening}"
         else:
-            demand, form = self._demand(protocol.prompt), ()
+            demand, form = self._demand(protocol.template_name), ()
         prompt, reply = self._send(media, f"{lead}\n\n{demand}", form)
         return self._response(reply, prompt)
 
@@ -175,7 +182,7 @@ class Conversation:
         item = self._task.item
         return {
             "question": None if item.question_in_media else item.question,
-            "options": self._options,
+            "options": _Lines(self._options),
             "still": self._still,
             "boxes": self._boxes,
             "size": self._size,
@@ -199,9 +206,10 @@ class Conversation:
             paints=paints if painted else (),
             frame_size=self._size,
             frames_wanted=sum(
-                frames_wanted(w, self._task.setup.fps) for w in self._shown if view.pictures
+                frames_wanted(w, self._task.setup) for w in self._shown if view.pictures
             ),
-            as_video=goes_as_video(self._task),
+            as_video=goes_as_video(self._task) and bool(self._seen),
+            changed_by=self._task.change.name if self._task.change else None,
             sound=self._heard[0].delivery if self._heard else "none",
             muted=muted,
             soundtrack=view.soundtrack,
@@ -225,6 +233,10 @@ class Conversation:
 
     def _lines(self, lines: Iterable[Line]) -> list[dict[str, Any]]:
         return [self._timed((line.start, line.end)) | {"text": line.text} for line in lines]
+
+
+def _usual_form(protocol: Protocol) -> Callable[[Outline], tuple[str, Form]]:
+    return partial(cue_form, quotes=True) if protocol.asks_evidence else answer_form
 
 
 def _touches(view: View, paints: Iterable[Paint], muted: Iterable[Span]) -> bool:

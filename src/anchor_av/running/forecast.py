@@ -48,7 +48,7 @@ class Forecast:
             last = _add_media(RequestSize(), task, window)
         if task.example:
             _add_media(last, task.example, task.example.view.window)
-        last.text_bytes += self._demand(task, self._protocol.prompt)
+        last.text_bytes += self._demand(task, self._protocol.template_name)
         yield last, self.reply_tokens
 
     def _demand(self, task: Task, template: str) -> int:

@@ -167,6 +167,28 @@ class Ledger:
         with self._db.writing() as db:
             db.execute("UPDATE calls SET usable = 0 WHERE key = ?", (key,))
 
+    def reject_numbered(self, numbers: Iterable[int]) -> None:
+        with self._db.writing() as db:
+            db.executemany("UPDATE calls SET usable = 0 WHERE id = ?", [(one,) for one in numbers])
+
+    def unusual_endings(self) -> Iterator[tuple[int, str, Reply]]:
+        """Yield the number, account and reply of each usable call that did not simply stop."""
+        query = """
+            SELECT id, account, record FROM calls WHERE usable
+            AND json_extract(record, '$.status') IN ('answered', 'empty', 'truncated')
+            AND json_extract(record, '$.reason') NOT IN ('stop', 'STOP', 'end_turn')
+        """
+        for number, account, record in self._db.read(query):
+            yield number, account, Reply.model_validate_json(record)
+
+    def call_times(self, model: Model) -> tuple[datetime, datetime] | None:
+        """Return when a model's first and last usable replies were stored, if it has any."""
+        query = "SELECT min(made), max(made) FROM calls WHERE account = ? AND usable"
+        ((first, last),) = self._db.read(query, account_of(model))
+        if first is None:
+            return None
+        return datetime.fromisoformat(f"{first}Z"), datetime.fromisoformat(f"{last}Z")
+
     def batches(self) -> list[Batch]:
         found = self._db.read("SELECT record FROM batches ORDER BY rowid")
         return [Batch.model_validate_json(record) for (record,) in found]

@@ -17,9 +17,6 @@ from anchor_av.running.progress import log
 from anchor_av.running.setups import delivery
 
 
-def listed(names: str | Iterable[str]) -> list[str]:
-    """One name or several, each once."""
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 class ModelPool(ExitStack):
@@ -63,7 +60,7 @@ class ModelPool(ExitStack):
         found = {}
         for model in models:
             if any(
-                delivery(model, settings, name) == "transcript" and CONDITIONS[name].plays_sound
+                delivery(model, settings, name) == "transcript" and condition_named(name).plays_sound
                 for name in conditions
             ):
                 try:
@@ -105,12 +102,3 @@ class ModelPool(ExitStack):
         return {name: config.model_copy(update={"transcriber": first})}
 
 
-def refuse_written_questions(tasks: Sequence[Task]) -> None:
-    """Under ART, sending a spoken question leaks it, and withholding a written one loses it."""
-    for task in tasks:
-        if task.source.info.size is None and "question_in_media" not in task.item.model_fields_set:
-            raise SetupError(
-                f"ART's questions are spoken, but that of item {task.item.id} would be sent as "
-                "text. If it is spoken, give --format art, or set `question_in_media` to true. "
-                "If not, set that column or key to false."
-            )

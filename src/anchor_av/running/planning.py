@@ -1,4 +1,4 @@
-"""From items and arms to tasks, each with a key for all that could change its reply."""
+"""Turn items and arms into tasks, each with a key for all that could change its reply."""
 
 import random
 import re
@@ -17,7 +17,6 @@ from anchor_av.running.conditions import CONDITIONS, ConditionInput
 from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.running.store import RowKey
 
-# MERGED The order in which an item's options are offered.
 
 _LETTER = r"\(?[A-H]\)?"
 # "Both A and B" would name other options once those have moved.
@@ -91,6 +90,8 @@ class Task:
     has_cue: bool = True
     # The solved item of `view.example`, as it is presented.
     example: "Task | None" = None
+    # The function that `view.change` is the key of. Only a task that is to be asked needs it.
+    change: MediaChange | None = None
 
     @property
     def origin(self) -> float:
@@ -162,7 +163,8 @@ def _row(item: Item, arm: Arm, asking: str, library: Library) -> Task | Unplayab
     assert arm.setup is not None
     subtitled = arm.setup.sound == "subtitles" and bool(source.subtitles)
     scene = ConditionInput(item, source, library, arm.seed, subtitled)
-    view, has_cue = CONDITIONS[arm.condition].apply(scene)
+    view, has_cue = condition_named(arm.condition).apply(scene)
+    view = view.model_copy(update={"change": arm.change}) if arm.change else view
     example = None
     if scene.example:
         solved, its = scene.example

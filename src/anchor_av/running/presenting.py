@@ -1,4 +1,4 @@
-"""The media of one request: made once for all the questions and models that get the same."""
+"""Choose the frames of a request, and prepare its media once for all who get the same."""
 
 import math
 import random
@@ -19,6 +19,7 @@ from anchor_av.core.results import Setup
 from anchor_av.core.spans import Span
 from anchor_av.core.views import Paint, View
 from anchor_av.media.decoding import Still
+from anchor_av.media.frames import Frame
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import decode_picture, encode_jpeg, painted
 from anchor_av.media.reader import FrameSpec, MediaReader, Stretch
@@ -27,7 +28,6 @@ from anchor_av.running.audio import Hearing, Listener
 from anchor_av.running.planning import Task
 from anchor_av.running.threads import Memo
 
-# MERGED Which moments of a clip are shown, and in which parts.
 
 T = TypeVar("T")
 
@@ -38,13 +38,17 @@ _SHORTEST_CHUNK_SECONDS = 1.0
 _ROUNDING = 1e-6
 
 
-def frames_wanted(window: Span, fps: float) -> int:
+def frames_wanted(window: Span, setup: Setup) -> int:
+    """Return how many frames the settings call for, before any limit thins them."""
     start, end = window
-    return max(_FEWEST_FRAMES, math.ceil((end - start) * fps - _ROUNDING)) if end > start else 1
+    if end <= start:
+        return 1
+    by_rate = max(_FEWEST_FRAMES, math.ceil((end - start) * setup.fps - _ROUNDING))
+    return setup.max_frames if setup.exact_frames else by_rate
 
 
 def frame_count(window: Span, setup: Setup) -> int:
-    count = min(frames_wanted(window, setup.fps), setup.max_frames)
+    count = min(frames_wanted(window, setup), setup.max_frames)
     if setup.max_fps:
         count = min(count, max(1, math.ceil((window[1] - window[0]) * setup.max_fps - _ROUNDING)))
     return count
@@ -90,7 +94,6 @@ def spread(values: Sequence[T], count: int) -> list[T]:
     return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
 
 
-# MERGED The frames of a view.
 
 
 @dataclass(frozen=True)
@@ -126,8 +129,10 @@ def see(task: Task, window: Span, footage: MediaReader) -> list[SentFrame]:
     times = [still.seconds if shuffled else max(still.seconds, window[0]) for still in stills]
     # Frames that are spaced evenly for the model keep their slots, even where two are the same.
     labels = frame_moments(window, task.setup) if shuffled or task.setup.as_video else times
-    frames = dict(zip(labels, zip(times, stills, strict=True), strict=True))
-    return [_glimpse(task.view, label, *frame) for label, frame in frames.items()]
+    frames = list(zip(labels, times, stills, strict=True))
+    if not task.setup.exact_frames:
+        frames = list({frame[0]: frame for frame in frames}.values())
+    return [_glimpse(task.view, *frame) for frame in frames]
 
 
 def _glimpse(view: View, label: float, seconds: float, still: Still) -> SentFrame:
@@ -190,29 +195,46 @@ class Presenter:
         setup = task.setup
         frames = (frame_count(window, setup), setup.max_side, setup.key_frames, setup.chunk_seconds)
         route = (setup.as_video, setup.max_fps, setup.sound, setup.sound_in_video)
-        key = (task.showing, window, frames, route, str(setup.transcriber))
+        key = (task.showing, window, frames, setup.exact_frames, route, str(setup.transcriber))
         make = self._film if goes_as_video(task) else self._gather
         return self._made.get(key, lambda: make(task, window))
 
     def _gather(self, task: Task, window: Span) -> Presentation:
-        glimpses = see(task, window, self._listener.footage)
-        return Presentation(glimpses, self._listener.hear(task, window))
+        frames, listener = self._media(task, window)
+        return Presentation(frames, listener.hear(task, window))
 
     def _film(self, task: Task, window: Span) -> Presentation:
-        """The file is made from the very frames and samples that the other route would send.
+        """Make a video file from the very frames and samples that the other route would send.
 
         So segments, masks and removed cues hold on both, and no metadata of the source survives.
         """
         with self._filming:
-            glimpses = see(task, window, self._listener.footage)
-            hearing = self._listener.hear(task, window, record=not task.setup.sound_in_video)
-            sounding = task.setup.sound_in_video and hearing.delivery == "native"
-            video = self._encode(task, window, glimpses, sounding)
-            return Presentation([replace(g, jpeg=b"") for g in glimpses], hearing, video)
+            frames, listener = self._media(task, window)
+            inside = task.setup.sound_in_video and bool(frames)
+            hearing = listener.hear(task, window, record=not inside)
+            sounding = listener if inside and hearing.delivery == "native" else None
+            video = self._encode(task, window, frames, sounding) if frames else None
+            return Presentation([replace(frame, jpeg=b"") for frame in frames], hearing, video)
 
-    def _encode(self, task: Task, window: Span, glimpses: list[SentFrame], sounding: bool) -> Video:
+    def _media(self, task: Task, window: Span) -> tuple[list[SentFrame], Listener]:
+        """Return the frames and the source of the sound, after any change by a user's function."""
+        frames, listener = see(task, window, self._listener.footage), self._listener
+        if task.change is None:
+            return frames, listener
+        sounding = task.view.sound and task.setup.sound != "none" and task.source.info.has_sound
+        sound = np.concatenate(list(listener.play(task, window))) if sounding else None
+        before = [Frame(frame.seconds, decode_picture(frame.jpeg)) for frame in frames]
+        after, sound = task.change.apply(before, sound)
+        originals = {old.seconds: (old, sent) for old, sent in zip(before, frames, strict=True)}
+        frames = [_changed(frame, *originals[frame.seconds]) for frame in after]
+        return frames, replace(listener, changed=(window, sound)) if sounding else listener
+
+    def _encode(
+        self, task: Task, window: Span, glimpses: list[SentFrame], listener: Listener | None
+    ) -> Video:
+        """Write the frames as a video, with the sound of `listener` if there is one."""
         seconds = frames_last(window, task.setup)
-        blocks = self._listener.play(task, window) if sounding else ()
+        blocks = listener.play(task, window) if listener else ()
         sound = [digest(encode_wav(block)) for block in blocks]
         video = Video(
             key=digest([glimpse.jpeg for glimpse in glimpses], sound, seconds),
@@ -220,16 +242,24 @@ class Presenter:
             frames=len(glimpses),
             seconds=seconds,
             size=glimpses[0].size,
-            has_sound=sounding,
+            has_sound=listener is not None,
         )
         weakref.finalize(video, video.path.unlink, missing_ok=True)
         write_video(
             video.path,
             (decode_picture(glimpse.jpeg) for glimpse in glimpses),
             fps=Fraction(video.fps).limit_denominator(_LARGEST_DENOMINATOR),
-            sound=self._listener.play(task, window) if sounding else None,
+            sound=listener.play(task, window) if listener else None,
         )
         return video
+
+
+def _changed(frame: Frame, old: Frame, sent: SentFrame) -> SentFrame:
+    """Return a frame as it is sent after a change. One that was left alone keeps its bytes."""
+    if np.array_equal(frame.pixels, old.pixels):
+        return sent
+    height, width = frame.pixels.shape[:2]
+    return replace(sent, size=(width, height), jpeg=encode_jpeg(frame.pixels))
 
 
 def goes_as_video(task: Task) -> bool:

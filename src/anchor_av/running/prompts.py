@@ -15,7 +15,10 @@ from anchor_av.core.protocol import Protocol, ProtocolPlugin, plugin_prompt
 from anchor_av.running.config import read_text
 from anchor_av.user_code import load_instance, offered
 
-BUILT_IN = Path(__file__).parents[1] / "prompts"
+_PACKAGE = Path(__file__).parents[1]
+BUILT_IN = _PACKAGE / "prompts"
+# A benchmark keeps its own templates in its folder.
+_FOLDERS = ("prompts", "*/prompts", "*/*/prompts")
 _JUDGE_PREFIX = "judge-"
 _ASKING = ("media", "blind", "question", "chunk", "notes", "guided", "example")
 _JUDGING = (
@@ -30,21 +33,22 @@ _JUDGING = (
 
 
 class Prompts:
-    """The built-in templates, except those that `folder` has a file of the same name for."""
+    """The built-in templates and the `protocols`' own, except those that `folder` replaces."""
 
-    def __init__(self, folder: str | Path | None = None) -> None:
-        originals = {path.stem: path for path in BUILT_IN.glob("*.txt")} | {
-            plugin_prompt(name): Path(load_instance(point, ProtocolPlugin).prompt)
-            for name, point in offered("protocols").items()
-        }
-        self._paths = dict(originals)
-        replacements = self._replacements(Path(folder)) if folder else {}
+    def __init__(self, folder: str | Path | None = None, protocols: Iterable[Protocol] = ()) -> None:
+        built_in = (path for place in _FOLDERS for path in _PACKAGE.glob(f"{place}/*.txt"))
+        originals: dict[str, str | Path] = {path.stem: path for path in built_in}
+        own = {protocol.template_name: protocol.source for protocol in protocols}
+        originals |= own
+        replacements = _replacements(Path(folder), originals) if folder else {}
         self.replaced_rubrics = tuple(
             sorted(n for n in replacements if n.startswith(_JUDGE_PREFIX))
         )
         self.replaced = tuple(sorted(replacements.keys() - self.replaced_rubrics))
-        self._paths |= replacements
-        self._sources = {name: read_text(path) for name, path in self._paths.items()}
+        given = originals | replacements
+        self._sources = {name: _text(source) for name, source in given.items()}
+        # What an error calls each template.
+        self._paths = {n: s if isinstance(s, Path) else "The prompt" for n, s in given.items()}
         self._environment = SandboxedEnvironment(
             loader=jinja2.DictLoader(self._sources),
             undefined=jinja2.StrictUndefined,
@@ -54,21 +58,24 @@ class Prompts:
         self._environment.filters["seconds"] = lambda value: f"{round(value, 2) + 0.0}s"
         self._environment.filters["fenced"] = _fenced
         self._environment.filters["quoted"] = lambda text: json.dumps(text, ensure_ascii=False)
-        for name in replacements:
+        for name in (*replacements, *own):
             try:
                 template = self._environment.get_template(name)
             except jinja2.TemplateSyntaxError as error:
                 place = f"{self._paths[name]} line {error.lineno}"
                 raise SetupError(f"{place}: {error.message} Fix the template.") from None
-            original = self._environment.from_string(read_text(originals[name]))
+            original = self._environment.from_string(_text(originals[name]))
             if not self._sources[name].strip():
                 raise SetupError(f"{self._paths[name]} is empty. Write the prompt, or remove it.")
             if lost := original.blocks.keys() - template.blocks.keys():
                 raise SetupError(f"{self._paths[name]} lacks the block `{min(lost)}`. Add it.")
 
     def asking_key(self, protocol: Protocol) -> str:
-        """Rubrics stay out of this key: changing one must not buy the answers again."""
-        return self.key((*_ASKING, protocol.prompt))
+        """Return the key of the prompts that ask. Changing a rubric must not buy answers again."""
+        return self.key((*_ASKING, protocol.template_name))
+
+    def source(self, name: str) -> str:
+        return self._sources[name]
 
     def judging_key(self) -> str:
         return self.key(_JUDGING)
@@ -86,7 +93,7 @@ class Prompts:
             return {key: "".join(block(context)).strip() for key, block in template.blocks.items()}
 
     def key(self, names: Iterable[str]) -> str:
-        """Of these templates and all that they include, so that a new one outdates no run."""
+        """Return the key of these templates and all that they include. Others can change freely."""
         used: dict[str, str] = {}
         waiting = list(names)
         while waiting:
@@ -106,13 +113,22 @@ class Prompts:
                 f"{self._paths[name]}: {error}. This prompt can use {', '.join(values)}."
             ) from None
 
-    def _replacements(self, folder: Path) -> dict[str, Path]:
-        found = {path.stem: path for path in folder.glob("*.txt")}
-        unknown = sorted(found.keys() - self._paths.keys())
-        if unknown or not found:
-            fault = f"{unknown[0]}.txt replaces no prompt" if unknown else "no .txt file is there"
-            raise SetupError(f"{folder}: {fault}. Copy the ones to change from {BUILT_IN}.")
-        return found
+
+
+def _replacements(folder: Path, known: Collection[str]) -> dict[str, Path]:
+    found = {path.stem: path for path in folder.glob("*.txt")}
+    unknown = sorted(found.keys() - set(known))
+    if unknown or not found:
+        fault = f"{unknown[0]}.txt replaces no prompt" if unknown else "no .txt file is there"
+        raise SetupError(
+            f"{folder}: {fault}. Copy the ones to change from {BUILT_IN}, or from the `prompts` "
+            f"folder of a benchmark under {_PACKAGE}."
+        )
+    return found
+
+
+def _text(source: str | Path) -> str:
+    return read_text(source) if isinstance(source, Path) else source
 
 
 def _fenced(text: str) -> str:

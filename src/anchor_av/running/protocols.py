@@ -1,13 +1,13 @@
-"""The default protocol: times, boxes and quotes, so that all evidence can be checked."""
+"""The two general protocols, `grounded` and `answer`, and the forms that guided models fill in."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 
 from anchor_av.core.protocol import Outline, Protocol
+from anchor_av.running.prompts import BUILT_IN
 from anchor_av.core.requests import Ask, Branch, Fixed, Form, Label, Lead, Pick, Prose
 
-# MERGED The outline of visual and audio cues, as a form that a guided model fills in.
 
 _SENTENCE = Prose(32)
 _NAME = Prose(6, stop=".,;:")
@@ -106,10 +106,10 @@ def _spaced(options: Sequence[str]) -> tuple[str, ...]:
 
 GROUNDED = Protocol(
     name="grounded",
-    prompt="grounded",
+    prompt=BUILT_IN / "grounded.txt",
+    guides=True,
+    chunks=True,
     form=partial(cue_form, quotes=True),
-    fps=2,
-    max_frames=32,
     asks_evidence=True,
     asks_boxes=True,
     note=(
@@ -120,18 +120,13 @@ GROUNDED = Protocol(
 )
 
 
-# MERGED The answer alone: the cheapest way to measure accuracy, with nothing to ground or audit.
 
+# As video benchmarks do, it sends one request whatever the clip's length.
 ANSWER = Protocol(
     name="answer",
-    prompt="answer",
+    prompt=BUILT_IN / "answer.txt",
+    guides=True,
     form=answer_form,
-    fps=2,
-    max_frames=32,
-    asks_evidence=False,
-    asks_boxes=False,
-    # As video benchmarks do: one request, whatever the length.
-    chunks=False,
     note=(
         "The answer alone, with no evidence asked for. Frames are spread evenly over the whole "
         "clip, however long it is."

@@ -27,10 +27,13 @@ class Reuse:
         self._store = store
         self._known = store.ledger.identities()
 
-    def call_keys(self, model: Model, request: Request, repeat: int = 0) -> list[str]:
+    def call_keys(
+        self, model: Model, request: Request, repeat: int = 0, generation: int = 0
+    ) -> list[str]:
         """Return the key of a call, and then its keys under lower caps."""
         identity, repeat = model.profile.identity, 0 if model.profile.deterministic else repeat
-        return [digest(one, request, repeat) for one in (identity, *self._earlier(identity))]
+        draw = (repeat, generation) if generation else (repeat,)
+        return [digest(one, request, *draw) for one in (identity, *self._earlier(identity))]
 
     def find_call(self, model: Model, keys: list[str]) -> Reply | None:
         own, *earlier = map(self._store.ledger.find_call, keys)
@@ -79,29 +82,22 @@ def _recipe_under(info: RunInfo, task: Task, identity: Identity) -> str:
     return _under(info, task, identity).recipe
 
 
-# MERGED Marks as failed the unfinished replies that an earlier version stored as the model's
-# MERGED answers.
-# MERGED
-# MERGED They stay stored and on the bill, have no score, and are asked again. Today's adapters
-# MERGED store none.
 
 # A plug-in's reasons are its own, and say nothing to us.
 _HOSTED = ("openai/", "anthropic/", "xai/", "gemini/", "bedrock/")
-_SUSPECTS = """
-    SELECT id, account, record FROM calls WHERE usable
-    AND json_extract(record, '$.status') IN ('answered', 'empty', 'truncated')
-    AND json_extract(record, '$.reason') NOT IN ('stop', 'STOP', 'end_turn')
-"""
 # Where Bedrock stopped Claude, and Google one request to Gemini 4, when they were sent no cap.
 _BEDROCK_CAP, _GEMINI_CAP = 4096, 32_768
 
 
 def fail_unfinished(store: Store, models: Iterable[Model]) -> None:
+    """Mark as failed the unfinished replies that the first release stored as answers.
+
+    They stay stored and on the bill, have no score, and are asked again.
+    """
     configs = {account_of(m): m.config for m in models if m.config.model.startswith(_HOSTED)}
     accounts = configs.keys() | _accounts_of_arms(store)
     found = {}
-    for number, account, record in store.database.read(_SUSPECTS):
-        reply = Reply.model_validate_json(record)
+    for number, account, reply in store.ledger.unusual_endings():
         stopped = account in configs and _stopped_early(reply, configs[account])
         if stopped or (account in accounts and _ended_badly(reply)):
             found[number] = reply
@@ -115,20 +111,18 @@ def fail_unfinished(store: Store, models: Iterable[Model]) -> None:
                 failed[recipe] = _as_failed(response, reply.reason)
     # Responses first: if the command is killed between the two, the calls are found again.
     store.add_responses(failed)
-    with store.database.writing() as db:
-        db.executemany("UPDATE calls SET usable = 0 WHERE id = ?", [(number,) for number in found])
+    store.ledger.reject_numbered(found)
     log.warning("Stored replies that were never finished now count as failed: %d.", len(found))
 
 
 def _accounts_of_arms(store: Store) -> set[str]:
     """Return the accounts of a run's hosted models, for a command that does not open them."""
     accounts = set()
-    for (record,) in store.database.read("SELECT record FROM info"):
-        for arm in json.loads(record).get("arms", ()):
-            # A driving run's arm holds the identity itself.
-            identity = (arm.get("setup") or arm).get("identity", {})
-            if identity.get("model", "").startswith(_HOSTED):
-                accounts.add(digest(arm["model"], identity["model"], identity["endpoint"]))
+    for arm in store.arms_json():
+        # A driving run's arm holds the identity itself.
+        identity = (arm.get("setup") or arm).get("identity", {})
+        if identity.get("model", "").startswith(_HOSTED):
+            accounts.add(digest(arm["model"], identity["model"], identity["endpoint"]))
     return accounts
 
 

@@ -1,4 +1,4 @@
-"""Working out the settings for one model, and refusing what it cannot take."""
+"""Work out the settings for one model, and refuse what it cannot take."""
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
@@ -13,8 +13,8 @@ _LONGEST_VIDEO_CHUNK_SECONDS = 1800
 
 def delivery(model: Model, settings: Settings, condition: str) -> Delivery:
     """How sound reaches this model."""
-    hears, words = "audio" in model.profile.inputs, CONDITIONS[condition].words
-    if settings.audio == "none" and CONDITIONS[condition].about_sound:
+    hears, words = "audio" in model.profile.inputs, condition_named(condition).words
+    if settings.audio == "none" and condition_named(condition).about_sound:
         raise SetupError(f"The condition {condition} is about sound. Leave out --audio none.")
     if model.config.transcriber and words != "subtitles" and settings.audio != "none":
         return "transcript"
@@ -30,11 +30,33 @@ def delivery(model: Model, settings: Settings, condition: str) -> Delivery:
     return settings.audio
 
 
+def with_defaults(settings: Settings, protocol: Protocol, conditions: Iterable[str]) -> Settings:
+    """Return the settings with the protocol's own frames and sound, where the user gave none."""
+    by_rate = settings.fps or settings.max_frames
+    if settings.frames and by_rate:
+        raise SetupError("--frames sets the number of frames. Leave out --fps and --max-frames.")
+    defaults: dict[str, object] = {}
+    if not (settings.frames or by_rate or settings.chunk_seconds or settings.chunk_from):
+        defaults["frames"] = protocol.frames
+    about_sound = any(condition_named(name).about_sound for name in conditions)
+    if "audio" not in settings.model_fields_set and not about_sound:
+        defaults["audio"] = protocol.audio
+    return settings.model_copy(update=defaults)
+
+
+def sweep(name: str, settings: Settings) -> dict[str, Settings]:
+    """Return the settings for each number of frames, by what tables call the model under them."""
+    counts = sorted(set(listed(settings.frames or ())))
+    labels = {n: f"{name} · {n} frame{'s' * (n > 1)}" if counts[1:] else name for n in counts}
+    each = {label: settings.model_copy(update={"frames": n}) for n, label in labels.items()}
+    return each or {name: settings}
+
+
 def make_arm(
     model: Model, condition: str, settings: Settings, protocol: Protocol, transcriber: Model | None
 ) -> Arm:
     sound = delivery(model, settings, condition)
-    if sound != "transcript" or not CONDITIONS[condition].plays_sound:
+    if sound != "transcript" or not condition_named(condition).plays_sound:
         transcriber = None
     shuffled = settings.shuffle_options
     return Arm(
@@ -59,15 +81,18 @@ def _work_out(
         fps, usual, most = config.video_fps, config.max_video_frames, config.max_video_frames
     else:
         fps, usual, most = protocol.fps, profile.default_frames, config.max_images
-    frames = settings.max_frames or usual or protocol.max_frames
+    if isinstance(exact := settings.frames, tuple):
+        raise SetupError("Only `anchor run` sweeps over numbers of frames. Give --frames one.")
+    if exact and most and exact > most:
+        raise SetupError(f"{model.name} takes {most} frames at most. Give --frames {most} or less.")
+    frames = exact or settings.max_frames or usual or protocol.max_frames
     clock = protocol.clock if settings.clock == "auto" else settings.clock
     if clock == "auto":
         # A recording has its own clock, which starts at zero whatever the prompt says.
         clock = "segment" if sound == "native" or as_video else "media"
     return Setup(
         identity=dict(profile.identity),
-        # Whether a reply is Yes or No at all is what ART measures, so no form decides it unasked.
-        guided=profile.guided and (protocol.marking == "outline" or bool(config.guided)),
+        guided=profile.guided and (protocol.guides or bool(config.guided)),
         sound=sound,
         transcriber=dict(transcriber.profile.identity) if transcriber else None,
         fps=settings.fps or fps,
@@ -82,6 +107,7 @@ def _work_out(
         max_fps=config.max_video_fps if as_video else None,
         # A video has no labels to give a frame's true time, so its frames are always exact.
         key_frames=settings.key_frames and not as_video,
+        exact_frames=exact is not None,
     )
 
 
@@ -92,7 +118,7 @@ def _takes_video(model: Model, settings: Settings) -> bool:
             f"{model.name} does not take video files. Use --video frames, or, if it does, "
             'add "video" to its `inputs` in anchor.toml.'
         )
-    if settings.video == "auto" and model.profile.may_thin_video:
+    if settings.video == "auto" and (model.profile.may_thin_video or settings.frames):
         # Pictures reach the model one for one, so the record of what it was shown is sure.
         return able and "image" not in model.profile.inputs
     return able and settings.video != "frames"
@@ -105,7 +131,7 @@ def _chunk_seconds(
     watched = (model.config.max_video_frames or 0) / model.config.video_fps if as_video else 0
     usual = min(max(watched, _CHUNK_SECONDS), _LONGEST_VIDEO_CHUNK_SECONDS)
     limits = [
-        settings.chunk_seconds or (usual if protocol.chunks else None),
+        settings.chunk_seconds or (usual if protocol.chunks and not settings.frames else None),
         model.config.max_video_seconds if as_video else None,
         model.profile.max_sound_seconds if sound == "native" else None,
     ]

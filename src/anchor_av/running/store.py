@@ -20,6 +20,11 @@ from anchor_av.running.database import Access, Database, connect
 from anchor_av.running.ledger import Ledger
 
 _ROW = "item = ? AND model = ? AND condition = ? AND repeat = ?"
+# `Store.values` shares the table of verdicts, under names that start with this.
+_VALUES = "values of "
+# So many rows are read or scored in one step, which bounds the memory that a large run takes.
+_PAGE_ROWS = 20_000
+Info = TypeVar("Info", bound=Record)
 _NOT_ASKED = Response(
     reply=Reply(status="failed", reason="Not asked yet: the run was stopped. Run it again.")
 )
@@ -73,7 +78,6 @@ class Store:
             folder.resolve() / ".scratch" if folder else Path(gettempdir(), f"anchor-{uuid4().hex}")
         )
         self.ledger = Ledger(database, self.scratch)
-        self.database = database
         self._read, self._writing = database.read, database.writing
 
     def find_build(self) -> str | None:
@@ -104,8 +108,12 @@ class Store:
 
     def find_info(self) -> RunInfo | None:
         self.claim(None)
+        return self.find_info_as(RunInfo)
+
+    def find_info_as(self, kind: type[Info]) -> Info | None:
+        """Return the record of what the run is made of, for any kind of evaluation."""
         found = self._read("SELECT record FROM info")
-        return RunInfo.model_validate_json(found[0][0]) if found else None
+        return kind.model_validate_json(found[0][0]) if found else None
 
     def info(self) -> RunInfo:
         if info := self.find_info():
@@ -116,16 +124,28 @@ class Store:
         found = self._read("SELECT id, record FROM items ORDER BY position")
         return {name: Item.model_validate_json(record) for name, record in found}
 
+    def item_json(self, name: str) -> str:
+        return str(self._read("SELECT record FROM items WHERE id = ?", name)[0][0])
+
     def positions(self) -> dict[str, int]:
-        return dict(self._read("SELECT id, position FROM items"))
+        """Return each item's place in its data set, in that order."""
+        return dict(self._read("SELECT id, position FROM items ORDER BY position"))
 
     def digests(self) -> dict[str, str]:
-        """The key of each item's media, where it is known."""
+        """Return the key of each item's media, where it is known."""
         return dict(self._read("SELECT id, digest FROM items WHERE digest IS NOT NULL"))
 
     def rows(self) -> dict[RowKey, Planned]:
         query = "SELECT item, model, condition, repeat, recipe, has_cue FROM rows ORDER BY rowid"
         return {RowKey(*row[:4]): Planned(row[4], bool(row[5])) for row in self._read(query)}
+
+    @contextmanager
+    def replanning(self) -> Iterator["Plan"]:
+        """Replace the run's items and rows in one step. The store cannot be read meanwhile."""
+        with self._writing() as db:
+            db.execute("DELETE FROM items")
+            db.execute("DELETE FROM rows")
+            yield Plan(db)
 
     def set_plan(
         self,
@@ -135,29 +155,27 @@ class Store:
         digests: Mapping[str, str] | None = None,
         positions: Mapping[str, int] | None = None,
     ) -> None:
-        """Replace what the run consists of. Its rows then need scoring.
+        """Replace what a run of questions consists of. Its rows then need scoring.
 
         `positions` are the items' places in their data set, by which shards are put together.
         """
         digests, positions = digests or {}, positions or {}
-        with self._writing() as db:
-            db.execute("REPLACE INTO info VALUES (1, ?)", (_json(info),))
-            db.execute("DELETE FROM items")
-            db.executemany(
-                "INSERT INTO items VALUES (?, ?, ?, ?)",
-                ((positions.get(i.id), i.id, _json(i), digests.get(i.id)) for i in items),
-            )
-            db.execute("DELETE FROM rows")
-            db.executemany(
-                "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, NULL)",
-                ((*key, *planned) for key, planned in rows.items()),
-            )
+        with self.replanning() as plan:
+            plan.set_info(info)
+            for item in items:
+                plan.add_item(item.id, _json(item), digests.get(item.id), positions.get(item.id))
+            plan.add_rows(rows)
 
     def replace_items(self, items: Iterable[Item]) -> None:
         with self._writing() as db:
             db.executemany(
                 "UPDATE items SET record = ? WHERE id = ?", ((_json(i), i.id) for i in items)
             )
+
+    def arms_json(self) -> list[dict[str, Any]]:
+        """Return the arms of any kind of run, as they are stored."""
+        infos = (json.loads(record) for (record,) in self._read("SELECT record FROM info"))
+        return [arm for info in infos for arm in info.get("arms", ())]
 
     def statuses(self) -> dict[str, Status]:
         """How each recipe that was ever tried came out. What a filter withheld counts as failed."""
@@ -234,23 +252,84 @@ class Store:
             db.executemany("REPLACE INTO audits VALUES (?, ?)", other._read("SELECT * FROM audits"))
         self.ledger.absorb(other.ledger)
 
-    def set_scores(self, info: RunInfo, scorecards: Iterable[tuple[RowKey, str]]) -> None:
-        """Scorecards as JSON. All change together, so a table never mixes two panels or rules."""
-        updates = [(card, *key) for key, card in scorecards]
-        with self._writing() as db:
-            db.execute("REPLACE INTO info VALUES (1, ?)", (_json(info),))
-            db.executemany(f"UPDATE rows SET scorecard = ? WHERE {_ROW}", updates)
+    def set_scores(self, info: Record, scorecards: Iterable[tuple[RowKey, str]]) -> None:
+        """Store scorecards, given as JSON.
 
-    def is_scored(self) -> bool:
-        return not self._read("SELECT 1 FROM rows WHERE scorecard IS NULL LIMIT 1")
+        The first step voids all the old ones, so a table never mixes two panels or rules.
+        """
+        updates, first = ((card, *key) for key, card in scorecards), True
+        while (page := list(islice(updates, _PAGE_ROWS))) or first:
+            with self._writing() as db:
+                if first:
+                    Plan(db).set_info(info)
+                    db.execute("UPDATE rows SET scorecard = NULL WHERE scorecard NOT NULL")
+                db.executemany(f"UPDATE rows SET scorecard = ? WHERE {_ROW}", page)
+            first = False
+
+    def require_scored(self, command: str, scoring: str) -> None:
+        """Raise `StoreError` if a row has no scorecard. The arguments name the two remedies."""
+        if self._read("SELECT 1 FROM rows WHERE scorecard IS NULL LIMIT 1"):
+            raise StoreError(
+                f"{self.folder} is not scored yet. Finish it with the same `{command}` command, "
+                f"or score what it has with: {scoring} {self.folder}"
+            )
 
     def scorecards(self) -> Iterator[tuple[RowKey, str, Scorecard]]:
-        """Each row of a scored run, with its recipe and its scorecard."""
+        """Yield each row of a scored run, with its recipe and its scorecard."""
         query = "SELECT item, model, condition, repeat, recipe, scorecard FROM rows"
         # Arm by arm, as they are averaged: scattered over memory, they take twice as long.
         query += " ORDER BY model, condition, rowid"
         for *key, recipe, record in self._read(query):
             yield RowKey(*key), recipe, Scorecard.model_validate_json(record)
+
+    def scorecards_json(self) -> Iterator[tuple[RowKey, str, str]]:
+        """Yield the same as JSON, item by item, with only a page of them in memory."""
+        query = "SELECT rowid, item, model, condition, repeat, recipe, scorecard FROM rows "
+        query += "WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        last = 0
+        while page := self._read(query, last, _PAGE_ROWS):
+            yield from ((RowKey(*row[1:5]), *row[5:]) for row in page)
+            last = page[-1][0]
+
+    def scorecard_json(self, key: RowKey) -> tuple[str, str]:
+        """Return one row's recipe and scorecard."""
+        ((recipe, card),) = self._read(f"SELECT recipe, scorecard FROM rows WHERE {_ROW}", *key)
+        return recipe, card
+
+    def values(self, name: str) -> dict[str, Any]:
+        """Return a named mapping of JSON values, such as what a user's metric gave each reply."""
+        found = self._read("SELECT subject, record FROM verdicts WHERE judge = ?", _VALUES + name)
+        return {key: json.loads(value) for key, value in found}
+
+    def add_values(self, name: str, values: Mapping[str, object]) -> None:
+        with self._writing() as db:
+            db.executemany(
+                "REPLACE INTO verdicts VALUES (?, ?, '', ?)",
+                ((_VALUES + name, key, json.dumps(value)) for key, value in values.items()),
+            )
+
+
+class Plan:
+    """Writes what a run consists of, inside `Store.replanning`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+
+    def set_info(self, info: Record) -> None:
+        self._db.execute("REPLACE INTO info VALUES (1, ?)", (_json(info),))
+
+    def add_item(
+        self, name: str, record: str, media_key: str | None, position: int | None = None
+    ) -> None:
+        """Add an item, given as JSON."""
+        values = (position, name, record, media_key)
+        self._db.execute("INSERT INTO items VALUES (?, ?, ?, ?)", values)
+
+    def add_rows(self, rows: Mapping[RowKey, Planned]) -> None:
+        self._db.executemany(
+            "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?, NULL)",
+            ((*key, *planned) for key, planned in rows.items()),
+        )
 
 
 def _json(record: Record) -> str:

@@ -33,7 +33,12 @@ def update_run(
                 f"{store.folder} holds replies that were made elsewhere. Run into another folder, "
                 "and compare the two with `anchor report`."
             )
-        arms = {(arm.model, arm.condition): arm for arm in (*before.arms, *info.arms)}
+        # A number of frames that was run alone is the same row as that number in a sweep.
+        arms = {
+            (arm.model, arm.condition): arm
+            for arm in (*before.arms, *info.arms)
+            if not any(_is_renamed(arm, new) for new in info.arms)
+        }
         earlier = store.rows()
         rows = dict(plan(info, list(arms.values()), items, library))
         tasks = (row for row in rows.values() if isinstance(row, Task))
@@ -65,3 +70,8 @@ def update_run(
     digests = {item.id: source.digest for item, source in library.playable(items)}
     planned_rows = {key: Planned(row.recipe, row.has_cue) for key, row in rows.items()}
     store.set_plan(info, items, planned_rows, digests, positions)
+
+
+def _is_renamed(old: Arm, new: Arm) -> bool:
+    same = (old.model_name, old.condition, old.setup) == (new.model_name, new.condition, new.setup)
+    return same and old.model != new.model

@@ -140,7 +140,7 @@ class RunScorer:
         boxed = {name for name, item in self.items.items() if has_boxes(item)}
         recipes: dict[str, dict[tuple[str, str], None]] = {}
         for key, row in rows if self.protocol.asks_boxes else ():
-            if key.item in boxed and CONDITIONS[key.condition].groundable:
+            if key.item in boxed and condition_named(key.condition).groundable:
                 recipes.setdefault(key.model, {})[key.item, row.recipe] = None
         conventions = {}
         for model, own in recipes.items():
@@ -172,9 +172,9 @@ class RunScorer:
                 examiner=self.examiner,
                 marking=self.protocol.marking,
                 evidence=self.protocol.asks_evidence,
-                boxes=self.protocol.asks_boxes and CONDITIONS[arm.condition].shows_pictures,
+                boxes=self.protocol.asks_boxes and condition_named(arm.condition).shows_pictures,
                 other_convention=arm.model in self.info.box_conventions,
-                groundable=CONDITIONS[arm.condition].groundable,
+                groundable=condition_named(arm.condition).groundable,
                 imported=arm.setup is None,
                 targets=targets,
             )

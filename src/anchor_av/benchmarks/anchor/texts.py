@@ -12,10 +12,6 @@ from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.parser import parse_trace
 from anchor_av.parsing.trace import Trace, TraceStep, render_trace
 
-_APOLOGY = re.compile(
-    r"\b(?:sorry|apologi[sz]e|I(?:'m|’m| am) (?:unable|not able)|I (?:cannot|can['’]t))\b",
-    re.IGNORECASE,
-)
 
 
 def read_reference(
@@ -55,9 +51,6 @@ def _is_refusal(trace: Trace, text: str, cited: list[Span]) -> bool:
     return not trace.steps or apologises(text)
 
 
-def apologises(text: str) -> bool:
-    """Whether a text opens as a refusal does."""
-    return bool(_APOLOGY.search(text[:200]))
 
 
 def _counts_from_segment(cited: list[Span], segment: Span) -> bool:

@@ -20,19 +20,6 @@ LONGEST_CODE = max(map(len, TASKS))
 # An item's question when its words are only in the audio.
 UNWRITTEN = "(The question is spoken in the audio, and was not written down.)"
 
-# The first seven are the paper's. `wording` is a Yes or No that the strict rule does not take.
-Irrelevance = Literal[
-    "no audio",
-    "transcription",
-    "speaker",
-    "no question",
-    "random",
-    "speculation",
-    "language",
-    "wording",
-    "empty",
-    "unsorted",
-]
 
 _TEMPLATE = re.compile(r"(.*?)[\s_-]*(\d{1,3})")
 

@@ -20,7 +20,7 @@ from anchor_av.running.audio import Listener
 from anchor_av.running.conversation import Conversation, RequestContext
 from anchor_av.running.planning import Task
 from anchor_av.running.presenting import Presenter, chunk_windows, is_chunked
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.prompts import BUILT_IN, Prompts
 from anchor_av.running.protocols import GROUNDED, cue_form
 from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import ItemMedia, Library
@@ -141,7 +141,7 @@ def as_item(draft: EvidenceDraft, makers: dict[str, str]) -> Item:
     )
 
 
-_PROTOCOL = replace(GROUNDED, name="ground", prompt="ground-draft")
+_PROTOCOL = replace(GROUNDED, name="ground", prompt=BUILT_IN / "ground-draft.txt")
 
 
 class Briefing:
@@ -235,7 +235,7 @@ class Drafter:
         means = RequestContext(
             self._briefing.protocol, self._workshop.prompts, self._presenter, send
         )
-        response = Conversation(task, means).hold()
+        response = Conversation(task, means).run()
         reply = response.reply
         if reply.status == "failed":
             raise FailedError(reply.reason)

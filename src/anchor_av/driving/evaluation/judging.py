@@ -16,6 +16,7 @@ from anchor_av.scoring.judges.trials import JudgeProbe
 TEMPLATES = ("judge-driving", "judge-driving-local")
 
 
+@stored_as("MarkCase", "facet", "question", "reference", "reply", "clock_origin", "rubric", "text", "mark")
 @dataclass(frozen=True, kw_only=True)
 class MarkCase(Case):
     """A yes or no on one mark, asked alone so that the other cannot sway it."""

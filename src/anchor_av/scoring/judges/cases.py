@@ -13,27 +13,6 @@ from anchor_av.scoring.answers import Reading
 RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")
 
 
-@stored_as("Case", "facet", "question", "reference", "reply", "clock_origin", "rubric")
-@dataclass(frozen=True)
-class Case:
-    facet: Facet
-    question: str
-    reference: str
-    reply: str
-    # Where the reply's clock starts on the reference's.
-    clock_origin: float = 0.0
-    rubric: Rubric | None = None
-    # `question` lists them too, so they are no part of the key.
-    options: tuple[str, ...] = field(default=(), compare=False)
-
-    @property
-    def matter(self) -> Matter:
-        return self.rubric or self.facet
-
-    @property
-    def templates(self) -> tuple[str, str]:
-        """That of the question, and that with a block to start a local judge's turn."""
-        return f"judge-{self.matter}", "judge-local"
 
 
 def judged_facets(item: Item, reasoned: bool) -> list[Facet]:
