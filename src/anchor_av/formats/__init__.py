@@ -1,1 +1,1 @@
-"""One reader per file format, each giving native items."""
+"""Reading data files as native items, and writing them."""

@@ -1,6 +1,6 @@
-"""Embedded audio, kept as files for as long as the user wants them.
+"""Saving audio that is embedded in a data file as lasting files.
 
-Imported items and saved runs name these files, so they cannot live in the cache, which forgets, or
+Imported items and saved runs name these files, so they cannot live in the cache, which evicts, or
 beside the data, whose folder may be read-only.
 """
 
@@ -18,7 +18,7 @@ _SUFFIXES = {b"RIFF": ".wav", b"fLaC": ".flac", b"OggS": ".ogg", b"ID3": ".mp3",
 
 
 def keep_audio(content: bytes) -> Path:
-    """The file that holds exactly these bytes, written unless it is there already.
+    """Return the path of a file with these bytes, and write it unless it exists.
 
     Raises:
         DataError: It cannot be written.

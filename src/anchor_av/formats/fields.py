@@ -1,4 +1,4 @@
-"""The fields of a benchmark's record. A getter raises `DefectError` with the cause and fix."""
+"""Reading the fields of a benchmark's record. A bad value raises `DefectError` with its fix."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -22,8 +22,11 @@ from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, show
 _EARLY_SECONDS = 0.5
 
 
+_MARKER = re.compile(r"\n[ \t]*(?:\(([A-Z])\)|([A-Z])\.(?=\s))")
+
+
 class DefectError(Exception):
-    """Why one question, or one record of several, is set aside."""
+    """One question or record is invalid, and is skipped. The message gives the cause and fix."""
 
 
 def has_all(fields: dict[str, Any], *names: str) -> bool:
@@ -31,7 +34,7 @@ def has_all(fields: dict[str, Any], *names: str) -> bool:
 
 
 class Fields:
-    """One object, with the `known` keys found in any letter case. It notes which were used."""
+    """The fields of one object, with `known` keys found in any letter case. Use is tracked."""
 
     def __init__(self, value: Any, known: tuple[str, ...]) -> None:
         if not isinstance(value, dict):
@@ -46,7 +49,7 @@ class Fields:
         return not is_blank(self._values.get(key))
 
     def peek(self, key: str) -> Any:
-        """The value, which stays among the `unused`."""
+        """Return a value without marking it as used."""
         return self._values.get(key)
 
     def take(self, key: str) -> Any:
@@ -70,7 +73,7 @@ class Fields:
         return self.text(key) if self.has(key) else None
 
     def name(self, key: str) -> str | None:
-        """An id, the same whether a file holds it as "55", 55 or 55.0."""
+        """Return an id that is the same whether a file holds it as "55", 55 or 55.0."""
         text = self.optional_text(key)
         return text and text.removesuffix(".0")
 
@@ -84,7 +87,7 @@ class Fields:
         return int(number)
 
     def members(self, key: str) -> list[Any]:
-        """A list, or a list of texts as a table's cell holds one."""
+        """Return a list, which in a table's cell may be written as text."""
         value = self.take(key)
         if isinstance(value, str):
             with suppress(CellError):
@@ -109,7 +112,7 @@ class Fields:
         return self.span(start, end) if self.has(start) or self.has(end) else None
 
     def lettered_answer(self, key: str, options: Sequence[str]) -> str:
-        """A letter is a letter here, even where an option's text is one too."""
+        """Return the option that the answer names. A letter wins over an option of that text."""
         answer = self.text(key)
         letters = list(ascii_uppercase[: len(options)])
         if answer.upper() in letters:
@@ -129,13 +132,13 @@ def span_of(start: Any, end: Any, called: str) -> Span:
 
 
 class RecordFields:
-    """Sets aside what is defective within one record, so that it costs nothing else."""
+    """A record with several parts, in which one bad part does not cost the others."""
 
     def __init__(self, source: SourceRecord) -> None:
         self.source = source
 
     def attempt(self, place: str, make: Callable[..., Any], *given: Any) -> Any:
-        """What `make` returns, or None once its defect is reported as being at `place`."""
+        """Return `make(*given)`. If it is invalid, report that at `place` and return None."""
         try:
             return make(*given)
         except DefectError as defect:
@@ -150,7 +153,7 @@ class RecordFields:
 def reading(
     items: Callable[[RecordFields], Iterator[Item | None]],
 ) -> Callable[[SourceRecord], list[Entry]]:
-    """A reader's `read`, from a function that gives a record's items or raises `DefectError`."""
+    """Make a reader's `read` from a function that yields items or raises `DefectError`."""
 
     def read(source: SourceRecord) -> list[Entry]:
         if source.refused:
@@ -162,13 +165,12 @@ def reading(
     return read
 
 
-# MERGED Options that stand in a question's text, each on a line of its own.
-
-_MARKER = re.compile(r"\n[ \t]*(?:\(([A-Z])\)|([A-Z])\.(?=\s))")
-
-
 def options_on_lines(question: str) -> Choice:
-    """Unlike `split_question`, it knows that options are there, so they may repeat or ask."""
+    """Split a question from the options in its text, each of which starts a line.
+
+    Unlike `split_question`, this assumes that there are options, so they may repeat or be
+    questions.
+    """
     marks = list(_MARKER.finditer(question))
     letters = "".join(mark[1] or mark[2] for mark in marks)
     # The question may have a lettered list of its own before the options.

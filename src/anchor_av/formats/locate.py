@@ -1,4 +1,4 @@
-"""Where the media files that a data file names are on this machine."""
+"""Finding the media files that a data file names, and the videos in a folder."""
 
 import os
 from collections import defaultdict
@@ -29,7 +29,7 @@ _RANKS = {suffix: rank for rank, suffixes in enumerate(_SUFFIXES) for suffix in 
 
 @dataclass(frozen=True, slots=True)
 class Location:
-    """An absolute path, or None. `note` says why there is none, or what is in doubt about it."""
+    """A file's absolute path, or None. `note` says why there is none, or holds a warning."""
 
     path: str | None
     note: str = ""
@@ -37,30 +37,140 @@ class Location:
 
 
 def file_name(stored: str) -> str:
-    """The last part of a POSIX or Windows path."""
+    """Return the last part of a POSIX or Windows path."""
     return stored.replace("\\", "/").rpartition("/")[2]
 
 
 def stem(stored: str) -> str:
-    """The file's name without the extension of a media file."""
+    """Return the file's name without its extension, if that is one of a media file."""
     name = file_name(stored)
     return _stem(name) or name
 
 
-def _parts(path: str) -> list[str]:
-    """In the form that Windows and macOS compare: without letter case, accents composed."""
+class Finder:
+    """Looks for a path as stored, from `folder`; then by name under `media`; then in `folder`.
+
+    A path without an extension, such as a YouTube id, stands for the media file of that stem.
+    """
+
+    def __init__(self, folder: Path, media: Path | None) -> None:
+        self._folder = str(folder.resolve())
+        self._media = media
+        self._stems: dict[str, dict[str, list[str]]] = {}
+
+    def locate(self, stored_paths: Iterable[str]) -> dict[str, Location]:
+        """Find every path, and check that no two of them are matched to the same file."""
+        found = {stored: self.find(stored) for stored in dict.fromkeys(stored_paths)}
+        claims = defaultdict(list)
+        for stored, location in found.items():
+            if location.path:
+                claims[location.path].append(stored)
+        for path, claimants in claims.items():
+            if len(claimants) > 1:
+                found |= _resolve_conflict(path, claimants, found)
+        return found
+
+    def find(self, stored: str) -> Location:
+        for spelling in dict.fromkeys((stored, stored.replace("\\", "/"))):
+            if path := self._existing(spelling):
+                return Location(path)
+        name = file_name(stored)
+        if candidates := self._with_extension(stored):
+            return _one_of(candidates, stored, by_name=False)
+        if candidates := self._best_by_name(stored, name):
+            return _one_of(candidates, stored, by_name=True)
+        if name != stored and (path := self._existing(name)):
+            return Location(path, by_name=True)
+        if name != stored and (candidates := self._with_extension(name)):
+            return _one_of(candidates, stored, by_name=True)
+        if stored.startswith(("http://", "https://")):
+            fix = "Addresses are not fetched: download it, and name its folder with --media."
+        elif self._media is None:
+            fix = "Fix the path, or name the folder that holds it with --media."
+        else:
+            fix = f"Nothing under {self._media} has that name. Add the file, or fix the path."
+        return Location(None, f"the media file {stored} was not found. {fix}")
+
+    def _existing(self, stored: str) -> str | None:
+        # Strings, not `Path`: this runs for each of 100,000 files.
+        joined = os.path.join(self._folder, stored)  # noqa: PTH118
+        if stored.startswith("~/") and not _is_file(joined):
+            joined = str(Path(stored).expanduser())
+        if not _is_file(joined):
+            return None
+        # Links are kept, since a cache's links carry the only readable names. But `..` after a
+        # linked folder does not cancel it.
+        short = os.path.normpath(joined)
+        if ".." in stored and os.path.realpath(short) != os.path.realpath(joined):
+            return os.path.realpath(joined)
+        return short
+
+    def _with_extension(self, stored: str) -> list[str]:
+        """Return the files that the path names once an extension is added."""
+        if _stem(stored):
+            return []
+        name = file_name(stored)
+        folder = stored.replace("\\", "/").removesuffix(name)
+        if folder not in self._stems:
+            self._stems[folder] = _by_stem(Path(self._folder, folder))
+        names = self._stems[folder].get(name, [])
+        paths = [path for found in names if (path := self._existing(folder + found))]
+        return paths and _preferred(paths, name)
+
+    def _best_by_name(self, stored: str, name: str) -> list[str]:
+        """Return the files under the media folder that share the longest tail with the path."""
+        parts = _comparable_parts(stored)
+        for start in range(len(parts)):
+            if best := self._by_tail.get(tuple(parts[start:])):
+                return _preferred(best, name) if len(best) > 1 else best
+        return []
+
+    @cached_property
+    def _by_tail(self) -> dict[tuple[str, ...], list[str]]:
+        """Index the files by every tail of their path, to tell many of one name apart quickly."""
+        if self._media is None:
+            return {}
+        paths: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+        for path, real in _walk(self._media.resolve()):
+            for parts in map(_comparable_parts, filter(None, (path, _stem(path)))):
+                for start in range(len(parts)):
+                    paths[tuple(parts[start:])].setdefault(real, path)
+        return {tail: sorted(files.values()) for tail, files in paths.items()}
+
+
+def videos_at(given: Path) -> Iterator[Path]:
+    """Yield the given file, or a folder's videos in order of name, at any depth."""
+    if not given.exists():
+        raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
+    if not given.is_dir():
+        yield given
+        return
+    found = sorted(
+        path
+        for path in given.rglob("*")
+        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(given).parts)
+    )
+    if not found:
+        raise SetupError(f"{given} holds no video. Name files that end in .mp4, .mkv or the like.")
+    yield from found
+
+
+def _comparable_parts(path: str) -> list[str]:
+    """Split a path, ignoring letter case and how accents are encoded, as macOS does."""
     plain = normalize("NFC", path).casefold().replace("\\", "/")
     return [part for part in plain.split("/") if part not in ("", ".")]
 
 
 def _stem(path: str) -> str | None:
-    """The path without its extension, if that is one of a media file."""
+    """Return the path without its extension, or None if that is not one of a media file."""
     bare, dot, suffix = path.rpartition(".")
     return bare if dot and suffix.lower() in _RANKS else None
 
 
 def _preferred(paths: list[str], name: str) -> list[str]:
-    """Of files that answer to a name: those in its letter case, and of those the fullest kind."""
+    """Narrow down files of one name: the same letter case first, then video, sound and image."""
     paths = [p for p in paths if name in (file_name(p), _stem(file_name(p)))] or paths
     ranks = [_RANKS.get(path.rpartition(".")[2].lower(), len(_SUFFIXES)) for path in paths]
     best = min(ranks)
@@ -68,30 +178,42 @@ def _preferred(paths: list[str], name: str) -> list[str]:
 
 
 def _shared_tail(stored: str, path: str) -> int:
+    """Count the parts that two paths share at their ends."""
     if not _stem(stored):
         path = _stem(path) or path
     count = 0
-    for ours, theirs in zip(reversed(_parts(stored)), reversed(_parts(path)), strict=False):
+    for ours, theirs in zip(
+        reversed(_comparable_parts(stored)), reversed(_comparable_parts(path)), strict=False
+    ):
         if ours != theirs:
             break
         count += 1
     return count
 
 
-def _settle(path: str, claimants: list[str], found: dict[str, Location]) -> dict[str, Location]:
-    """Keep `test/1.mp4` from being answered with `train/1.mp4` because only that one is here."""
+def _resolve_conflict(
+    path: str, claimants: list[str], found: dict[str, Location]
+) -> dict[str, Location]:
+    """Return new locations for stored paths that were all matched to one file.
+
+    `test/1.mp4` must not be answered with `train/1.mp4` just because only that one is here.
+    """
     tails = {stored: _shared_tail(stored, path) for stored in claimants}
     spellings = {
-        tuple(_parts(stored)): stored for stored in sorted(claimants, key=tails.__getitem__)
+        tuple(_comparable_parts(stored)): stored
+        for stored in sorted(claimants, key=tails.__getitem__)
     }
     best_two = list(spellings.values())[:-3:-1]
     settled = {}
     for stored in claimants:
-        rival = next((other for other in best_two if _parts(other) != _parts(stored)), None)
+        rival = next(
+            (other for other in best_two if _comparable_parts(other) != _comparable_parts(stored)),
+            None,
+        )
         if rival is None or not found[stored].by_name or tails[stored] > tails[rival]:
             continue
         # A path that matches to its first part contradicts nothing.
-        if tails[stored] == len(_parts(stored)):
+        if tails[stored] == len(_comparable_parts(stored)):
             continue
         if tails[stored] < tails[rival]:
             settled[stored] = Location(
@@ -118,97 +240,6 @@ def _one_of(candidates: list[str], stored: str, *, by_name: bool) -> Location:
     )
 
 
-class Finder:
-    """Finds a path: as stored, from `folder`; else by name under `media`; else in `folder`.
-
-    A path without an extension, such as a YouTube id, stands for the media file of that stem.
-    """
-
-    def __init__(self, folder: Path, media: Path | None) -> None:
-        self._folder = str(folder.resolve())
-        self._media = media
-        self._stems: dict[str, dict[str, list[str]]] = {}
-
-    def locate(self, stored_paths: Iterable[str]) -> dict[str, Location]:
-        """Unlike `find`, it also checks that two paths do not claim one file."""
-        found = {stored: self.find(stored) for stored in dict.fromkeys(stored_paths)}
-        claims = defaultdict(list)
-        for stored, location in found.items():
-            if location.path:
-                claims[location.path].append(stored)
-        for path, claimants in claims.items():
-            if len(claimants) > 1:
-                found |= _settle(path, claimants, found)
-        return found
-
-    def find(self, stored: str) -> Location:
-        for spelling in dict.fromkeys((stored, stored.replace("\\", "/"))):
-            if path := self._existing(spelling):
-                return Location(path)
-        name = file_name(stored)
-        if candidates := self._completed(stored):
-            return _one_of(candidates, stored, by_name=False)
-        if candidates := self._best_by_name(stored, name):
-            return _one_of(candidates, stored, by_name=True)
-        if name != stored and (path := self._existing(name)):
-            return Location(path, by_name=True)
-        if name != stored and (candidates := self._completed(name)):
-            return _one_of(candidates, stored, by_name=True)
-        if stored.startswith(("http://", "https://")):
-            fix = "Addresses are not fetched: download it, and name its folder with --media."
-        elif self._media is None:
-            fix = "Fix the path, or name the folder that holds it with --media."
-        else:
-            fix = f"Nothing under {self._media} has that name. Add the file, or fix the path."
-        return Location(None, f"the media file {stored} was not found. {fix}")
-
-    def _existing(self, stored: str) -> str | None:
-        # Strings, not `Path`: this runs for each of 100,000 files.
-        joined = os.path.join(self._folder, stored)  # noqa: PTH118
-        if stored.startswith("~/") and not _is_file(joined):
-            joined = str(Path(stored).expanduser())
-        if not _is_file(joined):
-            return None
-        # Links are kept, since a cache's links carry the only readable names. But `..` after a
-        # linked folder does not cancel it.
-        short = os.path.normpath(joined)
-        if ".." in stored and os.path.realpath(short) != os.path.realpath(joined):
-            return os.path.realpath(joined)
-        return short
-
-    def _completed(self, stored: str) -> list[str]:
-        """The files that the path names once an extension is added."""
-        if _stem(stored):
-            return []
-        name = file_name(stored)
-        folder = stored.replace("\\", "/").removesuffix(name)
-        if folder not in self._stems:
-            self._stems[folder] = _by_stem(Path(self._folder, folder))
-        names = self._stems[folder].get(name, [])
-        paths = [path for found in names if (path := self._existing(folder + found))]
-        return paths and _preferred(paths, name)
-
-    def _best_by_name(self, stored: str, name: str) -> list[str]:
-        """The distinct files under the media folder that share the longest tail with the path."""
-        parts = _parts(stored)
-        for start in range(len(parts)):
-            if best := self._by_tail.get(tuple(parts[start:])):
-                return _preferred(best, name) if len(best) > 1 else best
-        return []
-
-    @cached_property
-    def _by_tail(self) -> dict[tuple[str, ...], list[str]]:
-        """Files by every tail of their path, so that many files of one name stay cheap to tell."""
-        if self._media is None:
-            return {}
-        paths: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-        for path, real in _walk(self._media.resolve()):
-            for parts in map(_parts, filter(None, (path, _stem(path)))):
-                for start in range(len(parts)):
-                    paths[tuple(parts[start:])].setdefault(real, path)
-        return {tail: sorted(files.values()) for tail, files in paths.items()}
-
-
 def _by_stem(folder: Path) -> dict[str, list[str]]:
     names = defaultdict(list)
     with suppress(OSError, ValueError):
@@ -219,7 +250,7 @@ def _by_stem(folder: Path) -> dict[str, list[str]]:
 
 
 def _walk(root: Path) -> Iterable[tuple[str, str]]:
-    """Each file and its real path. Linked folders are followed, each folder once."""
+    """Yield each file and its real path. Linked folders are followed, each folder once."""
     seen = set()
     for folder, subfolders, names in os.walk(root, followlinks=True):
         real_folder = os.path.realpath(folder)
@@ -234,25 +265,3 @@ def _walk(root: Path) -> Iterable[tuple[str, str]]:
                 yield str(path), f"{real_folder}{os.sep}{name}"
             elif _is_file(path):
                 yield str(path), os.path.realpath(path)
-
-
-# MERGED Bare videos, which no data file lists.
-
-
-def videos_at(given: Path) -> Iterator[Path]:
-    """A file as it is given, or a folder's videos in order of name, at any depth."""
-    if not given.exists():
-        raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
-    if not given.is_dir():
-        yield given
-        return
-    found = sorted(
-        path
-        for path in given.rglob("*")
-        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(given).parts)
-    )
-    if not found:
-        raise SetupError(f"{given} holds no video. Name files that end in .mp4, .mkv or the like.")
-    yield from found

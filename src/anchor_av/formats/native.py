@@ -1,4 +1,8 @@
-"""The native format: one item a line, as JSON."""
+"""Reading and writing the native format: one item a line, as JSON.
+
+Reading accepts looser spellings than `Item` does. A value that is not understood is passed on
+unchanged, so that validation reports it.
+"""
 
 import json
 import os
@@ -23,11 +27,7 @@ from anchor_av.formats.options import options_named, without_letters
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.values import as_number, as_seconds, as_text, finite, is_blank, shown
 
-# MERGED A native record as someone typed it, put into the one form that `Item` accepts.
-# MERGED
-# MERGED Whatever is not understood is passed on as it is, for validation to name.
-
-_Place = tuple[str | int, ...]
+_KeyPath = tuple[str | int, ...]
 
 ITEM_KEYS = tuple(Item.model_fields)
 _KEYS_INSIDE = {
@@ -37,17 +37,24 @@ _KEYS_INSIDE = {
     "pixel_boxes": tuple(Box.model_fields),
     "subtitles": tuple(Line.model_fields),
 }
-# What other data sets call our fields. Passing these over changes what is asked or scored.
-_OTHER_NAMES = {
+# What other data sets call our fields. Ignoring these changes what is asked or scored.
+_ALIASES = {
     **dict.fromkeys(("choices", "candidates"), "options"),
     **dict.fromkeys(("start", "end"), "segment"),
     **dict.fromkeys(("video", "video_path", "audio", "image"), "media"),
     **dict.fromkeys(("correct_answer", "ground_truth", "label"), "answer"),
 }
-# Elsewhere blank text means absent. Here it is a value, or a fault that validation names.
+# Elsewhere blank text means absent. Here it is a value, or an error for validation to report.
 _MAY_BE_BLANK = ("media", "question", "text", "description", "analysis", "label", "track")
 _UNUSED = "is not a field, so it is unused and kept in `extra`."
 _RANGE = re.compile(r"([^-–]+)[-–]([^-–]+)")
+
+
+PROTOCOL_KEY = "protocol"
+# Stands in during validation, since an id is derived from the validated content.
+_NO_ID = {"id": "unnamed"}
+# JSON allows these raw, but many tools end a line at them.
+_LINE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
 
 
 def _span(value: Any) -> Any:
@@ -69,7 +76,7 @@ def _corners(value: Any) -> Any:
     return [as_number(corner) for corner in value] if isinstance(value, list) else value
 
 
-def _word(value: Any) -> Any:
+def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -89,10 +96,10 @@ def _options(value: Any) -> Any:
     return [option.strip() if isinstance(option, str) else as_text(option) for option in value]
 
 
-_READINGS: Mapping[str, Callable[[Any], Any]] = {
+_CONVERTERS: Mapping[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("id", "answer", "group", "label", "quote", "text"), as_text),
     **dict.fromkeys(("seconds", "start", "end"), as_seconds),
-    **dict.fromkeys(("cue", "labelled_by"), _word),
+    **dict.fromkeys(("cue", "labelled_by"), _lower_case),
     "version": as_number,
     "segment": lambda value: None if value == [] else _span(value),
     "spans": _spans,
@@ -102,62 +109,8 @@ _READINGS: Mapping[str, Callable[[Any], Any]] = {
 }
 
 
-def tidy(source: SourceRecord) -> dict[str, Any]:
-    """The record's fields with keys, times, options and the answer in their proper form."""
-    unknown: dict[str, Any] = {}
-    fields = _tidy_object(source.fields, ITEM_KEYS, (), unknown, source)
-    extra = fields.get("extra", {})
-    if unknown and isinstance(extra, dict):
-        for key in sorted(unknown.keys() & extra.keys()):
-            source.refuse(f"the key {shown(key)} is both in the record and in `extra`. Keep one.")
-        fields["extra"] = extra | unknown
-    _settle_choice(fields, source)
-    return fields
-
-
-def _tidy_object(
-    written: dict[str, Any],
-    known: tuple[str, ...],
-    place: _Place,
-    unknown: dict[str, Any],
-    source: SourceRecord,
-) -> dict[str, Any]:
-    fields = {}
-    for key, value in respell(written, known, source).items():
-        if key not in known:
-            if _is_stray(key, known, place, source):
-                unknown[path_of((*place, key))] = value
-        elif value is None or (is_blank(value) and key not in _MAY_BE_BLANK):
-            continue
-        elif key in _KEYS_INSIDE and isinstance(value, list):
-            fields[key] = [
-                _tidy_object(member, _KEYS_INSIDE[key], (*place, key, index), unknown, source)
-                if isinstance(member, dict)
-                else member
-                for index, member in enumerate(value)
-            ]
-        else:
-            fields[key] = _READINGS[key](value) if key in _READINGS else value
-    return fields
-
-
-def _is_stray(key: str, known: tuple[str, ...], place: _Place, source: SourceRecord) -> bool:
-    """Report an unknown key. True if it is the record's own, and not a slip for one of ours."""
-    name = f"the key {shown(key)}" + (f" in `{path_of(place)}`" if place else "")
-    if meant := probably_meant(key, known):
-        source.refuse(
-            f"{name} looks like a slip for `{meant}`. Correct it, or move it into `extra`."
-        )
-        return False
-    ours = None if place else _OTHER_NAMES.get(key.lower())
-    fix = f"If it is meant as `{ours}`, write that" if ours else "Move it there or into `tags`"
-    mapping = "" if place else f", or give --map {quote(f'FIELD={key}')} to read it as a field"
-    source.warn(f"{name} {_UNUSED} {fix}{mapping}.")
-    return True
-
-
 def once_for_each_key(problems: list[Problem]) -> list[Problem]:
-    """The problems with one warning for each unknown key, however many records have it."""
+    """Return the problems with one warning for each unknown key, however many records have it."""
     counts = Counter(problem.message for problem in problems if _UNUSED in problem.message)
     kept = []
     for problem in problems:
@@ -170,40 +123,14 @@ def once_for_each_key(problems: list[Problem]) -> list[Problem]:
     return kept
 
 
-def _settle_choice(fields: dict[str, Any], source: SourceRecord) -> None:
-    options, answer = fields.get("options"), fields.get("answer")
-    if not isinstance(options, list) or not all(isinstance(option, str) for option in options):
-        return
-    if bare := without_letters(options):
-        source.warn("the letters in front of the options were removed. Write options without them.")
-        options = fields["options"] = bare
-    if not isinstance(answer, str):
-        return
-    named = options_named(answer, options)
-    if len(named) > 1:
-        source.refuse(
-            f"`answer` is {shown(answer)}, which could mean {shown(named[0])} or "
-            f"{shown(named[1])}. Write the right option's text exactly."
-        )
-    if named:
-        fields["answer"] = named[0]
-
-
-PROTOCOL_KEY = "protocol"
-# Stands in during validation, since an id is derived from the validated content.
-_NO_ID = {"id": "unnamed"}
-# JSON allows these raw, but many tools end a line at them.
-_LINE_BREAKS = {"\x85": "\\u0085", "\u2028": "\\u2028", "\u2029": "\\u2029"}
-
-
 def read_item(source: SourceRecord, not_in_id: frozenset[str] = frozenset()) -> Iterator[Entry]:
-    """The item of a native record. A derived id leaves out the fields in `not_in_id`."""
+    """Yield the item of a native record. A derived id leaves out the fields in `not_in_id`."""
     fields = source.fields
     item = _as_written(fields)
     if item is None:
         if _is_newer(source):
             return
-        fields = tidy(source)
+        fields = _normalise(source)
         try:
             item = Item.model_validate(_NO_ID | fields)
         except ValidationError as error:
@@ -220,7 +147,7 @@ def read_item(source: SourceRecord, not_in_id: frozenset[str] = frozenset()) -> 
 
 
 def _read_line(source: SourceRecord) -> Iterator[Entry]:
-    """`protocol` is no field of the item: it says how the file is run, and editing drops it."""
+    """Yield a line's entry. Its `protocol` says how the file is run, and is no field of `Item`."""
     if PROTOCOL_KEY not in source.fields:
         yield from read_item(source)
         return
@@ -230,31 +157,6 @@ def _read_line(source: SourceRecord) -> Iterator[Entry]:
         return
     for entry in read_item(source):
         yield replace(entry, protocol=protocol.strip().lower())
-
-
-def _as_written(fields: dict[str, Any]) -> Item | None:
-    """The item, if the record needs no tidying. Most do not, and this is several times faster."""
-    try:
-        item = Item.model_validate(_NO_ID | fields)
-    except ValidationError:
-        return None
-    return None if without_letters(item.options) else item
-
-
-def _field(source: SourceRecord, name: str) -> Any:
-    return source.fields.get(spelling_of(name, tuple(source.fields)))
-
-
-def _is_newer(source: SourceRecord) -> bool:
-    """A newer record is not checked any further: its other fields may have changed too."""
-    version = finite(_field(source, "version"))
-    if version is None or version <= VERSION:
-        return False
-    source.refuse(
-        f"the record has `version` {version:g}, but this release reads version {VERSION}. "
-        "Upgrade anchor-av."
-    )
-    return True
 
 
 def _stated_id(source: SourceRecord) -> str | None:
@@ -285,8 +187,118 @@ def write_items(items: Iterable[Item], path: Path, protocol: str = READER.protoc
 
 
 def native_text(items: Iterable[Item], folder: Path | None) -> Iterator[str]:
-    """The lines of a file in `folder`, for items that were read and have ids of their own."""
+    """Yield the lines of a native file in `folder`. The ids are not checked for duplicates."""
     return (_line(item, portable(item.media, folder)) for item in items)
+
+
+def portable(media: str, folder: Path | None) -> str:
+    """Return a media path as a file in `folder` stores it. With no folder, it is unchanged."""
+    # ValueError: on Windows there is no relative path to another drive.
+    with suppress(OSError, ValueError):
+        if folder and Path(media).is_absolute() and Path(media).is_file():
+            return Path(os.path.relpath(media, folder)).as_posix()
+    return media
+
+
+def _normalise(source: SourceRecord) -> dict[str, Any]:
+    """Return the record's fields with keys, times, options and answer as `Item` takes them."""
+    unknown: dict[str, Any] = {}
+    fields = _normalise_object(source.fields, ITEM_KEYS, (), unknown, source)
+    extra = fields.get("extra", {})
+    if unknown and isinstance(extra, dict):
+        for key in sorted(unknown.keys() & extra.keys()):
+            source.refuse(f"the key {shown(key)} is both in the record and in `extra`. Keep one.")
+        fields["extra"] = extra | unknown
+    _resolve_options(fields, source)
+    return fields
+
+
+def _normalise_object(
+    written: dict[str, Any],
+    known: tuple[str, ...],
+    place: _KeyPath,
+    unknown: dict[str, Any],
+    source: SourceRecord,
+) -> dict[str, Any]:
+    fields = {}
+    for key, value in respell(written, known, source).items():
+        if key not in known:
+            if _report_unknown_key(key, known, place, source):
+                unknown[path_of((*place, key))] = value
+        elif value is None or (is_blank(value) and key not in _MAY_BE_BLANK):
+            continue
+        elif key in _KEYS_INSIDE and isinstance(value, list):
+            fields[key] = [
+                _normalise_object(member, _KEYS_INSIDE[key], (*place, key, index), unknown, source)
+                if isinstance(member, dict)
+                else member
+                for index, member in enumerate(value)
+            ]
+        else:
+            fields[key] = _CONVERTERS[key](value) if key in _CONVERTERS else value
+    return fields
+
+
+def _report_unknown_key(
+    key: str, known: tuple[str, ...], place: _KeyPath, source: SourceRecord
+) -> bool:
+    """Report an unknown key. Return True to keep it in `extra`, or False if it is a typo."""
+    name = f"the key {shown(key)}" + (f" in `{path_of(place)}`" if place else "")
+    if meant := probably_meant(key, known):
+        source.refuse(
+            f"{name} looks like a slip for `{meant}`. Correct it, or move it into `extra`."
+        )
+        return False
+    ours = None if place else _ALIASES.get(key.lower())
+    fix = f"If it is meant as `{ours}`, write that" if ours else "Move it there or into `tags`"
+    mapping = "" if place else f", or give --map {quote(f'FIELD={key}')} to read it as a field"
+    source.warn(f"{name} {_UNUSED} {fix}{mapping}.")
+    return True
+
+
+def _resolve_options(fields: dict[str, Any], source: SourceRecord) -> None:
+    """Remove the letters before the options, and replace the answer with its option's text."""
+    options, answer = fields.get("options"), fields.get("answer")
+    if not isinstance(options, list) or not all(isinstance(option, str) for option in options):
+        return
+    if bare := without_letters(options):
+        source.warn("the letters in front of the options were removed. Write options without them.")
+        options = fields["options"] = bare
+    if not isinstance(answer, str):
+        return
+    named = options_named(answer, options)
+    if len(named) > 1:
+        source.refuse(
+            f"`answer` is {shown(answer)}, which could mean {shown(named[0])} or "
+            f"{shown(named[1])}. Write the right option's text exactly."
+        )
+    if named:
+        fields["answer"] = named[0]
+
+
+def _as_written(fields: dict[str, Any]) -> Item | None:
+    """Return the item if it is valid as written. Most are, and this is several times faster."""
+    try:
+        item = Item.model_validate(_NO_ID | fields)
+    except ValidationError:
+        return None
+    return None if without_letters(item.options) else item
+
+
+def _field(source: SourceRecord, name: str) -> Any:
+    return source.fields.get(spelling_of(name, tuple(source.fields)))
+
+
+def _is_newer(source: SourceRecord) -> bool:
+    """Refuse a record of a newer version, whose other fields may have changed too."""
+    version = finite(_field(source, "version"))
+    if version is None or version <= VERSION:
+        return False
+    source.refuse(
+        f"the record has `version` {version:g}, but this release reads version {VERSION}. "
+        "Upgrade anchor-av."
+    )
+    return True
 
 
 def _lines(items: Iterable[Item], path: Path, protocol: str) -> Iterator[str]:
@@ -325,12 +337,3 @@ def _line(item: Item, media: str, protocol: str = READER.protocol) -> str:
         for raw, escaped in _LINE_BREAKS.items():
             line = line.replace(raw, escaped)
     return line + "\n"
-
-
-def portable(media: str, folder: Path | None) -> str:
-    """The path as a file in `folder` stores it. For a file that may go anywhere, it is kept."""
-    # ValueError: on Windows there is no relative path to another drive.
-    with suppress(OSError, ValueError):
-        if folder and Path(media).is_absolute() and Path(media).is_file():
-            return Path(os.path.relpath(media, folder)).as_posix()
-    return media

@@ -1,7 +1,7 @@
-"""What a reader cannot settle without the media, and leaves in `extra["pending"]`.
+"""The parts of an item that cannot be resolved without its media, kept in `extra["pending"]`.
 
-It is kept in the item, as `pixel_boxes` are, so that items imported without their media are
-completed when they are read with it.
+They are stored in the item, as `pixel_boxes` are, so that an item imported without its media is
+completed when it is read with it.
 """
 
 from typing import Annotated, Any
@@ -20,7 +20,7 @@ class Uncut(Record):
 
     media: str
     segment: tuple[_Time, _Time]
-    # Those of the item's one reference step.
+    # The spans of the item's one reference step.
     spans: tuple[tuple[_Time, _Time], ...] = ()
 
 
@@ -43,13 +43,14 @@ class Pending(Record):
     lead_up: LeadUp | None = None
 
     def added_to(self, extra: dict[str, Any]) -> dict[str, Any]:
+        """Return `extra` with this as its `pending` entry, or with none if nothing is pending."""
         rest = {key: value for key, value in extra.items() if key != _KEY}
         waiting = self.model_dump(mode="json", exclude_defaults=True)
         return rest | {_KEY: waiting} if waiting else rest
 
 
 def pending_of(item: Item) -> Pending | None:
-    """None too where `pending` is a field of someone else's data."""
+    """Return what is pending, or None, also if `pending` is a field of someone else's data."""
     if not isinstance(item.extra.get(_KEY), dict):
         return None
     try:
@@ -59,7 +60,7 @@ def pending_of(item: Item) -> Pending | None:
 
 
 def settled(item: Item, part: str, **changes: Any) -> Item:
-    """The item with these changes, and no longer waiting for this part."""
+    """Return the item with these changes, and with `part` no longer pending."""
     pending = pending_of(item)
     assert pending is not None
     extra = pending.model_copy(update={part: None}).added_to(item.extra)
@@ -67,7 +68,10 @@ def settled(item: Item, part: str, **changes: Any) -> Item:
 
 
 def in_uncut(item: Item, uncut: Uncut) -> Item:
-    """The model's clock starts with the segment, so that it reads the same in either file."""
+    """Return the item as a segment of the uncut file.
+
+    The model's clock starts with the segment, so that it reads the same in either file.
+    """
     steps = tuple(step.model_copy(update={"spans": uncut.spans}) for step in item.reference)
     return settled(
         item, "uncut", media=uncut.media, segment=uncut.segment, clock="segment", reference=steps

@@ -1,4 +1,4 @@
-"""People's ratings of replies, from JSON Lines or a table."""
+"""Reading people's ratings of replies from JSON Lines or a table."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -34,12 +34,14 @@ class Rating:
     facet: Facet
     value: int
     file: str
-    # 0 for one that was given in the studio.
+    # A rating that was given in the studio has line 0.
     line: int
 
 
 def read_ratings(path: str | Path) -> list[Rating]:
-    """A row has `facet` and `rating`, or a column for each facet. An empty cell is no rating.
+    """Read the ratings in a file.
+
+    A row has `facet` and `rating`, or a column for each facet. An empty cell is no rating.
 
     Raises:
         DataError: The file cannot be read, holds no rating, or has rows that are wrong.
@@ -51,7 +53,7 @@ def read_ratings(path: str | Path) -> list[Rating]:
         for line, fields in read_rows(path, _COLUMNS):
             try:
                 for rating in _ratings(fields, str(path), line):
-                    _check_repeat(
+                    _check_duplicate(
                         ratings.setdefault(replace(rating, value=0, line=0), rating), rating
                     )
             except ValueError as error:
@@ -68,7 +70,7 @@ def read_ratings(path: str | Path) -> list[Rating]:
     return list(ratings.values())
 
 
-def _check_repeat(earlier: Rating, rating: Rating) -> None:
+def _check_duplicate(earlier: Rating, rating: Rating) -> None:
     # With no names, two equal ratings could be two people agreeing or one row copied.
     if earlier is not rating and (rating.rater is None or earlier.value != rating.value):
         raise ValueError(
@@ -95,7 +97,7 @@ def _ratings(fields: Mapping[str, object], file: str, line: int) -> Iterator[Rat
 
 
 def _cells(fields: Mapping[str, object]) -> dict[Facet, object]:
-    """The cells of a row that hold a rating."""
+    """Return the cells of a row that hold a rating."""
     if "facet" in fields:
         if "rating" not in fields:
             raise ValueError("there is a `facet` column but no `rating`. Add it.")

@@ -15,7 +15,7 @@ class _WithoutFieldTitles(GenerateJsonSchema):
 
 
 def item_schema() -> dict[str, Any]:
-    """The schema of one line in its proper form. The reader accepts looser spellings too."""
+    """Return the schema of one line in its proper form. The reader accepts looser spellings."""
     schema = Item.model_json_schema(schema_generator=_WithoutFieldTitles)
     # An item in memory always has an id, but a file may leave it to be derived.
     schema["required"].remove("id")

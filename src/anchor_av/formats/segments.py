@@ -1,4 +1,4 @@
-"""Questions written from labelled segments: one for each label that a video has."""
+"""Writing questions from labelled segments: one for each label that a video has."""
 
 import random
 import re
@@ -17,7 +17,7 @@ _DISTRACTORS = 3
 _DRAWS = 60
 _WHICH = "Which of these {noun}s can be seen in the video?"
 _WHEN = 'When can this {noun} be seen in the video: "{label}"?'
-_FILLERS = frozenset(
+_STOP_WORDS = frozenset(
     ("a", "an", "and", "at", "e", "for", "from", "g", "in", "into", "of", "on", "or", "the", "to")
 )
 
@@ -40,12 +40,15 @@ class LabelledSegment:
 
 
 def label_question(video: LabelledSegment, label: str, instances: Iterable[Span]) -> Item:
-    """Which label holds, with all its instances as evidence; or when, if too few are false."""
-    chance = random.Random(seed_of(video.media, label))
-    wrong = _distractors(video, chance)
+    """Return an item that asks which label is seen, with all its instances as evidence.
+
+    If there are too few wrong options, it asks when the label is seen.
+    """
+    rng = random.Random(seed_of(video.media, label))
+    wrong = _distractors(video, rng)
     asked: dict[str, Any] = {"question": _WHEN.format(noun=video.noun, label=label)}
     if wrong:
-        options = chance.sample([label, *wrong], len(wrong) + 1)
+        options = rng.sample([label, *wrong], len(wrong) + 1)
         asked = {"question": _WHICH.format(noun=video.noun), "options": options, "answer": label}
     return Item(
         id=derive_id(video.media, [video.media, label]),
@@ -61,18 +64,21 @@ def label_question(video: LabelledSegment, label: str, instances: Iterable[Span]
 
 
 def joined(instances: Iterable[Span]) -> tuple[Span, ...]:
-    """Sorted, with overlaps merged. Unlike `merge`, it keeps an instant that stands alone."""
+    """Sort spans and merge overlaps. Unlike `merge`, this keeps an instant that stands alone."""
     given = set(instances)
     lasting = merge(given)
     instants = [span for span in given if span[0] == span[1] and not covers(lasting, span[0])]
     return tuple(sorted(lasting + instants))
 
 
-def _distractors(video: LabelledSegment, chance: random.Random) -> list[str]:
-    """Nor are they like each other, or a pair of them could be ruled out unseen."""
+def _distractors(video: LabelledSegment, rng: random.Random) -> list[str]:
+    """Draw wrong options that are unlike every true label, or none if there are too few.
+
+    They are also unlike each other, or a similar pair could be ruled out without the video.
+    """
     chosen: list[str] = []
     for pool in video.pools:
-        for label in chance.sample(pool, min(len(pool), _DRAWS)):
+        for label in rng.sample(pool, min(len(pool), _DRAWS)):
             if not any(_alike(label, other) for other in (*video.true, *chosen)):
                 chosen.append(label)
             if len(chosen) == _DISTRACTORS:
@@ -81,12 +87,12 @@ def _distractors(video: LabelledSegment, chance: random.Random) -> list[str]:
 
 
 def _alike(first: str, second: str) -> bool:
-    """Whether half the words of one are in the other, as with "Diving" and "Cliff diving"."""
+    """Return whether half the words of one label are in the other: "Diving", "Cliff diving"."""
     ours, theirs = _words(first), _words(second)
     return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
 @lru_cache(maxsize=4096)
 def _words(label: str) -> frozenset[str]:
-    words = set(re.findall(r"\w+", label.casefold())) - _FILLERS
+    words = set(re.findall(r"\w+", label.casefold())) - _STOP_WORDS
     return frozenset(word.removesuffix("s") for word in words)

@@ -1,4 +1,4 @@
-"""SubRip and WebVTT files, as timed lines."""
+"""Reading SubRip and WebVTT files as timed lines."""
 
 import html
 import re
@@ -27,7 +27,7 @@ class _Cue(NamedTuple):
 
 
 def read_subtitles(path: Path, problems: list[Problem]) -> tuple[Line, ...]:
-    """The lines in order of time, without markup. A cue with bad times is left out with a warning.
+    """Return the lines in time order, without markup. A cue with bad times only gives a warning.
 
     Raises:
         DataError: The file cannot be read, or holds text but no cue.
@@ -57,7 +57,7 @@ def read_subtitles(path: Path, problems: list[Problem]) -> tuple[Line, ...]:
 
 
 def _rows(body: str, is_vtt: bool) -> list[list[str]]:
-    """The words of each row. What follows a blank line is a note or the next cue's name."""
+    """Return the words of each row. What follows a blank line is a note or the next cue's name."""
     # In SubRip made from rolling captions, the upper row of a cue may be blank.
     spoken = (body if is_vtt else body.lstrip("\n")).partition("\n\n")[0]
     rows = html.unescape(_MARKUP.sub("", spoken)).split("\n")
@@ -65,7 +65,7 @@ def _rows(body: str, is_vtt: bool) -> list[list[str]]:
 
 
 def _lines(cues: list[_Cue]) -> tuple[Line, ...]:
-    """In rolling captions most cues repeat the end of the one before, which was said only once."""
+    """Return a line for each cue, without the words that rolling captions repeat."""
     repeats = [0, *(_repeated(*pair) for pair in pairwise(cues))]
     spoken = [(cue, list(chain(*cue.rows)), n) for cue, n in zip(cues, repeats, strict=False)]
     rolling = 2 * sum(map(bool, repeats)) >= len(cues) and any(
@@ -79,7 +79,7 @@ def _lines(cues: list[_Cue]) -> tuple[Line, ...]:
 
 
 def _repeated(before: _Cue, cue: _Cue) -> int:
-    """How many words at the start of a cue are the last rows of the one before."""
+    """Count the words at the start of a cue that are the last rows of the one before."""
     if cue.start > before.end + _ROLLING_GAP_SECONDS:
         return 0
     words = list(chain(*cue.rows))

@@ -1,4 +1,4 @@
-"""Single values as people write them. What is not understood comes back unchanged."""
+"""Converting values as people write them. What is not understood is returned unchanged."""
 
 import json
 import math
@@ -15,7 +15,7 @@ _NAMES_LISTED = 40
 
 
 def shown(value: Any) -> str:
-    """A value as a message quotes it: short, and safe to print."""
+    """Format a value for a message: short, quoted, and safe to print."""
     if isinstance(value, dict):
         return "an object"
     if isinstance(value, list) and any(isinstance(member, dict | list) for member in value):
@@ -25,13 +25,13 @@ def shown(value: Any) -> str:
 
 
 def listing(names: Iterable[str]) -> str:
-    """The names of columns, as a message lists them."""
+    """Format column names for a message."""
     quoted = [shown(name) for name in names]
     return ", ".join(quoted[:_NAMES_LISTED]) + (", ..." if quoted[_NAMES_LISTED:] else "")
 
 
 def plain_name(name: str) -> str:
-    """A key or a column's name without its letter case, spaces, hyphens and underscores."""
+    """Return a name in lower case, without spaces, hyphens and underscores."""
     return _NOT_SPELLING.sub("", name).casefold()
 
 
@@ -40,7 +40,7 @@ def is_blank(value: Any) -> bool:
 
 
 def as_text(value: Any) -> Any:
-    """A number or a boolean as the text that JSON has for it."""
+    """Convert a number or a boolean to its JSON text."""
     if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return json.dumps(value)
     return value
@@ -53,7 +53,7 @@ def as_number(value: Any) -> Any:
 
 
 def as_seconds(value: Any) -> Any:
-    """`"12.5"`, `"12.5 s"`, `"MM:SS"` or `"HH:MM:SS.f"` as a number."""
+    """Convert `"12.5"`, `"12.5 s"`, `"MM:SS"` or `"HH:MM:SS.f"` to seconds."""
     if not isinstance(value, str):
         return value
     if clock := _CLOCK.fullmatch(value.strip()):
@@ -65,7 +65,7 @@ def as_seconds(value: Any) -> Any:
 
 
 def finite(value: Any) -> float | None:
-    """The value if it is a finite number or the text of one, else None."""
+    """Return the value as a float if it is a finite number or the text of one, else None."""
     number = value if type(value) is float else as_number(value)
     if type(number) in (int, float) and abs(number) < 1e300:
         return float(number)

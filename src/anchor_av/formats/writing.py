@@ -1,4 +1,4 @@
-"""What the writers of outside formats share: an account of all that a format cannot hold."""
+"""Helpers for writing other formats, which record what a format cannot hold."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,11 +13,11 @@ Written = TypeVar("Written")
 
 # With one of these keys, a record would be taken for a native item.
 _NATIVE_KEYS = ("media", "question", "pending")
-_NAMED = 3
+_IDS_SHOWN = 3
 
 
 class UnfitError(Exception):
-    """The format would turn the item into another question. The text says why."""
+    """The format would turn the item into a different question. The message says why."""
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Losses:
                 self.note(item, f"`{name}` is not written: the format has no place for it.")
 
     def fitting(self, items: Iterable[Item], write: Callable[[Item], Written]) -> Iterator[Written]:
-        """What `write` makes of each item that fits. It must refuse before it notes a change."""
+        """Yield `write(item)` for each item that fits. `write` must raise before it notes."""
         for item in items:
             try:
                 _require_askable(item)
@@ -47,14 +47,17 @@ class Losses:
     def messages(self) -> Iterator[str]:
         for verb, reasons in (("Left out", self.left_out), ("Changed", self.changed)):
             for reason, ids in reasons.items():
-                more = f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else ""
-                yield f"{verb} ({', '.join(ids[:_NAMED])}{more}): {reason}"
+                more = f" and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
+                yield f"{verb} ({', '.join(ids[:_IDS_SHOWN])}{more}): {reason}"
 
 
 def passed_on(
     item: Item, taken: Iterable[str], used: Iterable[str], losses: Losses
 ) -> dict[str, Any]:
-    """The keys of `extra` that a record can carry beside those `taken`. `used` ones are in it."""
+    """Return the entries of `extra` whose keys do not clash with the `taken` ones.
+
+    A clash is noted as a loss, unless its key is among the `used`, which are written elsewhere.
+    """
     reserved, rest = {plain_name(key) for key in (*taken, *_NATIVE_KEYS)}, {}
     for key, value in item.extra.items():
         if plain_name(key) not in reserved:
@@ -65,7 +68,7 @@ def passed_on(
 
 
 def depends_on_clock(item: Item) -> bool:
-    """Whether its words would mean another moment if they counted from elsewhere."""
+    """Return whether the text names a time, in a segment that does not start at zero."""
     texts = (item.question, *item.options, item.answer or "")
     timed = (not time.bare for text in texts for time in scan_times(text))
     return bool(item.segment and item.segment[0]) and any(timed)

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Reading a user's own table of questions, whatever its columns are called."""

@@ -1,4 +1,4 @@
-"""One cell as text or as JSON, whichever kind of file it came from."""
+"""Reading one cell as text or as JSON, whichever kind of file it came from."""
 
 import ast
 import json
@@ -23,11 +23,11 @@ _SPREADSHEET_DATE = re.compile(r"\d\d?-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oc
 
 
 class CellError(Exception):
-    """A row cannot be read. The text reads on from the column's name, and ends with the fix."""
+    """A row cannot be read. The message follows the column's name, and ends with the fix."""
 
 
 class TableError(Exception):
-    """No row can be read before the user has said more. The text gives the cause and the fix."""
+    """No row can be read until the user says more. The message gives the cause and the fix."""
 
 
 class Embedded(str):
@@ -37,7 +37,7 @@ class Embedded(str):
 
 
 def flag(field: str, column: str) -> str:
-    """The option that maps a column, ready to paste."""
+    """Return the option that maps a column, ready to paste."""
     return f"--map {quote(f'{field}={column}')}"
 
 
@@ -46,14 +46,14 @@ def either(choices: Iterable[str]) -> str:
 
 
 def is_empty(cell: Any) -> bool:
-    """pandas writes NaN for an empty cell."""
+    """Return whether a cell is empty. pandas writes NaN for that."""
     if isinstance(cell, str):
         return not cell or cell.isspace()
     return cell is None or cell == [] or (isinstance(cell, float) and math.isnan(cell))
 
 
 def text_of(cell: Any) -> str:
-    """The cell as text, which is `""` if it is empty."""
+    """Return the cell as text, which is `""` if it is empty."""
     if isinstance(cell, str):
         if cell[:1] == "#" and _SPREADSHEET_ERROR.fullmatch(cell):
             raise CellError(f"shows the spreadsheet error {cell}. Type the text again.")
@@ -79,7 +79,7 @@ def text_of(cell: Any) -> str:
 
 
 def name_of(cell: Any) -> str:
-    """The text of an id or a path, in which every digit counts."""
+    """Return the text of an id or a path, in which every digit counts."""
     if isinstance(cell, Embedded):
         return cell
     name = text_of(cell)
@@ -93,7 +93,7 @@ def name_of(cell: Any) -> str:
 
 
 def structure_of(cell: Any) -> Any:
-    """The list or object that a cell holds, as JSON or as Python prints it. Else the cell."""
+    """Return the list or object that a cell holds as JSON or a Python literal, or the cell."""
     if not isinstance(cell, str) or not (written := cell.strip()).startswith(("[", "{", "(")):
         return cell
     try:
@@ -106,7 +106,7 @@ def structure_of(cell: Any) -> Any:
 
 
 def literal(written: str) -> Any:
-    """A Python literal. Nothing is run.
+    """Parse a Python literal. Nothing is run.
 
     Raises:
         ValueError: It is not one.
@@ -122,7 +122,7 @@ def literal(written: str) -> Any:
 
 
 def as_json(value: Any, depth: int = 0) -> Any:
-    """The value in the types that JSON has. Binary data is left out."""
+    """Convert a value to the types that JSON has. Binary data becomes None."""
     if depth > MAX_DEPTH:
         raise CellError(f"is nested more than {MAX_DEPTH} levels deep. Flatten it.")
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""Which column of a table holds which field."""
+"""Working out which column of a table holds which field, and the table whose rows are filled in."""
 
 import re
 from collections import defaultdict
@@ -13,31 +13,50 @@ from anchor_av.formats.table.cells import CellError, TableError, either, flag, i
 from anchor_av.formats.values import listing, plain_name, shown
 from anchor_av.parsing.choices import option_letter
 
-# MERGED What the columns of a table are usually called.
-
 _KINDS = ("video", "audio", "image")
 # What copies of NExT-GQA, TVQA, CG-Bench and QVHighlights call the spans that hold the answer.
 EVIDENCE_IN_BENCHMARKS = ("glue", "ts", "clueintervals", "relevantwindows")
+TIMES = ("segment", "start", "end", "evidence", "evidence_start", "evidence_end")
+_DECORATION = re.compile(r"[()\[\].:*?#/]")
+_UNIT = re.compile(
+    r"(.+?)(?:in)?(?:(ms|millis|milliseconds)|(mins?|minutes)|s|secs?|seconds|h*mmss)"
+)
+_OPTION = re.compile(r"(options?|opt|op|choices?|candidate|answer|ans|a(?=\d)|)([a-z]|\d\d?)")
 
 
-def _each(words: str, *endings: str) -> str:
+_MAPPED = -1
+_UNITS = ("seconds", "milliseconds", "minutes", "mm:ss", "hh:mm:ss")
+_READ_AS = {
+    "answer": ("text", "letter", "index0", "index1"),
+    "options": ("bar", "lines", "semicolon", "comma", "slash"),
+    **dict.fromkeys(TIMES, _UNITS),
+}
+_BOUNDS = ("start", "end")
+_EXPLANATIONS = {
+    **dict.fromkeys(("segment", *_BOUNDS), " (the only part that is shown)"),
+    **dict.fromkeys(("evidence", "evidence_start", "evidence_end"), " (where the answer is)"),
+}
+_KEPT = re.compile(r"(tags|extra)\.(.+)")
+
+
+def _with_endings(words: str, *endings: str) -> str:
     return " ".join(f"{word}{ending}" for word in words.split() for ending in endings)
 
 
-def _times(words: str) -> str:
-    return _each(words, "", "time", "timestamp")
+def _time_names(words: str) -> str:
+    return _with_endings(words, "", "time", "timestamp")
 
 
-# For each field, its plain names from the surest to the least sure. Between two of one rank, the
-# user is asked.
+# The usual column names of each field, from the surest to the least sure. If two columns tie, the
+# user must choose.
 RANKS = {
     "media": (
         "media",
-        _each("media video audio image clip", "path", "file", "filename", "filepath"),
+        _with_endings("media video audio image clip", "path", "file", "filename", "filepath"),
         "video audio image clip",
         "file filename filepath path",
-        _each("video audio image clip", "name"),
-        _each("video audio image clip", "id"),
+        _with_endings("video audio image clip", "name"),
+        _with_endings("video audio image clip", "id"),
         "url videourl audiourl imageurl",
     ),
     "question": ("question", "questiontext questions", "query prompt instruction q"),
@@ -49,29 +68,29 @@ RANKS = {
         "answer correctanswer rightanswer groundtruth gt gtanswer gold goldanswer expectedanswer",
         "answertext correctoption correctchoice answerkey referenceanswer",
         "answerletter correctletter answerlabel",
-        _each("answer correct correctanswer gold", "index", "idx"),
+        _with_endings("answer correct correctanswer gold", "index", "idx"),
         "correct solution target label answers ans a",
     ),
     "id": ("id", "questionid qid", "uid uuid itemid sampleid"),
     "segment": ("segment", "cliprange segmentrange"),
     "start": (
-        _times("segmentstart clipstart") + " segmentfrom clipfrom",
-        _times("start begin") + " timestart tstart",
+        _time_names("segmentstart clipstart") + " segmentfrom clipfrom",
+        _time_names("start begin") + " timestart tstart",
     ),
     "end": (
-        _times("segmentend clipend") + " segmentto clipto",
-        _times("end stop") + " timeend tend",
+        _time_names("segmentend clipend") + " segmentto clipto",
+        _time_names("end stop") + " timeend tend",
     ),
     "evidence": (
         "evidence",
-        _each(
+        _with_endings(
             "evidencespan evidencetime evidencetimestamp evidenceinterval evidencewindow", "", "s"
         )
         + " evidencerange timereference spans",
         " ".join(EVIDENCE_IN_BENCHMARKS),
     ),
-    "evidence_start": (_times("evidencestart evidencebegin evidencefrom"),),
-    "evidence_end": (_times("evidenceend evidencestop evidenceto evidenceuntil"),),
+    "evidence_start": (_time_names("evidencestart evidencebegin evidencefrom"),),
+    "evidence_end": (_time_names("evidenceend evidencestop evidenceto evidenceuntil"),),
     **{
         field: (plain_name(field),)
         for field in (
@@ -80,7 +99,6 @@ RANKS = {
         )
     },
 }
-TIMES = ("segment", "start", "end", "evidence", "evidence_start", "evidence_end")
 
 _FIELD_OF = {
     name: (field, rank)
@@ -88,11 +106,6 @@ _FIELD_OF = {
     for rank, names in enumerate(ranks)
     for name in names.split()
 }
-_DECORATION = re.compile(r"[()\[\].:*?#/]")
-_UNIT = re.compile(
-    r"(.+?)(?:in)?(?:(ms|millis|milliseconds)|(mins?|minutes)|s|secs?|seconds|h*mmss)"
-)
-_OPTION = re.compile(r"(options?|opt|op|choices?|candidate|answer|ans|a(?=\d)|)([a-z]|\d\d?)")
 # Names that tell a header from the rows above and below it.
 EXPECTED = tuple(name for name, (field, _) in _FIELD_OF.items() if field != "cue" and name[2:])
 
@@ -105,7 +118,7 @@ class Meaning(NamedTuple):
 
 
 class OptionPlace(NamedTuple):
-    """`Option B` is number 2 of the family "option" that is counted in letters."""
+    """The place of an option's column: `Option B` is number 2 of the lettered family "option"."""
 
     family: str
     lettered: bool
@@ -118,7 +131,7 @@ def bare(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning | None:
-    """The field that a column of this name usually holds."""
+    """Return the field that a column of this name usually holds."""
     plain = bare(name)
     if plain in _FIELD_OF:
         return Meaning(*_FIELD_OF[plain])
@@ -137,39 +150,9 @@ def option_place(name: str) -> OptionPlace | None:
     return OptionPlace(found[1], True, ascii_lowercase.index(found[2]) + 1)
 
 
-def is_field_name(name: str) -> bool:
-    """Whether the name is a field's own, such as `start` or `End (s)`, and no other word for it."""
-    plain = bare(name)
-    return plain in RANKS or bool((unit := _UNIT.fullmatch(plain)) and unit[1] in RANKS)
-
-
-def names_a_clip(name: str) -> bool:
-    return bare(name).startswith(("clip", "segment"))
-
-
-def kind_of(name: str) -> str | None:
-    """Whether the name is that of a video, a sound or a picture."""
-    return next((kind for kind in _KINDS if bare(name).startswith(kind)), None)
-
-
-_MAPPED = -1
-_UNITS = ("seconds", "milliseconds", "minutes", "mm:ss", "hh:mm:ss")
-_WAYS = {
-    "answer": ("text", "letter", "index0", "index1"),
-    "options": ("bar", "lines", "semicolon", "comma", "slash"),
-    **dict.fromkeys(TIMES, _UNITS),
-}
-_BOUNDS = ("start", "end")
-_GLOSSES = {
-    **dict.fromkeys(("segment", *_BOUNDS), " (the only part that is shown)"),
-    **dict.fromkeys(("evidence", "evidence_start", "evidence_end"), " (where the answer is)"),
-}
-_KEPT = re.compile(r"(tags|extra)\.(.+)")
-
-
 @dataclass
 class ColumnLayout:
-    """Columns go by their names after `--map`; `written` gives the name that the file has."""
+    """The field of each column, by its name after `--map`. `written` gives the file's name."""
 
     mapped: Mapping[str, str]
     columns: dict[str, str] = field(default_factory=dict)
@@ -186,11 +169,11 @@ class ColumnLayout:
         return self.written(self.columns[field])
 
     def readings(self, names: Sequence[str]) -> dict[str, str]:
-        """How each column was read, under the name that the file has for it."""
+        """Describe how each column was read, under the name that the file has for it."""
         uses = {name: f"option {option_letter(n)}" for n, name in enumerate(self.option_columns)}
         for claimed, name in self.columns.items():
             how = self.how[claimed]
-            uses[name] = claimed + (f":{how}" if how else "") + _GLOSSES.get(claimed, "")
+            uses[name] = claimed + (f":{how}" if how else "") + _EXPLANATIONS.get(claimed, "")
         found = defaultdict(list)
         for name in names:
             found[self.written(name)].append(uses.get(name) or self.kept.get(name, "empty"))
@@ -198,7 +181,7 @@ class ColumnLayout:
 
 
 def kept_as(column: str) -> tuple[str, str] | None:
-    """`tags` or `extra`, and the key, for a column such as `tags.task`."""
+    """Return `tags` or `extra`, and the key, for a column such as `tags.task`."""
     kept = _KEPT.fullmatch(column)
     return (kept[1], kept[2]) if kept else None
 
@@ -214,32 +197,95 @@ def lay_out(
         suits: Whether a field could be what a column's cells hold.
     """
     layout = ColumnLayout(mapped)
-    layout.option_columns = option_columns(names, mapped)
+    layout.option_columns = _option_columns(names, mapped)
     claims: dict[str, list[tuple[Meaning, str]]] = defaultdict(list)
     for name in names:
         if name in layout.option_columns or kept_as(name):
             continue
-        meaning = _stated(name) if name in mapped else meaning_of(name)
+        meaning = _mapped_meaning(name) if name in mapped else meaning_of(name)
         if meaning and (name in mapped or suits(meaning.field, name)):
             claims[meaning.field].append((meaning, name))
-    for claimed, rivals in claims.items():
-        meaning, layout.columns[claimed] = _best(claimed, rivals, layout)
+    for claimed, candidates in claims.items():
+        meaning, layout.columns[claimed] = _best(claimed, candidates, layout)
         layout.how[claimed] = meaning.how
-    _settle_options(layout)
+    _choose_option_source(layout)
     used = {*layout.columns.values(), *layout.option_columns}
     layout.others = [name for name in names if name not in used]
-    _require(layout, names)
+    _check_layout(layout, names)
     return layout
 
 
-def _stated(name: str) -> Meaning:
+def crops_unasked(layout: ColumnLayout) -> bool:
+    """Return whether start and end columns cut the media, though they might be evidence."""
+    columns = [layout.columns[name] for name in _BOUNDS if name in layout.columns]
+    return (
+        bool(columns)
+        and not any(name in layout.mapped or _names_a_clip(name) for name in columns)
+        and not layout.columns.keys() & {"evidence", "evidence_start", "reference"}
+    )
+
+
+def evidence_flags(start: str, end: str) -> str:
+    return f"{flag('evidence_start', start)} {flag('evidence_end', end)}"
+
+
+@dataclass(slots=True, eq=False)
+class TableRow:
+    source: SourceRecord
+    # The native record, so far.
+    fields: dict[str, Any] = field(default_factory=dict)
+
+
+def cells_of(rows: Iterable[TableRow], column: str) -> Iterator[Any]:
+    return (row.source.fields.get(column) for row in rows)
+
+
+@dataclass(frozen=True)
+class InputTable:
+    rows: list[TableRow]
+    layout: ColumnLayout
+
+    def each(self, column: str, reading: Callable[[Any], Any]) -> Iterator[tuple[TableRow, Any]]:
+        """Yield each row with its converted cell. A cell that cannot be read refuses its row."""
+        for row in self.rows:
+            try:
+                yield row, reading(row.source.fields.get(column))
+            except CellError as error:
+                self.refuse(row, column, str(error))
+
+    def refuse(self, row: TableRow, column: str, cause: str) -> None:
+        row.source.refuse(f"{shown(self.layout.written(column))} {cause}")
+
+    def fill(self, name: str, reading: Callable[[Any], Any]) -> None:
+        if column := self.layout.columns.get(name):
+            for row, value in self.each(column, reading):
+                if not is_empty(value):
+                    row.fields[name] = value
+
+
+def _is_field_name(name: str) -> bool:
+    """Return whether a name is a field's own, such as `start` or `End (s)`, and no synonym."""
+    plain = bare(name)
+    return plain in RANKS or bool((unit := _UNIT.fullmatch(plain)) and unit[1] in RANKS)
+
+
+def _names_a_clip(name: str) -> bool:
+    return bare(name).startswith(("clip", "segment"))
+
+
+def _media_kind(name: str) -> str | None:
+    """Return "video", "audio" or "image" if the name starts with it."""
+    return next((kind for kind in _KINDS if bare(name).startswith(kind)), None)
+
+
+def _mapped_meaning(name: str) -> Meaning:
     stem, _, how = name.partition(":")
     if not (meaning := meaning_of(stem)):
         raise TableError(
             f"--map names {shown(name)}, which is no field. Choose from: {', '.join(RANKS)}, "
             "option_a and option_b onwards, tags.NAME, extra.NAME."
         )
-    ways = _WAYS.get(meaning.field, ())
+    ways = _READ_AS.get(meaning.field, ())
     if how and how not in ways:
         known = either(f"{stem}:{way}" for way in ways) or stem
         raise TableError(f"--map names {shown(name)}, which is not known. Write {known}.")
@@ -247,13 +293,17 @@ def _stated(name: str) -> Meaning:
 
 
 def _best(
-    claimed: str, rivals: list[tuple[Meaning, str]], layout: ColumnLayout
+    claimed: str, candidates: list[tuple[Meaning, str]], layout: ColumnLayout
 ) -> tuple[Meaning, str]:
-    best = min(rivals)
-    tied = [name for meaning, name in rivals if meaning.rank == best[0].rank]
+    best = min(candidates)
+    tied = [name for meaning, name in candidates if meaning.rank == best[0].rank]
     if claimed == "media" and best[0].rank > 0:
         # `audio_path` is the surer name, but does not outrank `video`.
-        kinds = {kind_of(name): name for meaning, name in sorted(rivals)[::-1] if meaning.rank < 3}
+        kinds = {
+            _media_kind(name): name
+            for meaning, name in sorted(candidates)[::-1]
+            if meaning.rank < 3
+        }
         kinds.pop(None, None)
         tied = sorted(kinds.values()) if len(kinds) > 1 else tied
     if len(tied) > 1:
@@ -265,8 +315,8 @@ def _best(
     return best
 
 
-def option_columns(names: Sequence[str], mapped: Mapping[str, str]) -> list[str]:
-    """The columns that each hold one option, in order."""
+def _option_columns(names: Sequence[str], mapped: Mapping[str, str]) -> list[str]:
+    """Return the columns that each hold one option, in order."""
     families: dict[tuple[str, bool], dict[int, str]] = defaultdict(dict)
     for name in names:
         if (place := option_place(name)) and (not meaning_of(name) or bare(name) == "a"):
@@ -276,7 +326,7 @@ def option_columns(names: Sequence[str], mapped: Mapping[str, str]) -> list[str]
         run
         for (family, _), members in families.items()
         # Without a column that picks one, `answer_1` and `answer_2` are more likely two answers.
-        if (has_answer or not family.startswith("ans")) and (run := _run(family, members))
+        if (has_answer or not family.startswith("ans")) and (run := _consecutive(family, members))
     ]
     runs = [run for run in runs if any(name in mapped for name in run)] or runs
     if len(runs) > 1:
@@ -292,7 +342,7 @@ def _field_of(name: str) -> str | None:
     return meaning.field if meaning else None
 
 
-def _run(family: str, members: dict[int, str]) -> list[str]:
+def _consecutive(family: str, members: dict[int, str]) -> list[str]:
     first = last = 0 if 0 in members else 1
     while last in members:
         last += 1
@@ -307,7 +357,7 @@ def _run(family: str, members: dict[int, str]) -> list[str]:
     return run if len(run) > 1 else []
 
 
-def _settle_options(layout: ColumnLayout) -> None:
+def _choose_option_source(layout: ColumnLayout) -> None:
     if not (layout.option_columns and (cell := layout.columns.get("options"))):
         return
     if cell in layout.mapped:
@@ -322,7 +372,7 @@ def _settle_options(layout: ColumnLayout) -> None:
         )
 
 
-def _require(layout: ColumnLayout, names: Sequence[str]) -> None:
+def _check_layout(layout: ColumnLayout, names: Sequence[str]) -> None:
     if missing := [needed for needed in ("media", "question") if needed not in layout.columns]:
         raise TableError(
             f"the table is of no known format, and has no column for `{'` or `'.join(missing)}`, "
@@ -349,61 +399,10 @@ def _require(layout: ColumnLayout, names: Sequence[str]) -> None:
                 f"the column {shown(column)} has no `{absent}` to go with it. "
                 f"Give {flag(absent, 'COLUMN')}, or {unused} to leave it unused."
             )
-    if crops_unasked(layout) and not all(is_field_name(layout.columns[n]) for n in _BOUNDS):
+    if crops_unasked(layout) and not all(_is_field_name(layout.columns[n]) for n in _BOUNDS):
         start, end = map(layout.source_of, _BOUNDS)
         raise TableError(
             f"the columns {listing([start, end])} could be where the answer is, or the only part "
             f"that a model is shown. Give {evidence_flags(start, end)} for the first, or "
             f"{flag('start', start)} {flag('end', end)} for the second."
         )
-
-
-def crops_unasked(layout: ColumnLayout) -> bool:
-    """Whether a start and an end cut the media, though nothing says that they are not evidence."""
-    columns = [layout.columns[name] for name in _BOUNDS if name in layout.columns]
-    return (
-        bool(columns)
-        and not any(name in layout.mapped or names_a_clip(name) for name in columns)
-        and not layout.columns.keys() & {"evidence", "evidence_start", "reference"}
-    )
-
-
-def evidence_flags(start: str, end: str) -> str:
-    return f"{flag('evidence_start', start)} {flag('evidence_end', end)}"
-
-
-# MERGED A whole table, and the native records that its rows are being turned into.
-
-
-@dataclass(slots=True, eq=False)
-class TableRow:
-    source: SourceRecord
-    # The native record, so far.
-    fields: dict[str, Any] = field(default_factory=dict)
-
-
-def cells_of(rows: Iterable[TableRow], column: str) -> Iterator[Any]:
-    return (row.source.fields.get(column) for row in rows)
-
-
-@dataclass(frozen=True)
-class InputTable:
-    rows: list[TableRow]
-    layout: ColumnLayout
-
-    def each(self, column: str, reading: Callable[[Any], Any]) -> Iterator[tuple[TableRow, Any]]:
-        """Each row with its cell as read. One that cannot be read refuses its row."""
-        for row in self.rows:
-            try:
-                yield row, reading(row.source.fields.get(column))
-            except CellError as error:
-                self.refuse(row, column, str(error))
-
-    def refuse(self, row: TableRow, column: str, cause: str) -> None:
-        row.source.refuse(f"{shown(self.layout.written(column))} {cause}")
-
-    def fill(self, name: str, reading: Callable[[Any], Any]) -> None:
-        if column := self.layout.columns.get(name):
-            for row, value in self.each(column, reading):
-                if not is_empty(value):
-                    row.fields[name] = value

@@ -1,4 +1,8 @@
-"""The options and the answer of each row."""
+"""Reading the options and the answer of each row of a table.
+
+An answer may name its option by text, letter or position. One row seldom tells which: 2 is the
+second option, the third, or the option "2". So the whole column decides.
+"""
 
 import json
 import re
@@ -28,11 +32,6 @@ from anchor_av.formats.table.layout import InputTable, TableRow, bare
 from anchor_av.formats.values import finite, shown
 from anchor_av.parsing.choices import option_letter
 
-# MERGED Whether a column names the right option by its text, its letter or its position.
-# MERGED
-# MERGED One row seldom tells: 2 is the second option or the third, or the option "2". The column
-# MERGED does.
-
 _DESCRIPTIONS = {
     "text": "as text",
     "letter": "as a letter",
@@ -42,13 +41,37 @@ _DESCRIPTIONS = {
 _POSITION = re.compile(r"(?:(?:option|choice)[ _]?)?\(?(\d\d?)(?:[.,]0+)?[.)]?", re.IGNORECASE)
 _LETTERS = frozenset(ascii_letters)
 _NOT_TEXT = re.compile(r"index|idx|letter")
-# A way of reading is ruled out by this share of the rows, so that one slip does not decide for a
+# A way of reading is ruled out by this share of the rows, so that one typo does not decide for a
 # large file, and only if this many times more rows speak against it than for it.
 _SHARE_AGAINST = 0.02
 _ODDS_AGAINST = 5
 
 
-class AnswerCell(NamedTuple):
+# Separators, in the order in which they are tried.
+# Only the first two are rare inside an option.
+_SEPARATORS = {"bar": "|", "lines": "\n", "semicolon": ";", "comma": ",", "slash": "/"}
+_SAFE = ("bar", "lines")
+_QUOTED = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
+_MEMBER = re.compile(
+    rf"\s*+(?:np\.\w+\((?={_QUOTED}\)))?(?P<value>{_QUOTED}|-?\d[\d.]*+|True|False)\)?"
+    r"(?:\s*+(?P<comma>,)|\s++|\Z)",
+    re.DOTALL,
+)
+_LIST = re.compile(
+    r"(?:array\()?\[(.*)\](?:,\s*dtype=[^()]{1,20})?\)?|\((['\"].*)\)|(['\"].*['\"])", re.DOTALL
+)
+# The usual case, which is several times faster to take apart.
+_SIMPLE_LIST = re.compile(r"\['[^'\\]*+'(?:, '[^'\\]*+')*+\]")
+_NUMBERED = re.compile(r"\(?(\d\d?)[.)]\s+(\S.*)", re.DOTALL)
+_DIGITS_AROUND = re.compile(r"\d[,/]\d")
+_THOUSANDS = re.compile(r"(?<!\d)\d\d?,\d{3}(?!\d)")
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
+
+
+_MAY_LIST_OPTIONS = re.compile(r"[Bb](?:[).:\]]| - )")
+
+
+class _AnswerCell(NamedTuple):
     """An answer as written, and the option that it names in each way that fits."""
 
     line: int
@@ -57,7 +80,60 @@ class AnswerCell(NamedTuple):
     readings: dict[str, str]
 
 
-def read_answer(line: int, written: str, options: Sequence[str]) -> AnswerCell:
+def listed(cell: Any) -> list[str] | str:
+    """Return the options if the cell marks where each ends, or else its text, still to be split."""
+    if isinstance(cell, str):
+        cell = _parsed(cell.strip())
+    if isinstance(cell, dict):
+        cell = _in_order(cell)
+    if isinstance(cell, list):
+        return [text_of(member) for member in cell]
+    return [] if is_empty(cell) else text_of(cell)
+
+
+def fill_options(table: InputTable) -> None:
+    for column in table.layout.option_columns:
+        for row, option in table.each(column, text_of):
+            row.fields.setdefault("options", []).append(option)
+    if "options" in table.layout.columns:
+        table.fill("options", listed)
+        joined = [row for row in table.rows if isinstance(row.fields.get("options"), str)]
+        separator = table.layout.how["options"] or _choose_separator(
+            [row.fields["options"] for row in joined], table.layout.source_of("options")
+        )
+        for row in joined:
+            row.fields["options"] = _split_cell(row.fields["options"], separator)
+    for row in table.rows:
+        if not row.source.refused:
+            _finish_options(row)
+
+
+def fill_answers(table: InputTable) -> None:
+    if not (column := table.layout.columns.get("answer")):
+        return
+    table.fill("answer", _answer_text)
+    answered = [row for row in table.rows if "answer" in row.fields and not row.source.refused]
+    chosen = [row for row in answered if "options" in row.fields]
+    read = [
+        _read_answer(row.source.line, row.fields["answer"], row.fields["options"]) for row in chosen
+    ]
+    how, written = table.layout.how["answer"], table.layout.written(column)
+    ways = [how] if how else _choose_ways(read, written)
+    table.layout.how["answer"] = "/".join(ways)
+    for row, answer in zip(chosen, read, strict=True):
+        try:
+            row.fields["answer"] = _option_meant(answer, ways)
+        except CellError as error:
+            table.refuse(row, column, str(error))
+    _check_open_answers(
+        table, [row for row in answered if "options" not in row.fields], ways, column
+    )
+    for row in table.rows:
+        if "answer" not in row.fields and not row.source.refused:
+            row.source.warn(f"{shown(written)} is empty, so correctness is not scored.")
+
+
+def _read_answer(line: int, written: str, options: Sequence[str]) -> _AnswerCell:
     readings = {}
     # One letter cannot be a longer option, and comparing it with each takes time.
     alike = [o for o in options if not o[2:]] if written in _LETTERS else options
@@ -69,11 +145,11 @@ def read_answer(line: int, written: str, options: Sequence[str]) -> AnswerCell:
         for first in (0, 1):
             if 0 <= (index := int(position[1]) - first) < len(options):
                 readings[f"index{first}"] = options[index]
-    return AnswerCell(line, written, options, readings)
+    return _AnswerCell(line, written, options, readings)
 
 
-def choose_ways(answers: Sequence[AnswerCell], column: str) -> list[str]:
-    """The ways of reading that the column bears out. They agree wherever several fit."""
+def _choose_ways(answers: Sequence[_AnswerCell], column: str) -> list[str]:
+    """Return the ways of reading an answer that fit the column. They must all agree."""
     ways = [way for way in _DESCRIPTIONS if way != "text" or not _NOT_TEXT.search(bare(column))]
     fitting = {way: {n for n, one in enumerate(answers) if way in one.readings} for way in ways}
 
@@ -94,16 +170,16 @@ def choose_ways(answers: Sequence[AnswerCell], column: str) -> list[str]:
     return ways
 
 
-def option_meant(answer: AnswerCell, ways: Sequence[str]) -> str:
+def _option_meant(answer: _AnswerCell, ways: Sequence[str]) -> str:
     for way in ways:
         if way in answer.readings:
             return answer.readings[way]
     # A row may differ from its column, as long as nothing else could be meant.
     others = {answer.readings[way] for way in ("text", "letter") if way in answer.readings}
-    could_be_slip = finite(answer.written) is not None or (
+    could_be_typo = finite(answer.written) is not None or (
         len(answer.written) == 1 and min(map(len, answer.options)) == 1
     )
-    if len(others) == 1 and not could_be_slip:
+    if len(others) == 1 and not could_be_typo:
         return others.pop()
     how = f" {either(_DESCRIPTIONS[way] for way in ways)}" if ways else ""
     raise CellError(
@@ -112,44 +188,11 @@ def option_meant(answer: AnswerCell, ways: Sequence[str]) -> str:
     )
 
 
-def points_at_option(written: str, ways: Sequence[str]) -> bool:
-    """Whether the answer of a row without options is of the kind that names an option."""
+def _points_at_option(written: str, ways: Sequence[str]) -> bool:
+    """Return whether the answer of a row without options looks like a letter or an index."""
     if "letter" in ways and re.fullmatch(r"\(?[A-H][.)]?", written):
         return True
     return any(way.startswith("index") for way in ways) and bool(_POSITION.fullmatch(written))
-
-
-# MERGED A question's options, where one cell holds them all.
-
-# In the order in which they are tried. Only the first two are rare inside an option.
-_SEPARATORS = {"bar": "|", "lines": "\n", "semicolon": ";", "comma": ",", "slash": "/"}
-_SAFE = ("bar", "lines")
-_QUOTED = r"""(?:'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+")"""
-_MEMBER = re.compile(
-    rf"\s*+(?:np\.\w+\((?={_QUOTED}\)))?(?P<value>{_QUOTED}|-?\d[\d.]*+|True|False)\)?"
-    r"(?:\s*+(?P<comma>,)|\s++|\Z)",
-    re.DOTALL,
-)
-_LIST = re.compile(
-    r"(?:array\()?\[(.*)\](?:,\s*dtype=[^()]{1,20})?\)?|\((['\"].*)\)|(['\"].*['\"])", re.DOTALL
-)
-# The usual case, which is several times faster to take apart.
-_SIMPLE_LIST = re.compile(r"\['[^'\\]*+'(?:, '[^'\\]*+')*+\]")
-_NUMBERED = re.compile(r"\(?(\d\d?)[.)]\s+(\S.*)", re.DOTALL)
-_DIGITS_AROUND = re.compile(r"\d[,/]\d")
-_THOUSANDS = re.compile(r"(?<!\d)\d\d?,\d{3}(?!\d)")
-_JSON = json.JSONDecoder(parse_int=str, parse_float=str)
-
-
-def listed(cell: Any) -> list[str] | str:
-    """The options, if the cell tells them apart by itself. Else its text, for `separated`."""
-    if isinstance(cell, str):
-        cell = _parsed(cell.strip())
-    if isinstance(cell, dict):
-        cell = _in_order(cell)
-    if isinstance(cell, list):
-        return [text_of(member) for member in cell]
-    return [] if is_empty(cell) else text_of(cell)
 
 
 def _parsed(written: str) -> Any:
@@ -178,7 +221,10 @@ def _parsed(written: str) -> Any:
 
 
 def _members(inside: str) -> list[str] | None:
-    """NumPy prints no commas, and Python would read `['a' 'b']` as the one option "ab"."""
+    """Split the inside of a printed list.
+
+    NumPy prints no commas, and Python would read `['a' 'b']` as the one option "ab".
+    """
     values, commas, at = [], [], 0
     while at < len(inside):
         if not (member := _MEMBER.match(inside, at)):
@@ -201,7 +247,7 @@ def _unquoted(value: str) -> str:
 
 
 def _in_order(options: dict[str, Any]) -> list[Any]:
-    """`{"A": ..., "B": ...}`, or the `{"label": [...], "text": [...]}` of some data sets."""
+    """Return the options in `{"A": ..., "B": ...}` or `{"label": [...], "text": [...]}`."""
     if options.keys() == {"label", "text"} and all(type(v) is list for v in options.values()):
         options = dict(zip(map(str, options["label"]), options["text"], strict=False))
     by_key = {key.strip().upper(): option for key, option in options.items()}
@@ -212,8 +258,8 @@ def _in_order(options: dict[str, Any]) -> list[Any]:
     raise CellError(f"has the keys {shown(list(options))}. Use A, B and so on, or write a list.")
 
 
-def choose_separator(cells: Sequence[str], column: str) -> str:
-    """The name of what separates the options in these cells, all of one column."""
+def _choose_separator(cells: Sequence[str], column: str) -> str:
+    """Return the name of what separates the options in these cells, all of one column."""
     for name, mark in _SEPARATORS.items():
         holding = [cell for cell in cells if mark in cell]
         if 2 * len(holding) <= len(cells):
@@ -221,7 +267,7 @@ def choose_separator(cells: Sequence[str], column: str) -> str:
         if name in _SAFE:
             return name
         # An option that holds the mark would be cut in two, and move the letters after it.
-        counts = {len(separated(cell, name)): cell for cell in holding}
+        counts = {len(_split_cell(cell, name)): cell for cell in holding}
         doubtful = [cell for cell in holding if mark in ",/" and _splits_number(cell, mark)]
         if len(counts) > 1 or doubtful:
             raise TableError(
@@ -234,13 +280,13 @@ def choose_separator(cells: Sequence[str], column: str) -> str:
 
 
 def _splits_number(cell: str, mark: str) -> bool:
-    """In "1,5, 2,5" some commas are decimal, and in "1,000,2,000" some group digits."""
+    """Return whether the mark is also inside a number, as in "1,5, 2,5" or "1,000,2,000"."""
     if mark == "," and _THOUSANDS.search(cell):
         return True
     return f"{mark} " in cell and any(mark in found for found in _DIGITS_AROUND.findall(cell))
 
 
-def separated(cell: str, separator: str) -> list[str]:
+def _split_cell(cell: str, separator: str) -> list[str]:
     mark = _SEPARATORS[separator]
     parts = [part.strip() for part in cell.removesuffix(mark).split(mark)]
     if separator == "lines":
@@ -253,60 +299,17 @@ def separated(cell: str, separator: str) -> list[str]:
     return parts
 
 
-_MAY_LIST_OPTIONS = re.compile(r"[Bb](?:[).:\]]| - )")
-
-
-def fill_options(table: InputTable) -> None:
-    for column in table.layout.option_columns:
-        for row, option in table.each(column, text_of):
-            row.fields.setdefault("options", []).append(option)
-    if "options" in table.layout.columns:
-        table.fill("options", listed)
-        joined = [row for row in table.rows if isinstance(row.fields.get("options"), str)]
-        separator = table.layout.how["options"] or choose_separator(
-            [row.fields["options"] for row in joined], table.layout.source_of("options")
-        )
-        for row in joined:
-            row.fields["options"] = separated(row.fields["options"], separator)
-    for row in table.rows:
-        if not row.source.refused:
-            _settle_options(row)
-
-
-def fill_answers(table: InputTable) -> None:
-    if not (column := table.layout.columns.get("answer")):
-        return
-    table.fill("answer", _answer_text)
-    answered = [row for row in table.rows if "answer" in row.fields and not row.source.refused]
-    chosen = [row for row in answered if "options" in row.fields]
-    read = [
-        read_answer(row.source.line, row.fields["answer"], row.fields["options"]) for row in chosen
-    ]
-    how, written = table.layout.how["answer"], table.layout.written(column)
-    ways = [how] if how else choose_ways(read, written)
-    table.layout.how["answer"] = "/".join(ways)
-    for row, answer in zip(chosen, read, strict=True):
-        try:
-            row.fields["answer"] = option_meant(answer, ways)
-        except CellError as error:
-            table.refuse(row, column, str(error))
-    _open_answers(table, [row for row in answered if "options" not in row.fields], ways, column)
-    for row in table.rows:
-        if "answer" not in row.fields and not row.source.refused:
-            row.source.warn(f"{shown(written)} is empty, so correctness is not scored.")
-
-
-def _open_answers(
+def _check_open_answers(
     table: InputTable, rows: Sequence[TableRow], ways: list[str], column: str
 ) -> None:
-    """A letter is no answer to a question whose options were not found."""
+    """Refuse the rows whose answer names an option, though no options were found."""
     written = table.layout.written(column)
     if not ways and rows:
         likely = ["letter", *(["index0"] if re.search("index|idx", bare(written)) else [])]
-        pointing = sum(points_at_option(row.fields["answer"], likely) for row in rows)
+        pointing = sum(_points_at_option(row.fields["answer"], likely) for row in rows)
         ways = likely if 2 * pointing > len(rows) else []
     for row in rows:
-        if points_at_option(row.fields["answer"], ways):
+        if _points_at_option(row.fields["answer"], ways):
             table.refuse(
                 row,
                 column,
@@ -317,13 +320,13 @@ def _open_answers(
 
 
 def _answer_text(cell: Any) -> str:
-    """Some data sets wrap the one answer in a list."""
+    """Return an answer's text. Some data sets wrap the one answer in a list."""
     if isinstance(cell, str) and cell.startswith(("['", '["')):
         cell = structure_of(cell)
     return text_of(cell[0] if isinstance(cell, list) and len(cell) == 1 else cell)
 
 
-def _settle_options(row: TableRow) -> None:
+def _finish_options(row: TableRow) -> None:
     options, question = row.fields.pop("options", []), row.fields.get("question", "")
     while options and not options[-1]:
         options.pop()

@@ -1,4 +1,7 @@
-"""Times in cells: seconds with either decimal mark, clock text, and spreadsheets' time cells."""
+"""Reading each row's segment and evidence spans from a table.
+
+A time may be seconds with either decimal mark, clock text, or a spreadsheet's time cell.
+"""
 
 import math
 import re
@@ -44,53 +47,56 @@ _STATED_UNITS = ("seconds", *_SCALES)
 _HOURS_A_DAY = 24
 _SECONDS_A_DAY = 86_400
 # A typed 99:59 is stored as a little over four days.
-_MOST_DAYS = 5
+_MAX_DAYS = 5
 # 00:00 to 05:00 in a CSV file is more likely what it says than a typed 0:05.
 _PLAUSIBLE_MINUTES = 5
 
 
+_CUES = {"visual": "visual", "video": "visual", "audio": "audio", "sound": "audio"}
+
+
 @dataclass(frozen=True)
-class Times:
+class _TimeFormat:
     """How the times of one table are written."""
 
     # A unit or a clock that the user or the column's name states.
     how: str
     # The decimal marks that the table uses beyond doubt.
     marks: frozenset[str]
-    # Whole minutes later than this are far past the table's other times, and so in doubt.
+    # Whole minutes later than this are refused, as they are far past the table's other times.
     horizon: float = math.inf
     # Every number with many decimals is a time as a spreadsheet stores it.
     lost_format: bool = False
 
-    def stating(self, how: str) -> "Times":
+    def with_unit(self, how: str) -> "_TimeFormat":
         return replace(self, how=how or self.how)
 
     def moment(self, cell: Any) -> float | None:
         if isinstance(cell, TimeCell):
-            return self._written(cell.in_full)
+            return self._parse(cell.in_full)
         if isinstance(cell, str):
             if _PLAIN.fullmatch(cell):
                 return self._scaled(float(cell))
-            return None if _is_absent(cell) else self._written(normalize("NFKC", cell).strip())
+            return None if _is_absent(cell) else self._parse(normalize("NFKC", cell).strip())
         if is_empty(cell):
             return None
         if isinstance(cell, timedelta):
             return cell.total_seconds()
         if isinstance(cell, time):
-            return self._written(cell.isoformat())
+            return self._parse(cell.isoformat())
         if type(cell) in (int, float, Decimal) and abs(cell) < 1e300:
             return self._scaled(float(cell))
-        return self._written(text_of(cell))
+        return self._parse(text_of(cell))
 
     def spans(self, cell: Any) -> list[list[float]]:
-        """Each stretch that a cell names. A single moment has equal ends."""
+        """Return each span that a cell names. A single moment has equal ends."""
         if is_empty(cell) or (isinstance(cell, str) and _is_absent(cell)):
             return []
         value = structure_of(cell)
         if isinstance(value, dict) and value.keys() == {"start", "end"}:
             return [self._span([value["start"], value["end"]], cell)]
         if isinstance(value, list):
-            if len(value) == 2 and not any(map(_is_stretch, value)):
+            if len(value) == 2 and not any(map(_is_range, value)):
                 return [self._span(value, cell)]
             return [span for member in value for span in self.spans(member)]
         if not isinstance(value, str) or isinstance(value, TimeCell):
@@ -116,7 +122,7 @@ class Times:
         return [seconds[0], seconds[-1]]
 
     def _scaled(self, number: float) -> float:
-        if self.lost_format and (0 < number < 1 or _is_share_of_day(number)):
+        if self.lost_format and (0 < number < 1 or _is_day_fraction(number)):
             clock = timedelta(seconds=round(number * _SECONDS_A_DAY))
             raise CellError(
                 f"is {number:.9g}, which is how a spreadsheet stores the time {clock}: the cell "
@@ -124,7 +130,7 @@ class Times:
             )
         return round(number * _SCALES[self.how], 9) if self.how in _SCALES else number
 
-    def _written(self, written: str) -> float:
+    def _parse(self, written: str) -> float:
         if number := _NUMBER.fullmatch(_SPACE_IN_NUMBER.sub("", written)):
             value = self._number(number[1])
             return value if number[2] else self._scaled(value)
@@ -168,23 +174,82 @@ class Times:
             raise CellError(f"is {shown(written)}. Write seconds, such as 12.5.") from None
 
 
-_ANY_TIMES = Times("hh:mm:ss", frozenset(","))
+_ANY_FORMAT = _TimeFormat("hh:mm:ss", frozenset(","))
 
 
-def survey(cells: Sequence[Any], how: str, field: str, column: str) -> Times:
-    """How a pair of columns, or one, writes its times.
+def whole_minutes(cell: str) -> str | None:
+    """Return the cell as H:MM:00, or None if it is not of that form."""
+    in_full = cell.in_full if isinstance(cell, TimeCell) else cell.strip()
+    return in_full if _WHOLE_MINUTES.fullmatch(in_full) else None
+
+
+def holds_stretches(cells: Iterable[Any]) -> bool:
+    """Return whether any cell has a start and a later end. A lone number could be anything."""
+    for cell in cells:
+        with suppress(CellError):
+            if any(start < end for start, end in _ANY_FORMAT.spans(cell)):
+                return True
+    return False
+
+
+def plainly_times(cells: Sequence[Any]) -> bool:
+    """Return whether most cells are ranges, or moments with a clock's colon or a unit."""
+    plain = sum(
+        holds_stretches([cell])
+        or (bool(re.search(r"\d(?::\d\d|\s?s)", str(cell))) and any(_ends(_ANY_FORMAT, [cell])))
+        for cell in cells
+    )
+    return 2 * plain > len(cells)
+
+
+def holds_times(cells: Iterable[Any]) -> bool:
+    """Return whether any cell reads as times. A column called "evidence" may hold prose."""
+    for cell in cells:
+        try:
+            if _ANY_FORMAT.spans(cell):
+                return True
+        except CellError:
+            if not isinstance(cell, str) or not re.search(r"[^\W\d]{4}", cell):
+                return True
+    return False
+
+
+def fill_segments(table: InputTable) -> None:
+    """Set the segment of each row that gives one."""
+    for row, spans in _spans(table, "segment", "start", "end"):
+        row.fields["segment"] = spans[0]
+        if len(spans) > 1:
+            cause = "has several spans. Give the one part that is shown."
+            table.refuse(row, table.layout.columns["segment"], cause)
+
+
+def fill_evidence(table: InputTable) -> None:
+    """Add a reference step to each row that gives evidence spans."""
+    column = table.layout.columns.get("cue", "")
+    for row, spans in _spans(table, "evidence", "evidence_start", "evidence_end"):
+        stated = row.source.fields.get(column) if column else None
+        cue = "visual" if is_empty(stated) else _CUES.get(str(stated).strip().lower())
+        steps = row.fields.setdefault("reference", [])
+        if cue is None:
+            table.refuse(row, column, f'is {shown(stated)}. Write "visual" or "audio".')
+        elif isinstance(steps, list):
+            steps.append({"cue": cue, "spans": spans})
+
+
+def _detect_format(cells: Sequence[Any], how: str, field: str, column: str) -> _TimeFormat:
+    """Work out how a column, or a pair of them, writes its times.
 
     Raises:
         TableError: A spreadsheet may have changed all of them.
     """
     written = "\n".join(cell for cell in cells if isinstance(cell, str))
     # Without any comma, a point is a decimal one.
-    times = Times(how, frozenset(_DECIMAL_MARK.findall(written) if "," in written else "."))
+    times = _TimeFormat(how, frozenset(_DECIMAL_MARK.findall(written) if "," in written else "."))
     if how not in _STATED_UNITS:
-        _refuse_shares_of_day(times.stating("seconds"), cells, field, column)
+        _refuse_day_fractions(times.with_unit("seconds"), cells, field, column)
         numbers = [cell for cell in cells if type(cell) is float and round(cell, 6) != cell]
         numbers += (float(found.replace(",", ".")) for found in _LONG_DECIMAL.findall(written))
-        times = replace(times, lost_format=bool(numbers) and all(map(_is_share_of_day, numbers)))
+        times = replace(times, lost_format=bool(numbers) and all(map(_is_day_fraction, numbers)))
     if how or ":00" not in written:
         return times
     clocks = [
@@ -207,12 +272,6 @@ def survey(cells: Sequence[Any], how: str, field: str, column: str) -> Times:
     return replace(times, horizon=2 * latest + 60)
 
 
-def whole_minutes(cell: str) -> str | None:
-    """The cell as H:MM:00, if it is that."""
-    in_full = cell.in_full if isinstance(cell, TimeCell) else cell.strip()
-    return in_full if _WHOLE_MINUTES.fullmatch(in_full) else None
-
-
 def _refuse_exported_minutes(clocks: list[str], field: str, column: str) -> None:
     found = [_EXPORTED_MINUTES.fullmatch(cell.strip()) for cell in clocks]
     minutes = [int(match[1]) for match in found if match]
@@ -225,8 +284,13 @@ def _refuse_exported_minutes(clocks: list[str], field: str, column: str) -> None
         )
 
 
-def _refuse_shares_of_day(times: Times, cells: Sequence[Any], field: str, column: str) -> None:
-    """Rounded by an export, a share of a day can be told only by how small all of them are."""
+def _refuse_day_fractions(
+    times: _TimeFormat, cells: Sequence[Any], field: str, column: str
+) -> None:
+    """Refuse a column whose times are all below 1.
+
+    Once an export has rounded them, that is the only sign that they are fractions of a day.
+    """
     greatest = 0.0
     for cell in cells:
         seconds = max(_ends(times, [cell]), default=0)
@@ -242,100 +306,45 @@ def _refuse_shares_of_day(times: Times, cells: Sequence[Any], field: str, column
         )
 
 
-def _is_share_of_day(number: float) -> bool:
-    """Whether it has many decimals and is whole seconds of a day, but no frame's time."""
-    if not 0 < number < _MOST_DAYS or round(number, 6) == number:
+def _is_day_fraction(number: float) -> bool:
+    """Return whether a long decimal is whole seconds as a fraction of a day, and no frame time."""
+    if not 0 < number < _MAX_DAYS or round(number, 6) == number:
         return False
     seconds, frames = number * _SECONDS_A_DAY, number * 120
     return abs(seconds - round(seconds)) < 1e-4 < abs(frames - round(frames))
 
 
-def _ends(times: Times, cells: Iterable[Any]) -> Iterator[float]:
-    """Where each span ends, in the cells that can be read."""
+def _ends(times: _TimeFormat, cells: Iterable[Any]) -> Iterator[float]:
+    """Yield the end of each span in the cells that can be read."""
     for cell in cells:
         with suppress(CellError):
             yield from [end for _, end in times.spans(cell)]
-
-
-def holds_stretches(cells: Iterable[Any]) -> bool:
-    """Whether any cell has a start and a later end. A lone number could be anything."""
-    for cell in cells:
-        with suppress(CellError):
-            if any(start < end for start, end in _ANY_TIMES.spans(cell)):
-                return True
-    return False
-
-
-def plainly_times(cells: Sequence[Any]) -> bool:
-    """Whether most cells are stretches, or moments with a clock's colon or a unit."""
-    plain = sum(
-        holds_stretches([cell])
-        or (bool(re.search(r"\d(?::\d\d|\s?s)", str(cell))) and any(_ends(_ANY_TIMES, [cell])))
-        for cell in cells
-    )
-    return 2 * plain > len(cells)
-
-
-def holds_times(cells: Iterable[Any]) -> bool:
-    """Whether any cell reads as times. A column called "evidence" may well hold prose."""
-    for cell in cells:
-        try:
-            if _ANY_TIMES.spans(cell):
-                return True
-        except CellError:
-            if not isinstance(cell, str) or not re.search(r"[^\W\d]{4}", cell):
-                return True
-    return False
 
 
 def _is_absent(cell: str) -> bool:
     return is_empty(cell) or cell.strip().lower() in _ABSENT
 
 
-def _is_stretch(value: Any) -> bool:
+def _is_range(value: Any) -> bool:
     return isinstance(value, list | dict) or (isinstance(value, str) and bool(_RANGE.search(value)))
-
-
-# MERGED The part that each row shows, and where its evidence lies.
-
-_CUES = {"visual": "visual", "video": "visual", "audio": "audio", "sound": "audio"}
-
-
-def fill_segments(table: InputTable) -> None:
-    for row, spans in _spans(table, "segment", "start", "end"):
-        row.fields["segment"] = spans[0]
-        if len(spans) > 1:
-            cause = "has several spans. Give the one part that is shown."
-            table.refuse(row, table.layout.columns["segment"], cause)
-
-
-def fill_evidence(table: InputTable) -> None:
-    column = table.layout.columns.get("cue", "")
-    for row, spans in _spans(table, "evidence", "evidence_start", "evidence_end"):
-        stated = row.source.fields.get(column) if column else None
-        cue = "visual" if is_empty(stated) else _CUES.get(str(stated).strip().lower())
-        steps = row.fields.setdefault("reference", [])
-        if cue is None:
-            table.refuse(row, column, f'is {shown(stated)}. Write "visual" or "audio".')
-        elif isinstance(steps, list):
-            steps.append({"cue": cue, "spans": spans})
 
 
 def _spans(
     table: InputTable, whole: str, start: str, end: str
 ) -> Iterator[tuple[TableRow, list[list[float]]]]:
-    """The rows that have spans, in one column or in two."""
+    """Yield the rows that have spans, in one column or in two."""
     columns, how = table.layout.columns, table.layout.how
     if not (present := [name for name in (whole, start, end) if name in columns]):
         return
     cells = [cell for name in present for cell in cells_of(table.rows, columns[name])]
     stated = next(filter(None, (how[name] for name in present)), "")
-    way = survey(cells, stated, present[0], table.layout.source_of(present[0]))
+    time_format = _detect_format(cells, stated, present[0], table.layout.source_of(present[0]))
     if whole in columns:
-        yield from (pair for pair in table.each(columns[whole], way.spans) if pair[1])
+        yield from (pair for pair in table.each(columns[whole], time_format.spans) if pair[1])
         return
     starts, ends = (
-        dict(table.each(columns[name], way.stating(how[name]).moment)) for name in (start, end)
+        dict(table.each(columns[name], time_format.with_unit(how[name]).moment))
+        for name in (start, end)
     )
     for row in table.rows:
         if row not in starts or row not in ends:
