@@ -44,8 +44,8 @@ def test_boxes_and_spans_are_where_the_pixels_and_samples_are(item, senses):
 
 def test_what_comes_before_the_segment_leads_to_another_answer(senses):
     (item,) = [item for item in ITEMS if item.segment]
-    (recipe,) = [recipe for recipe in demo.RECIPES if recipe.id == item.id]
-    (request,) = [s.text for s in recipe.plan().lead_in.sounds if s.text.startswith("Find")]
+    (spec,) = [spec for spec in demo.SPECS if spec.id == item.id]
+    (request,) = [s.text for s in spec.plan().lead_in.sounds if s.text.startswith("Find")]
     frames = sample_frames(item.media, [n + 0.5 for n in range(6)])
     looks = [name.split() for frame in frames for name, _ in senses.shapes_in(frame.pixels)]
     (colour,) = [colour for colour, shape in looks if shape in request]
@@ -56,7 +56,7 @@ def test_the_items_are_those_that_the_generator_makes():
     lengths = {step.quote: spans.length(step.spans) for item in ITEMS for step in item.reference}
     mixer = Mixer(lambda text: tone(lengths[text]))
     relative = [item.model_copy(update={"media": Path(item.media).name}) for item in ITEMS]
-    assert [recipe.item(mixer) for recipe in demo.RECIPES] == relative
+    assert [spec.item(mixer) for spec in demo.SPECS] == relative
 
 
 def test_without_piper_the_command_names_the_extra(monkeypatch, capsys):

@@ -1,1 +1,1 @@
-"""Generators of items and clips."""
+"""Building items: the pipeline, curation, drafts of evidence, and synthetic clips."""

@@ -45,19 +45,19 @@ _CONDITIONS: dict[Given, str] = {
     "sound": "audio-only",
     "neither": "blind",
 }
-_FEWEST_TRIALS = 4
+_MIN_TRIALS = 4
 # Added to a trial's repeat number to ask it anew. No planned repeat comes near it.
-_NEXT_TRY = 1_000_000
+_RETRY_OFFSET = 1_000_000
 
-Trials = Mapping[Given, list[Task]]
+_Trials = Mapping[Given, list[Task]]
 
 
 @dataclass(frozen=True)
-class _Examined:
+class _ItemTrials:
     """An item and its trials, or why it has none."""
 
     item: Item
-    trials: Trials | RejectedError | FailedError
+    trials: _Trials | RejectedError | FailedError
 
     @property
     def id(self) -> str:
@@ -74,7 +74,7 @@ class _Examined:
 
 
 class Screener:
-    """One model's modality test. `workflows.builds.open_screener` makes one from names."""
+    """One model's modality test. `open_screener` makes one from the names of models."""
 
     def __init__(
         self, model: Model, transcriber: Model | None, judge: Model | None, settings: Settings
@@ -90,22 +90,22 @@ class Screener:
             for given, condition in _CONDITIONS.items()
         }
 
-    def screen(self, workshop: Pipeline, items: Iterable[Item]) -> Iterator[Item]:
-        """Each item with its class in `tags.needs` and the evidence in `extra.screening`.
+    def screen(self, pipeline: Pipeline, items: Iterable[Item]) -> Iterator[Item]:
+        """Yield each item with its class in `tags.needs` and the results in `extra.screening`.
 
-        Every class comes back. An item that cannot be tested is rejected, and one with a failed
-        call fails. Ids must differ, and `media` must open from the working folder.
+        Items of every class are yielded. An item that cannot be tested is rejected, and one with a
+        failed call fails. Ids must differ, and `media` must open from the working folder.
         """
-        store = workshop.caller.store
-        examined = self._examined(workshop, iter(items))
-        return workshop.stage(STAGE, None, examined, lambda one: self._classed(one, store))
+        store = pipeline.caller.store
+        tested = self._ask_trials(pipeline, iter(items))
+        return pipeline.stage(STAGE, None, tested, lambda one: self._classify(one, store))
 
-    def planned(self, item: Item, wording: str, library: Library, store: Store) -> list[Task]:
-        """The trials that `screen` would put. `wording` is the key of the `answer` prompts."""
-        return _Examined(item, self._trials(item, wording, library, store)).tasks
+    def planned(self, item: Item, prompt_key: str, library: Library, store: Store) -> list[Task]:
+        """Return the trials that `screen` would ask. `prompt_key` is of the `answer` prompts."""
+        return _ItemTrials(item, self._trials(item, prompt_key, library, store)).tasks
 
     def caveats(self) -> Iterator[str]:
-        """What the reader of a report must know of the items screened so far."""
+        """Yield what the reader of a report must know about the items screened so far."""
         if self._as_words:
             yield (
                 f"Items whose sound reached {self.model.name} only as words: {self._as_words}. "
@@ -118,27 +118,28 @@ class Screener:
                 "with the sense that they have, and with none."
             )
 
-    def _examined(self, workshop: Pipeline, items: Iterator[Item]) -> Iterator[_Examined]:
-        """All trials are put at once: item by item, each would wait for a batch of its own."""
-        caller, prompts = workshop.caller, workshop.prompts
+    def _ask_trials(self, pipeline: Pipeline, items: Iterator[Item]) -> Iterator[_ItemTrials]:
+        """Ask the trials of many items at once, so that each does not wait for its own batch."""
+        caller, prompts = pipeline.caller, pipeline.prompts
         models = {self.model.name: self.model}
-        asker = Asker(models, self.transcribers, ANSWER, prompts, caller, workshop.footage)
-        wording = prompts.asking_key(ANSWER)
-        while some := list(islice(items, AT_ONCE)):
-            library = Library(some, {}, workshop.footage)
-            examined = [
-                _Examined(item, self._trials(item, wording, library, caller.store)) for item in some
+        asker = Asker(models, self.transcribers, ANSWER, prompts, caller, pipeline.footage)
+        prompt_key = prompts.asking_key(ANSWER)
+        while chunk := list(islice(items, AT_ONCE)):
+            library = Library(chunk, {}, pipeline.footage)
+            tested = [
+                _ItemTrials(item, self._trials(item, prompt_key, library, caller.store))
+                for item in chunk
             ]
-            tasks = [task for one in examined for task in one.tasks]
+            tasks = [task for one in tested for task in one.tasks]
             asker.ask_all(tasks)
             if self.judge:
-                cases = (_case(task, caller.store) for task in tasks if not task.item.options)
+                cases = (_judge_case(task, caller.store) for task in tasks if not task.item.options)
                 decide_cases([self.judge], filter(None, cases), prompts, caller)
-            yield from examined
+            yield from tested
 
     def _trials(
-        self, item: Item, wording: str, library: Library, store: Store
-    ) -> Trials | RejectedError | FailedError:
+        self, item: Item, prompt_key: str, library: Library, store: Store
+    ) -> _Trials | RejectedError | FailedError:
         if item.answer is None:
             return RejectedError("It has no answer to test against.")
         if item.question_in_media:
@@ -147,36 +148,36 @@ class Screener:
             return FailedError("An open answer needs a judge: name one with --judge.")
         trials: dict[Given, list[Task]] = {}
         for given, arm in self._arms.items():
-            asking = digest(ANSWER.name, wording, arm.setup)
+            asking = digest(ANSWER.name, prompt_key, arm.setup)
             tasks: dict[str, Task] = {}
-            for row in plan_arm(item, self._repeated(arm, item), asking, library):
+            for row in plan_arm(item, self._with_repeats(arm, item), asking, library):
                 if isinstance(row, Unplayable):
                     return FailedError(f"The media cannot be shown: {row.reason}")
                 # Options that must stay in place give the same request in every rotation.
                 tasks[row.recipe] = row
-            trials[given] = [self._current_try(task, store) for task in tasks.values()]
+            trials[given] = [self._current_attempt(task, store) for task in tasks.values()]
         refuse_unanswerable(trials["both"], {self.model.name: self.model})
-        return _within_reach(trials)
+        return _for_senses_present(trials)
 
-    def _repeated(self, arm: Arm, item: Item) -> Arm:
-        """A model that always gives the same reply is asked nothing twice: it is no new trial."""
+    def _with_repeats(self, arm: Arm, item: Item) -> Arm:
+        """Set the repeats that give enough trials. A deterministic model is asked only once."""
         orders = len({offered.options for offered in offerings(item, arm)})
-        repeats = self._repeats or ceil(_FEWEST_TRIALS / orders)
+        repeats = self._repeats or ceil(_MIN_TRIALS / orders)
         return arm.model_copy(
             update={"repeats": 1 if self.model.profile.deterministic else repeats}
         )
 
-    def _current_try(self, task: Task, store: Store) -> Task:
-        """Past those whose replies said nothing, so that each command buys one more at most."""
+    def _current_attempt(self, task: Task, store: Store) -> Task:
+        """Skip past uninformative replies, so that each command pays for one more at most."""
         while not self.model.profile.deterministic:
             reply = store.response(task.recipe).reply
-            if reply.status in ("failed", "blocked") or _is_telling(task.item, reply):
+            if reply.status in ("failed", "blocked") or _is_informative(task.item, reply):
                 break
-            task = replace(task, repeat=task.repeat + _NEXT_TRY)
+            task = replace(task, repeat=task.repeat + _RETRY_OFFSET)
         return task
 
-    def _classed(self, examined: _Examined, store: Store) -> Item:
-        item, trials = examined.item, examined.trials
+    def _classify(self, tested: _ItemTrials, store: Store) -> Item:
+        item, trials = tested.item, tested.trials
         if isinstance(trials, Exception):
             raise trials
         right = {
@@ -208,18 +209,22 @@ class Screener:
         return item.model_copy(update={"tags": tags, "extra": extra})
 
     def _is_right(self, task: Task, store: Store) -> bool:
-        """A reply that was lost, barred or cut short does not show that the model could not say."""
+        """Return whether a trial was answered correctly.
+
+        A failed, blocked or cut-off reply does not show that the model could not answer, so it
+        raises `FailedError`.
+        """
         reply = store.response(task.recipe).reply
         reading = read_reply(task.item, reply)
         if reply.status == "failed":
             raise FailedError(f"A call failed: {reply.reason}")
-        if not _is_telling(task.item, reply):
+        if not _is_informative(task.item, reply):
             if reply.status == "answered":
                 raise FailedError(f"A reply names no option: {reply.text[:200]}")
             raise FailedError(f"A reply was {reply.status}: {reply.reason}{cut_off_hint(reply)}")
         if reading.choice is not None:
             return task.item.options[reading.choice] == task.item.answer
-        if not (self.judge and (case := _case(task, store))):
+        if not (self.judge and (case := _judge_case(task, store))):
             return False
         (verdict,) = verdicts_on(case, [self.judge.name], store)
         if verdict.value is None:
@@ -227,8 +232,8 @@ class Screener:
         return verdict.value > 0.5
 
 
-def _is_telling(item: Item, reply: Reply) -> bool:
-    """Whether it gives an answer, or says that the model has none."""
+def _is_informative(item: Item, reply: Reply) -> bool:
+    """Return whether a reply gives an answer, or says that the model has none."""
     reading = read_reply(item, reply)
     if reading.answer is not None:
         return True
@@ -236,8 +241,8 @@ def _is_telling(item: Item, reply: Reply) -> bool:
     return reply.status == "answered" and (declines(said) or refuses(said))
 
 
-def _within_reach(trials: Trials) -> Trials | RejectedError:
-    """Only a sense that the media has can be withheld."""
+def _for_senses_present(trials: _Trials) -> _Trials | RejectedError:
+    """Keep the trials that apply, since only a sense that the media has can be withheld."""
     sees, hears = trials["both"][0].view.pictures, trials["picture"][0].has_cue
     if sees and hears:
         return trials
@@ -246,8 +251,8 @@ def _within_reach(trials: Trials) -> Trials | RejectedError:
     return {"picture" if sees else "sound": trials["both"], "neither": trials["neither"]}
 
 
-def _case(task: Task, store: Store) -> Case | None:
-    """What the judge decides about the reply to an open question, if that gives an answer."""
+def _judge_case(task: Task, store: Store) -> Case | None:
+    """Return the judge's case for the reply to an open question, if it gives an answer."""
     reply = store.response(task.recipe).reply
     cases = cases_for(task.item, reply.text, read_reply(task.item, reply), 0.0, reasoned=False)
     return next((case for case in cases if case.facet == "correct"), None)

@@ -17,7 +17,7 @@ _REPOSITORY = "rhasspy/piper-voices"
 
 
 def piper_voice(name: str, length_scale: float = 1.0) -> Voice:
-    """A voice that always says the same words the same way. Downloads 60 to 115 MB once."""
+    """Load a voice that always says the same words the same way. Downloads 60 to 115 MB once."""
     try:
         from huggingface_hub import hf_hub_download
         from piper import PiperVoice, SynthesisConfig

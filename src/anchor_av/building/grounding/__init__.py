@@ -1,1 +1,1 @@
-"""ANCHOR's anchor stage: drafts of timed evidence, with boxes, for people to refine."""
+"""Drafting timed evidence with boxes for people to refine, as in ANCHOR's anchor stage."""

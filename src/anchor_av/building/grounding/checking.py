@@ -1,4 +1,4 @@
-"""Whether a draft is of any use, and what is doubtful in it."""
+"""Checking a draft against its media: what cannot be true is removed, and the rest is flagged."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,38 +29,45 @@ from anchor_av.scoring.answers import Reading, read_reply
 from anchor_av.scoring.evidence import Citation, Cited, cited_in
 from anchor_av.scoring.grounding import check_claims, quote_match
 
-# MERGED Steps held against the media: what cannot be true is taken out, and the rest is doubted.
-
-_LONGEST_NAME = 80
+_MAX_NAME_CHARACTERS = 80
 # A transcriber mishears too, so a quote need not match it throughout.
-_HEARD = 0.6
+_MIN_MATCH = 0.6
 # To be moved, a quote has to match better, and be too long to do so by chance.
-_HEARD_ELSEWHERE = 0.8
-_FEWEST_WORDS_MOVED = 3
-_MOST_LINES_QUOTED = 3
+_MIN_MATCH_TO_MOVE = 0.8
+_MIN_WORDS_TO_MOVE = 3
+_MAX_LINES_QUOTED = 3
 _BROAD_SHARE = 0.9
 _BROAD_FROM_SECONDS = 5.0
 
 
-class Inquiry:
-    """Takes a draft's steps one by one. `said` is None if there is no transcript to be had."""
+# A model that loops could otherwise keep the tracker busy for hours.
+_MAX_SPANS = 100
+
+
+class _StepChecker:
+    """Checks a draft's steps one by one. `transcribed` is None if there is no transcript."""
 
     def __init__(
         self,
-        footage: MediaReader,
+        reader: MediaReader,
         rules: Rules,
         source: ItemMedia,
         shown: Shown,
-        said: Sequence[Line] | None,
+        transcribed: Sequence[Line] | None,
         sounds: Sequence[Line],
     ) -> None:
-        self._footage, self._rules = footage, rules
-        self._source, self._shown, self._said, self._sounds = source, shown, said, sounds
+        self._reader, self._rules = reader, rules
+        self._source, self._shown, self._transcribed, self._sounds = (
+            source,
+            shown,
+            transcribed,
+            sounds,
+        )
         self.steps: list[Step] = []
         self.sightings: list[ObjectSighting] = []
         self.doubts: list[Doubt] = []
 
-    def take(self, written: TraceStep) -> None:
+    def add(self, written: TraceStep) -> None:
         cited = cited_in(Trace((written,)), self._shown, self._rules).citations
         if not cited or not (written.description or written.analysis or cited[0].spans):
             return
@@ -71,23 +78,23 @@ class Inquiry:
             labelled_by="model",
         )
         if written.cue == "visual":
-            self._take_seen(step, cited[0], [box.label for box in written.boxes])
+            self._add_visual(step, cited[0], [box.label for box in written.boxes])
         elif written.cue == "audio":
-            self._take_heard(step, cited[0])
+            self._add_audio(step, cited[0])
         else:
             self.steps.append(step)
 
-    def _take_seen(self, step: Step, citation: Citation, labels: Sequence[str]) -> None:
+    def _add_visual(self, step: Step, citation: Citation, labels: Sequence[str]) -> None:
         if not self._shown.frame_seconds:
-            self._doubt(Fault.UNSEEN, step.description)
+            self._flag(Fault.UNSEEN, step.description)
             return
         still = self._source.info.kind == "image"
-        when = [] if still else self._inside(citation)
+        when = [] if still else self._spans_inside(citation)
         if not (when or still):
             return
         boxes: dict[str, list[Box]] = {}
         for label, box in zip(labels, citation.boxes, strict=False):
-            name = plain_name(label)[:_LONGEST_NAME].rstrip()
+            name = plain_name(label)[:_MAX_NAME_CHARACTERS].rstrip()
             own = boxes.setdefault(name, [])
             if box.xyxy and area(box.xyxy) and box.seconds is not None:
                 timely = spans.covers(when, box.seconds, self._rules.slack_seconds)
@@ -96,72 +103,76 @@ class Inquiry:
         self.sightings += [
             ObjectSighting(step=len(self.steps), name=name, boxes=tuple(each))
             for name, own in boxes.items()
-            for each in _one_object_each(own)
+            for each in _split_objects(own)
             if name or each
         ]
         self.steps.append(step.model_copy(update={"spans": tuple(when)}))
 
-    def _take_heard(self, step: Step, citation: Citation) -> None:
+    def _add_audio(self, step: Step, citation: Citation) -> None:
         quote = " ".join(citation.quotes) or None
         if quote and (placed := self._place_quote(quote, citation)):
             citation = placed
         elif quote:
-            self._doubt(Fault.UNHEARD, quote)
+            self._flag(Fault.UNHEARD, quote)
             # A model that was only told the words has made them up.
             if self._shown.sound != "native":
                 return
             quote = None
-        if not (when := self._inside(citation)):
+        if not (when := self._spans_inside(citation)):
             return
-        heard = [span for span in when if not self._flags(span).get("phantom_sound")]
+        heard = [span for span in when if not self._claim_errors(span).get("phantom_sound")]
         if heard != when:
-            self._doubt(Fault.SILENCE, step.description)
+            self._flag(Fault.SILENCE, step.description)
         if not heard:
             return
         told = [(line.start, line.end) for line in (*self._shown.transcript, *self._sounds)]
         if self._shown.sound != "native" and not spans.intersect(heard, told):
-            self._doubt(Fault.DEAF, step.description)
+            self._flag(Fault.DEAF, step.description)
         snapped = spans.merge(self._snapped(span) for span in heard)
         self.steps.append(step.model_copy(update={"spans": tuple(snapped), "quote": quote}))
 
     def _place_quote(self, quote: str, citation: Citation) -> Citation | None:
-        """The citation, at the time that its words are said. None if they never are."""
-        if self._said is None:
-            self._doubt(Fault.UNCHECKED, quote)
+        """Return the citation at the time that its words are said, or None if they never are."""
+        if self._transcribed is None:
+            self._flag(Fault.UNCHECKED, quote)
             return citation
         near = spans.pad(citation.spans, self._rules.slack_seconds)
-        during = [line for line in self._said if spans.intersect([(line.start, line.end)], near)]
-        if all(quote_match(words, _spoken(during)) >= _HEARD for words in citation.quotes):
+        during = [
+            line for line in self._transcribed if spans.intersect([(line.start, line.end)], near)
+        ]
+        if all(quote_match(words, _spoken(during)) >= _MIN_MATCH for words in citation.quotes):
             return citation
-        if len(quote.split()) < _FEWEST_WORDS_MOVED:
+        if len(quote.split()) < _MIN_WORDS_TO_MOVE:
             return None
-        lines = max(_passages(self._said), key=lambda p: quote_match(quote, _spoken(p)), default=())
-        if quote_match(quote, _spoken(lines)) < _HEARD_ELSEWHERE:
+        lines = max(
+            _passages(self._transcribed), key=lambda p: quote_match(quote, _spoken(p)), default=()
+        )
+        if quote_match(quote, _spoken(lines)) < _MIN_MATCH_TO_MOVE:
             return None
-        self._doubt(Fault.MOVED, quote)
+        self._flag(Fault.MOVED, quote)
         span = (lines[0].start, lines[-1].end)
         return replace(citation, written=(span,), spans=(span,), unreadable=False)
 
-    def _inside(self, citation: Citation) -> list[Span]:
+    def _spans_inside(self, citation: Citation) -> list[Span]:
         window = self._shown.window
         when = _rounded(spans.intersect(citation.spans, [window]))
         if citation.unreadable or not citation.spans:
-            self._doubt(Fault.UNTIMED, citation.description)
+            self._flag(Fault.UNTIMED, citation.description)
         for start, end in citation.written:
-            if self._flags((start, end)).get("outside_shown") or not when:
-                self._doubt(Fault.OUTSIDE, f"{start:g} s to {end:g} s")
+            if self._claim_errors((start, end)).get("outside_shown") or not when:
+                self._flag(Fault.OUTSIDE, f"{start:g} s to {end:g} s")
         seconds = window[1] - window[0]
         if seconds >= _BROAD_FROM_SECONDS and spans.length(when) >= _BROAD_SHARE * seconds:
-            self._doubt(Fault.BROAD)
+            self._flag(Fault.BROAD)
         return when
 
-    def _flags(self, span: Span) -> dict[str, float]:
-        """What a reply that cited a sound then would be marked with."""
+    def _claim_errors(self, span: Span) -> dict[str, float]:
+        """Return the flags that scoring would give to a reply that cited a sound in this span."""
         cited = Cited((Citation("audio", (span,), (span,)),), garbled=False)
         return check_claims(cited, Reference((), (), self._rules), self._shown)
 
     def _snapped(self, span: Span) -> Span:
-        """Begun at an onset and ended at silence where those are near, and never in silence."""
+        """Trim silence from a span, and snap it to a nearby onset and to the end of the sound."""
         slack, (start, end) = self._rules.slack_seconds, span
         if self._shown.sound == "subtitles" or not self._source.info.has_sound:
             return span
@@ -175,46 +186,23 @@ class Inquiry:
         (near,) = spans.intersect([(start - 2 * slack, start + 2 * slack)], [self._shown.window])
         onsets = [
             event.start
-            for event in events_in(self._footage, self._source, near)
+            for event in events_in(self._reader, self._source, near)
             if abs(event.start - start) <= slack and event.start < end
         ]
         start = min(onsets, key=lambda onset: abs(onset - start), default=start)
         end = next((last for _, last in self._shown.audible if end <= last <= end + slack), end)
         return round(start, 3), round(end, 3)
 
-    def _doubt(self, fault: Fault, detail: str = "") -> None:
+    def _flag(self, fault: Fault, detail: str = "") -> None:
         self.doubts.append(doubt(fault, detail[:200]))
-
-
-def _one_object_each(boxes: list[Box]) -> list[list[Box]]:
-    """Boxes of one name are one object over time, unless two of them share a moment."""
-    if len({box.seconds for box in boxes}) == len(boxes):
-        return [boxes]
-    return [[box] for box in boxes if box.seconds == boxes[0].seconds]
-
-
-def _passages(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
-    """The shortest first, so that they win a tie."""
-    for count in range(1, _MOST_LINES_QUOTED + 1):
-        yield from (lines[first : first + count] for first in range(len(lines) - count + 1))
-
-
-def _spoken(lines: Sequence[Line]) -> str:
-    return " ".join(line.text for line in lines)
-
-
-def _rounded(found: Sequence[Span]) -> list[Span]:
-    return spans.merge((round(start, 6), round(end, 6)) for start, end in found)
-
-
-# A model that loops could otherwise keep the tracker busy for hours.
-_MOST_SPANS = 100
 
 
 @dataclass(frozen=True)
 class Checker:
+    """The stage that rejects a useless draft, and records what is doubtful in the others."""
+
     library: Library
-    footage: MediaReader
+    reader: MediaReader
     rules: Rules
     transcript: Callable[[EvidenceDraft], tuple[Line, ...] | None]
 
@@ -227,22 +215,43 @@ class Checker:
         reading = read_reply(draft.item, reply)
         answer, doubts = _check_answer(draft.item, reading)
         written = reading.trace.steps
-        if sum(max(1, len(s.spans)) * max(1, len(s.boxes)) for s in written) > _MOST_SPANS:
-            raise RejectedError(f"Too much is cited: over {_MOST_SPANS} spans and objects.")
-        said = shown.transcript if shown.sound != "native" else None
-        if said is None and any(step.quotes for step in written):
-            said = self.transcript(draft)
+        if sum(max(1, len(s.spans)) * max(1, len(s.boxes)) for s in written) > _MAX_SPANS:
+            raise RejectedError(f"Too much is cited: over {_MAX_SPANS} spans and objects.")
+        transcribed = shown.transcript if shown.sound != "native" else None
+        if transcribed is None and any(step.quotes for step in written):
+            transcribed = self.transcript(draft)
         source = source_of(self.library, draft.item)
-        inquiry = Inquiry(self.footage, self.rules, source, shown, said, draft.sounds)
+        checker = _StepChecker(self.reader, self.rules, source, shown, transcribed, draft.sounds)
         for step in written:
-            inquiry.take(step)
-        if all(step.cue == "logic" for step in inquiry.steps):
-            faults = "; ".join(dict.fromkeys(each.fault for each in inquiry.doubts))
+            checker.add(step)
+        if all(step.cue == "logic" for step in checker.steps):
+            faults = "; ".join(dict.fromkeys(each.fault for each in checker.doubts))
             raise RejectedError(f"No evidence holds: {faults}" if faults else "Nothing is cited")
-        doubts += [*inquiry.doubts, *([doubt(Fault.GUIDED)] if shown.guided else [])]
-        found = {"steps": tuple(inquiry.steps), "sightings": tuple(inquiry.sightings)}
+        doubts += [*checker.doubts, *([doubt(Fault.GUIDED)] if shown.guided else [])]
+        found = {"steps": tuple(checker.steps), "sightings": tuple(checker.sightings)}
         draft = draft.model_copy(update={"answer": answer, **found})
         return draft.model_copy(update={"doubts": (*doubts, *_unrelated(draft))})
+
+
+def _split_objects(boxes: list[Box]) -> list[list[Box]]:
+    """Group boxes of one name by object. They are one, unless two of them share a moment."""
+    if len({box.seconds for box in boxes}) == len(boxes):
+        return [boxes]
+    return [[box] for box in boxes if box.seconds == boxes[0].seconds]
+
+
+def _passages(lines: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    """Yield each run of lines, the shortest first, so that they win a tie."""
+    for count in range(1, _MAX_LINES_QUOTED + 1):
+        yield from (lines[first : first + count] for first in range(len(lines) - count + 1))
+
+
+def _spoken(lines: Sequence[Line]) -> str:
+    return " ".join(line.text for line in lines)
+
+
+def _rounded(found: Sequence[Span]) -> list[Span]:
+    return spans.merge((round(start, 6), round(end, 6)) for start, end in found)
 
 
 def _check_answer(item: Item, reading: Reading) -> tuple[str, list[Doubt]]:

@@ -1,4 +1,4 @@
-"""Drafted evidence: how much of it needs a person, and the neediest drafts on their frames."""
+"""The report on drafted evidence: counts, and the drafts that most need review, on their frames."""
 
 import heapq
 from collections import Counter
@@ -17,7 +17,7 @@ from anchor_av.reporting.tables import Cell, Table
 from anchor_av.reporting.views.html import render_tables
 from anchor_av.running.presenting import spread
 
-_MOST_SHOWN = 30
+_MAX_SHOWN = 30
 _STILLS = 4
 
 
@@ -32,12 +32,12 @@ class _Exhibit:
 
 
 class Drafts:
-    """Counts drafted items as they go by, and keeps only the neediest."""
+    """Counts of drafted items, and the few drafts that most need review."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._reasons: Counter[str] = Counter()
-        self._neediest: list[tuple[float, int, Item, Shown]] = []
+        self._most_in_need: list[tuple[float, int, Item, Shown]] = []
 
     def add(self, item: Item, shown: Shown) -> None:
         steps, review = item.reference, item.extra["review"]
@@ -53,9 +53,9 @@ class Drafts:
         )
         self._reasons.update(sorted({reason.partition(":")[0] for reason in review["reasons"]}))
         entry = (review["need"], -self._counts["Items drafted"], item, shown)
-        heapq.heappush(self._neediest, entry)
-        if len(self._neediest) > _MOST_SHOWN:
-            heapq.heappop(self._neediest)
+        heapq.heappush(self._most_in_need, entry)
+        if len(self._most_in_need) > _MAX_SHOWN:
+            heapq.heappop(self._most_in_need)
 
     def tables(self) -> Iterator[Table]:
         rows: list[list[Cell]] = [[name, count] for name, count in self._counts.items()]
@@ -68,7 +68,7 @@ class Drafts:
 
     def page(self, report: Report, title: str) -> str:
         album = Album()
-        ranked = sorted(self._neediest, reverse=True)
+        ranked = sorted(self._most_in_need, reverse=True)
         return render_tables(
             report,
             title,

@@ -1,4 +1,4 @@
-"""Sound events: the signal says when, and a classifier or a model that hears says what."""
+"""Finding sound events in the signal, and naming them with a classifier or a model that hears."""
 
 import heapq
 from collections import Counter
@@ -20,21 +20,21 @@ from anchor_av.models.base import Model
 from anchor_av.running.sources import ItemMedia, Library
 
 _STAGE = "Name sounds"
-# Each costs a call.
-_MOST_EVENTS = 40
+# Each event costs a call.
+_MAX_EVENTS = 40
 _BLOCK_SECONDS = 120
-# A block is heard from this much earlier, or whatever sounds at its edge would be an onset.
-_RUN_UP_SECONDS = 0.5
+# A block starts this much early, or a sound that crosses its edge would be taken for an onset.
+_OVERLAP_SECONDS = 0.5
 _UNSURE = ("", "unknown", "silence")
-_LONGEST_NAME = 80
+_MAX_NAME_CHARACTERS = 80
 
 
-def events_in(footage: MediaReader, source: ItemMedia, window: Span) -> Iterator[Event]:
-    """On the file's clock. A sound that is under way at the window's start begins there."""
+def events_in(reader: MediaReader, source: ItemMedia, window: Span) -> Iterator[Event]:
+    """Yield a window's sound events, in file time. One already under way begins at its start."""
     start, end = window
     while start < end:
-        first, last = max(window[0], start - _RUN_UP_SECONDS), min(end, start + _BLOCK_SECONDS)
-        for event in sound_events(footage.sound(source.path, source.digest, first, last)):
+        first, last = max(window[0], start - _OVERLAP_SECONDS), min(end, start + _BLOCK_SECONDS)
+        for event in sound_events(reader.sound(source.path, source.digest, first, last)):
             if first + event.start >= start:
                 yield Event(
                     round(first + event.start, 3), round(first + event.end, 3), event.rise_db
@@ -43,23 +43,23 @@ def events_in(footage: MediaReader, source: ItemMedia, window: Span) -> Iterator
 
 
 class SoundNamer:
-    """A model that does not `chat` is a classifier, and gets the sound alone."""
+    """The stage that names sounds. Without `chat`, the model is a classifier and gets no prompt."""
 
-    def __init__(self, workshop: Pipeline, library: Library, model: Model, *, chat: bool) -> None:
-        self._workshop = workshop
+    def __init__(self, pipeline: Pipeline, library: Library, model: Model, *, chat: bool) -> None:
+        self._pipeline = pipeline
         self._library = library
         self._model = model
         self._chat = chat
         self._events = lru_cache(AT_ONCE)(self._strongest)
-        workshop.funnel.setdefault(_STAGE, Counter())
+        pipeline.funnel.setdefault(_STAGE, Counter())
 
     def named(self, drafts: Iterable[EvidenceDraft]) -> Iterator[EvidenceDraft]:
         waiting = iter(drafts)
-        while some := list(islice(waiting, AT_ONCE)):
-            yield from self._name_all(some)
+        while chunk := list(islice(waiting, AT_ONCE)):
+            yield from self._name_all(chunk)
 
     def _name_all(self, drafts: list[EvidenceDraft]) -> Iterator[EvidenceDraft]:
-        """Each event is a job of its own, so that one batch can hold all of a clip's."""
+        """Name the drafts' events, each as its own job, so that one batch can hold them all."""
         names: dict[tuple[ItemMedia, Span], str | FailedError] = {}
 
         def name(job: tuple[ItemMedia, Span]) -> None:
@@ -82,25 +82,25 @@ class SoundNamer:
             # It is raised again for the draft, in `fill`.
             with suppress(MediaError):
                 jobs |= dict.fromkeys((source, span) for span in self._events(source))
-        self._workshop.caller.run("Naming sounds with", [(self._model, job) for job in jobs], name)
-        return self._workshop.stage(_STAGE, None, drafts, fill)
+        self._pipeline.caller.run("Naming sounds with", [(self._model, job) for job in jobs], name)
+        return self._pipeline.stage(_STAGE, None, drafts, fill)
 
     def _strongest(self, source: ItemMedia) -> list[Span]:
         if not source.info.has_sound:
             return []
-        events = events_in(self._workshop.footage, source, source.window)
-        strongest = heapq.nlargest(_MOST_EVENTS, events, key=lambda event: event.rise_db)
+        events = events_in(self._pipeline.footage, source, source.window)
+        strongest = heapq.nlargest(_MAX_EVENTS, events, key=lambda event: event.rise_db)
         return sorted((event.start, event.end) for event in strongest)
 
     def _name(self, source: ItemMedia, span: Span) -> str:
-        sound = Sound(encode_wav(self._workshop.footage.sound(source.path, source.digest, *span)))
+        sound = Sound(encode_wav(self._pipeline.footage.sound(source.path, source.digest, *span)))
         if not self._chat:
-            return self._workshop.ask(self._model, Request((sound,)), lambda reply: reply.text)
+            return self._pipeline.ask(self._model, Request((sound,)), lambda reply: reply.text)
         form = (Label("Sound: "), Prose(8, stop=".")) if self._model.profile.guided else ()
-        request = Request((sound, self._workshop.prompts.render("ground-sound")), form)
-        return self._workshop.ask(self._model, request, _read_name)
+        request = Request((sound, self._pipeline.prompts.render("ground-sound")), form)
+        return self._pipeline.ask(self._model, request, _read_name)
 
 
 def _read_name(reply: Reply) -> str | None:
     name = last_values(reply.text).get("sound", "") if reply.status == "answered" else ""
-    return " ".join(name.strip(" .*_").split())[:_LONGEST_NAME] or None
+    return " ".join(name.strip(" .*_").split())[:_MAX_NAME_CHARACTERS] or None

@@ -1,4 +1,4 @@
-"""From the objects that a step names to boxes that follow them through its spans."""
+"""Detecting the objects that a step names, and tracking their boxes through its spans."""
 
 import json
 from collections.abc import Sequence
@@ -21,13 +21,26 @@ from anchor_av.models.segmenting.registry import Segmenter
 from anchor_av.running.presenting import frames_wanted
 from anchor_av.running.sources import ItemMedia, Library
 
-# MERGED A segmenter as a model, so that the runner stores its results by content.
-
 _DIGITS = 4
 
 
+_FRAMES_PER_SECOND = 2
+# Trackers work at about this size, whatever the drafting model was shown.
+_SIDE = 1024
+# Where in a span the detector looks, in turn, until it finds the object.
+_DETECT_AT = (0.5, 0.2, 0.8)
+_SAME_PLACE_IOU = 0.3
+# A box this large picks nothing out, and a tracker would take the background for the object.
+_WHOLE_PICTURE = 0.8
+# Spans are cited roughly, so the frame that a model points to can lie just outside.
+_SLACK_SECONDS = 0.5
+
+
 class Proposer(Model):
-    """A request is a demand in JSON and its frames. The reply is boxes in JSON."""
+    """A segmenter wrapped as a model, so that the runner stores its results by content.
+
+    A request is a JSON query and its frames. The reply is boxes in JSON.
+    """
 
     def __init__(self, name: str, segmenter: Segmenter) -> None:
         super().__init__(name, ModelConfig(model=name))
@@ -43,51 +56,34 @@ class Proposer(Model):
     def knows(self, name: str) -> bool:
         return self._segmenter.detector is not None and self._segmenter.detector.knows(name)
 
-    def detect(self, workshop: Pipeline, still: Still, name: str) -> list[Found]:
-        found = self._ask(workshop, {"name": name}, [still])
+    def detect(self, pipeline: Pipeline, still: Still, name: str) -> list[Found]:
+        found = self._ask(pipeline, {"name": name}, [still])
         return [Found(_corners(xyxy), score) for xyxy, score in found]
 
     def follow(
-        self, workshop: Pipeline, stills: Sequence[Still], start: int, box: Xyxy
+        self, pipeline: Pipeline, stills: Sequence[Still], start: int, box: Xyxy
     ) -> list[Xyxy | None]:
-        found = self._ask(workshop, {"start": start, "box": box}, stills)
+        found = self._ask(pipeline, {"start": start, "box": box}, stills)
         return [xyxy and _corners(xyxy) for xyxy in found]
 
     def generate(self, request: Request) -> Reply:
-        demand = json.loads(str(request.parts[0]))
+        query = json.loads(str(request.parts[0]))
         frames = [decode_picture(part.jpeg) for part in request.parts if isinstance(part, Picture)]
         found: Sequence[object]
-        if "name" in demand:
+        if "name" in query:
             assert self._segmenter.detector is not None
-            found = self._segmenter.detector.detect(frames[0], demand["name"])
+            found = self._segmenter.detector.detect(frames[0], query["name"])
         else:
-            masks = self._segmenter.tracker.follow(frames, demand["start"], tuple(demand["box"]))
+            masks = self._segmenter.tracker.follow(frames, query["start"], tuple(query["box"]))
             found = [box_around(mask) for mask in masks]
         return Reply(status="answered", text=json.dumps(found), usage=Usage())
 
     def close(self) -> None:
         self._segmenter.close()
 
-    def _ask(self, workshop: Pipeline, demand: dict[str, Any], stills: Sequence[Still]) -> Any:
-        request = Request((json.dumps(demand), *(Picture(still.jpeg, 0) for still in stills)))
-        return workshop.ask(self, request, lambda reply: json.loads(reply.text))
-
-
-def _corners(numbers: Sequence[float]) -> Xyxy:
-    x1, y1, x2, y2 = (round(number, _DIGITS) for number in numbers)
-    return x1, y1, x2, y2
-
-
-_FRAMES_PER_SECOND = 2
-# Trackers work at about this size, whatever the drafting model was shown.
-_SIDE = 1024
-# Where in a span the detector looks, in turn, until it finds the object.
-_LOOKS = (0.5, 0.2, 0.8)
-_SAME_PLACE = 0.3
-# A box this large picks nothing out, and a tracker would take the background for the object.
-_WHOLE_PICTURE = 0.8
-# Spans are cited roughly, so the frame that a model points to can lie just outside.
-_SLACK_SECONDS = 0.5
+    def _ask(self, pipeline: Pipeline, query: dict[str, Any], stills: Sequence[Still]) -> Any:
+        request = Request((json.dumps(query), *(Picture(still.jpeg, 0) for still in stills)))
+        return pipeline.ask(self, request, lambda reply: json.loads(reply.text))
 
 
 class _Seed(NamedTuple):
@@ -96,28 +92,28 @@ class _Seed(NamedTuple):
 
 
 def with_own_boxes(draft: EvidenceDraft) -> EvidenceDraft:
-    """For want of a segmenter."""
+    """Return the draft with the drafting model's own boxes, for when there is no segmenter."""
     doubts = [doubt(Fault.OWN_BOX, each.name) for each in draft.sightings if each.boxes]
-    return _boxed(draft, [each.boxes for each in draft.sightings], doubts)
+    return _with_tracks(draft, [each.boxes for each in draft.sightings], doubts)
 
 
 @dataclass(frozen=True)
 class Follower:
-    """`most_frames` are tracked in one span, besides the one that the model pointed to."""
+    """The tracking stage. A span gets up to `max_frames`, plus the one that the model cited."""
 
-    workshop: Pipeline
+    pipeline: Pipeline
     library: Library
     proposer: Proposer
-    most_frames: int
+    max_frames: int
 
     def track(self, draft: EvidenceDraft) -> EvidenceDraft:
         source, doubts, tracks = source_of(self.library, draft.item), list[Doubt](), []
         for sighting in draft.sightings:
             cited = draft.steps[sighting.step].spans or (source.window,)
-            tracks.append([b for s in cited for b in self._through(source, s, sighting, doubts)])
-        return _boxed(draft, tracks, doubts)
+            tracks.append([b for s in cited for b in self._track_span(source, s, sighting, doubts)])
+        return _with_tracks(draft, tracks, doubts)
 
-    def _through(
+    def _track_span(
         self, source: ItemMedia, span: Span, sighting: ObjectSighting, doubts: list[Doubt]
     ) -> list[Box]:
         name = sighting.name
@@ -130,7 +126,7 @@ class Follower:
         seed = self._seed(stills, name, _Seed(pointed, own.xyxy) if own else None, doubts)
         if seed is None:
             return []
-        followed = self.proposer.follow(self.workshop, stills, *seed)
+        followed = self.proposer.follow(self.pipeline, stills, *seed)
         if None in followed:
             doubts.append(doubt(Fault.LOST, name))
         return [
@@ -141,29 +137,29 @@ class Follower:
         ]
 
     def _frames(self, source: ItemMedia, span: Span, own: Box | None) -> tuple[list[Still], int]:
-        """The distinct frames in order, and the place of the one that `own` is on."""
-        count = min(frames_wanted(span, _FRAMES_PER_SECOND), self.most_frames)
+        """Return the distinct frames in order, and the index of the one that `own` is on."""
+        count = min(frames_wanted(span, _FRAMES_PER_SECOND), self.max_frames)
         moments = [span[0] + (n + 0.5) * (span[1] - span[0]) / count for n in range(count)]
         moments += [own.seconds] if own else []
-        reel = FrameSpec(source.path, source.digest, _SIDE)
-        fetched = self.workshop.footage.stills(reel, Stretch(source.window, tuple(moments)))
+        spec = FrameSpec(source.path, source.digest, _SIDE)
+        fetched = self.pipeline.footage.stills(spec, Stretch(source.window, tuple(moments)))
         stills = sorted(set(fetched), key=lambda still: still.seconds)
         return stills, stills.index(fetched[-1])
 
     def _seed(
         self, stills: Sequence[Still], name: str, own: _Seed | None, doubts: list[Doubt]
     ) -> _Seed | None:
-        """The detector's box, the nearest to the model's if it has several; or else the model's."""
+        """Return the box to track from: the detector's nearest to the model's, or the model's."""
         if not self.proposer.knows(name):
             doubts.append(doubt(Fault.OWN_BOX, name))
             return own
-        others = [int(share * len(stills)) for share in _LOOKS]
+        others = [int(share * len(stills)) for share in _DETECT_AT]
         for frame in dict.fromkeys([*([own.frame] if own else []), *others]):
-            if not (found := self.proposer.detect(self.workshop, stills[frame], name)):
+            if not (found := self.proposer.detect(self.pipeline, stills[frame], name)):
                 continue
             # The surest comes first, and so wins a tie.
             best = max(found, key=lambda each: box_iou(each.xyxy, own.xyxy) if own else 0).xyxy
-            if own and frame == own.frame and box_iou(best, own.xyxy) < _SAME_PLACE:
+            if own and frame == own.frame and box_iou(best, own.xyxy) < _SAME_PLACE_IOU:
                 doubts.append(doubt(Fault.ELSEWHERE, name))
             elif len(found) > 1 and not (own and frame == own.frame):
                 doubts.append(doubt(Fault.SEVERAL, name))
@@ -172,10 +168,15 @@ class Follower:
         return own if own and area(own.xyxy) < _WHOLE_PICTURE else None
 
 
-def _boxed(
+def _corners(numbers: Sequence[float]) -> Xyxy:
+    x1, y1, x2, y2 = (round(number, _DIGITS) for number in numbers)
+    return x1, y1, x2, y2
+
+
+def _with_tracks(
     draft: EvidenceDraft, tracks: Sequence[Sequence[Box]], doubts: list[Doubt]
 ) -> EvidenceDraft:
-    """`tracks` has the boxes of each sighting."""
+    """Return the draft with boxes in its steps. `tracks` has the boxes of each sighting."""
     steps = []
     for number, step in enumerate(draft.steps):
         boxes = tuple(

@@ -7,8 +7,8 @@ from anchor_av.building.probes.generate import ProbeSpec, write_probes
 from anchor_av.building.probes.scene import Mixer, probe_voice
 from anchor_av.core.errors import AnchorError
 
-# Items that suit their names, and whose evidence is among five evenly spaced frames.
-RECIPES = (
+# These were chosen to suit their names, and to have evidence among five evenly spaced frames.
+SPECS = (
     ProbeSpec("colour", 0, 49, seconds=6, name="passing-circle"),
     ProbeSpec("correction", 0, 5, seconds=6, name="changed-plan"),
     ProbeSpec("timing", 0, 5, seconds=6, name="this-one"),
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="where to write the clips and items.jsonl")
     folder = parser.parse_args().folder
     try:
-        write_probes(RECIPES, Mixer(probe_voice()), folder)
+        write_probes(SPECS, Mixer(probe_voice()), folder)
     except AnchorError as error:
         parser.exit(2, f"{error}\n")
 

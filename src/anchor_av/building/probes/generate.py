@@ -1,4 +1,4 @@
-"""`anchor synth probe`: any number of clips whose answers and evidence are known exactly."""
+"""Drawing and writing probe clips, for `anchor synth probe`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -31,57 +31,8 @@ from anchor_av.core.items import Item
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import Pixels
 
-# MERGED The few values from which a probe and its clip can always be made again.
-
 _USUAL_SECONDS = (8, 12)
 
-
-@dataclass(frozen=True)
-class ProbeSpec:
-    """Item `index` of a task under a seed. Without `seconds`, its length is drawn too.
-
-    With `misleading`, the file opens with a twin of the scene in which another option is right,
-    and the item's segment leaves that out. It exposes a route that shows the whole file.
-    """
-
-    task: str
-    seed: int
-    index: int
-    seconds: float | None = None
-    name: str | None = None
-    open_question: bool = False
-    misleading: bool = False
-
-    @property
-    def group(self) -> str:
-        """Shared by the lengths of one item, which have the same question and answer."""
-        return f"{self.task}-{self.seed}-{self.index:04}"
-
-    @property
-    def id(self) -> str:
-        return self.name or self.group + ("" if self.seconds is None else f"-{self.seconds:g}s")
-
-    @property
-    def file_seconds(self) -> float:
-        return self._scene_seconds * (2 if self.misleading else 1)
-
-    @property
-    def _scene_seconds(self) -> float:
-        return self.seconds or Random(f"{self.group} length").randint(*_USUAL_SECONDS)
-
-    def plan(self) -> Probe:
-        plan, stage = TASKS[self.task].plan, ScenePlanner(self.group, self._scene_seconds)
-        probe = plan(stage)
-        if self.misleading:
-            twin = plan(ScenePlanner(self.group, self._scene_seconds, (stage.right + 1) % OPTIONS))
-            probe = replace(probe, lead_in=twin.scene)
-        return replace(probe, options=()) if self.open_question else probe
-
-    def item(self, mixer: Mixer) -> Item:
-        return as_item(self.plan(), mixer, id=self.id, task=self.task, group=self.group)
-
-
-# MERGED The pictures of a scene.
 
 _PALETTE: dict[Colour, tuple[int, int, int]] = {
     "red": (224, 40, 44),
@@ -98,6 +49,59 @@ _STAR_WAIST = 0.46
 _CROSS_ARM = 0.37
 
 
+# Four options need four shots that each hold a sentence.
+SHORTEST_SECONDS = 6
+LONGEST_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    """The values that determine a probe and its clip: item `index` of a task under a seed.
+
+    Without `seconds`, the length is drawn too. With `misleading`, the file opens with a twin of the
+    scene in which another option is right, and the item's segment leaves that out. This exposes a
+    model that is sent the whole file.
+    """
+
+    task: str
+    seed: int
+    index: int
+    seconds: float | None = None
+    name: str | None = None
+    open_question: bool = False
+    misleading: bool = False
+
+    @property
+    def group(self) -> str:
+        """Return the name shared by all lengths of one item, which ask and answer the same."""
+        return f"{self.task}-{self.seed}-{self.index:04}"
+
+    @property
+    def id(self) -> str:
+        return self.name or self.group + ("" if self.seconds is None else f"-{self.seconds:g}s")
+
+    @property
+    def file_seconds(self) -> float:
+        return self._scene_seconds * (2 if self.misleading else 1)
+
+    @property
+    def _scene_seconds(self) -> float:
+        return self.seconds or Random(f"{self.group} length").randint(*_USUAL_SECONDS)
+
+    def plan(self) -> Probe:
+        plan, planner = TASKS[self.task].plan, ScenePlanner(self.group, self._scene_seconds)
+        probe = plan(planner)
+        if self.misleading:
+            twin = plan(
+                ScenePlanner(self.group, self._scene_seconds, (planner.right + 1) % OPTIONS)
+            )
+            probe = replace(probe, lead_in=twin.scene)
+        return replace(probe, options=()) if self.open_question else probe
+
+    def item(self, mixer: Mixer) -> Item:
+        return as_item(self.plan(), mixer, id=self.id, task=self.task, group=self.group)
+
+
 def pictures(scene: ProbeScene) -> Iterator[Pixels]:
     for shot in scene.shots:
         for frame in shot.frames:
@@ -108,66 +112,19 @@ def pictures(scene: ProbeScene) -> Iterator[Pixels]:
             yield picture
 
 
-@cache
-def _sprite(look: Look, side: int) -> Pixels:
-    large = side * _OVERSAMPLING
-    points = _outline(look.shape)
-    points = (points - points.min(axis=0)) / np.ptp(points, axis=0) * large
-    sprite = Image.new("RGB", (large, large), (_BACKGROUND,) * 3)
-    ImageDraw.Draw(sprite).polygon(points.ravel().tolist(), fill=_PALETTE[look.colour])
-    return np.array(sprite.reduce(_OVERSAMPLING))
-
-
-def _outline(shape: Shape) -> NDArray[np.float64]:
-    """A shape's corners as rows of x and y, at any scale."""
-    if shape == "cross":
-        arm = _CROSS_ARM
-        quarter = np.array([-arm - 1j, arm - 1j, arm - arm * 1j])
-        corners = np.concatenate([quarter * 1j**turns for turns in range(4)])
-        return np.column_stack([corners.real, corners.imag])
-    count = {"circle": 180, "heart": 180, "square": 4, "triangle": 3, "star": 10}[shape]
-    angles = 2 * np.pi * (np.arange(count) + (0.5 if shape == "square" else 0)) / count
-    if shape == "heart":
-        heights = np.cos(np.outer(angles, [1, 2, 3, 4])) @ [-13, 5, 2, 1]
-        return np.column_stack([np.sin(angles) ** 3, heights])
-    radii = np.resize([1.0, _STAR_WAIST if shape == "star" else 1.0], count)
-    return np.column_stack([radii * np.sin(angles), -radii * np.cos(angles)])
-
-
-# MERGED Writing probes into a folder.
-
-
-def write_probes(recipes: Sequence[ProbeSpec], mixer: Mixer, folder: Path) -> Path:
-    """Write a clip for each recipe and `items.jsonl`, and return its path."""
-    orders = [
+def write_probes(specs: Sequence[ProbeSpec], mixer: Mixer, folder: Path) -> Path:
+    """Write a clip for each spec and `items.jsonl`, and return its path."""
+    jobs = [
         SynthesisJob(
-            recipe.id,
-            f"{recipe.id}.mp4",
-            partial(recipe.item, mixer),
-            partial(_write_clip, recipe, mixer),
-            steps=math.ceil(recipe.file_seconds),
+            spec.id,
+            f"{spec.id}.mp4",
+            partial(spec.item, mixer),
+            partial(_write_clip, spec, mixer),
+            steps=math.ceil(spec.file_seconds),
         )
-        for recipe in recipes
+        for spec in specs
     ]
-    return fill_folder(folder, lambda: orders, "Seconds of video")
-
-
-def _write_clip(recipe: ProbeSpec, mixer: Mixer, path: Path, advance: Advance) -> None:
-    probe = recipe.plan()
-    scenes = [probe.scene] if probe.lead_in is None else [probe.lead_in, probe.scene]
-
-    def frames() -> Iterator[Pixels]:
-        for number, picture in enumerate(chain.from_iterable(map(pictures, scenes))):
-            if number % FPS == 0:
-                advance()
-            yield picture
-
-    write_video(path, frames(), fps=FPS, sound=chain.from_iterable(map(mixer.track, scenes)))
-
-
-# Four options need four shots that each hold a sentence.
-SHORTEST_SECONDS = 6
-LONGEST_SECONDS = 3600
+    return fill_folder(folder, lambda: jobs, "Seconds of video")
 
 
 def synth_probe(
@@ -205,12 +162,51 @@ def synth_probe(
         seconds = round(seconds * FPS) / FPS
     voice = _voice() if any(TASKS[name].spoken for name in names) else None
     turns = (divmod(number, len(names)) for number in range(count))
-    recipes = [ProbeSpec(names[turn], seed, index, seconds) for index, turn in turns]
-    return write_probes(recipes, Mixer(voice), Path(out))
+    specs = [ProbeSpec(names[turn], seed, index, seconds) for index, turn in turns]
+    return write_probes(specs, Mixer(voice), Path(out))
+
+
+@cache
+def _sprite(look: Look, side: int) -> Pixels:
+    large = side * _OVERSAMPLING
+    points = _outline(look.shape)
+    points = (points - points.min(axis=0)) / np.ptp(points, axis=0) * large
+    sprite = Image.new("RGB", (large, large), (_BACKGROUND,) * 3)
+    ImageDraw.Draw(sprite).polygon(points.ravel().tolist(), fill=_PALETTE[look.colour])
+    return np.array(sprite.reduce(_OVERSAMPLING))
+
+
+def _outline(shape: Shape) -> NDArray[np.float64]:
+    """Return a shape's corners as rows of x and y, at any scale."""
+    if shape == "cross":
+        arm = _CROSS_ARM
+        quarter = np.array([-arm - 1j, arm - 1j, arm - arm * 1j])
+        corners = np.concatenate([quarter * 1j**turns for turns in range(4)])
+        return np.column_stack([corners.real, corners.imag])
+    count = {"circle": 180, "heart": 180, "square": 4, "triangle": 3, "star": 10}[shape]
+    angles = 2 * np.pi * (np.arange(count) + (0.5 if shape == "square" else 0)) / count
+    if shape == "heart":
+        heights = np.cos(np.outer(angles, [1, 2, 3, 4])) @ [-13, 5, 2, 1]
+        return np.column_stack([np.sin(angles) ** 3, heights])
+    radii = np.resize([1.0, _STAR_WAIST if shape == "star" else 1.0], count)
+    return np.column_stack([radii * np.sin(angles), -radii * np.cos(angles)])
+
+
+def _write_clip(spec: ProbeSpec, mixer: Mixer, path: Path, advance: Advance) -> None:
+    probe = spec.plan()
+    scenes = [probe.scene] if probe.lead_in is None else [probe.lead_in, probe.scene]
+
+    def frames() -> Iterator[Pixels]:
+        for number, picture in enumerate(chain.from_iterable(map(pictures, scenes))):
+            if number % FPS == 0:
+                advance()
+            yield picture
+
+    write_video(path, frames(), fps=FPS, sound=chain.from_iterable(map(mixer.track, scenes)))
 
 
 def _chosen(tasks: Sequence[str]) -> list[str]:
-    """In the order of `TASKS`, so that the order in which they are named changes nothing."""
+    """Return the named tasks in the order of `TASKS`, so that their given order is irrelevant."""
     named = [tasks] if isinstance(tasks, str) else tasks
     for name in named:
         if name not in TASKS:

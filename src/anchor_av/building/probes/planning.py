@@ -1,4 +1,4 @@
-"""What every task plans with: seeded chance, the division of time, and filler.
+"""Planning a probe's scene from a seed, and turning the probe into an item.
 
 Evidence and filler are made by the same functions, so they move and sound alike.
 """
@@ -45,11 +45,15 @@ _MARGIN = 8
 _DIRECTIONS = tuple(HEADINGS)
 
 
-class ScenePlanner:
-    """One clip's length and sources of chance.
+# Enough for a corner to come back as the same pixel.
+_BOX_DIGITS = 4
 
-    Each source is seeded apart. What is drawn from `question` and `picture` alone therefore cannot
-    depend on `right`, the index of the right option.
+
+class ScenePlanner:
+    """One clip's length, its random generators, and the functions that plan its parts.
+
+    Each generator has its own seed. What is drawn from `question` and `picture` alone therefore
+    cannot depend on `right`, the index of the right option.
     """
 
     def __init__(self, key: str, seconds: float, right: int | None = None) -> None:
@@ -63,46 +67,48 @@ class ScenePlanner:
         self.slots = [self._slot(turn) for turn in self.turns(LONG)]
 
     def turns(self, shortest: int) -> list[range]:
-        """The clip in as many near-equal parts as can each have `shortest` frames."""
+        """Split the clip into as many near-equal parts as can each have `shortest` frames."""
         count = self.frames // shortest
         return [
             range(*ends) for ends in pairwise(self.frames * n // count for n in range(count + 1))
         ]
 
     def two_of(self, count: int) -> tuple[int, int]:
-        """Two indices in order, anywhere, and as likely to be near as far."""
-        gap = self.any_scale(1, count - 1)
+        """Draw two indices in order, which are as likely to be near each other as far apart."""
+        gap = self.log_uniform(1, count - 1)
         first = self.evidence.randrange(count - gap)
         return first, first + gap
 
-    def any_scale(self, least: int, most: int) -> int:
-        """A number that is as likely to be in one order of magnitude as in another."""
+    def log_uniform(self, least: int, most: int) -> int:
+        """Draw a number that is as likely to be in one order of magnitude as in another."""
         return min(most, int(least * ((most + 1) / least) ** self.evidence.random()))
 
     def any_look(self, without: Sequence[Shape] = ()) -> Look:
         shapes = [shape for shape in SHAPES if shape not in without]
         return Look(self.picture.choice(COLOURS), self.picture.choice(shapes))
 
-    def cast(self, count: int = OPTIONS) -> list[Look]:
-        """Looks that share no colour and no shape."""
+    def distinct_looks(self, count: int = OPTIONS) -> list[Look]:
+        """Draw looks that share no colour and no shape."""
         colours, shapes = self.question.sample(COLOURS, count), self.question.sample(SHAPES, count)
         return [Look(colour, shape) for colour, shape in zip(colours, shapes, strict=True)]
 
-    def parade(self, cast: Sequence[Look], count: int) -> list[Look]:
-        """Each of the cast at least once, and none twice running."""
+    def look_sequence(self, candidates: Sequence[Look], count: int) -> list[Look]:
+        """Draw a sequence that has each candidate at least once, and none twice running."""
         while True:
-            looks = [self.picture.choice(cast)]
+            looks = [self.picture.choice(candidates)]
             while len(looks) < count:
-                looks.append(self.picture.choice([look for look in cast if look != looks[-1]]))
-            if len(set(looks)) == len(cast):
+                looks.append(
+                    self.picture.choice([look for look in candidates if look != looks[-1]])
+                )
+            if len(set(looks)) == len(candidates):
                 return looks
 
     def appearance(self, looks: Sequence[Look], wanted: Look) -> int:
-        """The index of any one appearance of `wanted`."""
+        """Draw the index of one appearance of `wanted`."""
         return self.evidence.choice([index for index, look in enumerate(looks) if look == wanted])
 
     def shot(self, frames: range, *looks: Look) -> Shot:
-        """Actors that each move one way throughout."""
+        """Return a shot whose actors each move one way throughout."""
         actors = (self.actor(look, frames, (cell, len(looks))) for cell, look in enumerate(looks))
         return Shot(frames, tuple(actors))
 
@@ -113,13 +119,13 @@ class ScenePlanner:
         place: tuple[int, int] = (0, 1),
         *,
         direction: Direction | None = None,
-        pace: int = 1,
+        speed_factor: int = 1,
     ) -> MovingShape:
-        """An actor whose path lies anywhere in its cell. `place` is that cell and their number."""
+        """Return an actor whose path stays in its cell. `place` is (cell, number of cells)."""
         columns, rows = _GRIDS[place[1]]
         cell = (SIZE[0] // columns, SIZE[1] // rows)
         side = round(min(cell) * _SIDE_SHARE)
-        speed = pace * round(min(cell) / _FRAMES_TO_CROSS_A_CELL)
+        speed = speed_factor * round(min(cell) / _FRAMES_TO_CROSS_A_CELL)
         dx, dy = (speed * sign for sign in HEADINGS[direction or self.picture.choice(_DIRECTIONS)])
 
         def start(index: int, length: int, step: int) -> int:
@@ -131,30 +137,30 @@ class ScenePlanner:
         origin = (start(column, cell[0], dx), start(row, cell[1], dy))
         return MovingShape(look, side, origin, (dx, dy), moving)
 
-    def idle_shots(self, shortest: int = LONG, without: Sequence[Shape] = ()) -> list[Shot]:
+    def filler_shots(self, shortest: int = LONG, without: Sequence[Shape] = ()) -> list[Shot]:
         return [self.shot(turn, self.any_look(without)) for turn in self.turns(shortest)]
 
     def effects(self, without: Sequence[str] = ()) -> list[SoundEvent]:
-        """An effect in every slot."""
+        """Return an effect for every slot."""
         names = [name for name in EFFECTS if name not in without]
         return [SoundEvent(slot, self.sound.choice(names), spoken=False) for slot in self.slots]
 
-    def talk(self, lines: Mapping[int, str], without: str = "") -> list[SoundEvent]:
-        """`lines` in the slots that they are keyed by, and idle sentences in half of the others.
+    def sentences(self, lines: Mapping[int, str], without: str = "") -> list[SoundEvent]:
+        """Put `lines` in the slots that key them, and filler sentences in half of the others.
 
-        The idle sentences never use the verb `without`. Effects fill the rest.
+        Filler sentences never use the verb `without`. Effects fill the rest.
         """
         sounds = self.effects()
         free = [index for index in range(len(sounds)) if index not in lines]
         verbs = [verb for verb in VERBS if verb != without]
-        idle = {}
+        filler = {}
         for index in self.sound.sample(free, (len(free) + 1) // 2):
             # Some have an opening word, or a correction would be the one long sentence.
             opening = self.sound.choice(("", "then "))
-            idle[index] = instruction(
+            filler[index] = instruction(
                 opening + self.sound.choice(verbs), self.sound.choice(VEHICLES)
             )
-        for index, text in (idle | dict(lines)).items():
+        for index, text in (filler | dict(lines)).items():
             sounds[index] = SoundEvent(self.slots[index], text, spoken=True)
         return sounds
 
@@ -164,14 +170,8 @@ class ScenePlanner:
 
 
 def instruction(verb: str, thing: str) -> str:
-    """A sentence such as `Take the bus.`"""
+    """Return a sentence such as `Take the bus.`"""
     return f"{verb} the {thing}.".capitalize()
-
-
-# MERGED A question about a scene, and the item that it becomes.
-
-# Enough for a corner to come back as the same pixel.
-_BOX_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -207,11 +207,13 @@ class Probe:
 
 
 def as_item(probe: Probe, mixer: Mixer, *, id: str, task: str, group: str) -> Item:
-    """The item for a clip named after `id`. The mixer knows how long each sentence lasts."""
+    """Return the item for a clip named after `id`. The mixer tells how long sounds last."""
     offset = probe.lead_in.frames if probe.lead_in else 0
     tracks = count()
     steps = tuple(
-        _seen(clue, offset, tracks) if isinstance(clue, Seen) else _heard(clue, offset, mixer)
+        _visual_step(clue, offset, tracks)
+        if isinstance(clue, Seen)
+        else _audio_step(clue, offset, mixer)
         for clue in probe.clues
     )
     cues = {step.cue for step in steps}
@@ -229,7 +231,7 @@ def as_item(probe: Probe, mixer: Mixer, *, id: str, task: str, group: str) -> It
     )
 
 
-def _heard(clue: Heard, offset: int, mixer: Mixer) -> Step:
+def _audio_step(clue: Heard, offset: int, mixer: Mixer) -> Step:
     sound = clue.sound
     first = (offset + sound.frames.start) * SAMPLES_PER_FRAME
     return Step(
@@ -241,7 +243,7 @@ def _heard(clue: Heard, offset: int, mixer: Mixer) -> Step:
     )
 
 
-def _seen(clue: Seen, offset: int, tracks: Iterator[int]) -> Step:
+def _visual_step(clue: Seen, offset: int, tracks: Iterator[int]) -> Step:
     frames = clue.shot.frames
     boxes: list[Box] = []
     for actor in clue.actors:

@@ -1,4 +1,4 @@
-"""What a probe clip shows and plays, as plain data.
+"""What a probe clip shows and plays, as plain data, and the mixer that makes its sound track.
 
 Time is counted in frames and place in pixels, so that nothing is rounded on the way to the file.
 """
@@ -30,6 +30,13 @@ HEADINGS: dict[Direction, tuple[int, int]] = {
     "up": (0, -1),
     "down": (0, 1),
 }
+
+
+SAMPLES_PER_FRAME = SAMPLE_RATE // FPS
+# The RMS level of every sound, so that none stands out. It leaves room for the peaks of speech.
+_LEVEL = 0.07
+# A little brisk, so that the longest sentence fits its slot with time to spare.
+_LENGTH_SCALE = 0.88
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,15 +99,6 @@ class ProbeScene:
         return self.shots[-1].frames.stop
 
 
-# MERGED The sound track of a scene.
-
-SAMPLES_PER_FRAME = SAMPLE_RATE // FPS
-# The RMS level of every sound, so that none stands out. It leaves room for the peaks of speech.
-_LEVEL = 0.07
-# A little brisk, so that the longest sentence fits its slot with time to spare.
-_LENGTH_SCALE = 0.88
-
-
 def probe_voice() -> Voice:
     return piper_voice(LJSPEECH, _LENGTH_SCALE)
 
@@ -113,20 +111,20 @@ class Mixer:
         self._made: dict[str, Samples] = {}
 
     def samples(self, sound: SoundEvent) -> Samples:
-        """A sound from its first audible moment to its last."""
+        """Return a sound from its first audible moment to its last."""
         if sound.text not in self._made:
             samples = self._speak(sound.text) if sound.spoken else effect(sound.text)
             self._made[sound.text] = samples * (_LEVEL / float(samples.std()))
         samples = self._made[sound.text]
         if len(samples) > len(sound.frames) * SAMPLES_PER_FRAME:
-            raise _unfit(
+            raise _voice_error(
                 f'takes {len(samples) / SAMPLE_RATE:g} s to say "{sound.text}", '
                 f"and there is room for {len(sound.frames) / FPS:g} s"
             )
         return samples
 
     def track(self, scene: ProbeScene) -> Iterator[Samples]:
-        """The whole length of the scene, in short pieces."""
+        """Yield the sound track of the whole scene, in short pieces."""
         position = 0
         for sound in scene.sounds:
             start, samples = sound.frames.start * SAMPLES_PER_FRAME, self.samples(sound)
@@ -138,9 +136,9 @@ class Mixer:
     def _speak(self, text: str) -> Samples:
         assert self._voice is not None
         if not len(samples := trimmed(self._voice(text))):
-            raise _unfit(f'made no sound for "{text}"')
+            raise _voice_error(f'made no sound for "{text}"')
         return samples
 
 
-def _unfit(fault: str) -> SetupError:
-    return SetupError(f"The voice {fault}. Install the piper-tts that constraints.txt names.")
+def _voice_error(cause: str) -> SetupError:
+    return SetupError(f"The voice {cause}. Install the piper-tts that constraints.txt names.")

@@ -1,4 +1,12 @@
-"""The tasks by name."""
+"""The probe tasks, each of which plans a scene and a question about it.
+
+The picture answers `colour`, `motion`, `counting` and `order`, and the sound answers `speech`,
+`correction` and `sound`.
+
+`timing`, `source` and `link` need both. The picture offers all four options and is the same
+whichever is right. The sound points at one of them, by a time or a shape that the picture ties to
+each option equally often. So either sense alone is at chance.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,22 +26,20 @@ from anchor_av.building.probes.planning import (
 from anchor_av.building.probes.scene import COLOURS, FPS, HEADINGS, SHAPES, Look, ProbeScene, Shot
 from anchor_av.building.sounds import EFFECT_SECONDS, EFFECTS
 
-# MERGED Questions that the picture answers.
-
 _NUMBERS = {1: "one", 2: "two", 3: "three", 4: "four", 5: "five"}
 _TOTALS = (2, 3, 4, 5)
-_CROWD = 4
+_SHAPES_PER_SHOT = 4
 
 
-def colour(stage: ScenePlanner) -> Probe:
-    shape = stage.question.choice(SHAPES)
-    colours = stage.question.sample(COLOURS, OPTIONS)
-    answer = colours[stage.right]
-    shots = stage.idle_shots(without=[shape])
-    index = stage.evidence.randrange(len(shots))
-    shot = shots[index] = stage.shot(shots[index].frames, Look(answer, shape))
+def colour(planner: ScenePlanner) -> Probe:
+    shape = planner.question.choice(SHAPES)
+    colours = planner.question.sample(COLOURS, OPTIONS)
+    answer = colours[planner.right]
+    shots = planner.filler_shots(without=[shape])
+    index = planner.evidence.randrange(len(shots))
+    shot = shots[index] = planner.shot(shots[index].frames, Look(answer, shape))
     return Probe(
-        ProbeScene(tuple(shots), tuple(stage.effects())),
+        ProbeScene(tuple(shots), tuple(planner.effects())),
         f"What colour is the {shape}?",
         tuple(colours),
         answer,
@@ -41,16 +47,16 @@ def colour(stage: ScenePlanner) -> Probe:
     )
 
 
-def motion(stage: ScenePlanner) -> Probe:
-    look = Look(stage.question.choice(COLOURS), stage.question.choice(SHAPES))
-    directions = stage.question.sample(tuple(HEADINGS), OPTIONS)
-    answer = directions[stage.right]
-    shots = stage.idle_shots(without=[look.shape])
-    index = stage.evidence.randrange(len(shots))
+def motion(planner: ScenePlanner) -> Probe:
+    look = Look(planner.question.choice(COLOURS), planner.question.choice(SHAPES))
+    directions = planner.question.sample(tuple(HEADINGS), OPTIONS)
+    answer = directions[planner.right]
+    shots = planner.filler_shots(without=[look.shape])
+    index = planner.evidence.randrange(len(shots))
     frames = shots[index].frames
-    shot = shots[index] = Shot(frames, (stage.actor(look, frames, direction=answer),))
+    shot = shots[index] = Shot(frames, (planner.actor(look, frames, direction=answer),))
     return Probe(
-        ProbeScene(tuple(shots), tuple(stage.effects())),
+        ProbeScene(tuple(shots), tuple(planner.effects())),
         f"Which way does the {look.shape} move on the screen?",
         tuple(directions),
         answer,
@@ -58,27 +64,32 @@ def motion(stage: ScenePlanner) -> Probe:
     )
 
 
-def counting(stage: ScenePlanner) -> Probe:
-    """The shapes to count are split between two shots, so no one frame gives the answer."""
-    shape = stage.question.choice(SHAPES)
-    totals = stage.question.sample(_TOTALS, OPTIONS)
-    total = totals[stage.right]
+def counting(planner: ScenePlanner) -> Probe:
+    """Ask for a count of shapes in two shots, so that no one frame gives the answer."""
+    shape = planner.question.choice(SHAPES)
+    totals = planner.question.sample(_TOTALS, OPTIONS)
+    total = totals[planner.right]
     # Each has a colour of its own, or one could be taken for another coming back.
-    counted = [Look(colour, shape) for colour in stage.evidence.sample(COLOURS, total)]
-    early = stage.evidence.randint(1, total - 1)
-    turns = stage.turns(SHORT)
-    first, second = stage.two_of(len(turns))
+    counted = [Look(colour, shape) for colour in planner.evidence.sample(COLOURS, total)]
+    early = planner.evidence.randint(1, total - 1)
+    turns = planner.turns(SHORT)
+    first, second = planner.two_of(len(turns))
     wanted = {first: counted[:early], second: counted[early:]}
     shots = []
     for index, turn in enumerate(turns):
-        looks = [*wanted.get(index, []), *(stage.any_look([shape]) for _ in range(_CROWD))]
-        shots.append(stage.shot(turn, *stage.picture.sample(looks[:_CROWD], _CROWD)))
+        looks = [
+            *wanted.get(index, []),
+            *(planner.any_look([shape]) for _ in range(_SHAPES_PER_SHOT)),
+        ]
+        shots.append(
+            planner.shot(turn, *planner.picture.sample(looks[:_SHAPES_PER_SHOT], _SHAPES_PER_SHOT))
+        )
 
     def seen(shot: Shot, analysis: str) -> Seen:
         return Seen(shot, tuple(one for one in shot.actors if one.look.shape == shape), analysis)
 
     return Probe(
-        ProbeScene(tuple(shots), tuple(stage.effects())),
+        ProbeScene(tuple(shots), tuple(planner.effects())),
         f"How many {shape}{'es' if shape.endswith('s') else 's'} appear in all?",
         tuple(_NUMBERS[number] for number in totals),
         _NUMBERS[total],
@@ -89,19 +100,19 @@ def counting(stage: ScenePlanner) -> Probe:
     )
 
 
-def order(stage: ScenePlanner) -> Probe:
-    marker, *cast = stage.cast(OPTIONS + 1)
-    answer = cast[stage.right]
-    turns = stage.turns(SHORT)
-    looks = stage.parade(cast, len(turns) - 1)
-    index = stage.appearance(looks, answer)
+def order(planner: ScenePlanner) -> Probe:
+    marker, *candidates = planner.distinct_looks(OPTIONS + 1)
+    answer = candidates[planner.right]
+    turns = planner.turns(SHORT)
+    looks = planner.look_sequence(candidates, len(turns) - 1)
+    index = planner.appearance(looks, answer)
     looks.insert(index, marker)
-    shots = [stage.shot(turn, look) for turn, look in zip(turns, looks, strict=True)]
+    shots = [planner.shot(turn, look) for turn, look in zip(turns, looks, strict=True)]
     first, second = shots[index : index + 2]
     return Probe(
-        ProbeScene(tuple(shots), tuple(stage.effects())),
+        ProbeScene(tuple(shots), tuple(planner.effects())),
         f"Which shape appears right after the {marker.shape}?",
-        tuple(f"a {look}" for look in cast),
+        tuple(f"a {look}" for look in candidates),
         f"a {answer}",
         (
             Seen(first, first.actors, f"It is the only {marker.shape}."),
@@ -110,17 +121,14 @@ def order(stage: ScenePlanner) -> Probe:
     )
 
 
-# MERGED Questions that the sound answers.
-
-
-def speech(stage: ScenePlanner) -> Probe:
-    verb = stage.question.choice(VERBS)
-    vehicles = stage.question.sample(VEHICLES, OPTIONS)
-    answer = vehicles[stage.right]
-    index = stage.evidence.randrange(len(stage.slots))
-    sounds = stage.talk({index: instruction(verb, answer)}, without=verb)
+def speech(planner: ScenePlanner) -> Probe:
+    verb = planner.question.choice(VERBS)
+    vehicles = planner.question.sample(VEHICLES, OPTIONS)
+    answer = vehicles[planner.right]
+    index = planner.evidence.randrange(len(planner.slots))
+    sounds = planner.sentences({index: instruction(verb, answer)}, without=verb)
     return Probe(
-        ProbeScene(tuple(stage.idle_shots()), tuple(sounds)),
+        ProbeScene(tuple(planner.filler_shots()), tuple(sounds)),
         f"What does the speaker say to {verb}?",
         tuple(f"the {vehicle}" for vehicle in vehicles),
         f"the {answer}",
@@ -128,18 +136,18 @@ def speech(stage: ScenePlanner) -> Probe:
     )
 
 
-def correction(stage: ScenePlanner) -> Probe:
-    """What was said first is always among the wrong options."""
-    verb = stage.question.choice(VERBS)
-    vehicles = stage.question.sample(VEHICLES, OPTIONS)
-    answer = vehicles[stage.right]
-    dropped = stage.question.choice([vehicle for vehicle in vehicles if vehicle != answer])
-    first, second = stage.two_of(len(stage.slots))
+def correction(planner: ScenePlanner) -> Probe:
+    """Ask for an instruction that is corrected. The first version is always a wrong option."""
+    verb = planner.question.choice(VERBS)
+    vehicles = planner.question.sample(VEHICLES, OPTIONS)
+    answer = vehicles[planner.right]
+    dropped = planner.question.choice([vehicle for vehicle in vehicles if vehicle != answer])
+    first, second = planner.two_of(len(planner.slots))
     # Not "No, ...", which a transcriber can hear as "Now ...", a second instruction.
     lines = {first: instruction(verb, dropped), second: instruction(verb, f"{answer} instead")}
-    sounds = stage.talk(lines, without=verb)
+    sounds = planner.sentences(lines, without=verb)
     return Probe(
-        ProbeScene(tuple(stage.idle_shots()), tuple(sounds)),
+        ProbeScene(tuple(planner.filler_shots()), tuple(sounds)),
         f"In the end, what does the speaker say to {verb}?",
         tuple(f"the {vehicle}" for vehicle in vehicles),
         f"the {answer}",
@@ -150,14 +158,14 @@ def correction(stage: ScenePlanner) -> Probe:
     )
 
 
-def sound(stage: ScenePlanner) -> Probe:
-    names = stage.question.sample(EFFECTS, OPTIONS)
-    answer = names[stage.right]
-    sounds = stage.effects(without=names)
-    index = stage.evidence.randrange(len(sounds))
+def sound(planner: ScenePlanner) -> Probe:
+    names = planner.question.sample(EFFECTS, OPTIONS)
+    answer = names[planner.right]
+    sounds = planner.effects(without=names)
+    index = planner.evidence.randrange(len(sounds))
     sounds[index] = replace(sounds[index], text=answer)
     return Probe(
-        ProbeScene(tuple(stage.idle_shots()), tuple(sounds)),
+        ProbeScene(tuple(planner.filler_shots()), tuple(sounds)),
         "Which of these sounds is heard?",
         tuple(f"a {name}" for name in names),
         f"a {answer}",
@@ -165,28 +173,19 @@ def sound(stage: ScenePlanner) -> Probe:
     )
 
 
-# MERGED Questions that need both the picture and the sound.
-# MERGED
-# MERGED The picture offers all four options and is the same whichever is right. The sound points
-# MERGED at one of
-# MERGED them, by a time or a shape that the picture ties to each option equally often. So either
-# MERGED alone is
-# MERGED at chance.
-
-
-def timing(stage: ScenePlanner) -> Probe:
-    cast = stage.cast()
-    answer = cast[stage.right]
-    turns = stage.turns(LONG)
-    looks = stage.parade(cast, len(turns))
-    shots = [stage.shot(turn, look) for turn, look in zip(turns, looks, strict=True)]
-    index = stage.appearance(looks, answer)
-    sounds = stage.talk({index: "Remember this one."})
+def timing(planner: ScenePlanner) -> Probe:
+    candidates = planner.distinct_looks()
+    answer = candidates[planner.right]
+    turns = planner.turns(LONG)
+    looks = planner.look_sequence(candidates, len(turns))
+    shots = [planner.shot(turn, look) for turn, look in zip(turns, looks, strict=True)]
+    index = planner.appearance(looks, answer)
+    sounds = planner.sentences({index: "Remember this one."})
     shot = shots[index]
     return Probe(
         ProbeScene(tuple(shots), tuple(sounds)),
         "Which shape is on screen when the voice says to remember it?",
-        tuple(f"a {look}" for look in cast),
+        tuple(f"a {look}" for look in candidates),
         f"a {answer}",
         (
             Heard(sounds[index], "This is the only time that the voice asks to remember one."),
@@ -195,21 +194,21 @@ def timing(stage: ScenePlanner) -> Probe:
     )
 
 
-def source(stage: ScenePlanner) -> Probe:
-    name = stage.question.choice(EFFECTS)
-    cast = stage.cast()
-    answer = cast[stage.right]
-    turns = stage.turns(LONG)
-    pairs = _pairs(stage, cast, len(turns))
-    shots = [_duet(stage, *part) for part in zip(pairs, turns, stage.slots, strict=True)]
-    index = stage.appearance([maker for maker, _ in pairs], answer)
-    sounds = stage.effects(without=[name])
+def source(planner: ScenePlanner) -> Probe:
+    name = planner.question.choice(EFFECTS)
+    candidates = planner.distinct_looks()
+    answer = candidates[planner.right]
+    turns = planner.turns(LONG)
+    pairs = _pairs(planner, candidates, len(turns))
+    shots = [_pair_shot(planner, *part) for part in zip(pairs, turns, planner.slots, strict=True)]
+    index = planner.appearance([maker for maker, _ in pairs], answer)
+    sounds = planner.effects(without=[name])
     sounds[index] = replace(sounds[index], text=name)
     shot = shots[index]
     return Probe(
         ProbeScene(tuple(shots), tuple(sounds)),
         f"A shape moves while it makes a sound. Which one makes the sound of a {name}?",
-        tuple(f"the {look}" for look in cast),
+        tuple(f"the {look}" for look in candidates),
         f"the {answer}",
         (
             Heard(sounds[index], f"This is the only {name}."),
@@ -220,45 +219,24 @@ def source(stage: ScenePlanner) -> Probe:
     )
 
 
-def _pairs(stage: ScenePlanner, cast: list[Look], count: int) -> list[list[Look]]:
-    """A maker and a bystander for each shot. Each of the cast is a maker at least once.
-
-    Two couples take turns, because a shape in both of two shots would seem to move at the cut.
-    """
-    mixed = stage.picture.sample(cast, len(cast))
-    couples = (mixed[:2], mixed[2:])
-    while True:
-        pairs = [stage.picture.sample(couples[index % 2], 2) for index in range(count)]
-        if len({maker for maker, _ in pairs}) == len(cast):
-            return pairs
-
-
-def _duet(stage: ScenePlanner, pair: list[Look], turn: range, slot: range) -> Shot:
-    """The maker, which moves only while its effect plays, and then the bystander."""
-    maker, bystander = pair
-    cell = stage.picture.randrange(2)
-    mover = stage.actor(maker, slot[: EFFECT_SECONDS * FPS + 1], (cell, 2), pace=2)
-    return Shot(turn, (mover, stage.actor(bystander, turn, (1 - cell, 2), pace=0)))
-
-
-def link(stage: ScenePlanner) -> Probe:
-    """The voice names a shape, and all four candidates come in later shots."""
-    cast = stage.cast()
-    answer = cast[stage.right]
-    shots = stage.idle_shots(SHORT, without=[look.shape for look in cast])
+def link(planner: ScenePlanner) -> Probe:
+    """Ask about a shape that the voice names. All four candidates come in later shots."""
+    candidates = planner.distinct_looks()
+    answer = candidates[planner.right]
+    shots = planner.filler_shots(SHORT, without=[look.shape for look in candidates])
     last_chance = shots[-OPTIONS].frames.start
-    index = stage.evidence.randrange(sum(slot.stop <= last_chance for slot in stage.slots))
-    later = [n for n, shot in enumerate(shots) if shot.frames.start >= stage.slots[index].stop]
-    places = stage.evidence.sample(later[: stage.any_scale(OPTIONS, len(later))], OPTIONS)
-    for place, look in zip(places, cast, strict=True):
-        shots[place] = stage.shot(shots[place].frames, look)
-    sounds = stage.talk({index: instruction("find", answer.shape)})
-    shot = shots[places[stage.right]]
+    index = planner.evidence.randrange(sum(slot.stop <= last_chance for slot in planner.slots))
+    later = [n for n, shot in enumerate(shots) if shot.frames.start >= planner.slots[index].stop]
+    places = planner.evidence.sample(later[: planner.log_uniform(OPTIONS, len(later))], OPTIONS)
+    for place, look in zip(places, candidates, strict=True):
+        shots[place] = planner.shot(shots[place].frames, look)
+    sounds = planner.sentences({index: instruction("find", answer.shape)})
+    shot = shots[places[planner.right]]
     conclusion = f"It is the only {answer.shape}, so the answer is {answer.colour}."
     return Probe(
         ProbeScene(tuple(shots), tuple(sounds)),
         "What colour is the shape that the voice asks you to find?",
-        tuple(look.colour for look in cast),
+        tuple(look.colour for look in candidates),
         answer.colour,
         (
             Heard(sounds[index], f"The shape to find is the {answer.shape}."),
@@ -286,3 +264,24 @@ TASKS = {
     "source": ProbeTask(source),
     "order": ProbeTask(order),
 }
+
+
+def _pairs(planner: ScenePlanner, candidates: list[Look], count: int) -> list[list[Look]]:
+    """Draw a sound's maker and a bystander for each shot. Each candidate is a maker once or more.
+
+    Two couples take turns, because a shape in both of two shots would seem to move at the cut.
+    """
+    mixed = planner.picture.sample(candidates, len(candidates))
+    couples = (mixed[:2], mixed[2:])
+    while True:
+        pairs = [planner.picture.sample(couples[index % 2], 2) for index in range(count)]
+        if len({maker for maker, _ in pairs}) == len(candidates):
+            return pairs
+
+
+def _pair_shot(planner: ScenePlanner, pair: list[Look], turn: range, slot: range) -> Shot:
+    """Return a shot in which the maker moves only while its effect plays, and the other rests."""
+    maker, bystander = pair
+    cell = planner.picture.randrange(2)
+    mover = planner.actor(maker, slot[: EFFECT_SECONDS * FPS + 1], (cell, 2), speed_factor=2)
+    return Shot(turn, (mover, planner.actor(bystander, turn, (1 - cell, 2), speed_factor=0)))
