@@ -18,7 +18,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.settings import Settings, validated
 from anchor_av.core.verification import STATES
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model
 from anchor_av.reporting.report import Report

@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 from anchor_av.benchmarks.anchor.result_files import judge_files, read_sheets, scoring_files
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import SetupError
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 from anchor_av.formats.ratings import read_ratings
 from anchor_av.reporting.export import export_rows, flat_rows, safe_names
 from anchor_av.reporting.published import published_tables

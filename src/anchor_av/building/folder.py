@@ -12,8 +12,8 @@ from anchor_av.building.modality import Screener
 from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
+from anchor_av.files import replacing
 from anchor_av.formats.dataset import Dataset
-from anchor_av.formats.files.text import replacing
 from anchor_av.reporting.funnel import funnel_tables
 from anchor_av.reporting.money import bill_tables
 from anchor_av.reporting.report import Report

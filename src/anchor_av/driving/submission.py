@@ -17,7 +17,7 @@ from anchor_av.driving.data.layout import read_frame_names
 from anchor_av.driving.evaluation.runs import read_trajectories
 from anchor_av.driving.records import FUTURE_STEPS
 from anchor_av.extras import require
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 from anchor_av.formats.values import shown
 from anchor_av.scoring.intervals import Floats
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from platformdirs import user_data_path
 
 from anchor_av.core.errors import DataError
-from anchor_av.formats.files.text import replacing, unusable
+from anchor_av.files import replacing
+from anchor_av.formats.files.text import unusable
 
 _SUFFIXES = {b"RIFF": ".wav", b"fLaC": ".flac", b"OggS": ".ogg", b"ID3": ".mp3", b"\xff": ".mp3"}
 

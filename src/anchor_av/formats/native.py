@@ -20,8 +20,9 @@ from pydantic import ValidationError
 
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import VERSION, Alternative, Box, Item, Line, Step
+from anchor_av.files import replacing
 from anchor_av.formats.files.rows import SourceRecord
-from anchor_av.formats.files.text import replacing, unusable
+from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import explain, has_any, path_of, probably_meant, respell, spelling_of
 from anchor_av.formats.options import options_named, without_letters
 from anchor_av.formats.reader import Entry, Reader, derive_id

@@ -15,7 +15,8 @@ from anchor_av.driving.data.workers import in_order, process_count
 from anchor_av.driving.motion import motion_class, speeds
 from anchor_av.driving.plans import consistency, parse_plan
 from anchor_av.driving.records import MAX_ELEMENTS, Annotation, DrivingFrame, Element, Sample
-from anchor_av.formats.files.text import replacing, unreadable
+from anchor_av.files import replacing
+from anchor_av.formats.files.text import unreadable
 from anchor_av.formats.values import shown
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Cell, Table, written

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import DataError, Problem
+from anchor_av.files import replacing
 from anchor_av.formats.files.json_records import json_records
-from anchor_av.formats.files.text import read_blocks, replacing, unusable
+from anchor_av.formats.files.text import read_blocks, unusable
 from anchor_av.formats.values import as_text, finite, is_blank, plain_name, shown
 
 Fields = dict[str, Any]

@@ -25,7 +25,7 @@ from anchor_av.driving.data.layout import (
 from anchor_av.driving.data.waymo import at_byte, decode_record, panorama_of, read_records
 from anchor_av.driving.motion import UNDER_WAY, speeds
 from anchor_av.driving.records import DrivingFrame, Intent
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 
 _ANCHOR_FRAMES = 5
 

@@ -22,7 +22,7 @@ from anchor_av.driving.records import PANORAMA, Annotation, Calibration, Driving
 from anchor_av.driving.synthetic.scenes import RoadScene, make_scene
 from anchor_av.driving.synthetic.script import MARKING
 from anchor_av.driving.synthetic.shapes import Mesh, join
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 
 # MERGED The three cameras of a car, and the pictures that they take of a list of faces.
 

@@ -26,7 +26,7 @@ from anchor_av.driving.tools.vision import (
     SignText,
     VehicleType,
 )
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 from anchor_av.models.base import Model
 from anchor_av.models.segmenting.registry import open_segmenter
 from anchor_av.reporting.funnel import funnel_tables

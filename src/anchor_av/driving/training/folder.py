@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from anchor_av.core.errors import SetupError, StoreError
 from anchor_av.core.items import Record
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 
 R = TypeVar("R", bound=Record)
 

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.files import replacing as replacing
 
 MAX_RECORD_CHARACTERS = 256_000_000
 _BLOCK_CHARACTERS = 1 << 16

@@ -15,7 +15,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from anchor_av.core.errors import StoreError
-from anchor_av.formats.files.text import replacing
+from anchor_av.files import replacing
 from anchor_av.studio.workspace.kind import RefusedError
 
 FILE_NAME = "people.json"
