@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from anchor_av import workflows
+from anchor_av import api
 from anchor_av.building.probes import demo
 from anchor_av.building.probes.scene import Mixer
 from anchor_av.core import spans
@@ -13,7 +13,7 @@ from anchor_av.formats.dataset import check_media, load, read_dataset
 from anchor_av.media.frames import sample_frames
 from support.clips import tone
 
-FOLDER = Path(workflows.__file__).parent / "demo_items"
+FOLDER = Path(api.__file__).parent / "demo_items"
 ITEMS = load(FOLDER / "items.jsonl")
 every_item = pytest.mark.parametrize("item", ITEMS, ids=lambda item: item.id)
 
