@@ -9,9 +9,9 @@ from PIL import Image
 
 from anchor_av.core.errors import MediaError
 from anchor_av.driving import vocabulary
-from anchor_av.driving.chain.parser import MOST_SIGHTINGS, parse_chain
+from anchor_av.driving.chain.parser import MAX_SIGHTINGS, parse_chain
 from anchor_av.driving.chain.prompt import attribute_request, build_request, sent_size
-from anchor_av.driving.chain.target import reference_chain, segments, tidy
+from anchor_av.driving.chain.target import one_line, reference_chain, segments
 from anchor_av.driving.records import PANORAMA, Chain, Rated, Sighting, Style
 from anchor_av.media.pictures import decode_picture
 from anchor_av.running.prompts import Prompts
@@ -107,8 +107,10 @@ AWKWARD = [
     TRAJ,
 ]
 AWKWARD += ["</obj>", "<obj type=Bus>", "<think>", "</think>", "◁think▷", "```", " "]
-texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=5).map("".join).map(tidy)
-labels = texts.map(lambda text: tidy(f"{text or ''}z9{text or ''}"))
+texts = (
+    st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=5).map("".join).map(one_line)
+)
+labels = texts.map(lambda text: one_line(f"{text or ''}z9{text or ''}"))
 tenths = st.integers(-999, 999).map(lambda number: number / 10)
 sightings = st.builds(
     Sighting,
@@ -193,7 +195,7 @@ def test_long_loops_are_read(loop):
     fields = "".join(f"<{tag}>{looped}</{tag}>" for tag in ("context", "events", "traj"))
     chain = read(f"{looped}{fields}{TRAJ}<{looped}")
     assert chain.waypoints[-1] == (40, 0)
-    assert len(chain.sightings) == (MOST_SIGHTINGS if loop == LIGHT else 0)
+    assert len(chain.sightings) == (MAX_SIGHTINGS if loop == LIGHT else 0)
 
 
 @pytest.fixture

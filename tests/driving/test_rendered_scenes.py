@@ -12,7 +12,7 @@ from anchor_av.driving.data.folders import read_samples
 from anchor_av.driving.data.masks import to_pixels
 from anchor_av.driving.data.panorama import project
 from anchor_av.driving.plans import consistency
-from anchor_av.driving.synthetic.rendering import Snapshot, labelled, render
+from anchor_av.driving.synthetic.rendering import Snapshot, label_frame, render
 from anchor_av.driving.synthetic.scenes import make_scene
 
 
@@ -69,7 +69,7 @@ def test_synth_refuses_what_it_cannot_make_and_a_folder_that_holds_something_els
 def test_every_plan_agrees_with_the_motion_and_every_label_is_in_the_vocabulary(scenes):
     for scene in scenes:
         for number in (140, 150, 159):
-            frame, annotation = labelled(scene, number, Snapshot({}, {}, None, ()))
+            frame, annotation = label_frame(scene, number, Snapshot({}, {}, None, ()))
             assert consistency(annotation.plan, frame).agrees, (scene.id, number)
             assert frame.past.positions[-1] == (0, 0)
         assert all(annotation.context[key] in known for key, known in vocabulary.CONTEXT.items())
@@ -116,6 +116,6 @@ def test_a_light_is_drawn_in_its_colour_where_its_place_projects(scenes):
     for colour, (height, bright) in heights.items():
         scene, light = next(pair for pair in lights if pair[1].label.content == colour)
         shot = render(scene, 0, 0.25)
-        frame, _ = labelled(scene, 150, shot)
+        frame, _ = label_frame(scene, 150, shot)
         x, y = project((light.along, light.left, height), frame, (729, 270)).round().astype(int)
         assert (shot.panorama[y, x] > 160).tolist() == bright

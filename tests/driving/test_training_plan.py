@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from anchor_av import DataError, SetupError, driving
-from anchor_av.driving.training.index import IndexedFrame, split_dev, thin
-from anchor_av.driving.training.plan import Course, make_plan, probabilities, rarities
-from anchor_av.driving.training.recipe import Data, Perceiving, read_recipe, shipped
+from anchor_av.driving.training.index import IndexedFrame, split_dev, subsample
+from anchor_av.driving.training.plan import StagePlan, make_plan, probabilities, rarity_weights
+from anchor_av.driving.training.recipe import Data, StageOne, read_recipe, shipped_recipes
 from support.docs import blocks
 from support.training import QUICK, car, write_sample, write_scenes
 
@@ -26,8 +26,8 @@ def relative(rows, phase):
 
 
 def test_every_shipped_recipe_is_valid_with_every_chain():
-    assert len(shipped()) == 9
-    for name in shipped():
+    assert len(shipped_recipes()) == 9
+    for name in shipped_recipes():
         for chain in ("grounded", "ungrounded", "trajectory"):
             assert read_recipe(name, {"style.chain": chain}).style.chain == chain
 
@@ -61,13 +61,13 @@ def test_the_index_keeps_every_turn_and_thins_the_rest():
     rows = [row(frame_id=str(n)) for n in range(10)]
     rows += [row(frame_id=str(n), elements=0) for n in range(10, 35)]
     rows += [row(frame_id=str(n), intent="GO_LEFT") for n in range(35, 38)] + [row(scene="b")]
-    kept = [int(r.frame_id) for r in thin(rows, Data())]
+    kept = [int(r.frame_id) for r in subsample(rows, Data())]
     assert kept == [0, 2, 4, 6, 8, 10, 22, 34, 35, 36, 37, 150]
 
 
 def test_empty_frames_are_capped_at_their_share():
     rows = [row(scene=str(n), elements=int(n < 13)) for n in range(100)]
-    assert Counter(r.elements for r in thin(rows, Data())) == {1: 13, 0: 7}
+    assert Counter(r.elements for r in subsample(rows, Data())) == {1: 13, 0: 7}
 
 
 def test_dev_scenes_are_held_out_whole_and_hold_the_rare_manoeuvres():
@@ -104,24 +104,24 @@ def test_stage_two_caps_a_weight_before_motion_raises_it():
 
 
 def test_draws_follow_each_phases_weights_and_the_seed():
-    course = Course(1, Perceiving(), [ROW, row(elements=4)], {"Ia": 50, "Ib": 50})
-    draws = course.draws(100, seed=1)
+    stage_plan = StagePlan(1, StageOne(), [ROW, row(elements=4)], {"Ia": 50, "Ib": 50})
+    draws = stage_plan.draws(100, seed=1)
     assert (draws[:50].mean(), draws[50:].mean()) == pytest.approx((1 / 2, 8 / 9), abs=0.03)
-    assert np.array_equal(draws, course.draws(100, seed=1))
-    assert not np.array_equal(draws, course.draws(100, seed=2))
+    assert np.array_equal(draws, stage_plan.draws(100, seed=1))
+    assert not np.array_equal(draws, stage_plan.draws(100, seed=2))
 
 
 def test_one_schedule_warms_up_and_decays_across_both_phases():
-    course = Course(1, Perceiving(rate=1), [ROW], {"Ia": 15, "Ib": 85})
-    rates = [course.rate_at(step, warmup=0.04) for step in (0, 3, 4, 52, 99)]
+    stage_plan = StagePlan(1, StageOne(rate=1), [ROW], {"Ia": 15, "Ib": 85})
+    rates = [stage_plan.rate_at(step, warmup=0.04) for step in (0, 3, 4, 52, 99)]
     assert rates == pytest.approx([0.25, 1, 1, 0.5, 0], abs=1e-3)
-    assert [course.phase_at(step) for step in (14, 15)] == ["Ia", "Ib"]
+    assert [stage_plan.phase_at(step) for step in (14, 15)] == ["Ia", "Ib"]
 
 
 def test_rare_values_weigh_more_within_limits_and_within_their_field():
     counts = {"a": 1, "b": 4, "c": 16, "d": 25, "e": 400}
     values = [("state", value) for value, count in counts.items() for _ in range(count)]
-    found = rarities([*values, ("intention", "a")])
+    found = rarity_weights([*values, ("intention", "a")])
     assert list(found.values()) == pytest.approx([3, 2, 1, 0.8, 0.5, 1])
 
 
@@ -131,7 +131,7 @@ def test_stage_two_takes_the_frames_that_have_all_it_teaches(tmp_path):
     write_sample(tmp_path, "b", plan=None)
     write_sample(tmp_path, "c", elements=[car(), car(left=50, implication=None)])
     write_sample(tmp_path, "d", frame={"future": {}})
-    first, second = make_plan(tmp_path, read_recipe("smolvlm2-256m", QUICK)).courses
+    first, second = make_plan(tmp_path, read_recipe("smolvlm2-256m", QUICK)).stages
     assert (len(first.rows), [r.scene for r in second.rows]) == (5, ["whole"])
 
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -17,6 +18,17 @@ from anchor_av.driving.training.folder import RunFolder
 from anchor_av.driving.training.recipe import read_recipe
 from support import tiny_models
 from support.training import QUICK, write_sample, write_scenes
+
+
+@pytest.fixture(autouse=True)
+def quick_garbage_collection():
+    """Every stage ends with a full collection, which takes longer than a tiny model's training.
+
+    Freezing keeps it to what this test has made, leaving out all that the suite has imported.
+    """
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +112,7 @@ def test_a_run_killed_again_and_again_ends_with_the_same_weights(train, monkeypa
     options = {"stage1__steps": 3, "stage2__steps": 4, "training__lora_rank": lora_rank}
     options |= {"machine__save_every": 2}
     whole = train("whole", **options)
-    kills = [(loop.StageRun, "_consider", 1), (RunFolder, "keep_state", 1), (RunFolder, "log", 4)]
+    kills = [(loop.StageRun, "_evaluate", 1), (RunFolder, "keep_state", 1), (RunFolder, "log", 4)]
     for kill in kills:
         with monkeypatch.context() as patch:
             kill_at(patch, *kill)
@@ -250,9 +262,9 @@ def test_two_processes_give_the_same_update_as_one(train, scenes):
 @pytest.mark.real_model
 def test_the_real_smolvlm2_takes_steps(tmp_path):
     write_sample(tmp_path / "data")
-    # A frozen encoder and LoRA keep this to seconds.
+    # A frozen encoder, LoRA and a picture that is cut into one row of tiles keep this to seconds.
     overrides = QUICK | {"training.batch": 1, "training.lora_rank": 4, "stage1.steps": 0}
-    overrides |= {"stage2.rate": 1e-3}
+    overrides |= {"stage2.rate": 1e-3, "style.picture_size": [128, 32]}
     trained = driving.train("data", "out", recipe="smolvlm2-256m", overrides=overrides)
     first, second = logged()
     assert second["text_loss"] < first["text_loss"] < 8

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 from anchor_av import driving
-from anchor_av.driving.data import importing, panorama
+from anchor_av.driving.data import importing, panorama, unpacking
 from anchor_av.driving.data.folders import read_samples
 from anchor_av.driving.data.layout import find_frames
-from anchor_av.driving.data.waymo import checksum, framed
+from anchor_av.driving.data.waymo import checksum, wrap_record
 from anchor_av.driving.records import Calibration, DrivingFrame, States
 
 WIDTH, HEIGHT = 24, 26
@@ -88,7 +88,7 @@ def record(name, intent=1, speed=4.0, rated=False, cameras=3):
 
 def shard(path, *payloads):
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(b"".join(map(framed, payloads)))
+    path.write_bytes(b"".join(map(wrap_record, payloads)))
     return path
 
 
@@ -106,7 +106,7 @@ def test_the_checksum_is_a_masked_crc32c(data, crc):
     assert checksum(data) == (int(bits[-15:] + bits[:-15], 2) + 0xA282EAD8) % 2**32
     length = struct.pack("<Q", len(data))
     checks = [struct.pack("<I", checksum(part)) for part in (length, data)]
-    assert framed(data) == length + checks[0] + data + checks[1]
+    assert wrap_record(data) == length + checks[0] + data + checks[1]
 
 
 def test_a_message_encoded_by_hand_becomes_a_frame_folder(tmp_path, anchor):
@@ -137,9 +137,21 @@ def test_a_message_encoded_by_hand_becomes_a_frame_folder(tmp_path, anchor):
         (lambda b, n: b[: n + 3], "1", "at byte {n}, the file ends within"),
         (lambda b, n: gzip.compress(b), "", "is compressed"),
         (lambda b, n: b"", "", "the file is empty"),
-        (lambda b, n: framed(b"\xff\xff") + b, "123", "at byte 0, the record is not an E2EDFrame"),
-        (lambda b, n: framed(record("../s-4")) + b, "123", "not a scene, a hyphen and a frame"),
-        (lambda b, n: framed(record("s-4", cameras=2)) + b, "123", "calibration of FRONT_RIGHT"),
+        (
+            lambda b, n: wrap_record(b"\xff\xff") + b,
+            "123",
+            "at byte 0, the record is not an E2EDFrame",
+        ),
+        (
+            lambda b, n: wrap_record(record("../s-4")) + b,
+            "123",
+            "not a scene, a hyphen and a frame",
+        ),
+        (
+            lambda b, n: wrap_record(record("s-4", cameras=2)) + b,
+            "123",
+            "calibration of FRONT_RIGHT",
+        ),
     ],
 )
 def test_damage_is_reported_with_its_place_and_sound_records_are_kept(
@@ -163,7 +175,7 @@ def test_partitions_are_the_same_with_more_workers_and_after_an_interruption(tmp
     assert "1 of its frames came before, such as d-1" in done.problems[0].message
     homes = {scene.name: scene.parent.name[1] for scene in tmp_path.glob("two/p*/*")}
     assert homes == {"e": "1", "c": "1", "d": "2", "a": "2", "b": "3"}
-    made, real = [], importing.panorama_of
+    made, real = [], unpacking.panorama_of
 
     def counted(frame, images):
         made.append(frame.name)
@@ -171,7 +183,7 @@ def test_partitions_are_the_same_with_more_workers_and_after_an_interruption(tmp
             raise KeyboardInterrupt
         return real(frame, images)
 
-    monkeypatch.setattr(importing, "panorama_of", counted)
+    monkeypatch.setattr(unpacking, "panorama_of", counted)
     panorama._maps.cache_clear()
     with pytest.raises(KeyboardInterrupt):
         driving.import_records(shards, tmp_path / "one", workers=1)

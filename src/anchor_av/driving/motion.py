@@ -1,4 +1,8 @@
-"""How the ego has moved and how it goes on to move, in numbers and in the chain's words."""
+"""The ego's past and future motion, in numbers and in the chain's words.
+
+This module also converts the 20 logged positions to the five waypoints that a model writes, and
+back.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -21,16 +25,21 @@ AT_REST = 0.5
 UNDER_WAY = 1.0
 _CHANGE_IN_A_SECOND = 0.6
 
-_STEPS_A_SECOND = 4
+_STEPS_PER_SECOND = 4
 _SHORTEST_SEGMENT_METRES = 0.3
 _REVERSAL = math.radians(120)
 _TURN = math.radians(25)
 # A bend in the road changes the heading evenly. A turn strays from that by at least this.
 _UNEVENNESS = math.radians(5)
 
+WAYPOINTS = 5
+# t = 0.25 ... 5 s
+FUTURE_SECONDS = STEP_SECONDS * np.arange(1, FUTURE_STEPS + 1)
+_STEPS_APART = FUTURE_STEPS // WAYPOINTS
+
 
 class Speeds(NamedTuple):
-    """In metres a second. The last three are None for a frame without a future."""
+    """The ego's speeds in metres a second. The last three are None without a future."""
 
     # Now, and a second ago.
     v0: float
@@ -51,7 +60,7 @@ class Motion(NamedTuple):
 
 
 def past_velocities(frame: DrivingFrame) -> list[Point]:
-    """As logged; failing that, from the positions; failing those, one of zero."""
+    """Return the logged velocities, or else those that the positions imply, or else one zero."""
     if logged := list(zip(frame.past.vel_x, frame.past.vel_y, strict=False)):
         return logged
     return [
@@ -61,46 +70,49 @@ def past_velocities(frame: DrivingFrame) -> list[Point]:
 
 
 def logged_future(frame: DrivingFrame) -> tuple[Point, ...] | None:
-    """None unless all 20 positions are there."""
+    """Return the 20 future positions, or None if any is missing."""
     future = frame.future.positions[:FUTURE_STEPS]
     return future if len(future) == FUTURE_STEPS else None
 
 
 def speeds(frame: DrivingFrame) -> Speeds:
     past = [math.hypot(*velocity) for velocity in past_velocities(frame)]
-    v0, v1 = past[-1], past[-1 - _STEPS_A_SECOND :][0]
+    v0, v1 = past[-1], past[-1 - _STEPS_PER_SECOND :][0]
     future = logged_future(frame)
     if future is None:
         return Speeds(v0, v1, None, None, None)
     steps = [math.dist(*pair) / STEP_SECONDS for pair in pairwise([(0.0, 0.0), *future])]
     moving = (step * STEP_SECONDS for step, speed in enumerate(steps, 1) if speed >= AT_REST)
-    v_end = sum(steps[-_STEPS_A_SECOND:]) / _STEPS_A_SECOND
+    v_end = sum(steps[-_STEPS_PER_SECOND:]) / _STEPS_PER_SECOND
     return Speeds(v0, v1, v_end, max(steps), next(moving, math.inf))
 
 
 def ego_state(frame: DrivingFrame) -> str:
-    """The text of `<ego_state>`. A lateral label outside the vocabulary is `n/a`."""
+    """Return the text of `<ego_state>`. A lateral label outside the vocabulary is `n/a`."""
     lateral = spelled(frame.lateral or "", EGO_LATERAL)
-    return f"lon={_pace(frame)} | lat={lateral if lateral in EGO_LATERAL else 'n/a'}"
+    return f"lon={_speed_state(frame)} | lat={lateral if lateral in EGO_LATERAL else 'n/a'}"
 
 
 def motion_of(frame: DrivingFrame) -> Motion | None:
-    """What the ego went on to do; `str` gives the text of `<motion>`. None without a future."""
+    """Return what the ego went on to do, or None without a future.
+
+    `str` of the result is the text of `<motion>`.
+    """
     v0, _, v_end, v_max, _ = speeds(frame)
     if v_end is None or v_max is None:
         return None
     lon: Longitudinal = "keep"
     if v_end < AT_REST:
         lon = "stop"
-    elif (v0 < AT_REST and v_max >= UNDER_WAY) or v_end - v0 > _marked_change(v0):
+    elif (v0 < AT_REST and v_max >= UNDER_WAY) or v_end - v0 > _speed_change_threshold(v0):
         lon = "accelerate"
-    elif v0 - v_end > _marked_change(v0):
+    elif v0 - v_end > _speed_change_threshold(v0):
         lon = "decelerate"
     return Motion(lon, _lateral(frame))
 
 
 def motion_class(frame: DrivingFrame) -> MotionClass | None:
-    """The class by which frames are sampled and stratified. None without a future."""
+    """Return the class by which frames are sampled and stratified. None without a future."""
     v0, _, v_end, v_max, _ = speeds(frame)
     if v_end is None or v_max is None:
         return None
@@ -108,18 +120,49 @@ def motion_class(frame: DrivingFrame) -> MotionClass | None:
         "stay": v0 < AT_REST and v_max < AT_REST,
         "start": v0 < AT_REST and v_max >= UNDER_WAY,
         "stop": v0 >= AT_REST > v_end,
-        "decel": v_end < v0 - _marked_change(v0),
-        "accel": v_end > v0 + _marked_change(v0),
+        "decel": v_end < v0 - _speed_change_threshold(v0),
+        "accel": v_end > v0 + _speed_change_threshold(v0),
         "keep": True,
     }
     return next(name for name, holds in rules.items() if holds)
 
 
-def _marked_change(v0: float) -> float:
+def waypoints_of(frame: DrivingFrame) -> tuple[Point, ...] | None:
+    """Return the logged positions at t = 1 ... 5 s, rounded as written. None without a future."""
+    future = logged_future(frame)
+    if future is None:
+        return None
+    return tuple((_rounded(x), _rounded(y)) for x, y in future[_STEPS_APART - 1 :: _STEPS_APART])
+
+
+def format_positions(points: Iterable[Point]) -> str:
+    """Format positions as a model reads and writes them.
+
+    >>> format_positions([(5.64, -0.04), (10, 1)])
+    '[5.6, 0.0], [10.0, 1.0]'
+    """
+    return ", ".join(f"[{_rounded(x):.1f}, {_rounded(y):.1f}]" for x, y in points)
+
+
+def upsample(waypoints: Sequence[Point], frame: DrivingFrame) -> NDArray[np.float64]:
+    """Interpolate waypoints to (20, 2) positions at t = 0.25 ... 5 s, without overshooting.
+
+    The last half second of history makes the curve leave the origin at the ego's real speed.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    past = frame.past.positions
+    history = past[-3:-1] if len(past) >= 3 else ()
+    seconds = [*(STEP_SECONDS * np.arange(-len(history), 0)), *range(WAYPOINTS + 1)]
+    curve = PchipInterpolator(seconds, [*history, (0.0, 0.0), *waypoints])
+    return np.asarray(curve(FUTURE_SECONDS), np.float64)
+
+
+def _speed_change_threshold(v0: float) -> float:
     return max(1.0, 0.2 * v0)
 
 
-def _pace(frame: DrivingFrame) -> str:
+def _speed_state(frame: DrivingFrame) -> str:
     v0, v1, *_ = speeds(frame)
     if v0 < AT_REST:
         newest_first = reversed(past_velocities(frame))
@@ -145,7 +188,7 @@ def _lateral(frame: DrivingFrame) -> Lateral:
 
 
 def _segments(future: tuple[Point, ...]) -> tuple[list[float], list[float]]:
-    """Headings and lengths along the path, without jitter at rest and up to any reversal."""
+    """Return the path's headings and lengths, without jitter at rest and up to any reversal."""
     headings: list[float] = []
     lengths: list[float] = []
     kept = (0.0, 0.0)
@@ -163,45 +206,6 @@ def _segments(future: tuple[Point, ...]) -> tuple[list[float], list[float]]:
 
 def _wrapped(radians: float) -> float:
     return math.remainder(radians, math.tau)
-
-
-# MERGED From 20 positions to the five waypoints that a model writes, and back.
-
-WAYPOINTS = 5
-# t = 0.25 ... 5 s
-FUTURE_SECONDS = STEP_SECONDS * np.arange(1, FUTURE_STEPS + 1)
-_STEPS_APART = FUTURE_STEPS // WAYPOINTS
-
-
-def waypoints_of(frame: DrivingFrame) -> tuple[Point, ...] | None:
-    """The logged positions at t = 1 ... 5 s, rounded as written. None without a future."""
-    future = logged_future(frame)
-    if future is None:
-        return None
-    return tuple((_rounded(x), _rounded(y)) for x, y in future[_STEPS_APART - 1 :: _STEPS_APART])
-
-
-def written(points: Iterable[Point]) -> str:
-    """Positions as a model reads and writes them.
-
-    >>> written([(5.64, -0.04), (10, 1)])
-    '[5.6, 0.0], [10.0, 1.0]'
-    """
-    return ", ".join(f"[{_rounded(x):.1f}, {_rounded(y):.1f}]" for x, y in points)
-
-
-def upsample(waypoints: Sequence[Point], frame: DrivingFrame) -> NDArray[np.float64]:
-    """Positions at t = 0.25 ... 5 s, of shape (20, 2), on a curve that never overshoots.
-
-    The last half second of history makes the curve leave the origin at the ego's real speed.
-    """
-    from scipy.interpolate import PchipInterpolator
-
-    past = frame.past.positions
-    history = past[-3:-1] if len(past) >= 3 else ()
-    seconds = [*(STEP_SECONDS * np.arange(-len(history), 0)), *range(WAYPOINTS + 1)]
-    curve = PchipInterpolator(seconds, [*history, (0.0, 0.0), *waypoints])
-    return np.asarray(curve(FUTURE_SECONDS), np.float64)
 
 
 def _rounded(metres: float) -> float:

@@ -1,11 +1,11 @@
-"""What a plan in words asks the ego to do, and whether the ego then did it."""
+"""Parse a plan in words, and check it against what the ego then did."""
 
 import re
 from typing import NamedTuple
 
 from anchor_av.driving.motion import AT_REST, Longitudinal, Motion, Speeds, motion_of, speeds
 from anchor_av.driving.records import DrivingFrame
-from anchor_av.driving.vocabulary import SIDE, cue, words
+from anchor_av.driving.vocabulary import SIDE, word_pattern, words
 
 KEEP_LANE = "keep lane"
 
@@ -13,14 +13,14 @@ _LATER = re.compile(
     r"\b(?:then|after that|afterwards?|followed by|subsequently|thereafter)\b|;|\.\s|->|→",
     re.IGNORECASE,
 )
-_JOINS = cue("and|but|while|whilst|by")
-_OTHERS = (
+_JOINS = word_pattern("and|but|while|whilst|by")
+_OTHER_ROAD_USERS = (
     "(?:vehicles?|cars?|trucks?|bus|buses|vans?|suvs?|pedestrians?|person|people|cyclists?"
     "|motorcyclists?|riders?|traffic|animals?|lights?|signals?)"
 )
 # Applied to each clause in turn, these leave only what the ego itself is to do now.
 _REWRITES = [
-    (cue(pattern), replacement)
+    (word_pattern(pattern), replacement)
     for pattern, replacement in (
         ("ego (?:vehicle|car)|(?:vehicle|car) (?:should|must|needs to)", "ego"),
         ("(?:u )?turn(?:ing)? (?:only )?(?:lanes?|pocket|bay)|merg~ lane", "lane"),
@@ -32,8 +32,12 @@ _REWRITES = [
         ("(?:prepar~|ready) (?:to|for) .*", ""),
         ("(?:until|once|when|if|unless|after|before|because|since|so|in order to) .*", ""),
         (r"to (?!(?:the|a|an|its|your|left|right|lanes?|stop|halt|rest|\d+)\b).*", ""),
-        (rf"(?:the|an?|any|for|behind) (?:left |right )?\w+(?:ing|ed) (?:\w+ )?{_OTHERS}.*", ""),
-        (f"{_OTHERS}.*", ""),
+        (
+            rf"(?:the|an?|any|for|behind) (?:left |right )?\w+(?:ing|ed) (?:\w+ )?"
+            f"{_OTHER_ROAD_USERS}.*",
+            "",
+        ),
+        (f"{_OTHER_ROAD_USERS}.*", ""),
         (r"(?:without|not|never|avoid~|don t) (?:a |to )?(?:\w+ly )?\w+", ""),
         (r"(?:keep|maintain|hold)~ (?:\w+ ){0,3}(?:distance|gap|clearance)", ""),
         (r"maintain~ (?:\w+ ){0,2}(?:position|awareness|caution)", ""),
@@ -45,28 +49,34 @@ _REWRITES = [
     )
 ]
 _SPEED_VERBS: dict[Longitudinal, re.Pattern[str]] = {
-    "keep": cue(r"cruis~|maintain~|(?:keep|hold)~ (?:\w+ ){0,2}speed|(?:steady|constant) speed"),
-    "stop": cue(r"stopp?~|halt~|wait~|hold~(?! (?:\w+ ){0,2}speed)|stationary|standstill"),
-    "decelerate": cue(r"decelerat~|slow~|brak~|yield~|giv~ way|(?:reduc|lower)~ (?:\w+ )?speed"),
-    "accelerate": cue(r"accelerat~|start~|resum~|pull~ out|speed~ up|increas~ (?:\w+ )?speed"),
+    "keep": word_pattern(
+        r"cruis~|maintain~|(?:keep|hold)~ (?:\w+ ){0,2}speed|(?:steady|constant) speed"
+    ),
+    "stop": word_pattern(r"stopp?~|halt~|wait~|hold~(?! (?:\w+ ){0,2}speed)|stationary|standstill"),
+    "decelerate": word_pattern(
+        r"decelerat~|slow~|brak~|yield~|giv~ way|(?:reduc|lower)~ (?:\w+ )?speed"
+    ),
+    "accelerate": word_pattern(
+        r"accelerat~|start~|resum~|pull~ out|speed~ up|increas~ (?:\w+ )?speed"
+    ),
 }
-_GOES = cue("proceed~|creep~|go|goes|going")
-_GOES_ON = cue(f"continu~|follow~|pass~|{KEEP_LANE} , speed")
+_GOES = word_pattern("proceed~|creep~|go|goes|going")
+_GOES_ON = word_pattern(f"continu~|follow~|pass~|{KEEP_LANE} , speed")
 # In order of priority.
 _LATERALS = {
-    "turn": cue("turn~|uturn~"),
-    "lane change": cue(
+    "turn": word_pattern("turn~|uturn~"),
+    "lane change": word_pattern(
         r"lane chang~|(?:chang|switch)~ (?:\w+ ){0,3}lanes?|merg~|mov~ (?:in)?to (?:\w+ ){0,3}lane"
     ),
-    "nudge": cue("nudg~"),
-    "pull out": cue("pull~ out"),
-    "pull over": cue("pull~ over"),
-    "bypass/overtake": cue("borrow~|bypass~|overtak~"),
-    KEEP_LANE: cue(r"keep lane|lane keep~|straight|(?:in|follow~) (?:\w+ ){0,2}lane"),
+    "nudge": word_pattern("nudg~"),
+    "pull out": word_pattern("pull~ out"),
+    "pull over": word_pattern("pull~ over"),
+    "bypass/overtake": word_pattern("borrow~|bypass~|overtak~"),
+    KEEP_LANE: word_pattern(r"keep lane|lane keep~|straight|(?:in|follow~) (?:\w+ ){0,2}lane"),
 }
 _SIDED = ("turn", "lane change", "nudge")
-_U_TURN = cue("u ?turn~")
-_STRAIGHT = cue("straight")
+_U_TURN = word_pattern("u ?turn~")
+_STRAIGHT = word_pattern("straight")
 _TURNS = {"turn left": "left_turn", "turn right": "right_turn"}
 
 
@@ -81,7 +91,7 @@ class Plan(NamedTuple):
 
 
 class Consistency(NamedTuple):
-    """Whether a plan agrees with the logged motion on each axis."""
+    """A verdict, for each axis, on whether a plan agrees with the logged motion."""
 
     longitudinal: bool
     lateral: bool
@@ -92,20 +102,25 @@ class Consistency(NamedTuple):
 
 
 def parse_plan(text: str | None, v0: float) -> Plan:
-    """`v0` is the ego's speed now, which tells whether to proceed is to accelerate.
+    """Return the first action of a plan.
+
+    `v0` is the ego's speed now, which decides whether "proceed" means to accelerate.
 
     >>> parse_plan("Slow down before the stop line, then turn left", 8.0)
     Plan(speed='decelerate', lateral='keep lane', straight=False)
     """
-    clauses = _own_clauses(text or "")
-    said = " , ".join(clauses)
-    speed = _speed(said, v0)
+    clauses = _ego_clauses(text or "")
+    own = " , ".join(clauses)
+    speed = _speed(own, v0)
     lateral = _lateral(clauses) or (KEEP_LANE if speed else None)
-    return Plan(speed, lateral, lateral == KEEP_LANE and bool(_STRAIGHT.search(said)))
+    return Plan(speed, lateral, lateral == KEEP_LANE and bool(_STRAIGHT.search(own)))
 
 
 def consistency(plan: str | None, frame: DrivingFrame) -> Consistency | None:
-    """None where it is not judged: the plan has no speed class, or the frame no future."""
+    """Check a plan against the logged motion.
+
+    Return None if the plan has no speed class, or the frame has no future.
+    """
     measured, motion = speeds(frame), motion_of(frame)
     parsed = parse_plan(plan, measured.v0)
     if parsed.speed is None or motion is None:
@@ -116,7 +131,7 @@ def consistency(plan: str | None, frame: DrivingFrame) -> Consistency | None:
 
 
 def repaired_plan(plan: str | None, frame: DrivingFrame) -> str | None:
-    """The plan with the speed that was driven, or None if its speed is not in conflict."""
+    """Return the plan with the speed that was driven, or None if its speed is not in conflict."""
     found, motion = consistency(plan, frame), motion_of(frame)
     if found is None or motion is None or found.longitudinal:
         return None
@@ -131,7 +146,8 @@ def repaired_plan(plan: str | None, frame: DrivingFrame) -> str | None:
     return f"{'keep straight' if parsed.straight else parsed.lateral} and {wording[motion.lon]}"
 
 
-def _own_clauses(text: str) -> list[str]:
+def _ego_clauses(text: str) -> list[str]:
+    """Return the clauses of the first action, cut down to what the ego itself is to do."""
     first = next((action for action in _LATER.split(text) if any(map(str.isalpha, action))), "")
     clauses = []
     for phrase in first.split(","):
@@ -143,17 +159,17 @@ def _own_clauses(text: str) -> list[str]:
     return clauses
 
 
-def _speed(said: str, v0: float) -> Longitudinal | None:
+def _speed(text: str, v0: float) -> Longitudinal | None:
     verbs = [
         (found.start(), speed)
         for speed, pattern in _SPEED_VERBS.items()
-        for found in pattern.finditer(said)
+        for found in pattern.finditer(text)
     ]
     if verbs:
         return max(verbs)[1]
-    if _GOES.search(said):
+    if _GOES.search(text):
         return "accelerate" if v0 < AT_REST else "keep"
-    return "keep" if _GOES_ON.search(said) else None
+    return "keep" if _GOES_ON.search(text) else None
 
 
 def _lateral(clauses: list[str]) -> str | None:

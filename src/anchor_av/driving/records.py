@@ -1,4 +1,4 @@
-"""What is known of one driving frame, and what a model says of it.
+"""The records of driving: what is known of one frame, and what a model says of it.
 
 Positions are metres in the ego's frame at t = 0: x forward, y left. Points and boxes are pixels
 of the panorama, as in the published files: x right, y down.
@@ -27,6 +27,8 @@ PAST_STEPS = 16
 FUTURE_STEPS = 20
 MAX_ELEMENTS = 5
 BEST_SCORE = 10.0
+
+STYLE_FILE = "anchor_driving.json"
 
 
 class States(Record):
@@ -60,7 +62,7 @@ class Calibration(Record):
 
 
 class DrivingFrame(Record):
-    """What the vehicle logged at one moment."""
+    """A log of the vehicle at one moment."""
 
     scene_id: str
     frame_id: str
@@ -89,14 +91,14 @@ class DrivingFrame(Record):
 
 
 class ElementMask(Record):
-    """Run lengths down each column in turn, background first. It is never empty."""
+    """A mask as run lengths down each column in turn, background first. It is never empty."""
 
     size: Size
     counts: tuple[int, ...]
 
 
 class Element(Record):
-    """Something that the driving decision rests on."""
+    """An annotated object that the driving decision rests on."""
 
     category: str
     type: str
@@ -115,7 +117,7 @@ class Element(Record):
 
 
 class Flag(Record):
-    """Something that a tool leaves to a person."""
+    """A question that a tool leaves for a person to settle."""
 
     tool: str
     reason: str
@@ -179,7 +181,7 @@ class Chain(Record):
 
 
 class Style(Record):
-    """How a model is asked and how it answers. A checkpoint keeps it in `STYLE_FILE`."""
+    """A way of prompting a model and reading its answer. A checkpoint keeps it in `STYLE_FILE`."""
 
     version: Literal[1] = 1
     chain: ChainKind = "grounded"
@@ -188,6 +190,3 @@ class Style(Record):
     picture_size: Size | None = None
     # `brief` leaves out the instructions and vocabularies, which a tuned model knows.
     instructions: Literal["full", "brief"] = "full"
-
-
-STYLE_FILE = "anchor_driving.json"

@@ -1,4 +1,4 @@
-"""`anchor drive submit`: a run's trajectories, as the file that Waymo's challenge takes."""
+"""`anchor drive submit`: write a run's trajectories as the file that Waymo's challenge takes."""
 
 import gzip
 import io
@@ -24,7 +24,7 @@ from anchor_av.scoring.intervals import Floats
 Missing = Literal["refuse", "omit", "zeros"]
 
 _E2ED_SUBMISSION = 1
-_FRAMES_A_PART = 10_000
+_FRAMES_PER_PART = 10_000
 _SUFFIX = ".tar.gz"
 # By option: the form that its value must have, and how to say so.
 _FORMS = {
@@ -78,7 +78,9 @@ def submit(
         StoreError: `run` is not a scored driving run.
         DataError: `out` cannot be written.
     """
-    given = _checked({"account": account, "method": method, "parameters": parameters, "link": link})
+    given = _validate_metadata(
+        {"account": account, "method": method, "parameters": parameters, "link": link}
+    )
     if not str(out).endswith(_SUFFIX):
         raise SetupError(f"{out} would be an archive. Give it a name that ends in {_SUFFIX}.")
     if missing not in get_args(Missing):
@@ -98,12 +100,13 @@ def submit(
     }
     predicted = read_trajectories(run, model)
     wanted = read_frame_names(Path(frames)) if frames else list(predicted)
-    chosen, absent = _settled(wanted, predicted, missing)
-    _write(Path(out), metadata, chosen)
+    chosen, absent = _select_trajectories(wanted, predicted, missing)
+    _write_archive(Path(out), metadata, chosen)
     return Submitted(Path(out), len(chosen), absent)
 
 
-def _checked(given: Mapping[str, str]) -> dict[str, str]:
+def _validate_metadata(given: Mapping[str, str]) -> dict[str, str]:
+    """Return the metadata, tidied. Raises `SetupError` with every value that is not valid."""
     values = {option: str(value).strip() for option, value in given.items()}
     values["parameters"] = values["parameters"].upper()
     faults = [
@@ -123,9 +126,10 @@ def _names(given: Sequence[str], option: str) -> list[str]:
     return names
 
 
-def _settled(
+def _select_trajectories(
     wanted: Sequence[str], predicted: Mapping[str, Floats | None], missing: Missing
 ) -> tuple[dict[str, Floats], tuple[str, ...]]:
+    """Return the trajectories to submit, and the names of the frames that have none."""
     usable = {name: points for name in wanted if (points := predicted.get(name)) is not None}
     absent = tuple(name for name in wanted if name not in usable)
     if not usable:
@@ -139,8 +143,8 @@ def _settled(
     return usable | dict.fromkeys(absent if missing == "zeros" else (), zeros), absent
 
 
-def _write(path: Path, metadata: Fields, trajectories: Mapping[str, Floats]) -> None:
-    """With no dates in it, so that one run always gives the same bytes."""
+def _write_archive(path: Path, metadata: Fields, trajectories: Mapping[str, Floats]) -> None:
+    """Write the archive. It holds no dates, so one run always gives the same bytes."""
     from anchor_av.driving.data.waymo import message_class
 
     folder, pairs = (
@@ -152,13 +156,13 @@ def _write(path: Path, metadata: Fields, trajectories: Mapping[str, Floats]) -> 
         gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w") as archive,
     ):
-        for number, start in enumerate(range(0, len(pairs), _FRAMES_A_PART)):
+        for number, start in enumerate(range(0, len(pairs), _FRAMES_PER_PART)):
             predictions = [
                 {
                     "frame_name": name,
                     "trajectory": {"pos_x": xy[:, 0].tolist(), "pos_y": xy[:, 1].tolist()},
                 }
-                for name, xy in pairs[start : start + _FRAMES_A_PART]
+                for name, xy in pairs[start : start + _FRAMES_PER_PART]
             ]
             message = message_class("E2EDChallengeSubmission")(predictions=predictions, **metadata)
             part, entry = message.SerializeToString(), tarfile.TarInfo(f"{folder}/part{number}")

@@ -50,32 +50,6 @@ COMMON_BEHAVIOURS = ("cruising", "stopping", "parking", "crossing")
 MAIN_CONTENTS = ("red", "green", "yellow", "stop")
 
 _WORD = re.compile(r"[^\W_]+")
-
-
-def words(text: str) -> str:
-    """Lower-case words, one space apart."""
-    return " ".join(_WORD.findall(text.casefold()))
-
-
-def cue(pattern: str) -> re.Pattern[str]:
-    """A pattern for whole `words`, in which `~` stands for the ending of a verb."""
-    return re.compile(r"\b(?:{})\b".format(pattern.replace("~", "(?:e|es|s|ed|ing)?")))
-
-
-_BEHAVIOURS = {
-    "turn left": cue("turn~ (?:to )?(?:the )?left|left (?:hand )?turn~|u ?turn~"),
-    "turn right": cue("turn~ (?:to )?(?:the )?right|right (?:hand )?turn~"),
-    "lane change": cue(
-        r"lane chang~|chang~ (?:\w+ ){0,3}lanes?|borrow~|merg~|nudg~|pull~ out",
-    ),
-    "parking": cue("park~"),
-    "crossing": cue("cross~"),
-    "backing": cue("backing|back~ (?:up|out|in|into)|revers~"),
-    "accelerating": cue("accelerat~|acceleration|speed~ up"),
-    "decelerating": cue("decelerat~|deceleration|slowing|slow~ down|brak~|yield~|giv~ way"),
-    "stopping": cue("stopp?~|stand~|stationary|halt~"),
-    "cruising": cue("cruis~|driv~|rid~|(?:walk|runn?)~(?! (?:to|towards?|near|around)\\b)"),
-}
 _GROUPS = {
     "cruising": "moving",
     "accelerating": "moving",
@@ -87,53 +61,86 @@ _GROUPS = {
     "lane change": "turning/merging",
     "crossing": "crossing",
 }
+
+
+def words(text: str) -> str:
+    """Return the text as lower-case words, one space apart."""
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def word_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern that matches whole words, in which `~` stands for the ending of a verb."""
+    return re.compile(r"\b(?:{})\b".format(pattern.replace("~", "(?:e|es|s|ed|ing)?")))
+
+
+_BEHAVIOURS = {
+    "turn left": word_pattern("turn~ (?:to )?(?:the )?left|left (?:hand )?turn~|u ?turn~"),
+    "turn right": word_pattern("turn~ (?:to )?(?:the )?right|right (?:hand )?turn~"),
+    "lane change": word_pattern(
+        r"lane chang~|chang~ (?:\w+ ){0,3}lanes?|borrow~|merg~|nudg~|pull~ out",
+    ),
+    "parking": word_pattern("park~"),
+    "crossing": word_pattern("cross~"),
+    "backing": word_pattern("backing|back~ (?:up|out|in|into)|revers~"),
+    "accelerating": word_pattern("accelerat~|acceleration|speed~ up"),
+    "decelerating": word_pattern(
+        "decelerat~|deceleration|slowing|slow~ down|brak~|yield~|giv~ way"
+    ),
+    "stopping": word_pattern("stopp?~|stand~|stationary|halt~"),
+    "cruising": word_pattern(
+        "cruis~|driv~|rid~|(?:walk|runn?)~(?! (?:to|towards?|near|around)\\b)"
+    ),
+}
 _CONTENTS = {
-    "keep left": cue("keep left"),
-    "keep right": cue("keep right"),
-    "no turn": cue("no (?:left |right |u )?turns?"),
-    "speed limit": cue("speed limit"),
-    "lane guiding": cue("lane guid~|lane guidance"),
-    "yield": cue("yield"),
-    "red": cue("red"),
-    "green": cue("green"),
-    "yellow": cue("yellow|amber"),
-    "stop": cue("stop"),
+    "keep left": word_pattern("keep left"),
+    "keep right": word_pattern("keep right"),
+    "no turn": word_pattern("no (?:left |right |u )?turns?"),
+    "speed limit": word_pattern("speed limit"),
+    "lane guiding": word_pattern("lane guid~|lane guidance"),
+    "yield": word_pattern("yield"),
+    "red": word_pattern("red"),
+    "green": word_pattern("green"),
+    "yellow": word_pattern("yellow|amber"),
+    "stop": word_pattern("stop"),
 }
 _LANES = {
-    "adjacent-same-dir": cue("adjacent|next lane|neighbou?ring"),
-    "oncoming": cue("oncoming|opposite|opposing"),
-    "cross-street": cue("cross~ (?:street|road|traffic)|intersecting"),
-    "roadside": cue("road ?side|curb(?:side)?|kerb|sidewalk|shoulder"),
-    "ego-lane": cue("same lane|ego(?: s)? lane"),
+    "adjacent-same-dir": word_pattern("adjacent|next lane|neighbou?ring"),
+    "oncoming": word_pattern("oncoming|opposite|opposing"),
+    "cross-street": word_pattern("cross~ (?:street|road|traffic)|intersecting"),
+    "roadside": word_pattern("road ?side|curb(?:side)?|kerb|sidewalk|shoulder"),
+    "ego-lane": word_pattern("same lane|ego(?: s)? lane"),
 }
-SIDE = cue("left|right")
+SIDE = word_pattern("left|right")
 
 
 def spelled(text: str, labels: Iterable[str]) -> str:
-    """The label that `text` is, whatever its case, spaces and punctuation; else `text`."""
+    """Return the label that `text` is, whatever its case, spaces and punctuation; else `text`."""
     key = _letters(text)
     return next((label for label in labels if _letters(label) == key), text)
 
 
 def same_label(first: str, second: str) -> bool:
-    """Equal but for case, spaces and punctuation. Nothing equals an empty label."""
+    """Return whether two labels are equal but for case, spaces and punctuation.
+
+    An empty label equals nothing.
+    """
     return _letters(first) == _letters(second) != ""
 
 
 def fine_type(text: str) -> str:
-    """One of the 19 types."""
+    """Return which of the 19 types the text names. Anything unknown is Other."""
     name = spelled(text, TYPES)
     return name if name in TYPES else OTHER_TYPE
 
 
 def category_of(type_name: str) -> str | None:
-    """None for Other, which occurs in several categories."""
+    """Return a type's category, or None for Other, which occurs in several."""
     name = fine_type(type_name)
     return next((category for category, names in CATEGORIES.items() if name in names), None)
 
 
 def attributes_of(type_name: str) -> tuple[str, ...]:
-    """The attributes that a chain gives for this type, in order."""
+    """Return the attributes that a chain gives for this type, in order."""
     category = category_of(type_name)
     if category == TRAFFIC_CONTROL:
         return ("content",) if fine_type(type_name) in ("Traffic light", "Sign") else ()
@@ -141,39 +148,39 @@ def attributes_of(type_name: str) -> tuple[str, ...]:
 
 
 def is_rare(value: str | None) -> bool:
-    """Whether a state or intention is given, and is not one of the four commonest."""
+    """Return whether a state or intention is given, and is not one of the four commonest."""
     return words(value or "") not in ("", *COMMON_BEHAVIOURS)
 
 
 def behaviour_label(text: str | None) -> str:
-    """A state or intention as one of 11 labels."""
+    """Map a state or intention to one of 11 labels."""
     return _first(_BEHAVIOURS, text) or "other"
 
 
 def behaviour_group(text: str | None) -> str:
-    """A state or intention as one of 6 coarse groups."""
+    """Map a state or intention to one of 6 coarse groups."""
     return _GROUPS.get(behaviour_label(text), "other")
 
 
 def content_label(text: str | None) -> str:
-    """What a light or sign says, as one of 11 labels."""
+    """Map what a light or sign says to one of 11 labels."""
     if {"stop", "red"} <= set(words(text or "").split()):
         return "stop"
     return _first(_CONTENTS, text) or "other"
 
 
 def main_content(text: str | None) -> str:
-    """Red, green, yellow, stop or other."""
+    """Map what a light or sign says to red, green, yellow, stop or other."""
     label = content_label(text)
     return label if label in MAIN_CONTENTS else "other"
 
 
 def direction_of(location: str | None) -> str | None:
-    """Front left, front or front right. None if there is no location."""
-    said = words(location or "")
-    if side := SIDE.search(said):
+    """Map a location to front left, front or front right. None if there is no location."""
+    normalised = words(location or "")
+    if side := SIDE.search(normalised):
         return f"front {side[0]}"
-    return "front" if said else None
+    return "front" if normalised else None
 
 
 def lane_of(location: str | None) -> str | None:
@@ -181,8 +188,8 @@ def lane_of(location: str | None) -> str | None:
 
 
 def _first(cues: Mapping[str, re.Pattern[str]], text: str | None) -> str | None:
-    said = words(text or "")
-    return next((label for label, pattern in cues.items() if pattern.search(said)), None)
+    normalised = words(text or "")
+    return next((label for label, pattern in cues.items() if pattern.search(normalised)), None)
 
 
 def _letters(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The one place where a driving prompt is made, for training and prediction alike.
+"""Build the driving prompt, for training and prediction alike, and convert a model's points.
 
 Of the frame, only the past positions and the logged intent are read.
 """
@@ -14,12 +14,10 @@ from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.geometry import BoxConvention, Point, Size
 from anchor_av.core.requests import Picture, Request
 from anchor_av.driving import vocabulary
-from anchor_av.driving.motion import written
+from anchor_av.driving.motion import format_positions
 from anchor_av.driving.records import MAX_ELEMENTS, PointUnits, Sample, Sighting, Style
 from anchor_av.media.pictures import encode_jpeg, read_still
 from anchor_av.running.prompts import Prompts
-
-# MERGED Points as a model writes them, and the size of the picture that it is sent.
 
 # A model is asked for points in the units in which it writes boxes.
 UNITS: dict[BoxConvention, PointUnits] = {
@@ -32,11 +30,14 @@ UNITS: dict[BoxConvention, PointUnits] = {
 # Qwen2.5-VL resizes a picture unless its sides are multiples of 28 and its area lies between
 # 56 x 56 and this, as its checkpoints set them. Its pixels would then not be the ones we sent.
 _PATCH = 28
-_MOST_PIXELS = 12_845_056
+_MAX_PIXELS = 12_845_056
+
+TEMPLATE = "drive"
+Ask = Literal["drive", "perceive"]
 
 
 def sent_size(style: Style, size: Size) -> Size:
-    """The size at which a panorama of `size` is sent.
+    """Return the size at which a panorama of `size` is sent.
 
     >>> sent_size(Style(points="pixels"), (2916, 1079))
     (2912, 1064)
@@ -44,20 +45,20 @@ def sent_size(style: Style, size: Size) -> Size:
     width, height = style.picture_size or size
     if style.points != "pixels":
         return width, height
-    scale = min(1.0, math.sqrt(_MOST_PIXELS / (width * height)))
+    scale = min(1.0, math.sqrt(_MAX_PIXELS / (width * height)))
     columns, rows = (max(2, int(side * scale) // _PATCH) for side in (width, height))
     return columns * _PATCH, rows * _PATCH
 
 
 def grid_size(style: Style, size: Size) -> Size:
-    """How many of a written point's units the picture is wide and high."""
+    """Return the picture's width and height in the units in which points are written."""
     if style.points == "pixels":
         return sent_size(style, size)
     return (1, 1) if style.points == "fractions" else (1000, 1000)
 
 
 def write_point(point: Point, style: Style, size: Size) -> str:
-    """From pixels of the panorama.
+    """Format a point, given in pixels of the panorama, as the model writes it.
 
     >>> write_point((1458, 1078.9), Style(), (2916, 1079))
     '500,999'
@@ -73,20 +74,16 @@ def write_point(point: Point, style: Style, size: Size) -> str:
 
 
 def read_point(written: Point, style: Style, size: Size) -> Point:
-    """To pixels of the panorama. A point outside the picture stays outside."""
+    """Convert a model's point to pixels of the panorama. One outside the picture stays outside."""
     across, down = grid_size(style, size)
     x, y = written[::-1] if style.points == "thousandths-yx" else written
     return x * size[0] / across, y * size[1] / down
 
 
-TEMPLATE = "drive"
-Ask = Literal["drive", "perceive"]
-
-
 def build_request(
     sample: Sample, style: Style, prompts: Prompts | None = None, ask: Ask = "drive"
 ) -> Request:
-    """The instructions, the panorama, then the ego's past, its intent and the task."""
+    """Build a request: the instructions, the panorama, the ego's past, its intent and the task."""
     if ask == "perceive" and style.chain == "trajectory":
         raise SetupError("A `trajectory` chain has nothing to perceive. Leave out Stage I.")
     return _request(sample, style, prompts, ask, None)
@@ -95,7 +92,7 @@ def build_request(
 def attribute_request(
     sample: Sample, style: Style, sighting: Sighting, prompts: Prompts | None = None
 ) -> Request:
-    """Asks for the `<obj>` block of one element, given only its type and point."""
+    """Build a request for the `<obj>` block of one element, given only its type and point."""
     if sighting.point is None:
         raise ValueError("An attribute question needs a sighting with a point.")
     asked = {
@@ -108,14 +105,14 @@ def attribute_request(
 def _request(
     sample: Sample, style: Style, prompts: Prompts | None, ask: str, asked: dict[str, str] | None
 ) -> Request:
-    blocks = (prompts or _built_in()).render_blocks(
+    blocks = (prompts or _default_prompts()).render_blocks(
         TEMPLATE,
         ask=ask,
         chain=style.chain,
         brief=style.instructions == "brief",
         points=style.points,
         grid=grid_size(style, sample.size),
-        past=written(sample.frame.past.positions),
+        past=format_positions(sample.frame.past.positions),
         intent=sample.frame.intent,
         element=asked,
         most_elements=MAX_ELEMENTS,
@@ -140,5 +137,5 @@ def _picture(sample: Sample, size: Size) -> Picture:
 
 
 @cache
-def _built_in() -> Prompts:
+def _default_prompts() -> Prompts:
     return Prompts()

@@ -1,4 +1,6 @@
-"""The chain that a frame's labels make, and its text, cut where the training weight changes."""
+"""Build the reference chain from a frame's labels, and split its text where the loss weight
+changes.
+"""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +12,9 @@ import numpy as np
 from anchor_av.core.geometry import Point, Size
 from anchor_av.driving.chain.prompt import write_point
 from anchor_av.driving.data.masks import by_rank, mask_pixels
-from anchor_av.driving.motion import ego_state, motion_of, waypoints_of, written
+from anchor_av.driving.motion import ego_state, format_positions, motion_of, waypoints_of
 from anchor_av.driving.records import Annotation, Chain, Element, Sample, Sighting, Style
 from anchor_av.driving.vocabulary import ATTRIBUTES, CONTEXT, UNKNOWN, attributes_of, fine_type
-
-# MERGED Keeps a label's text from being read as a tag or a separator. Ordinary text is left alone.
 
 _NAMED = {"lt": "<", "gt": ">", "amp": "&"}
 _LOOKS_ESCAPED = re.compile(r"&(?=lt|gt|amp|#)")
@@ -23,14 +23,17 @@ _ENTITY = re.compile(r"&(?:(lt|gt|amp)|#([0-9]{1,4}))(?:;|\Z)")
 # Some models open their thinking with this in place of `<`.
 _OTHER_BRACKET = "◁"
 
+Part = Literal["drive", "perceive", "attribute"]
 
-def tidy(text: str | None) -> str | None:
-    """On one line, or None if nothing is left."""
+
+def one_line(text: str | None) -> str | None:
+    """Return the text on one line, or None if it is blank."""
     return " ".join((text or "").split()) or None
 
 
 def escape(text: str, separators: str = "") -> str:
-    """
+    """Escape what would be read as a tag or a separator. Ordinary text is left alone.
+
     >>> escape("gap < 2 m & closing")
     'gap &lt; 2 m & closing'
     """
@@ -41,9 +44,6 @@ def escape(text: str, separators: str = "") -> str:
 
 def unescape(text: str) -> str:
     return _ENTITY.sub(lambda found: _NAMED[found[1]] if found[1] else chr(int(found[2])), text)
-
-
-Part = Literal["drive", "perceive", "attribute"]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TargetPart:
 
 
 def reference_chain(sample: Sample, rng: np.random.Generator | None = None) -> Chain:
-    """All that is known of the frame. What it has no labels or no future for is None.
+    """Return the chain that a frame's labels give. A field without a label or a future is None.
 
     With `rng`, each point is a random pixel of the mask; without, the one nearest its centroid.
     """
@@ -73,11 +73,11 @@ def reference_chain(sample: Sample, rng: np.random.Generator | None = None) -> C
     )
     if sample.annotation is None:
         return driven
-    return driven.model_copy(update=_labelled(sample.annotation, rng))
+    return driven.model_copy(update=_annotated_fields(sample.annotation, rng))
 
 
 def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> list[TargetPart]:
-    """Pieces whose texts join to the target. A field that is None is left out with its tags.
+    """Split the target text into parts. A field that is None is left out with its tags.
 
     `perceive` is the target of Stage I. `attribute` answers a question about the first sighting.
     """
@@ -100,26 +100,26 @@ def segments(chain: Chain, style: Style, size: Size, part: Part = "drive") -> li
     return found
 
 
-def _labelled(annotation: Annotation, rng: np.random.Generator | None) -> dict[str, object]:
+def _annotated_fields(annotation: Annotation, rng: np.random.Generator | None) -> dict[str, object]:
     elements = [annotation.elements[index] for index in by_rank(annotation.elements)]
     return {
-        "context": {name: tidy(annotation.context.get(name)) or UNKNOWN for name in CONTEXT},
-        "events": tuple(dict.fromkeys(filter(None, map(tidy, annotation.events)))),
+        "context": {name: one_line(annotation.context.get(name)) or UNKNOWN for name in CONTEXT},
+        "events": tuple(dict.fromkeys(filter(None, map(one_line, annotation.events)))),
         "has_objects": bool(elements),
-        "sightings": tuple(_seen(one, place, rng) for place, one in enumerate(elements, 1)),
+        "sightings": tuple(_sighting_of(one, place, rng) for place, one in enumerate(elements, 1)),
         "count": len(elements) or None,
-        "reason": tidy(annotation.reason),
-        "plan": tidy(annotation.plan),
+        "reason": one_line(annotation.reason),
+        "plan": one_line(annotation.plan),
     }
 
 
-def _seen(element: Element, place: int, rng: np.random.Generator | None) -> Sighting:
+def _sighting_of(element: Element, place: int, rng: np.random.Generator | None) -> Sighting:
     return Sighting(
         type=fine_type(element.type),
         point=_point(element, rng),
         rank=place if element.rank is None else element.rank,
-        implication=tidy(element.implication),
-        **{name: tidy(getattr(element, name)) for name in attributes_of(element.type)},
+        implication=one_line(element.implication),
+        **{name: one_line(getattr(element, name)) for name in attributes_of(element.type)},
     )
 
 
@@ -164,24 +164,26 @@ def _sightings(chain: Chain, style: Style, size: Size, *, explained: bool) -> It
         yield from _tagged("n_objects", TargetPart(str(chain.count), "count"))
 
 
-def _sighting(seen: Sighting, style: Style, size: Size, *, explained: bool) -> Iterator[TargetPart]:
+def _sighting(
+    sighting: Sighting, style: Style, size: Size, *, explained: bool
+) -> Iterator[TargetPart]:
     yield TargetPart("<obj type=", "obj_open")
-    yield TargetPart(fine_type(seen.type), "type")
+    yield TargetPart(fine_type(sighting.type), "type")
     yield TargetPart(">", "struct")
-    if seen.point is not None:
-        yield from _tagged("point", TargetPart(write_point(seen.point, style, size), "point"))
-    if seen.rank is not None:
-        yield from _tagged("rank", TargetPart(str(seen.rank), "rank"))
+    if sighting.point is not None:
+        yield from _tagged("point", TargetPart(write_point(sighting.point, style, size), "point"))
+    if sighting.rank is not None:
+        yield from _tagged("rank", TargetPart(str(sighting.rank), "rank"))
     for name in ATTRIBUTES:
-        yield from _text(name, getattr(seen, name))
+        yield from _text(name, getattr(sighting, name))
     if explained:
-        yield from _text("implication", seen.implication)
+        yield from _text("implication", sighting.implication)
     yield TargetPart("</obj>", "struct")
 
 
 def _trajectory(waypoints: tuple[Point, ...]) -> Iterator[TargetPart]:
     yield TargetPart("<traj>", "struct", in_trajectory=True)
     for index, point in enumerate(waypoints):
-        text = (", " if index else "") + written([point])
+        text = (", " if index else "") + format_positions([point])
         yield TargetPart(text, "traj", waypoint=index, in_trajectory=True)
     yield TargetPart("</traj>", "struct", in_trajectory=True)

@@ -1,4 +1,4 @@
-"""`anchor drive check`: every problem of a data set, and its statistics."""
+"""`anchor drive check`: find every problem of a data set, and count its statistics."""
 
 import os
 from collections import Counter, defaultdict
@@ -11,20 +11,19 @@ from anchor_av.core.geometry import Size
 from anchor_av.driving import vocabulary
 from anchor_av.driving.data.folders import stream_samples
 from anchor_av.driving.data.layout import ANNOTATION_FILE, find_frames
-from anchor_av.driving.data.workers import in_order, process_count
+from anchor_av.driving.data.workers import in_order
 from anchor_av.driving.motion import motion_class, speeds
 from anchor_av.driving.plans import consistency, parse_plan
 from anchor_av.driving.records import MAX_ELEMENTS, Annotation, DrivingFrame, Element, Sample
 from anchor_av.formats.files.text import replacing, unreadable
 from anchor_av.formats.values import shown
+from anchor_av.parallel import process_count
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Cell, Table, written
 from anchor_av.scoring.conciseness import count_tokens
 
-# MERGED The statistics of a data set, counted a frame at a time.
-
 _ABSENT = "(none)"
-_MOST_VALUES = 25
+_MAX_VALUES = 25
 # Each line of the overview, and the line that it is a share of.
 _OVERVIEW = {
     "Frames": None,
@@ -53,9 +52,19 @@ _BREAKDOWNS = {
     ),
 }
 
+_PNG_START, _PNG_END = b"\x89PNG", b"IEND"
+_TAIL_BYTES = 1024
+_EDGE_PIXELS = 2
+
+_FRAMES_PER_JOB = 500
+_FRAMES_PER_PROCESS = 3000
+_PROBLEMS_ON_PAGE = 500
+
 
 @dataclass
-class Census:
+class _Statistics:
+    """A data set's statistics, counted a frame at a time."""
+
     scenes: set[str] = field(default_factory=set)
     totals: Counter[str] = field(default_factory=Counter)
     tokens: Counter[str] = field(default_factory=Counter)
@@ -64,7 +73,7 @@ class Census:
     def count(self, sample: Sample) -> None:
         frame = sample.frame
         self.scenes.add(frame.scene_id)
-        self._tally(
+        self._count_facts(
             {
                 "Frames": True,
                 "With a future": frame.future.pos_x,
@@ -72,7 +81,7 @@ class Census:
             }
         )
         size = "{} x {}".format(*sample.size)
-        self._note(
+        self._count_values(
             {
                 "intent": frame.intent,
                 "motion": motion_class(frame),
@@ -83,7 +92,7 @@ class Census:
         if sample.annotation:
             self._count_annotation(sample.annotation, frame)
 
-    def add(self, other: "Census") -> None:
+    def add(self, other: "_Statistics") -> None:
         self.scenes |= other.scenes
         self.totals += other.totals
         self.tokens += other.tokens
@@ -106,8 +115,8 @@ class Census:
 
     def _rows(self, name: str, whole: int) -> Iterator[list[Cell]]:
         ranked = sorted(self.values[name].items(), key=lambda pair: (-pair[1], pair[0]))
-        if rest := ranked[_MOST_VALUES:]:
-            ranked[_MOST_VALUES:] = [(f"({len(rest)} more)", sum(count for _, count in rest))]
+        if rest := ranked[_MAX_VALUES:]:
+            ranked[_MAX_VALUES:] = [(f"({len(rest)} more)", sum(count for _, count in rest))]
         return ([name, value, count, _share(count, whole)] for value, count in ranked)
 
     def _count_annotation(self, annotation: Annotation, frame: DrivingFrame) -> None:
@@ -115,7 +124,7 @@ class Census:
             consistency(annotation.plan, frame),
             parse_plan(annotation.plan, speeds(frame).v0),
         )
-        self._tally(
+        self._count_facts(
             {
                 "Annotated": True,
                 "With elements": annotation.elements,
@@ -127,17 +136,19 @@ class Census:
             }
         )
         self.tokens["With a rationale"] += count_tokens(annotation.reason or "")
-        self._note(
+        self._count_values(
             {dimension: annotation.context.get(dimension) for dimension in vocabulary.CONTEXT}
         )
-        self._note({"plan speed": plan.speed, "plan path": plan.lateral})
-        self._note({"elements": len(annotation.elements), "labelled by": annotation.labelled_by})
+        self._count_values({"plan speed": plan.speed, "plan path": plan.lateral})
+        self._count_values(
+            {"elements": len(annotation.elements), "labelled by": annotation.labelled_by}
+        )
         self.values["event"].update(annotation.events or [_ABSENT])
         for element in annotation.elements:
             self._count_element(element)
 
     def _count_element(self, element: Element) -> None:
-        self._tally(
+        self._count_facts(
             {
                 "Elements": True,
                 "With a mask": element.mask,
@@ -145,7 +156,7 @@ class Census:
             }
         )
         self.tokens["With an implication"] += count_tokens(element.implication or "")
-        self._note(
+        self._count_values(
             {
                 "category": element.category,
                 "type": vocabulary.fine_type(element.type),
@@ -156,73 +167,21 @@ class Census:
             }
         )
 
-    def _tally(self, facts: dict[str, object]) -> None:
+    def _count_facts(self, facts: dict[str, object]) -> None:
         self.totals.update(name for name, holds in facts.items() if holds)
 
-    def _note(self, values: dict[str, object]) -> None:
+    def _count_values(self, values: dict[str, object]) -> None:
         for name, value in values.items():
             self.values[name][_ABSENT if value is None else str(value)] += 1
 
 
-def _share(count: int, whole: int) -> Cell:
-    return written(count / whole, "percent") if whole else None
-
-
-# MERGED What is odd about a frame that can be read all the same.
-
-_PNG_START, _PNG_END = b"\x89PNG", b"IEND"
-_TAIL_BYTES = 1024
-_EDGE_PIXELS = 2
-
-
-def doubts(sample: Sample) -> Iterator[Problem]:
+def _warnings_for(sample: Sample) -> Iterator[Problem]:
+    """Yield what is odd about a frame that could be read."""
     yield from _picture_faults(sample)
     if sample.annotation:
         file = str(sample.picture.with_name(ANNOTATION_FILE))
-        for message in _about_annotation(sample.annotation, sample.size):
+        for message in _annotation_warnings(sample.annotation, sample.size):
             yield Problem(file, None, message, "warning")
-
-
-def _picture_faults(sample: Sample) -> Iterator[Problem]:
-    """Only the ends are read: the real data set's pictures take a terabyte."""
-    try:
-        with sample.picture.open("rb") as file:
-            start = file.read(len(_PNG_START))
-            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
-            if start == _PNG_START and _PNG_END not in file.read():
-                message = "is cut short. Remove it, and import the frame again."
-                yield Problem(str(sample.picture), None, message, "media")
-    except OSError as error:
-        yield from unreadable(sample.picture, error).problems
-
-
-def _about_annotation(annotation: Annotation, size: Size) -> Iterator[str]:
-    for dimension, value in annotation.context.items():
-        known = vocabulary.CONTEXT[dimension]
-        if dimension != "scenario" and vocabulary.spelled(value, known) not in known:
-            yield f"the {dimension} is {shown(value)}, which is none of: {', '.join(known)}."
-    if len(annotation.elements) > MAX_ELEMENTS:
-        yield f"has {len(annotation.elements)} elements. A frame has at most {MAX_ELEMENTS}."
-    for number, element in enumerate(annotation.elements, 1):
-        yield from (f"element {number} {doubt}" for doubt in _about_element(element, size))
-
-
-def _about_element(element: Element, size: Size) -> Iterator[str]:
-    if vocabulary.spelled(element.type, vocabulary.TYPES) not in vocabulary.TYPES:
-        yield f"has the type {shown(element.type)}, which counts as Other."
-    expected = vocabulary.category_of(element.type)
-    if element.category not in ((expected,) if expected else vocabulary.CATEGORIES):
-        yield f"has the category {shown(element.category)}, which has no {shown(element.type)}."
-    x, y, width, height = element.box
-    if not (width and height):
-        yield "is only a click. Give it a box with `anchor drive annotate --segmenter`."
-    if max(-x, -y, x + width - size[0], y + height - size[1]) > _EDGE_PIXELS:
-        yield f"has a box that leaves the panorama of {size[0]} x {size[1]} pixels."
-
-
-_FRAMES_A_JOB = 500
-_FRAMES_A_PROCESS = 3000
-_PROBLEMS_ON_PAGE = 500
 
 
 @dataclass(frozen=True)
@@ -249,17 +208,17 @@ def check(
     if out and Path(out).suffix.lower() not in (".html", ".htm"):
         raise SetupError(f"{out} would be a web page. Give it a name that ends in .html.")
     problems: list[Problem] = []
-    folders, census = find_frames(Path(root), problems), Census()
-    jobs = [(folders[at : at + _FRAMES_A_JOB],) for at in range(0, len(folders), _FRAMES_A_JOB)]
-    processes = process_count(workers, len(folders) // _FRAMES_A_PROCESS)
+    folders, statistics = find_frames(Path(root), problems), _Statistics()
+    jobs = [(folders[at : at + _FRAMES_PER_JOB],) for at in range(0, len(folders), _FRAMES_PER_JOB)]
+    processes = process_count(workers, len(folders) // _FRAMES_PER_PROCESS)
     for counted, found in in_order(
-        f"Reading frames, {_FRAMES_A_JOB} at a time", _survey, jobs, processes
+        f"Reading frames, {_FRAMES_PER_JOB} at a time", _check_frames, jobs, processes
     ):
-        census.add(counted)
+        statistics.add(counted)
         problems += found
-    unread = len(folders) - census.totals["Frames"]
+    unread = len(folders) - statistics.totals["Frames"]
     report = Report(
-        {table.name: table for table in census.tables()},
+        {table.name: table for table in statistics.tables()},
         (f"Frames that cannot be read, and are in no figure: {unread}.",) if unread else (),
         all(problem.severity == "warning" for problem in problems),
         Path(out) if out else None,
@@ -269,13 +228,54 @@ def check(
     return CheckedFrames(tuple(problems), report)
 
 
-def _survey(folders: Sequence[Path]) -> tuple[Census, list[Problem]]:
-    census = Census()
+def _share(count: int, whole: int) -> Cell:
+    return written(count / whole, "percent") if whole else None
+
+
+def _picture_faults(sample: Sample) -> Iterator[Problem]:
+    """Check that a PNG is whole. Only its ends are read: the real pictures take a terabyte."""
+    try:
+        with sample.picture.open("rb") as file:
+            start = file.read(len(_PNG_START))
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
+            if start == _PNG_START and _PNG_END not in file.read():
+                message = "is cut short. Remove it, and import the frame again."
+                yield Problem(str(sample.picture), None, message, "media")
+    except OSError as error:
+        yield from unreadable(sample.picture, error).problems
+
+
+def _annotation_warnings(annotation: Annotation, size: Size) -> Iterator[str]:
+    for dimension, value in annotation.context.items():
+        known = vocabulary.CONTEXT[dimension]
+        if dimension != "scenario" and vocabulary.spelled(value, known) not in known:
+            yield f"the {dimension} is {shown(value)}, which is none of: {', '.join(known)}."
+    if len(annotation.elements) > MAX_ELEMENTS:
+        yield f"has {len(annotation.elements)} elements. A frame has at most {MAX_ELEMENTS}."
+    for number, element in enumerate(annotation.elements, 1):
+        yield from (f"element {number} {warning}" for warning in _element_warnings(element, size))
+
+
+def _element_warnings(element: Element, size: Size) -> Iterator[str]:
+    if vocabulary.spelled(element.type, vocabulary.TYPES) not in vocabulary.TYPES:
+        yield f"has the type {shown(element.type)}, which counts as Other."
+    expected = vocabulary.category_of(element.type)
+    if element.category not in ((expected,) if expected else vocabulary.CATEGORIES):
+        yield f"has the category {shown(element.category)}, which has no {shown(element.type)}."
+    x, y, width, height = element.box
+    if not (width and height):
+        yield "is only a click. Give it a box with `anchor drive annotate --segmenter`."
+    if max(-x, -y, x + width - size[0], y + height - size[1]) > _EDGE_PIXELS:
+        yield f"has a box that leaves the panorama of {size[0]} x {size[1]} pixels."
+
+
+def _check_frames(folders: Sequence[Path]) -> tuple[_Statistics, list[Problem]]:
+    statistics = _Statistics()
     problems: list[Problem] = []
     for sample in stream_samples(folders, problems):
-        census.count(sample)
-        problems += doubts(sample)
-    return census, problems
+        statistics.count(sample)
+        problems += _warnings_for(sample)
+    return statistics, problems
 
 
 def _write_page(path: Path, report: Report, problems: Sequence[Problem], root: Path) -> None:

@@ -1,4 +1,4 @@
-"""JSON files that hold one object, and the values in them."""
+"""Read and write JSON files that hold one object, and convert the values in them."""
 
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -13,7 +13,7 @@ from anchor_av.formats.values import as_text, finite, is_blank, plain_name, show
 Fields = dict[str, Any]
 
 # Whatever we add to a published file lies under this key, with this version.
-OURS = "anchor_av"
+TOOLKIT_KEY = "anchor_av"
 VERSION = 1
 
 
@@ -22,7 +22,7 @@ class FieldError(ValueError):
 
 
 def read_document(path: Path, problems: list[Problem]) -> Fields:
-    """The object in a file. Warnings are added to `problems`."""
+    """Read the object in a file. Warnings are added to `problems`."""
     found: list[Problem] = []
     records = list(json_records(path, read_blocks(path, found), found))
     found += [problem for record in records for problem in record.problems]
@@ -43,26 +43,26 @@ def write_document(path: Path, document: Mapping[str, Any]) -> None:
         file.write(encode(document))
 
 
-def spelled(value: Any, where: str, known: Collection[str]) -> Fields:
-    """An object with the `known` keys spelled as published, however they were typed."""
+def with_known_keys(value: Any, where: str, known: Collection[str]) -> Fields:
+    """Return an object with the `known` keys spelled as published, however they were typed."""
     if is_blank(value):
         return {}
     if not isinstance(value, dict):
         raise FieldError(f"`{where}` is {shown(value)}. Write an object, in braces.")
-    strange = [key for key in value if key not in known]
-    names = {plain_name(key): key for key in known if key not in value} if strange else {}
-    renamed: dict[str, str] = {key: names.pop(plain_name(key), key) for key in strange}
+    unknown = [key for key in value if key not in known]
+    names = {plain_name(key): key for key in known if key not in value} if unknown else {}
+    renamed: dict[str, str] = {key: names.pop(plain_name(key), key) for key in unknown}
     return {renamed.get(key, str(key)): member for key, member in value.items()}
 
 
-def listed(value: Any) -> list[Any]:
-    """A list, where a lone value stands for a list of one."""
+def as_list(value: Any) -> list[Any]:
+    """Return the value as a list. A lone value becomes a list of one."""
     return value if isinstance(value, list) else [] if is_blank(value) else [value]
 
 
-def words(value: Any, where: str = "") -> str | None:
-    """Text without its outer spaces; of a list, the first. None if there is none."""
-    first = as_text(next(iter(listed(value)), None))
+def text_value(value: Any, where: str = "") -> str | None:
+    """Return the value as stripped text, or None if it is blank. Of a list, take the first."""
+    first = as_text(next(iter(as_list(value)), None))
     if first is not None and not isinstance(first, str):
         raise FieldError(f"`{where}` is {shown(value)}. Write text.")
     return first.strip() or None if first else None
@@ -75,33 +75,35 @@ def number(value: Any, where: str) -> float:
 
 
 def numbers(value: Any, where: str, count: int | None = None) -> tuple[float, ...]:
-    found = tuple(number(member, where) for member in listed(value))
+    found = tuple(number(member, where) for member in as_list(value))
     if count is not None and len(found) != count:
         raise FieldError(f"`{where}` has {len(found)} numbers. It needs {count}.")
     return found
 
 
-def our_part(document: Fields, known: Collection[str]) -> Fields:
-    part = spelled(document.get(OURS), OURS, ("version", *known))
+def toolkit_fields(document: Fields, known: Collection[str]) -> Fields:
+    """Return the fields that this toolkit added to a published file, checking their version."""
+    part = with_known_keys(document.get(TOOLKIT_KEY), TOOLKIT_KEY, ("version", *known))
     if (version := finite(part.get("version", VERSION))) != VERSION:
+        found = shown(part["version"] if version is None else version)
         raise FieldError(
-            f"`{OURS}.version` is {shown(part['version'] if version is None else version)}, and "
-            f"this release reads version {VERSION}. Upgrade anchor-av."
+            f"`{TOOLKIT_KEY}.version` is {found}, and this release reads version {VERSION}. "
+            "Upgrade anchor-av."
         )
     return part
 
 
-def with_our_part(document: Fields, part: Fields) -> Fields:
+def with_toolkit_fields(document: Fields, part: Fields) -> Fields:
     filled = {key: value for key, value in part.items() if value}
-    return document | {OURS: {"version": VERSION, **filled}} if filled else document
+    return document | {TOOLKIT_KEY: {"version": VERSION, **filled}} if filled else document
 
 
-def residue(source: Fields, written: Fields) -> Fields:
-    """What of `source` would be lost or changed if only `written` were written."""
+def unwritten_fields(source: Fields, written: Fields) -> Fields:
+    """Return the fields of `source` that writing only `written` would lose or change."""
     return {key: value for key, value in source.items() if written.get(key, source) != value}
 
 
-def restored(values: Fields, left: Fields, read: Callable[[str, Any], Any]) -> Fields:
-    """`values` to write, with the residue `left`. A value still as it was read keeps its form."""
+def with_original_forms(values: Fields, left: Fields, read: Callable[[str, Any], Any]) -> Fields:
+    """Merge `values` with the unwritten fields `left`. An unedited value keeps its form."""
     same = {k: raw for k, raw in left.items() if k not in values or read(k, raw) == values[k]}
     return {key: value for key, value in values.items() if value is not None} | same

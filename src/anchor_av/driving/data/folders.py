@@ -1,4 +1,4 @@
-"""Frame folders: reading and writing samples."""
+"""Read and write frame folders, and the clusters and repaired plans at a data set's root."""
 
 import re
 import shutil
@@ -19,8 +19,8 @@ from anchor_av.driving.data.documents import (
     Fields,
     encode,
     read_document,
-    spelled,
-    words,
+    text_value,
+    with_known_keys,
     write_document,
 )
 from anchor_av.driving.data.frames import frame_document, frame_from
@@ -37,14 +37,12 @@ from anchor_av.driving.data.panorama import Picture
 from anchor_av.driving.records import Annotation, DrivingFrame, Sample
 from anchor_av.formats.files.text import unusable
 
-# MERGED The files at a data set's root that add to its frames: clusters and repaired plans.
-
 CLUSTER_FILE = "val_sequence_name_to_scenario_cluster.json"
 REPAIR_FILE = "plan_repair.json"
 
 
-def clusters(folder: Path) -> Mapping[str, str]:
-    """Each scene's cluster, by the cluster file in a folder. Empty if it has none."""
+def read_clusters(folder: Path) -> Mapping[str, str]:
+    """Return each scene's cluster, by the cluster file in a folder. Empty if it has none."""
     return _entries(folder / CLUSTER_FILE, _cluster)
 
 
@@ -63,10 +61,10 @@ def add_repairs(root: Path, more: Mapping[str, Fields]) -> None:
     write_document(path, {k: v for k, v in known.items() if _last_part(k) not in more} | dict(more))
 
 
-def repaired(
+def _with_repaired_plan(
     annotation: Annotation, root: Path, name: str, warn: Callable[[str], None]
 ) -> Annotation:
-    """The annotation with the plan that the overlay has for the frame, if it has one."""
+    """Return the annotation with the plan that the overlay has for the frame, if it has one."""
     plan, original = _entries(root / REPAIR_FILE, _repair).get(name, (None, None))
     if plan is None:
         return annotation
@@ -76,55 +74,19 @@ def repaired(
     return annotation.model_copy(update={"plan": plan, "plan_repaired": True})
 
 
-def _cluster(value: Any, scene: str) -> str | None:
-    if isinstance(value, dict):
-        value = spelled(value, scene, ["scenario_cluster"]).get("scenario_cluster")
-    if (name := words(value, scene)) is None:
-        raise FieldError(f'`{scene}` has no cluster. Write {{"scenario_cluster": "NAME"}}.')
-    return name
-
-
-def _repair(value: Any, folder: str) -> tuple[str, str | None]:
-    fields = spelled(value, folder, ("final_plan", "orig_plan"))
-    if (plan := words(fields.get("final_plan"), f"{folder}.final_plan")) is None:
-        raise FieldError(f"`{folder}` has no `final_plan`. Add one, or remove the entry.")
-    return plan, words(fields.get("orig_plan"), f"{folder}.orig_plan")
-
-
-def _last_part(key: str) -> str:
-    return re.split(r"[/\\]", key.strip().rstrip("/\\"))[-1]
-
-
-def _entries(path: Path, read: Callable[[Any, str], Any]) -> Fields:
-    try:
-        status = path.stat()
-    except OSError:
-        return {}
-    return _read_once(path, (status.st_ino, status.st_mtime_ns, status.st_size), read)
-
-
-@lru_cache(maxsize=8)
-def _read_once(path: Path, _edition: object, read: Callable[[Any, str], Any]) -> Fields:
-    """By the last part of each key, since a folder's path is that of another machine."""
-    try:
-        return {_last_part(key): read(value, key) for key, value in read_document(path, []).items()}
-    except FieldError as error:
-        raise unusable(path, str(error)) from error
-
-
 def read_frame(folder: Path, problems: list[Problem] | None = None) -> DrivingFrame:
-    """What the vehicle logged, with its scene's cluster. Raises `DataError`."""
+    """Read what the vehicle logged, with its scene's cluster. Raises `DataError`."""
     path, problems = folder / FRAME_FILE, [] if problems is None else problems
     with _reading(path, problems) as warn:
         frame = frame_from(read_document(path, problems))
         if frame.name != folder.absolute().name:
             warn(f"this is frame {frame.name}, but its folder has another name.")
-    cluster = clusters(root_of(folder)).get(frame.scene_id)
+    cluster = read_clusters(root_of(folder)).get(frame.scene_id)
     return frame.model_copy(update={"cluster": cluster}) if cluster else frame
 
 
 def read_sample(folder: Path, problems: list[Problem] | None = None) -> Sample:
-    """One frame folder. Warnings are added to `problems`. Raises `DataError`."""
+    """Read one frame folder. Warnings are added to `problems`. Raises `DataError`."""
     problems = [] if problems is None else problems
     frame = read_frame(folder, problems)
     size = _picture_size(folder / PICTURE_FILE)
@@ -133,7 +95,7 @@ def read_sample(folder: Path, problems: list[Problem] | None = None) -> Sample:
 
 
 def stream_samples(folders: Iterable[Path], problems: list[Problem]) -> Iterator[Sample]:
-    """Each folder that can be read, one at a time. The others are added to `problems`.
+    """Yield each folder that can be read, one at a time. The others are added to `problems`.
 
     Raises:
         DataError: A file that serves all the frames of a data set cannot be read.
@@ -148,7 +110,7 @@ def stream_samples(folders: Iterable[Path], problems: list[Problem]) -> Iterator
 
 
 def read_samples(root: Path) -> tuple[list[Sample], list[Problem]]:
-    """Every frame under `root`, in memory. For a large data set, use `stream_samples`."""
+    """Read every frame under `root` into memory. For a large data set, use `stream_samples`."""
     problems: list[Problem] = []
     return list(stream_samples(find_frames(root, problems), problems)), problems
 
@@ -169,6 +131,85 @@ def write_annotation(folder: Path, annotation: Annotation, size: Size) -> None:
     write_document(folder / ANNOTATION_FILE, annotation_document(annotation))
 
 
+@contextmanager
+def writing_into(folder: Path) -> Iterator[None]:
+    """Create the folder, and turn a failure to write into a `DataError`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        message = f"frames cannot be written here ({reason}). Choose another folder."
+        raise unusable(folder, message) from error
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder that becomes `folder` on success, so it is whole or absent."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    hidden = Path(tempfile.mkdtemp(prefix=".anchor-", dir=folder.parent))
+    try:
+        # The temporary folder itself is private to its owner.
+        (hidden / folder.name).mkdir()
+        yield hidden / folder.name
+        (hidden / folder.name).rename(folder)
+    finally:
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def write_new_frame(
+    draft: Path, frame: DrivingFrame, panorama: Picture, annotation: Annotation | None = None
+) -> None:
+    """Write a new frame's files into a draft folder."""
+    import cv2
+
+    draft.mkdir(exist_ok=True)
+    _, png = cv2.imencode(".png", cv2.cvtColor(panorama, cv2.COLOR_RGB2BGR))
+    (draft / PICTURE_FILE).write_bytes(png.tobytes())
+    (draft / FRAME_FILE).write_bytes(encode(frame_document(frame)))
+    if annotation:
+        (draft / ANNOTATION_FILE).write_bytes(encode(annotation_document(annotation)))
+        if annotation.elements:
+            (draft / MASK_FILE).write_bytes(encode(mask_document(annotation)))
+
+
+def _cluster(value: Any, scene: str) -> str | None:
+    if isinstance(value, dict):
+        value = with_known_keys(value, scene, ["scenario_cluster"]).get("scenario_cluster")
+    if (name := text_value(value, scene)) is None:
+        raise FieldError(f'`{scene}` has no cluster. Write {{"scenario_cluster": "NAME"}}.')
+    return name
+
+
+def _repair(value: Any, folder: str) -> tuple[str, str | None]:
+    fields = with_known_keys(value, folder, ("final_plan", "orig_plan"))
+    if (plan := text_value(fields.get("final_plan"), f"{folder}.final_plan")) is None:
+        raise FieldError(f"`{folder}` has no `final_plan`. Add one, or remove the entry.")
+    return plan, text_value(fields.get("orig_plan"), f"{folder}.orig_plan")
+
+
+def _last_part(key: str) -> str:
+    return re.split(r"[/\\]", key.strip().rstrip("/\\"))[-1]
+
+
+def _entries(path: Path, read: Callable[[Any, str], Any]) -> Fields:
+    """Read a file at the root, from the cache unless it has changed. Empty if it is absent."""
+    try:
+        status = path.stat()
+    except OSError:
+        return {}
+    return _read_cached(path, (status.st_ino, status.st_mtime_ns, status.st_size), read)
+
+
+@lru_cache(maxsize=8)
+def _read_cached(path: Path, _file_version: object, read: Callable[[Any, str], Any]) -> Fields:
+    """Read entries by the last part of each key, which may be a path on another machine."""
+    try:
+        return {_last_part(key): read(value, key) for key, value in read_document(path, []).items()}
+    except FieldError as error:
+        raise unusable(path, str(error)) from error
+
+
 def _read_annotation(
     folder: Path, frame: DrivingFrame, size: Size, problems: list[Problem]
 ) -> Annotation | None:
@@ -180,7 +221,7 @@ def _read_annotation(
         return None
     with _reading(path, problems) as warn:
         annotation = annotation_from(read_document(path, problems), warn)
-        annotation = repaired(annotation, root_of(folder), frame.name, warn)
+        annotation = _with_repaired_plan(annotation, root_of(folder), frame.name, warn)
     if not masks.exists():
         return annotation
     with _reading(masks, problems) as warn:
@@ -201,52 +242,8 @@ def _picture_size(path: Path) -> Size:
 
 @contextmanager
 def _reading(path: Path, problems: list[Problem]) -> Iterator[Callable[[str], None]]:
-    """Gives a fault its file, and yields the way to warn of that file."""
+    """Name the file in any `FieldError`, and yield a function that warns about that file."""
     try:
         yield lambda message: problems.append(Problem(str(path), None, message, "warning"))
     except FieldError as error:
         raise unusable(path, str(error)) from error
-
-
-# MERGED Filling new frame folders out of sight, so that a folder is whole or absent.
-
-
-@contextmanager
-def writing_into(folder: Path) -> Iterator[None]:
-    """Creates the folder, and turns a failure to write into a `DataError`."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
-        message = f"frames cannot be written here ({reason}). Choose another folder."
-        raise unusable(folder, message) from error
-
-
-@contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
-    """An empty folder that becomes `folder` if the block ends well."""
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    hidden = Path(tempfile.mkdtemp(prefix=".anchor-", dir=folder.parent))
-    try:
-        # The temporary folder itself is private to its owner.
-        (hidden / folder.name).mkdir()
-        yield hidden / folder.name
-        (hidden / folder.name).rename(folder)
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
-
-
-def fill(
-    draft: Path, frame: DrivingFrame, panorama: Picture, annotation: Annotation | None = None
-) -> None:
-    import cv2
-
-    draft.mkdir(exist_ok=True)
-    _, png = cv2.imencode(".png", cv2.cvtColor(panorama, cv2.COLOR_RGB2BGR))
-    (draft / PICTURE_FILE).write_bytes(png.tobytes())
-    (draft / FRAME_FILE).write_bytes(encode(frame_document(frame)))
-    if annotation:
-        (draft / ANNOTATION_FILE).write_bytes(encode(annotation_document(annotation)))
-        if annotation.elements:
-            (draft / MASK_FILE).write_bytes(encode(mask_document(annotation)))

@@ -1,18 +1,18 @@
-"""`frame.json`: what the vehicle logged."""
+"""Read and write `frame.json`, which holds what the vehicle logged."""
 
 from typing import Any, cast, get_args
 
 from anchor_av.driving.data.documents import (
-    OURS,
+    TOOLKIT_KEY,
     FieldError,
     Fields,
-    listed,
+    as_list,
     number,
     numbers,
-    our_part,
-    spelled,
-    with_our_part,
-    words,
+    text_value,
+    toolkit_fields,
+    with_known_keys,
+    with_toolkit_fields,
 )
 from anchor_av.driving.records import (
     BEST_SCORE,
@@ -28,7 +28,7 @@ from anchor_av.formats.values import plain_name, shown
 
 _KEYS = (
     *("scene_id", "frame_id", "past_states", "future_states", "intent", "intent_corrected"),
-    *("preference_trajectories", "ego_behavior", "camera_calibrations", OURS),
+    *("preference_trajectories", "ego_behavior", "camera_calibrations", TOOLKIT_KEY),
 )
 _SERIES = tuple(States.model_fields)
 _AXES = ("longitudinal", "lateral")
@@ -36,16 +36,16 @@ _INTENTS = {plain_name(name): name for name in get_args(Intent)}
 
 
 def frame_from(document: Fields) -> DrivingFrame:
-    """Raises `FieldError`."""
-    fields = spelled(document, "the file", _KEYS)
-    behaviour = spelled(fields.get("ego_behavior"), "ego_behavior", _AXES)
+    """Convert the file's object to a frame. Raises `FieldError`."""
+    fields = with_known_keys(document, "the file", _KEYS)
+    behaviour = with_known_keys(fields.get("ego_behavior"), "ego_behavior", _AXES)
     past = _states(fields.get("past_states"), "past_states", PAST_STEPS)
     if not past.pos_x:
         raise FieldError(f"`past_states` has no positions. Give {PAST_STEPS} in pos_x and pos_y.")
     extra = {key: value for key, value in fields.items() if key not in _KEYS}
     if others := {key: value for key, value in behaviour.items() if key not in _AXES}:
         extra["ego_behavior"] = others
-    cameras = spelled(fields.get("camera_calibrations"), "camera_calibrations", ())
+    cameras = with_known_keys(fields.get("camera_calibrations"), "camera_calibrations", ())
     return DrivingFrame(
         scene_id=_id(fields, "scene_id"),
         frame_id=_id(fields, "frame_id"),
@@ -57,7 +57,9 @@ def frame_from(document: Fields) -> DrivingFrame:
         lateral=_label(behaviour, "lateral"),
         longitudinal=_label(behaviour, "longitudinal"),
         calibrations={name: _calibration(camera, name) for name, camera in cameras.items()},
-        cluster=words(our_part(fields, ["cluster"]).get("cluster"), f"{OURS}.cluster"),
+        cluster=text_value(
+            toolkit_fields(fields, ["cluster"]).get("cluster"), f"{TOOLKIT_KEY}.cluster"
+        ),
         extra=extra,
     )
 
@@ -88,21 +90,21 @@ def frame_document(frame: DrivingFrame) -> Fields:
             for name, camera in frame.calibrations.items()
         }
     others = {key: value for key, value in frame.extra.items() if key not in _KEYS}
-    return with_our_part(document | others, {"cluster": frame.cluster})
+    return with_toolkit_fields(document | others, {"cluster": frame.cluster})
 
 
 def _id(fields: Fields, key: str) -> str:
-    if (found := words(fields.get(key), key)) is None:
+    if (found := text_value(fields.get(key), key)) is None:
         raise FieldError(f"`{key}` is missing. Add it, as in the folder's name.")
     return found
 
 
 def _states(value: Any, where: str, steps: int) -> States:
-    given = spelled(value, where, _SERIES)
+    given = with_known_keys(value, where, _SERIES)
     series = {
         name: numbers(given[name], f"{where}.{name}", steps)
         for name in _SERIES
-        if listed(given.get(name))
+        if as_list(given.get(name))
     }
     for kind in ("pos", "vel", "accel"):
         if (f"{kind}_x" in series) != (f"{kind}_y" in series):
@@ -111,23 +113,23 @@ def _states(value: Any, where: str, steps: int) -> States:
 
 
 def _intent(fields: Fields, key: str) -> Intent | None:
-    name = words(fields.get(key), key)
+    name = text_value(fields.get(key), key)
     if name is not None and plain_name(name) not in _INTENTS:
         raise FieldError(f"`{key}` is {shown(name)}. Choose from: {', '.join(get_args(Intent))}.")
     return cast(Intent, _INTENTS[plain_name(name)]) if name else None
 
 
 def _label(behaviour: Fields, axis: str) -> str | None:
-    """The decoder's placeholder, `none`, is no label."""
-    label = words(behaviour.get(axis), f"ego_behavior.{axis}")
+    """Return the behaviour label of one axis. The decoder's placeholder, `none`, is no label."""
+    label = text_value(behaviour.get(axis), f"ego_behavior.{axis}")
     return None if label is None or label.casefold() == "none" else label
 
 
 def _rated(value: Any) -> tuple[Rated, ...]:
     rated = []
-    for index, member in enumerate(listed(value)):
+    for index, member in enumerate(as_list(value)):
         where = f"preference_trajectories[{index}]"
-        given = spelled(member, where, ("pos_x", "pos_y", "preference_score"))
+        given = with_known_keys(member, where, ("pos_x", "pos_y", "preference_score"))
         xs = numbers(given.get("pos_x"), f"{where}.pos_x")
         ys = numbers(given.get("pos_y"), f"{where}.pos_y", len(xs))
         # A placeholder has no points, or a score of -1.
@@ -143,8 +145,8 @@ def _rated(value: Any) -> tuple[Rated, ...]:
 
 def _calibration(value: Any, name: str) -> Calibration:
     where = f"camera_calibrations.{name}"
-    given = spelled(value, where, ("intrinsic", "extrinsic"))
-    extrinsic = spelled(given.get("extrinsic"), f"{where}.extrinsic", ["transform"])
+    given = with_known_keys(value, where, ("intrinsic", "extrinsic"))
+    extrinsic = with_known_keys(given.get("extrinsic"), f"{where}.extrinsic", ["transform"])
     return Calibration(
         intrinsic=numbers(given.get("intrinsic"), f"{where}.intrinsic", 9),
         extrinsic=numbers(extrinsic.get("transform"), f"{where}.extrinsic.transform", 16),

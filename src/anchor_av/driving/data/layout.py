@@ -1,4 +1,4 @@
-"""Where frames lie under a root."""
+"""Find the frame folders under a root, and read files that list frames by name."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import Problem, SetupError
-from anchor_av.driving.data.documents import listed, read_document
+from anchor_av.driving.data.documents import as_list, read_document
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.values import as_text, shown
 from anchor_av.running.config import read_text
@@ -25,13 +25,17 @@ PARTITION = re.compile(r"p(\d+)(--.*)?")
 _FRAME_FILES = {PICTURE_FILE, FRAME_FILE, ANNOTATION_FILE}
 _SKIPPED = (".", "DONE", "__MACOSX")
 # A split, a partition, a scene and a frame, with two to spare.
-_DEEPEST = 6
+_MAX_DEPTH = 6
 _DIGITS = re.compile(r"(\d{1,18})", re.ASCII)
 _FRAME_NAME = re.compile(r".+-\d+")
 
+_FORMS = (
+    'Give one name a line, a JSON list of names, {"SCENE": FRAME_NUMBER, ...} or an rfs_index.json.'
+)
+
 
 def find_frames(root: Path, problems: list[Problem] | None = None) -> list[Path]:
-    """Every frame folder under `root`, once: scenes in order, and their frames numerically.
+    """Return every frame folder under `root`, once: scenes in order, and their frames numerically.
 
     Of a frame and its flat copy, the annotated one is taken. What is passed over is added to
     `problems`.
@@ -44,10 +48,12 @@ def find_frames(root: Path, problems: list[Problem] | None = None) -> list[Path]
         fault = "this is a file" if root.exists() else "there is no such folder"
         raise unusable(root, f"{fault}. Name a folder of frames.")
     scenes: dict[str, dict[str, Path]] = {}
-    for folder in _walk(root, problems, _DEEPEST):
+    for folder in _walk(root, problems, _MAX_DEPTH):
         frames = scenes.setdefault(folder.name.rpartition("-")[0], {})
-        rival = frames.get(folder.name)
-        frames[folder.name] = _chosen(rival, folder, problems) if rival else folder
+        duplicate = frames.get(folder.name)
+        frames[folder.name] = (
+            _choose_duplicate(duplicate, folder, problems) if duplicate else folder
+        )
     if not scenes:
         raise unusable(
             root,
@@ -58,7 +64,7 @@ def find_frames(root: Path, problems: list[Problem] | None = None) -> list[Path]
 
 
 def root_of(folder: Path) -> Path:
-    """The data set that a frame folder belongs to."""
+    """Return the data set that a frame folder belongs to."""
     scene = Path(os.path.abspath(folder)).parent  # noqa: PTH100 (`resolve` would follow links)
     if scene.name == RATED_FOLDER:
         return scene.parent
@@ -68,8 +74,25 @@ def root_of(folder: Path) -> Path:
 
 
 def natural(name: str) -> list[str | int]:
-    """A key that puts p2 before p10, and frame 99 before frame 100."""
+    """Return akey that puts p2 before p10, and frame 99 before frame 100."""
     return [int(part) if i % 2 else part for i, part in enumerate(_DIGITS.split(name))]
+
+
+def read_frame_names(file: Path) -> list[str]:
+    """Read the frame names in a file, each once and in order. Raises `SetupError`."""
+    text = read_text(file).strip()
+    entries: Any = text.splitlines()
+    if text.startswith(("[", "{")):
+        try:
+            entries = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise SetupError(f"{file} is not valid JSON: {error}. {_FORMS}") from None
+    if isinstance(entries, dict):
+        entries = as_list(entries["frames"]) if "frames" in entries else _by_scene(entries, file)
+    names: list[Any] = [one.get("frame_name") if isinstance(one, dict) else one for one in entries]
+    if not all(isinstance(name, str) for name in names) or not any(map(str.strip, names)):
+        raise SetupError(f"{file} is not a list of frames. {_FORMS}")
+    return list(dict.fromkeys(filter(None, map(str.strip, names))))
 
 
 def _walk(folder: Path, problems: list[Problem], depth: int) -> Iterator[Path]:
@@ -93,16 +116,19 @@ def _walk(folder: Path, problems: list[Problem], depth: int) -> Iterator[Path]:
     if inner and not depth:
         problems.append(Problem(str(folder), None, "lies too deep to be searched.", "warning"))
     elif folder.name == RATED_FOLDER:
-        yield from _rated(folder, inner, problems)
+        yield from _rated_folders(folder, inner, problems)
     else:
         for name in inner:
             yield from _walk(folder / name, problems, depth - 1)
 
 
-def _rated(folder: Path, names: list[str], problems: list[Problem]) -> Iterator[Path]:
-    """The flat copies. One that is absent or not annotated gives way to its original."""
+def _rated_folders(folder: Path, names: list[str], problems: list[Problem]) -> Iterator[Path]:
+    """Yield the flat copies of rated frames.
+
+    For one absent or not annotated, yield its original.
+    """
     index = folder / RATED_INDEX
-    entries = listed(read_document(index, problems).get("frames")) if index.is_file() else []
+    entries = as_list(read_document(index, problems).get("frames")) if index.is_file() else []
     sources = {
         str(entry.get("frame_name")): str(entry.get("source_path"))
         for entry in entries
@@ -125,7 +151,8 @@ def _annotated(folder: Path) -> bool:
     return (folder / ANNOTATION_FILE).is_file()
 
 
-def _chosen(first: Path, second: Path, problems: list[Problem]) -> Path:
+def _choose_duplicate(first: Path, second: Path, problems: list[Problem]) -> Path:
+    """Choose between two folders of one frame, preferring the annotated one, then the original."""
     if first == second:
         return first
     kept, other = sorted(
@@ -145,33 +172,9 @@ def _differ(first: Path, second: Path) -> bool:
         return True
 
 
-# MERGED Files that name frames, for `predict` and `submit` alike.
-
-_FORMS = (
-    'Give one name a line, a JSON list of names, {"SCENE": FRAME_NUMBER, ...} or an rfs_index.json.'
-)
-
-
-def read_frame_names(file: Path) -> list[str]:
-    """Each once, in the order of the file. Raises `SetupError`."""
-    text = read_text(file).strip()
-    entries: Any = text.splitlines()
-    if text.startswith(("[", "{")):
-        try:
-            entries = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise SetupError(f"{file} is not valid JSON: {error}. {_FORMS}") from None
-    if isinstance(entries, dict):
-        entries = listed(entries["frames"]) if "frames" in entries else _by_scene(entries, file)
-    names: list[Any] = [one.get("frame_name") if isinstance(one, dict) else one for one in entries]
-    if not all(isinstance(name, str) for name in names) or not any(map(str.strip, names)):
-        raise SetupError(f"{file} is not a list of frames. {_FORMS}")
-    return list(dict.fromkeys(filter(None, map(str.strip, names))))
-
-
 def _by_scene(scenes: dict[str, Any], file: Path) -> Iterator[str]:
     for scene, value in scenes.items():
-        for entry in listed(value) or [value]:
+        for entry in as_list(value) or [value]:
             number = str(as_text(entry)).strip().removeprefix(f"{scene}-")
             if not number.isdecimal():
                 raise SetupError(f"{file}: {shown(scene)} has {shown(entry)}. {_FORMS}")

@@ -1,4 +1,4 @@
-"""`panorama_geo_sam2_coco.json`: the masks of a frame, and which element each belongs to."""
+"""Read and write `panorama_geo_sam2_coco.json`, and assign its masks to a frame's elements."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from anchor_av.core.geometry import Size
 from anchor_av.driving.data.annotations import MASK_EXTRA, class_names, read_box
-from anchor_av.driving.data.documents import FieldError, Fields, listed, numbers, spelled
+from anchor_av.driving.data.documents import FieldError, Fields, as_list, numbers, with_known_keys
 from anchor_av.driving.data.masks import box_of
 from anchor_av.driving.records import Annotation, Element, ElementMask, Xywh
 
@@ -16,17 +16,20 @@ _ENTRY_KEYS = ("bbox", "category_id", "label", "segmentation")
 # A mask's box may be this far from an element's, in L1, as a share of the element's w + h.
 _JOIN_LIMIT = 0.5
 _UNNAMED_COST = 0.1
-_MOST_PAIRS = 1_000_000
+_MAX_PAIRS = 1_000_000
 
 
 def with_masks(
     annotation: Annotation, document: Fields, size: Size, warn: Callable[[str], None]
 ) -> Annotation:
-    """The annotation with the file's masks, at most one for each element. Raises `FieldError`."""
-    fields = spelled(document, "the file", _KEYS)
+    """Return the annotation with the file's masks, at most one for each element.
+
+    Raises `FieldError`.
+    """
+    fields = with_known_keys(document, "the file", _KEYS)
     entries = [
-        spelled(entry, f"annotations[{index}]", _ENTRY_KEYS)
-        for index, entry in enumerate(listed(fields.get("annotations")))
+        with_known_keys(entry, f"annotations[{index}]", _ENTRY_KEYS)
+        for index, entry in enumerate(as_list(fields.get("annotations")))
     ]
     masks = [_mask(entry, f"annotations[{i}]", size) for i, entry in enumerate(entries)]
     boxes = {
@@ -34,7 +37,7 @@ def with_masks(
         for i, (entry, mask) in enumerate(zip(entries, masks, strict=True))
         if mask
     }
-    owners = _join(annotation.elements, boxes, [entry.get("label") for entry in entries])
+    owners = _assign_masks(annotation.elements, boxes, [entry.get("label") for entry in entries])
     elements = list(annotation.elements)
     left = {key: value for key, value in fields.items() if key not in _KEYS}
     for index, entry in enumerate(entries):
@@ -46,8 +49,8 @@ def with_masks(
         others = {key: value for key, value in entry.items() if key not in _ENTRY_KEYS}
         extra = elements[owner].extra | ({MASK_EXTRA: others} if others else {})
         elements[owner] = elements[owner].model_copy(update={"mask": masks[index], "extra": extra})
-    if listed(fields.get("categories")) != _categories([], elements):
-        left["categories"] = listed(fields.get("categories"))
+    if as_list(fields.get("categories")) != _categories([], elements):
+        left["categories"] = as_list(fields.get("categories"))
     extra = annotation.extra | ({MASK_EXTRA: left} if left else {})
     return annotation.model_copy(update={"elements": tuple(elements), "extra": extra})
 
@@ -83,7 +86,7 @@ def _mask(entry: Fields, where: str, size: Size) -> ElementMask | None:
     where = f"{where}.segmentation"
     if isinstance(entry.get("segmentation"), list) and entry["segmentation"]:
         raise FieldError(f"`{where}` is a list of polygons. Convert it to run lengths (RLE).")
-    rle = spelled(entry.get("segmentation") or None, where, ("size", "counts"))
+    rle = with_known_keys(entry.get("segmentation") or None, where, ("size", "counts"))
     if not rle:
         return None
     height, width = numbers(rle.get("size"), f"{where}.size", 2)
@@ -93,7 +96,7 @@ def _mask(entry: Fields, where: str, size: Size) -> ElementMask | None:
             f"[{size[1]}, {size[0]}]. Use the picture that the masks were drawn on."
         )
     raw = rle.get("counts")
-    counts = _expand(raw, where) if isinstance(raw, str) else numbers(raw, f"{where}.counts")
+    counts = _decode_counts(raw, where) if isinstance(raw, str) else numbers(raw, f"{where}.counts")
     if any(count < 0 or count % 1 for count in counts) or sum(counts) != width * height:
         raise FieldError(
             f"`{where}.counts` must be whole run lengths that add up to {size[0] * size[1]} "
@@ -102,8 +105,8 @@ def _mask(entry: Fields, where: str, size: Size) -> ElementMask | None:
     return ElementMask(size=size, counts=tuple(map(int, counts))) if any(counts[1::2]) else None
 
 
-def _expand(text: str, where: str) -> Sequence[float]:
-    """COCO's compressed counts: five bits a letter, and each run less the one two before it.
+def _decode_counts(text: str, where: str) -> Sequence[float]:
+    """Decode COCO's compressed counts: five bits a letter, each run less the one two before it.
 
     pycocotools gives only pixels, which costs a whole picture a mask, and trusts the runs.
     """
@@ -122,11 +125,11 @@ def _expand(text: str, where: str) -> Sequence[float]:
     return counts
 
 
-def _join(
+def _assign_masks(
     elements: Sequence[Element], boxes: dict[int, Xywh], labels: Sequence[Any]
 ) -> dict[int, int]:
-    """For each mask that has one, its element. The closest pairs go first."""
-    if len(elements) * len(boxes) > _MOST_PAIRS:
+    """Assign masks to elements, closest pairs first. Return each assigned mask's element."""
+    if len(elements) * len(boxes) > _MAX_PAIRS:
         raise FieldError(f"has {len(boxes)} masks for {len(elements)} elements. A frame has few.")
     pairs = []
     for owner, (element, name) in enumerate(zip(elements, class_names(elements), strict=True)):

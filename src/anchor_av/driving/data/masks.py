@@ -1,4 +1,4 @@
-"""Masks as run lengths, and as pixels."""
+"""Convert masks between run lengths and pixels, and order a frame's elements."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,21 @@ from numpy.typing import NDArray
 
 from anchor_av.driving.records import Element, ElementMask, Xywh
 
+_UNRANKED = 99
+
 
 def to_pixels(mask: ElementMask) -> NDArray[np.bool_]:
-    """An array of shape (height, width) that is true on the mask."""
+    """Return an array of shape (height, width) that is true on the mask."""
     width, height = mask.size
     inside = np.arange(len(mask.counts)) % 2 == 1
     return np.repeat(inside, mask.counts).reshape(width, height).T
 
 
 def from_pixels(pixels: NDArray[np.generic]) -> ElementMask | None:
-    """The mask of what is not zero in an array of shape (height, width). None if nothing is."""
+    """Return the mask of what is not zero in an array of shape (height, width).
+
+    None if nothing is.
+    """
     height, width = pixels.shape
     down_columns = np.asarray(pixels, dtype=bool).ravel(order="F")
     if not down_columns.any():
@@ -29,7 +34,10 @@ def from_pixels(pixels: NDArray[np.generic]) -> ElementMask | None:
 
 
 def box_of(mask: ElementMask) -> Xywh:
-    """The smallest box that holds every pixel. A single pixel has a width and a height of 1."""
+    """Return the smallest box that holds every pixel.
+
+    A single pixel has a width and a height of 1.
+    """
     height = mask.size[1]
     lengths = np.array(mask.counts[1::2])
     ends = np.cumsum(mask.counts)[1::2][lengths > 0]
@@ -41,19 +49,14 @@ def box_of(mask: ElementMask) -> Xywh:
     return float(left), float(top), float(right - left + 1), float(bottom - top + 1)
 
 
-# MERGED The order of a frame's elements, and the pixels that each covers.
-
-_UNRANKED = 99
-
-
 def by_rank(elements: Sequence[Element]) -> list[int]:
-    """Their places in the list, most important first. Ties keep the order of the file."""
+    """Return the elements' indices, most important first. Ties keep the order of the file."""
     ranks = [_UNRANKED if element.rank is None else element.rank for element in elements]
     return sorted(range(len(ranks)), key=ranks.__getitem__)
 
 
 def mask_pixels(element: Element) -> NDArray[np.int64]:
-    """The x and y of each pixel of its mask, if it has one, as rows.
+    """Return the x and y of each pixel of its mask, if it has one, as rows.
 
     They come straight from the runs: a distant light is a hundred of three million pixels.
     """

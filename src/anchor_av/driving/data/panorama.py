@@ -1,4 +1,4 @@
-"""The panorama: three cameras seen through one level pinhole that faces forward."""
+"""Stitch three cameras into a panorama, as seen through one level pinhole that faces forward."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,14 +39,14 @@ class Pinhole:
         return cls(front.intrinsic[0], (size[0] / 2, front.intrinsic[3]), (x, y, z))
 
     def rays(self, size: Size) -> Floats:
-        """What each pixel looks along, in the ego's frame: (height, width, 3), with x = 1."""
+        """Return each pixel's direction in the ego's frame: (height, width, 3), with x = 1."""
         u, v = np.meshgrid(np.arange(size[0]), np.arange(size[1]))
         left, up = (self.centre[0] - u) / self.focal, (self.centre[1] - v) / self.focal
         return np.stack([np.ones_like(left), left, up], axis=-1)
 
 
 def project(points_xyz: ArrayLike, frame: DrivingFrame, size: Size) -> Floats:
-    """Where points of the ego's frame, (..., 3), fall in the frame's panorama: (..., 2).
+    """Project points of the ego's frame, (..., 3), into the frame's panorama: (..., 2).
 
     NaN behind the camera. The road is at z = 0, and is seen from where FRONT is mounted.
     """
@@ -58,12 +58,14 @@ def project(points_xyz: ArrayLike, frame: DrivingFrame, size: Size) -> Floats:
 
 
 def rotation(camera: Calibration) -> Floats:
-    """From the camera's axes to the ego's."""
+    """Return the rotation from the camera's axes to the ego's."""
     return np.reshape(camera.extrinsic, (4, 4))[:3, :3]
 
 
 def stitch(pictures: Mapping[str, Picture], calibrations: Mapping[str, Calibration]) -> Picture:
-    """The panorama of the three `CAMERAS`: as high as FRONT's picture, and three times as wide."""
+    """Return the panorama of the three `CAMERAS`: as high as FRONT's picture, and three times as
+    wide.
+    """
     import cv2
 
     cameras = tuple((calibrations[name], pictures[name].shape[1::-1]) for name in CAMERAS)
@@ -81,7 +83,7 @@ def stitch(pictures: Mapping[str, Picture], calibrations: Mapping[str, Calibrati
 # Shards mix the frames of many vehicles. A full-size pair of maps takes 19 MB.
 @lru_cache(maxsize=24)
 def _maps(cameras: tuple[tuple[Calibration, Size], ...]) -> tuple[NDArray[Any], ...]:
-    """For each pixel of the panorama, its place on a sheet of the pictures, one under another.
+    """Map each pixel of the panorama to its place on a sheet of the pictures, one under another.
 
     Undistorting and reprojecting are one look-up, so a pixel is interpolated only once.
     """

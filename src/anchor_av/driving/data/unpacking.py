@@ -1,4 +1,4 @@
-"""What one process does in an import: unpack a shard, or finish a scene.
+"""The jobs of an import's worker processes: unpack a shard, or finish a scene.
 
 Intents are smoothed from later frames, so they are labels and never inputs.
 """
@@ -15,23 +15,25 @@ from anchor_av.driving.data.documents import (
     read_document,
     write_document,
 )
-from anchor_av.driving.data.folders import drafting, fill, read_frame
+from anchor_av.driving.data.folders import drafting, read_frame, write_new_frame
 from anchor_av.driving.data.layout import (
     FRAME_FILE,
     PICTURE_FILE,
     RATED_FOLDER,
     find_frames,
 )
-from anchor_av.driving.data.waymo import at_byte, decode_record, panorama_of, read_records
+from anchor_av.driving.data.waymo import decode_record, panorama_of, problem_at_byte, read_records
 from anchor_av.driving.motion import UNDER_WAY, speeds
 from anchor_av.driving.records import DrivingFrame, Intent
 from anchor_av.formats.files.text import replacing
 
 _ANCHOR_FRAMES = 5
 
+_DECODED_FILES = (PICTURE_FILE, FRAME_FILE)
+
 
 def smoothed_intents(frames: Sequence[DrivingFrame]) -> list[Intent]:
-    """For a scene's frames, in order: a slow frame takes the intent of the next anchor.
+    """Smooth a scene's intents: a slow frame takes the intent of the next anchor.
 
     Failing that, it takes the previous anchor's. An anchor is five or more consecutive frames
     under way with one intent. A gap in the frames' numbers breaks one.
@@ -56,9 +58,6 @@ def smoothed_intents(frames: Sequence[DrivingFrame]) -> list[Intent]:
     ]
 
 
-DECODED_FILES = (PICTURE_FILE, FRAME_FILE)
-
-
 @dataclass
 class Unpacked:
     # The frames of the shard, in its order.
@@ -66,34 +65,35 @@ class Unpacked:
     problems: list[Problem] = field(default_factory=list)
 
 
-def unpack(shard: Path, stage: Path, homes: Mapping[str, str]) -> Unpacked:
-    """Write into `stage` each frame that is neither there nor in its scene's home yet."""
+def unpack(shard: Path, staging: Path, scene_folders: Mapping[str, str]) -> Unpacked:
+    """Write into `staging` each frame that is neither there nor in its scene's folder yet."""
     unpacked = Unpacked()
     for offset, payload in read_records(shard, unpacked.problems):
         try:
             frame, images = decode_record(payload)
-            home = homes.get(frame.scene_id)
+            scene_folder = scene_folders.get(frame.scene_id)
             if not (
-                is_decoded(stage / frame.name) or (home and is_decoded(Path(home, frame.name)))
+                _is_decoded(staging / frame.name)
+                or (scene_folder and _is_decoded(Path(scene_folder, frame.name)))
             ):
                 panorama = panorama_of(frame, images)
-                with drafting(stage / frame.name) as draft:
-                    fill(draft, frame, panorama)
+                with drafting(staging / frame.name) as draft:
+                    write_new_frame(draft, frame, panorama)
             unpacked.names.append(frame.name)
         except FieldError as error:
-            unpacked.problems.append(at_byte(shard, offset, str(error)))
+            unpacked.problems.append(problem_at_byte(shard, offset, str(error)))
     return unpacked
 
 
-def is_decoded(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in DECODED_FILES)
+def _is_decoded(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in _DECODED_FILES)
 
 
 def finish_scene(scene: Path, root: Path) -> tuple[list[Fields], list[Problem]]:
-    """Smooth the scene's intents and copy its rated frames. Returns their entries in the index."""
+    """Smooth the scene's intents, copy its rated frames, and return their index entries."""
     frames: dict[Path, DrivingFrame] = {}
     problems: list[Problem] = []
-    for folder in filter(is_decoded, find_frames(scene)):
+    for folder in filter(_is_decoded, find_frames(scene)):
         try:
             frames[folder] = read_frame(folder)
         except DataError as error:
@@ -108,7 +108,7 @@ def finish_scene(scene: Path, root: Path) -> tuple[list[Fields], list[Problem]]:
 
 def _copy_rated(folder: Path, frame: DrivingFrame, root: Path) -> Fields:
     copy = root / RATED_FOLDER / frame.name
-    for name in DECODED_FILES:
+    for name in _DECODED_FILES:
         if not (copy / name).exists():
             with replacing(copy / name) as file:
                 file.write((folder / name).read_bytes())

@@ -1,4 +1,4 @@
-"""One record of WOD-E2E: a frame, and the pictures of its front cameras."""
+"""Read and write WOD-E2E's TFRecord shards. A record holds a frame and its cameras' pictures."""
 
 import io
 import os
@@ -23,8 +23,6 @@ from anchor_av.driving.records import DrivingFrame, Intent, States
 from anchor_av.formats.files.text import unreadable
 from anchor_av.formats.values import shown
 from anchor_av.media.pictures import encode_jpeg
-
-# MERGED Waymo's protobuf messages, built as they are needed, with only the fields that we use.
 
 _PACKAGE = "waymo.open_dataset"
 _SERIES = ("pos_x", "pos_y", "pos_z", "vel_x", "vel_y", "accel_x", "accel_y")
@@ -72,31 +70,6 @@ _MESSAGES: dict[str, list[tuple[int, str, str]]] = {
     ],
 }
 
-
-def message_class(name: str) -> Any:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"{_PACKAGE}.{name}"))
-
-
-@cache
-def _pool() -> descriptor_pool.DescriptorPool:
-    """Our own pool, so that Waymo's package can be loaded beside it."""
-    file = descriptor_pb2.FileDescriptorProto(name="e2ed.proto", package=_PACKAGE, syntax="proto2")
-    for name, fields in _MESSAGES.items():
-        message = file.message_type.add(name=name)
-        for number, field_name, written in fields:
-            kind, field = written.rstrip("*"), message.field.add(name=field_name, number=number)
-            field.label = field.LABEL_OPTIONAL if kind == written else field.LABEL_REPEATED
-            if kind in _MESSAGES:
-                field.type, field.type_name = field.TYPE_MESSAGE, f".{_PACKAGE}.{kind}"
-            else:
-                field.type = getattr(field, f"TYPE_{kind.upper()}")
-            if written == "float*":
-                field.options.packed = True
-    pool = descriptor_pool.DescriptorPool()
-    pool.Add(file)
-    return pool
-
-
 _NUMBERS = {"FRONT": 1, "FRONT_LEFT": 2, "FRONT_RIGHT": 3}
 _NAMES = {number: name for name, number in _NUMBERS.items()}
 # In the order of Waymo's enum.
@@ -105,9 +78,20 @@ _INTENTS = get_args(Intent)
 _NAME = re.compile(r"([A-Za-z0-9_][\w.-]{0,150})-(\d{1,18})", re.ASCII)
 _LARGEST_SIDE = 4096
 
+MAX_RECORD_BYTES = 256_000_000
+_HEADER = struct.Struct("<8sI")
+_CHECK = struct.Struct("<I")
+_ARCHIVE_SIGNATURES = (b"\x1f\x8b", b"PK\x03\x04")
+_DOWNLOAD_AGAIN = "Download the shard again."
+
+
+def message_class(name: str) -> Any:
+    """Return one of Waymo's protobuf message classes, with only the fields that we use."""
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"{_PACKAGE}.{name}"))
+
 
 def decode_record(payload: bytes) -> tuple[DrivingFrame, dict[str, bytes]]:
-    """The frame, and the JPEG of each front camera. Raises `FieldError`."""
+    """Return the frame, and the JPEG of each front camera. Raises `FieldError`."""
     try:
         record = message_class("E2EDFrame").FromString(payload)
     except DecodeError as error:
@@ -144,13 +128,15 @@ def decode_record(payload: bytes) -> tuple[DrivingFrame, dict[str, bytes]]:
 
 
 def panorama_of(frame: DrivingFrame, images: Mapping[str, bytes]) -> Picture:
-    """Raises `FieldError`."""
+    """Decode the front cameras' pictures and stitch them. Raises `FieldError`."""
     for camera in CAMERAS:
         if camera not in images or camera not in frame.calibrations:
             raise FieldError(f"frame {frame.name} lacks the picture or calibration of {camera}.")
         if min(frame.calibrations[camera].intrinsic[:2]) <= 0:
             raise FieldError(f"in frame {frame.name}, {camera} has no focal length.")
-    return stitch({name: _decoded(images[name], name) for name in CAMERAS}, frame.calibrations)
+    return stitch(
+        {name: _decode_picture(images[name], name) for name in CAMERAS}, frame.calibrations
+    )
 
 
 def encode_record(frame: DrivingFrame, pictures: Mapping[str, Picture]) -> bytes:
@@ -171,54 +157,32 @@ def encode_record(frame: DrivingFrame, pictures: Mapping[str, Picture]) -> bytes
     return bytes(record.SerializeToString(deterministic=True))
 
 
-def _series(states: Any) -> Fields:
-    return {name: list(getattr(states, name)) for name in States.model_fields}
-
-
-def _decoded(jpeg: bytes, camera: str) -> Picture:
-    """As stored: the calibration knows nothing of a picture's EXIF orientation."""
-    try:
-        with Image.open(io.BytesIO(jpeg), formats=["JPEG", "PNG"]) as picture:
-            if max(picture.size) <= _LARGEST_SIDE:
-                return np.asarray(picture.convert("RGB"))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise FieldError(f"the picture of {camera} cannot be decoded.") from error
-    raise FieldError(f"the picture of {camera} is over the limit of {_LARGEST_SIDE} pixels a side.")
-
-
-# MERGED The framing of TFRecord files.
-
-MAX_RECORD_BYTES = 256_000_000
-_HEADER = struct.Struct("<8sI")
-_CHECK = struct.Struct("<I")
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04")
-_AGAIN = "Download the shard again."
-
-
 def checksum(data: bytes) -> int:
+    """Return the masked CRC-32C that TFRecord files use."""
     crc = int(google_crc32c.value(data))
     return (((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF
 
 
-def framed(payload: bytes) -> bytes:
+def wrap_record(payload: bytes) -> bytes:
+    """Wrap a payload in a TFRecord's length and checksums."""
     length = len(payload).to_bytes(8, "little")
     return _HEADER.pack(length, checksum(length)) + payload + _CHECK.pack(checksum(payload))
 
 
 def read_records(path: Path, problems: list[Problem]) -> Iterator[tuple[int, bytes]]:
-    """Each sound record's offset and payload, one at a time. Faults are added to `problems`.
+    """Yield each sound record's offset and payload, one at a time. Faults are added to `problems`.
 
     A damaged payload costs only its record. After a damaged length nothing more can be found.
     """
 
     def report(offset: int, message: str) -> None:
-        problems.append(at_byte(path, offset, message))
+        problems.append(problem_at_byte(path, offset, message))
 
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             if not size:
-                report(0, f"the file is empty. {_AGAIN}")
+                report(0, f"the file is empty. {_DOWNLOAD_AGAIN}")
             while (offset := file.tell()) < size:
                 header = file.read(_HEADER.size)
                 if fault := _header_fault(header, offset, size):
@@ -228,28 +192,66 @@ def read_records(path: Path, problems: list[Problem]) -> Iterator[tuple[int, byt
                 if file.read(_CHECK.size) == _CHECK.pack(checksum(payload)):
                     yield offset, payload
                 else:
-                    report(offset, f"the record fails its checksum, and is left out. {_AGAIN}")
+                    report(
+                        offset, f"the record fails its checksum, and is left out. {_DOWNLOAD_AGAIN}"
+                    )
     except OSError as error:
         problems += unreadable(path, error).problems
 
 
-def at_byte(path: Path, offset: int, message: str) -> Problem:
+def problem_at_byte(path: Path, offset: int, message: str) -> Problem:
     return Problem(str(path), None, f"at byte {offset}, {message}")
+
+
+@cache
+def _pool() -> descriptor_pool.DescriptorPool:
+    """Build a descriptor pool of our own, so that Waymo's package can be loaded beside it."""
+    file = descriptor_pb2.FileDescriptorProto(name="e2ed.proto", package=_PACKAGE, syntax="proto2")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for number, field_name, written in fields:
+            kind, field = written.rstrip("*"), message.field.add(name=field_name, number=number)
+            field.label = field.LABEL_OPTIONAL if kind == written else field.LABEL_REPEATED
+            if kind in _MESSAGES:
+                field.type, field.type_name = field.TYPE_MESSAGE, f".{_PACKAGE}.{kind}"
+            else:
+                field.type = getattr(field, f"TYPE_{kind.upper()}")
+            if written == "float*":
+                field.options.packed = True
+    pool = descriptor_pool.DescriptorPool()
+    pool.Add(file)
+    return pool
+
+
+def _series(states: Any) -> Fields:
+    return {name: list(getattr(states, name)) for name in States.model_fields}
+
+
+def _decode_picture(jpeg: bytes, camera: str) -> Picture:
+    """Decode a picture as stored, since the calibration knows nothing of EXIF orientation."""
+    try:
+        with Image.open(io.BytesIO(jpeg), formats=["JPEG", "PNG"]) as picture:
+            if max(picture.size) <= _LARGEST_SIDE:
+                return np.asarray(picture.convert("RGB"))
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise FieldError(f"the picture of {camera} cannot be decoded.") from error
+    raise FieldError(f"the picture of {camera} is over the limit of {_LARGEST_SIDE} pixels a side.")
 
 
 def _header_fault(header: bytes, offset: int, size: int) -> str | None:
     if len(header) < _HEADER.size:
-        return f"the file ends within a record's header. {_AGAIN}"
+        return f"the file ends within a record's header. {_DOWNLOAD_AGAIN}"
     raw, check = _HEADER.unpack(header)
     if check != checksum(raw):
         if offset:
-            return f"a record's length fails its checksum, so the rest cannot be read. {_AGAIN}"
-        if header.startswith(_PACKED):
+            fault = "a record's length fails its checksum, so the rest cannot be read."
+            return f"{fault} {_DOWNLOAD_AGAIN}"
+        if header.startswith(_ARCHIVE_SIGNATURES):
             return "the file is compressed. Unpack it first."
         return "this is not a TFRecord file, or its start is damaged. Name a shard of WOD-E2E."
     length = int.from_bytes(raw, "little")
     if length > MAX_RECORD_BYTES:
         return f"a record has {length:,} bytes, over the limit of {MAX_RECORD_BYTES:,}."
     if (lacking := offset + _HEADER.size + length + _CHECK.size - size) > 0:
-        return f"the file ends {lacking:,} bytes short of the end of a record. {_AGAIN}"
+        return f"the file ends {lacking:,} bytes short of the end of a record. {_DOWNLOAD_AGAIN}"
     return None

@@ -1,31 +1,20 @@
-"""Work spread over processes."""
+"""Run jobs over frames in worker processes, with a progress bar."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-import joblib
-
-from anchor_av.core.errors import SetupError
+from anchor_av.parallel import Result, map_in_processes
+from anchor_av.parallel import process_count as process_count
 from anchor_av.running.progress import progress
-
-Result = TypeVar("Result")
-
-
-def process_count(workers: int | None, worth: int) -> int:
-    """As many as asked for; by default one a core, but no more than the work is `worth`."""
-    if workers is not None and workers < 1:
-        raise SetupError(f"The number of workers is {workers}. Give 1 or more.")
-    return workers or max(1, min(int(joblib.cpu_count()), worth))
 
 
 def in_order(
     title: str, work: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], processes: int
 ) -> Iterator[Result]:
-    """Each job's result, in the order of the jobs whichever ends first."""
+    """Yield `work(*job)` for each job, in order, and show the progress under `title`."""
     if not jobs:
         return
-    parallel = joblib.Parallel(min(processes, len(jobs)), return_as="generator")
     with progress(title, len(jobs)) as advance:
-        for result in parallel(joblib.delayed(work)(*job) for job in jobs):
+        for result in map_in_processes(work, jobs, processes):
             advance()
             yield result

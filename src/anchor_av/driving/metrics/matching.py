@@ -1,4 +1,4 @@
-"""The one matcher: which of a model's points is which annotated element."""
+"""Match a model's points to the annotated elements."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from anchor_av.driving.records import PANORAMA, Element, Sighting
 
 
 class Match(Record):
-    """Places in `Annotation.elements` and `Chain.sightings`, and pixels of the panorama."""
+    """Indices into `Annotation.elements` and `Chain.sightings`, and their distance in pixels."""
 
     element: int
     sighting: int
@@ -20,15 +20,17 @@ class Match(Record):
 
 
 class Matcher:
-    """The distances from each element of a frame to each sighting, measured once."""
+    """A matcher for one frame. It measures each element's distance to each sighting once."""
 
-    def __init__(self, elements: Sequence[Element], seen: Sequence[Sighting], size: Size) -> None:
-        points = {index: one.point for index, one in enumerate(seen) if one.point is not None}
+    def __init__(
+        self, elements: Sequence[Element], sightings: Sequence[Sighting], size: Size
+    ) -> None:
+        points = {index: one.point for index, one in enumerate(sightings) if one.point is not None}
         self._elements, self._size = elements, size
         self._distances = [_distances(element, points) for element in elements]
 
     def matches(self, reach_factor: float = 1.0) -> tuple[Match, ...]:
-        """In rank order, each element takes the nearest unused point in reach, of any type."""
+        """Match each element, in rank order, to the nearest unused point in reach, of any type."""
         taken: dict[int, Match] = {}
         for index in by_rank(self._elements):
             free = [(d, one) for one, d in self._distances[index].items() if one not in taken]
@@ -39,12 +41,12 @@ class Matcher:
 
 
 def reach_pixels(element: Element, size: Size) -> float:
-    """How far a point may be and still be matched: the paper's tau_assign."""
+    """Return how far a point may be and still be matched: the paper's tau_assign."""
     return _size_aware(element, size, 1.5, 60, 300)
 
 
 def near_pixels(element: Element, size: Size) -> float:
-    """How far a matched point may be and still be near: the paper's tau_loc."""
+    """Return how far a matched point may be and still be near: the paper's tau_loc."""
     return _size_aware(element, size, 0.5, 15, 60)
 
 

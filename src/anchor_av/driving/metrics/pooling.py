@@ -1,4 +1,6 @@
-"""Metrics over many frames, with intervals that resample whole scenes.
+"""Pool frame scores into metrics, with intervals that resample whole scenes.
+
+The chance level of grounding and the scores by which training picks a checkpoint are here too.
 
 In every result, a metric that is not applicable to the chain is absent. One that applies and has
 an empty denominator is there, with the value None.
@@ -27,14 +29,29 @@ from anchor_av.scoring.intervals import (
 
 _UNDEFINED = Estimate(None, None, 0, 0, 0)
 
+# A small run pairs each frame with several others, to reach this many pairs.
+_MIN_PAIRS = 200
+
+Pooled = Mapping[str, float | None]
+
+_STAGE_ONE = {
+    "context_accuracy": 0.15,
+    "event_f1": 0.15,
+    "presence_accuracy": 0.10,
+    "rank1_recall": 0.20,
+    "near_rate": 0.20,
+    "attribute_accuracy": 0.10,
+    "rank_accuracy": 0.10,
+}
+
 
 def pool(scores: Iterable[FrameScore]) -> dict[str, float | None]:
-    """Each metric's value, from counts summed over the frames."""
+    """Return each metric's value, from counts summed over the frames."""
     return {name: found.value if found else None for name, found in _pooled(list(scores)).items()}
 
 
 def estimates(scores: Iterable[FrameScore]) -> dict[str, Estimate]:
-    """The same with 95% intervals. `attempted` and `scored` are the frames that had a part in it.
+    """Return each metric with its 95% interval. `attempted` and `scored` count the frames in it.
 
     A mean of several ratios needs ten scenes in each of them for an interval.
     """
@@ -45,7 +62,7 @@ def estimates(scores: Iterable[FrameScore]) -> dict[str, Estimate]:
 
 
 def differences(first: Iterable[FrameScore], second: Iterable[FrameScore]) -> dict[str, Difference]:
-    """`first` less `second`, on the frames that both have and in the metrics that apply to both."""
+    """Return `first` minus `second`, on the frames and the metrics that both have."""
     others = {score.frame: score for score in second}
     shared = [score for score in first if score.frame in others]
     ours, theirs = _pooled(shared), _pooled([others[score.frame] for score in shared])
@@ -57,7 +74,7 @@ def differences(first: Iterable[FrameScore], second: Iterable[FrameScore]) -> di
 
 
 class _Ratios:
-    """One metric: the mean of one or more ratios, whose counts are of shape (ratios, scenes)."""
+    """A metric that is the mean of one or more ratios, with counts of shape (ratios, scenes)."""
 
     def __init__(self, numerators: Floats, denominators: Floats, frames: int) -> None:
         totals = denominators.sum(axis=1, keepdims=True)
@@ -66,15 +83,82 @@ class _Ratios:
         self.frames = frames
         self.sizes = denominators.sum(axis=0).astype(np.intp)
         self.scenes = int(np.count_nonzero(denominators, axis=1).min())
-        self._pulls = ((numerators - ratios * denominators) / totals).mean(axis=0)
+        self._influences = ((numerators - ratios * denominators) / totals).mean(axis=0)
 
     def spread_over(self, sizes: Numbers) -> Floats:
-        """`sizes` values for each scene, whose mean is the metric and moves with scenes as it does.
+        """Return `sizes` values for each scene, such that their mean is the metric.
+
+        Resampling scenes moves that mean as it moves the metric.
 
         This lets the toolkit's intervals for a plain mean serve. For one ratio over its own
         sizes, the values are simply each scene's ratio.
         """
-        return np.repeat(self.value + self._pulls * sizes.sum() / np.maximum(sizes, 1), sizes)
+        return np.repeat(self.value + self._influences * sizes.sum() / np.maximum(sizes, 1), sizes)
+
+
+@dataclass(frozen=True)
+class Pointing:
+    """The points that a model gave for one frame."""
+
+    scene: str
+    size: Size
+    sightings: Sequence[Sighting]
+
+    def scaled_to(self, size: Size) -> list[Sighting]:
+        across, down = size[0] / self.size[0], size[1] / self.size[1]
+        return [
+            sighting.model_copy(
+                update={"point": (sighting.point[0] * across, sighting.point[1] * down)}
+            )
+            if sighting.point
+            else sighting
+            for sighting in self.sightings
+        ]
+
+
+def borrowed_points(replies: Mapping[str, Pointing]) -> Iterator[tuple[str, list[list[Sighting]]]]:
+    """Yield each frame with the points of replies to other scenes, to measure chance.
+
+    A point counts within a generous reach, and elements crowd the middle of the picture, so a model
+    that knows where things usually are finds many of them without looking. Nothing is yielded if
+    there is only one scene.
+    """
+    by_scene = sorted(replies, key=lambda name: (replies[name].scene, name))
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(by_scene):
+        places.setdefault(replies[name].scene, []).append(place)
+    if len(places) < 2:
+        return
+    rng = Random(0)
+    most = len(replies) - max(map(len, places.values()))
+    draws = min(math.ceil(_MIN_PAIRS / len(replies)), most)
+    for name in by_scene:
+        own = places[replies[name].scene]
+        drawn = rng.sample(range(len(replies) - len(own)), draws)
+        others = (replies[by_scene[n if n < own[0] else n + len(own)]] for n in drawn)
+        yield name, [other.scaled_to(replies[name].size) for other in others]
+
+
+def stage_one_score(pooled: Pooled) -> float | None:
+    """Score a Stage I checkpoint from 0 to 1, given the result of `pool`.
+
+    A term without a value drops out, and the other weights are renormalised.
+    """
+    return _weighted((weight, pooled.get(name)) for name, weight in _STAGE_ONE.items())
+
+
+def stage_two_score(pooled: Pooled) -> float | None:
+    """Score a Stage II checkpoint from 0 to 1. Terms drop out as in `stage_one_score`."""
+    missing_text = pooled.get("missing_text")
+    has_text = None if missing_text is None else 1 - missing_text
+    return _weighted(
+        [
+            (0.35, pooled.get("closeness")),
+            (0.25, _mean(pooled.get("start_accuracy"), has_text)),
+            (0.25, stage_one_score(pooled)),
+            (0.15, _mean(pooled.get("motion_agreement"), pooled.get("ego_state_accuracy"))),
+        ]
+    )
 
 
 def _pooled(scores: Sequence[FrameScore]) -> dict[str, _Ratios | None]:
@@ -149,86 +233,6 @@ def _interval(
 
 def _scenes(sizes: Numbers) -> Numbers:
     return np.repeat(np.arange(len(sizes)), sizes)
-
-
-# MERGED The chance level of grounding: a model's own points, scored on frames of other scenes.
-# MERGED
-# MERGED A point counts within a generous reach, and elements crowd the middle of the picture, so
-# MERGED a model
-# MERGED that knows where things usually are finds many of them without looking.
-
-# A small run pairs each frame with several others, to reach this many pairs.
-_FEWEST_PAIRS = 200
-
-
-@dataclass(frozen=True)
-class Pointing:
-    """What a model pointed at in one frame."""
-
-    scene: str
-    size: Size
-    sightings: Sequence[Sighting]
-
-    def scaled_to(self, size: Size) -> list[Sighting]:
-        across, down = size[0] / self.size[0], size[1] / self.size[1]
-        return [
-            seen.model_copy(update={"point": (seen.point[0] * across, seen.point[1] * down)})
-            if seen.point
-            else seen
-            for seen in self.sightings
-        ]
-
-
-def borrowed_points(replies: Mapping[str, Pointing]) -> Iterator[tuple[str, list[list[Sighting]]]]:
-    """For each frame, the sightings of replies to other scenes. None if there is only one scene."""
-    by_scene = sorted(replies, key=lambda name: (replies[name].scene, name))
-    places: dict[str, list[int]] = {}
-    for place, name in enumerate(by_scene):
-        places.setdefault(replies[name].scene, []).append(place)
-    if len(places) < 2:
-        return
-    chance = Random(0)
-    most = len(replies) - max(map(len, places.values()))
-    draws = min(math.ceil(_FEWEST_PAIRS / len(replies)), most)
-    for name in by_scene:
-        own = places[replies[name].scene]
-        drawn = chance.sample(range(len(replies) - len(own)), draws)
-        others = (replies[by_scene[n if n < own[0] else n + len(own)]] for n in drawn)
-        yield name, [other.scaled_to(replies[name].size) for other in others]
-
-
-# MERGED The scores by which training keeps its best checkpoint. Both take the result of `pool`.
-
-Pooled = Mapping[str, float | None]
-
-_STAGE_ONE = {
-    "context_accuracy": 0.15,
-    "event_f1": 0.15,
-    "presence_accuracy": 0.10,
-    "rank1_recall": 0.20,
-    "near_rate": 0.20,
-    "attribute_accuracy": 0.10,
-    "rank_accuracy": 0.10,
-}
-
-
-def stage_one_score(pooled: Pooled) -> float | None:
-    """From 0 to 1. A term without a value drops out, and the other weights are renormalised."""
-    return _weighted((weight, pooled.get(name)) for name, weight in _STAGE_ONE.items())
-
-
-def stage_two_score(pooled: Pooled) -> float | None:
-    """From 0 to 1, with the same rule for a term without a value."""
-    missing_text = pooled.get("missing_text")
-    has_text = None if missing_text is None else 1 - missing_text
-    return _weighted(
-        [
-            (0.35, pooled.get("closeness")),
-            (0.25, _mean(pooled.get("start_accuracy"), has_text)),
-            (0.25, stage_one_score(pooled)),
-            (0.15, _mean(pooled.get("motion_agreement"), pooled.get("ego_state_accuracy"))),
-        ]
-    )
 
 
 def _mean(*values: float | None) -> float | None:

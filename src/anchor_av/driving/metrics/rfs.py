@@ -1,4 +1,7 @@
-"""Waymo's Rater Feedback Score (Xu et al., WOD-E2E, arXiv:2510.26125)."""
+"""Waymo's Rater Feedback Score (Xu et al., WOD-E2E, arXiv:2510.26125).
+
+Arguments may be lists or arrays, ragged or not.
+"""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -10,75 +13,12 @@ from numpy.typing import NDArray
 from anchor_av.core.errors import AnchorError
 from anchor_av.driving.records import BEST_SCORE, FUTURE_STEPS
 
-# MERGED A caller's trajectories as arrays, checked. Lists and arrays are both taken, ragged or
-# MERGED not.
-
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.intp]
 # Lists, tuples or arrays, nested as deep as the argument needs.
 Nested = Sequence[Any] | NDArray[Any]
 
-
-class ArrayError(AnchorError, ValueError):
-    """An argument has the wrong shape, or a value that cannot be scored."""
-
-
-def finite(values: Nested, name: str) -> Floats:
-    """A regular array in which every value is a number."""
-    try:
-        array = _regular(values)
-    except (TypeError, ValueError, OverflowError):
-        raise ArrayError(f"`{name}` must hold only numbers, in rows of equal length.") from None
-    if not np.isfinite(array).all():
-        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
-        raise ArrayError(f"`{name}` holds NaN or infinity at {place}. Replace or drop it.")
-    return array
-
-
-def lengths(rows: Nested, name: str, shape: str) -> Numbers:
-    try:
-        return np.fromiter(map(len, rows), np.intp, len(rows))
-    except TypeError:
-        raise ArrayError(f"`{name}` must be {shape}.") from None
-
-
-def joined(rows: Nested) -> Nested:
-    """One level of nesting less."""
-    if isinstance(rows, np.ndarray) and rows.ndim > 1:
-        return rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
-    return list(chain.from_iterable(rows))
-
-
-def joined_points(trajectories: Nested, name: str) -> Floats:
-    """The points of trajectories of any lengths, one after another, as rows of x and y."""
-    try:
-        if isinstance(trajectories, list) and isinstance(trajectories[0], np.ndarray):
-            points = np.concatenate([one for one in trajectories if len(one)], dtype=float)
-        else:
-            points = _regular(joined(trajectories))
-    except (TypeError, ValueError, OverflowError):
-        points = np.empty(0)
-    if points.ndim != 2 or points.shape[1] != 2:
-        raise ArrayError(f"Each trajectory in `{name}` must be a list of [x, y] points.")
-    return points
-
-
-def _regular(values: Nested) -> Floats:
-    """As `np.asarray`, which takes several times as long over millions of short lists."""
-    shape: list[int] = []
-    rows: Any = [values]
-    while isinstance(rows[0], list | tuple) and rows[0]:
-        if set(map(len, rows)) != {len(rows[0])}:
-            raise ValueError("The rows differ in length.")
-        shape.append(len(rows[0]))
-        if isinstance(rows[0][0], float | int):
-            flat = np.fromiter(chain.from_iterable(rows), float, len(rows) * shape[-1])
-            return flat.reshape(shape)
-        rows = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
-    return np.asarray(values, float)
-
-
-MOST_RATERS = 3
+MAX_RATERS = 3
 _PLACEHOLDER = -1.0
 _FLOOR = 4.0
 _DECAY = 0.1
@@ -88,6 +28,50 @@ _LATERAL = np.array([1.0, 1.8])
 _LONGITUDINAL = np.array([4.0, 7.2])
 # The region shrinks to half between these speeds.
 _SLOW, _FAST = 1.4, 11.0
+
+
+class ArrayError(AnchorError, ValueError):
+    """An argument has the wrong shape, or a value that cannot be scored."""
+
+
+def _finite_array(values: Nested, name: str) -> Floats:
+    """Convert to a regular array of finite numbers, or raise `ArrayError`."""
+    try:
+        array = _as_array(values)
+    except (TypeError, ValueError, OverflowError):
+        raise ArrayError(f"`{name}` must hold only numbers, in rows of equal length.") from None
+    if not np.isfinite(array).all():
+        place = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
+        raise ArrayError(f"`{name}` holds NaN or infinity at {place}. Replace or drop it.")
+    return array
+
+
+def _row_lengths(rows: Nested, name: str, shape: str) -> Numbers:
+    try:
+        return np.fromiter(map(len, rows), np.intp, len(rows))
+    except TypeError:
+        raise ArrayError(f"`{name}` must be {shape}.") from None
+
+
+def _flatten(rows: Nested) -> Nested:
+    """Remove one level of nesting."""
+    if isinstance(rows, np.ndarray) and rows.ndim > 1:
+        return rows.reshape(len(rows) * rows.shape[1], *rows.shape[2:])
+    return list(chain.from_iterable(rows))
+
+
+def _flatten_points(trajectories: Nested, name: str) -> Floats:
+    """Return the points of trajectories of any lengths, one after another, as rows of x and y."""
+    try:
+        if isinstance(trajectories, list) and isinstance(trajectories[0], np.ndarray):
+            points = np.concatenate([one for one in trajectories if len(one)], dtype=float)
+        else:
+            points = _as_array(_flatten(trajectories))
+    except (TypeError, ValueError, OverflowError):
+        points = np.empty(0)
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise ArrayError(f"Each trajectory in `{name}` must be a list of [x, y] points.")
+    return points
 
 
 class _Raters(NamedTuple):
@@ -107,7 +91,7 @@ def rater_feedback_score(
     *,
     probabilities: Nested | None = None,
 ) -> float:
-    """One frame's score, from 0 to 10.
+    """Return one frame's score, from 0 to 10.
 
     `prediction` is 20 `[x, y]` points in metres at t = 0.25 ... 5 s, or several such proposals
     with their `probabilities`, which are not renormalised. Rated trajectories may have any length;
@@ -119,7 +103,7 @@ def rater_feedback_score(
     >>> round(rater_feedback_score(beside, [rated], [8], initial_speed=6.2), 6)
     5.264911
     """
-    proposals = finite(prediction, "prediction")
+    proposals = _finite_array(prediction, "prediction")
     if proposals.ndim not in (2, 3) or proposals.shape[-2:] != (FUTURE_STEPS, 2):
         raise ArrayError(
             f"`prediction` has shape {proposals.shape}. It must be (20, 2), for t = 0.25 ... 5 s, "
@@ -143,13 +127,13 @@ def rater_feedback_scores(
     *,
     probabilities: Nested | None = None,
 ) -> Floats:
-    """`rater_feedback_score` for many frames at once: each argument has one entry for each frame.
+    """Compute `rater_feedback_score` for many frames. Each argument has one entry a frame.
 
     Frames may differ in their number of raters, and rated trajectories in length. `predictions`
     is (frames, 20, 2), or (frames, proposals, 20, 2) with `probabilities` of (frames, proposals).
     """
-    speeds = finite(initial_speeds, "initial_speeds")
-    proposals = finite(predictions, "predictions")
+    speeds = _finite_array(initial_speeds, "initial_speeds")
+    proposals = _finite_array(predictions, "predictions")
     if speeds.shape == (0,) and not proposals.size:
         return speeds
     proposals, weights = _weighted(proposals, probabilities)
@@ -163,13 +147,28 @@ def rater_feedback_scores(
 
 
 def trust_regions(rated: Nested, initial_speed: float) -> Floats:
-    """The corners of a rated trajectory's regions at 3 s and 5 s, of shape (2, 4, 2)."""
+    """Return the corners of a rated trajectory's regions at 3 s and 5 s, of shape (2, 4, 2)."""
     rater = _raters([[rated]], [[BEST_SCORE]], 1)
     ahead, scale = rater.directions[0], _speed_scale(np.array(initial_speed))
     along = ahead * _LONGITUDINAL[:, np.newaxis] * scale
     across = ahead[:, ::-1] * (-1, 1) * _LATERAL[:, np.newaxis] * scale
     corners = np.stack([along + across, along - across, -along - across, across - along], axis=1)
     return np.asarray(rater.points[0][:, np.newaxis] + corners)
+
+
+def _as_array(values: Nested) -> Floats:
+    """Convert like `np.asarray`, but several times faster over millions of short lists."""
+    shape: list[int] = []
+    rows: Any = [values]
+    while isinstance(rows[0], list | tuple) and rows[0]:
+        if set(map(len, rows)) != {len(rows[0])}:
+            raise ValueError("The rows differ in length.")
+        shape.append(len(rows[0]))
+        if isinstance(rows[0][0], float | int):
+            flat = np.fromiter(chain.from_iterable(rows), float, len(rows) * shape[-1])
+            return flat.reshape(shape)
+        rows = rows[0] if len(rows) == 1 else list(chain.from_iterable(rows))
+    return np.asarray(values, float)
 
 
 def _speed_scale(speeds: Floats) -> Floats:
@@ -203,7 +202,7 @@ def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, 
     frames, count = proposals.shape[:2]
     weights = np.ones((frames, 1))
     if probabilities is not None:
-        weights = finite(probabilities, "probabilities")
+        weights = _finite_array(probabilities, "probabilities")
     if not count or weights.shape != (frames, count) or (weights < 0).any():
         raise ArrayError(
             f"Give `probabilities=` one number of 0 or more for each of the {count} proposals."
@@ -212,8 +211,8 @@ def _weighted(proposals: Floats, probabilities: Nested | None) -> tuple[Floats, 
 
 
 def _raters(trajectories: Nested, scores: Nested, frame_count: int) -> _Raters:
-    counts = lengths(trajectories, "rater_trajectories", "a list of trajectories a frame")
-    scored = lengths(scores, "rater_scores", "a list of scores a frame")
+    counts = _row_lengths(trajectories, "rater_trajectories", "a list of trajectories a frame")
+    scored = _row_lengths(scores, "rater_scores", "a list of scores a frame")
     if not len(counts) == len(scored) == frame_count:
         raise ArrayError(
             f"There are predictions for {frame_count} frames, rated trajectories for "
@@ -225,14 +224,16 @@ def _raters(trajectories: Nested, scores: Nested, frame_count: int) -> _Raters:
             "Give one score for each."
         )
     frames = np.repeat(np.arange(frame_count), counts)
-    values = finite(joined(scores), "rater_scores")
+    values = _finite_array(_flatten(scores), "rater_scores")
     kept = _valid(values, frames, frame_count)
-    flat = joined(trajectories)
-    sizes = lengths(flat, "rater_trajectories", "lists of [x, y] points")
+    flat = _flatten(trajectories)
+    sizes = _row_lengths(flat, "rater_trajectories", "lists of [x, y] points")
     _refuse(frames[kept][sizes[kept] == 0], "a rated trajectory with no points. Score it -1")
-    points, ends = joined_points(flat, "rater_trajectories"), np.cumsum(sizes)
-    spoilt = np.searchsorted(ends, np.flatnonzero(~np.isfinite(points)) // 2, side="right")
-    _refuse(frames[spoilt[kept[spoilt]]], "NaN or infinity in a rated trajectory. Cut it short")
+    points, ends = _flatten_points(flat, "rater_trajectories"), np.cumsum(sizes)
+    not_finite = np.searchsorted(ends, np.flatnonzero(~np.isfinite(points)) // 2, side="right")
+    _refuse(
+        frames[not_finite[kept[not_finite]]], "NaN or infinity in a rated trajectory. Cut it short"
+    )
     starts = (ends - sizes)[kept, np.newaxis]
     # Padding repeats the last point, and so keeps the last direction.
     rows = starts + np.minimum(_STEPS, sizes[kept, np.newaxis] - 1)
@@ -241,7 +242,7 @@ def _raters(trajectories: Nested, scores: Nested, frame_count: int) -> _Raters:
 
 
 def _valid(scores: Floats, frames: Numbers, frame_count: int) -> NDArray[np.bool_]:
-    """Which raters count: the first three of each frame that are not placeholders."""
+    """Mark the raters that count: the first three of each frame that are not placeholders."""
     if scores.ndim != 1:
         raise ArrayError("`rater_scores` must hold one number for each rated trajectory.")
     valid = scores != _PLACEHOLDER
@@ -250,11 +251,11 @@ def _valid(scores: Floats, frames: Numbers, frame_count: int) -> NDArray[np.bool
     counts = np.bincount(frames[valid], minlength=frame_count)
     _refuse(np.flatnonzero(counts == 0), "no rated trajectory, and so no score. Leave it out")
     places = np.cumsum(valid) - (np.cumsum(counts) - counts)[frames]
-    return np.asarray(valid & (places <= MOST_RATERS))
+    return np.asarray(valid & (places <= MAX_RATERS))
 
 
 def _directions(points: Floats, starts: Numbers, rows: Numbers) -> Floats:
-    """At each row, the unit vector of the latest step that moved; straight ahead if none did."""
+    """Return, for each row, the unit vector of the latest step that moved, or straight ahead."""
     directions = np.tile([1.0, 0.0], (len(rows), 1))
     waiting = np.arange(len(rows))
     while len(waiting):

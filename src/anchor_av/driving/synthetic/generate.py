@@ -1,22 +1,23 @@
-"""`anchor drive synth`: any number of rendered scenes, in the files of the real data."""
+"""`anchor drive synth`: render any number of scenes, in the files of the real data."""
 
 from pathlib import Path
 
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.data.documents import Fields, read_document, write_document
-from anchor_av.driving.data.folders import add_clusters, clusters, writing_into
+from anchor_av.driving.data.folders import add_clusters, read_clusters, writing_into
 from anchor_av.driving.data.layout import SCENES_PER_PARTITION
-from anchor_av.driving.data.workers import in_order, process_count
+from anchor_av.driving.data.workers import in_order
 from anchor_av.driving.synthetic.scenes import make_scene, scene_id
 from anchor_av.extras import require
 from anchor_av.formats.files.text import unusable
+from anchor_av.parallel import process_count
 
 RECORDS_FOLDER = "records"
 _SETTINGS_FILE = "synth.json"
-_MOST_SCENES, _MOST_FRAMES = 1_000_000, 20
+_MAX_SCENES, _MAX_FRAMES = 1_000_000, 20
 _SCALES = (0.1, 1.0)
 # Starting a process takes about as long as rendering this many full-size frames.
-_FRAMES_A_PROCESS = 10
+_FRAMES_PER_PROCESS = 10
 
 
 def synth(
@@ -46,14 +47,14 @@ def synth(
         SetupError: An argument is out of range, or the `driving` extra is missing.
         DataError: The folder cannot be written, or holds something else.
     """
-    _require_within("The number of scenes", scenes, 1, _MOST_SCENES)
-    _require_within("The number of frames", frames, 1, _MOST_FRAMES)
+    _require_within("The number of scenes", scenes, 1, _MAX_SCENES)
+    _require_within("The number of frames", frames, 1, _MAX_FRAMES)
     _require_within("The scale", scale, *_SCALES)
     require("Rendering scenes", "driving", "cv2", "google.protobuf", "google_crc32c")
-    from anchor_av.driving.synthetic.rendering import write_clip
+    from anchor_av.driving.synthetic.rendering import write_scene
 
     root, shards = Path(out), Path(out, RECORDS_FOLDER)
-    processes = process_count(workers, int(scenes * frames * scale**2 / _FRAMES_A_PROCESS))
+    processes = process_count(workers, int(scenes * frames * scale**2 / _FRAMES_PER_PROCESS))
     with writing_into(root):
         _claim(
             root, {"version": 1, "seed": seed, "frames": frames, "scale": scale, "records": records}
@@ -70,10 +71,10 @@ def synth(
             for index in range(scenes)
             if not (folder := _folder(root, seed, index)).exists()
         ]
-        made = dict(in_order("Rendering scenes", write_clip, jobs, processes))
+        made = dict(in_order("Rendering scenes", write_scene, jobs, processes))
         if records:
             # An interrupted run leaves scenes that the file does not list.
-            known = {**clusters(shards), **made}
+            known = {**read_clusters(shards), **made}
             ids = (scene_id(seed, index) for index in range(scenes))
             add_clusters(
                 shards,

@@ -1,4 +1,8 @@
-"""Road users. They are stockier than life, so that they can be told apart in a small picture."""
+"""Meshes of road users, and of what stands on and beside the road.
+
+Road users are stockier than life, and lights and signs are several times life size, so that they
+can be told apart in a small picture.
+"""
 
 import math
 from functools import cache
@@ -48,10 +52,28 @@ _GLASS: Colour = (40, 56, 74)
 _SKIN: Colour = (214, 164, 128)
 _TROUSERS: Colour = (34, 44, 84)
 
+WALLS: tuple[Colour, ...] = (
+    *((190, 176, 156), (156, 122, 104), (170, 178, 188)),
+    *((212, 202, 180), (128, 140, 156), (186, 160, 140)),
+)
+_LAMPS: dict[str, Colour] = {
+    "red": (255, 32, 28),
+    "yellow": (255, 204, 20),
+    "green": (20, 245, 110),
+}
+_LETTERS = (
+    "### ### ### ###",
+    "#    #  # # # #",
+    "###  #  # # ###",
+    "  #  #  # # #  ",
+    "###  #  ### #  ",
+)
+_STOREY = 3.2
+
 
 @cache
 def vehicle(kind: str, paint: Colour, braking: bool = False) -> Mesh:
-    """It points along x, and its middle is the origin."""
+    """Return a vehicle that points along x, with its middle at the origin."""
     length, half, height = VEHICLES[kind]
     end, paint = length / 2, _LIVERIES.get(kind, paint)
     wheels = join(*(disc((x, 0.38), 0.38, BLACK, sides=8) for x in (0.9 - end, end - 1.0)))
@@ -83,38 +105,6 @@ def vehicle(kind: str, paint: Colour, braking: bool = False) -> Mesh:
     )
 
 
-def _car(paint: Colour) -> Mesh:
-    return join(
-        box((-2.2, 2.2), 0.98, (0.3, 1.0), paint),
-        box((-1.8, 1.1), 0.92, (1.0, 1.52), _GLASS, (0.45, 0.14)),
-        box((-1.36, 0.66), 0.79, (1.52, 1.6), paint, (0.1, 0.04)),
-    )
-
-
-def _van(kind: str, paint: Colour) -> Mesh:
-    length, half, height = VEHICLES[kind]
-    end = length / 2
-    parts = [box((-end, end), half, (0.35, height), paint)]
-    panes = [end - 1.4 - 1.3 * i for i in range(6 if kind in ("Bus", "School bus") else 1)]
-    parts += [flanks(panel((x, x + 1.05), (1.5, 2.3), _GLASS), half) for x in panes]
-    if kind == "Truck":
-        parts.append(panel((-half + 0.12, half - 0.12), (1.1, height - 0.12), WHITE, -end))
-        parts.append(panel((-0.04, 0.04), (1.1, height - 0.12), GREY, -end))
-    elif kind == "Construction vehicle":
-        for y in (-1.05, -0.3, 0.45):
-            slant = [(y, 1.25), (y + 0.32, 1.25), (y + 0.62, 2.3), (y + 0.3, 2.3)]
-            parts.append(card(slant, BLACK, -end))
-    else:
-        parts.append(panel((-half + 0.25, half - 0.25), (1.6, height - 0.45), _GLASS, -end))
-    if kind in ("School bus", "Emergency vehicle"):
-        stripe = BLACK if kind == "School bus" else (214, 40, 44)
-        parts.append(panel((-half, half), (1.2, 1.42), stripe, -end))
-        parts.append(flanks(panel((-end, end), (1.2, 1.42), stripe), half))
-    if kind == "Emergency vehicle":
-        parts.append(panel((-0.9, 0.9), (height, height + 0.36), (40, 110, 255), -end, lit=True))
-    return join(*parts)
-
-
 @cache
 def pedestrian(shirt: Colour, walking: bool) -> Mesh:
     stride = 0.38 if walking else 0.13
@@ -133,7 +123,7 @@ def pedestrian(shirt: Colour, walking: bool) -> Mesh:
 
 @cache
 def rider(kind: str, shirt: Colour) -> Mesh:
-    """A Cyclist or a Motorcyclist, from behind."""
+    """Return aCyclist or a Motorcyclist, from behind."""
     motor = kind == "Motorcyclist"
     coat, helmet = (shade(shirt, 0.45), WHITE) if motor else ((206, 240, 50), shirt)
     parts = [
@@ -152,7 +142,7 @@ def rider(kind: str, shirt: Colour) -> Mesh:
 
 @cache
 def animal() -> Mesh:
-    """A deer, from the side."""
+    """Return adeer, from the side."""
     coat: Colour = (176, 116, 62)
     legs = ((-0.6, -0.74), (-0.42, -0.34), (0.4, 0.3), (0.58, 0.72))
     return join(
@@ -163,27 +153,6 @@ def animal() -> Mesh:
         *(limb((0.86, 1.7), (tip, 2.05), 0.06, (226, 206, 170)) for tip in (0.66, 0.98)),
         disc((-0.8, 1.14), 0.12, WHITE, sides=6),
     )
-
-
-# MERGED What stands on and beside the road. Lights and signs are several times life size.
-
-WALLS: tuple[Colour, ...] = (
-    *((190, 176, 156), (156, 122, 104), (170, 178, 188)),
-    *((212, 202, 180), (128, 140, 156), (186, 160, 140)),
-)
-_LAMPS: dict[str, Colour] = {
-    "red": (255, 32, 28),
-    "yellow": (255, 204, 20),
-    "green": (20, 245, 110),
-}
-_LETTERS = (
-    "### ### ### ###",
-    "#    #  # # # #",
-    "###  #  # # ###",
-    "  #  #  # # #  ",
-    "###  #  ### #  ",
-)
-_STOREY = 3.2
 
 
 @cache
@@ -201,7 +170,7 @@ def traffic_light(shown: str) -> Mesh:
 
 
 def mast(reach: float) -> Mesh:
-    """A pole, with an arm that reaches to the left."""
+    """Return apole, with an arm that reaches to the left."""
     return join(panel((-0.14, 0.14), (0, 7.2), GREY), panel((0, reach), (6.8, 7.0), GREY))
 
 
@@ -245,7 +214,10 @@ def parking_sign() -> Mesh:
 
 @cache
 def cones(count: int, spacing: float, slant: float = 0.0) -> Mesh:
-    """A row across the road. With `slant`, each stands that much beyond the one to its right."""
+    """Return a row of cones across the road.
+
+    With `slant`, each stands that much beyond the one to its right.
+    """
     cone = join(
         panel((-0.4, 0.4), (0, 0.1), BLACK),
         card([(-0.32, 0.1), (0.32, 0.1), (0.06, 1.15), (-0.06, 1.15)], ORANGE),
@@ -322,7 +294,7 @@ def street_lamp(night: bool) -> Mesh:
 
 @cache
 def building(storeys: int, wall: Colour, night: bool) -> Mesh:
-    """Twelve metres along the road and ten deep. Up to two storeys, it is a house."""
+    """Return a building 12 m along the road and 10 m deep. Up to two storeys, it is a house."""
     height = storeys * _STOREY
     parts = [box((-6, 6), 5, (0, height), wall)]
     for storey in range(storeys):
@@ -342,3 +314,35 @@ def building(storeys: int, wall: Colour, night: bool) -> Mesh:
 def cloud(colour: Colour) -> Mesh:
     puffs = (((0, 0), (44, 8)), ((12, 7), (22, 9)), ((-14, 5), (18, 7)))
     return join(*(disc(centre, radii, colour, lit=True, sides=12) for centre, radii in puffs))
+
+
+def _car(paint: Colour) -> Mesh:
+    return join(
+        box((-2.2, 2.2), 0.98, (0.3, 1.0), paint),
+        box((-1.8, 1.1), 0.92, (1.0, 1.52), _GLASS, (0.45, 0.14)),
+        box((-1.36, 0.66), 0.79, (1.52, 1.6), paint, (0.1, 0.04)),
+    )
+
+
+def _van(kind: str, paint: Colour) -> Mesh:
+    length, half, height = VEHICLES[kind]
+    end = length / 2
+    parts = [box((-end, end), half, (0.35, height), paint)]
+    panes = [end - 1.4 - 1.3 * i for i in range(6 if kind in ("Bus", "School bus") else 1)]
+    parts += [flanks(panel((x, x + 1.05), (1.5, 2.3), _GLASS), half) for x in panes]
+    if kind == "Truck":
+        parts.append(panel((-half + 0.12, half - 0.12), (1.1, height - 0.12), WHITE, -end))
+        parts.append(panel((-0.04, 0.04), (1.1, height - 0.12), GREY, -end))
+    elif kind == "Construction vehicle":
+        for y in (-1.05, -0.3, 0.45):
+            slant = [(y, 1.25), (y + 0.32, 1.25), (y + 0.62, 2.3), (y + 0.3, 2.3)]
+            parts.append(card(slant, BLACK, -end))
+    else:
+        parts.append(panel((-half + 0.25, half - 0.25), (1.6, height - 0.45), _GLASS, -end))
+    if kind in ("School bus", "Emergency vehicle"):
+        stripe = BLACK if kind == "School bus" else (214, 40, 44)
+        parts.append(panel((-half, half), (1.2, 1.42), stripe, -end))
+        parts.append(flanks(panel((-end, end), (1.2, 1.42), stripe), half))
+    if kind == "Emergency vehicle":
+        parts.append(panel((-0.9, 0.9), (height, height + 0.36), (40, 110, 255), -end, lit=True))
+    return join(*parts)

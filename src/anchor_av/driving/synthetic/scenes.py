@@ -1,4 +1,4 @@
-"""A whole scene from a seed: the situation, then surroundings that do not bear on it."""
+"""Make a scene from a seed: the situation, then surroundings that do not bear on it."""
 
 import math
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class RoadScene:
     sky: Sky
     scenario: str
     # What lies behind and under every actor: the sun, clouds and the road.
-    stage: Mesh
+    background: Mesh
     # Which of the fleet's cars sees it.
     car: int
 
@@ -73,11 +73,12 @@ def make_scene(seed: int, index: int) -> RoadScene:
     script.actors += [*_roadside(script, scenario, sky), *_bystanders(script), *_traffic(script)]
     if script.road.parking and "Roadside parking" not in script.events:
         script.events.append("Roadside parking")
-    stage = join(*_heavens(rng, sky), script.road.surface())
-    return RoadScene(scene_id(seed, index), script, sky, scenario, stage, rng.randrange(3))
+    background = join(*_sun_and_clouds(rng, sky), script.road.surface())
+    return RoadScene(scene_id(seed, index), script, sky, scenario, background, rng.randrange(3))
 
 
 def _approach(rng: Random) -> Script:
+    """Draw the road and the ego's past, which every situation shares."""
     at_junction, moving = rng.random() < 0.42, rng.random() < 0.75
     intent = rng.choice(_INTENTS) if at_junction else "GO_STRAIGHT"
     if intent == "GO_STRAIGHT":
@@ -85,16 +86,16 @@ def _approach(rng: Random) -> Script:
     else:
         speed, seconds = rng.uniform(5.2, 7.2), rng.uniform(2.3, 3.1)
     speed *= moving
-    mark = NOSE + (speed * seconds / 2 if moving else rng.uniform(2.4, 4))
+    stop_metres = NOSE + (speed * seconds / 2 if moving else rng.uniform(2.4, 4))
     lanes = rng.choice((1, 2))
     lane = {"GO_LEFT": lanes - 1, "GO_RIGHT": 0}.get(intent, rng.randrange(lanes))
     if at_junction:
-        road = Road(lanes, lane, line=mark)
+        road = Road(lanes, lane, line=stop_metres)
     else:
         bend = rng.choice((-1, 1)) / rng.uniform(130, 300) if rng.random() < 0.3 else 0.0
         road = Road(lanes, lane, bend, parking=rng.random() < 0.3)
     drive = Drive(road, speed, rng.uniform(-0.45, 0.45), rng.uniform(1.3, 6), speed, seconds)
-    return Script(rng, drive, intent, mark)
+    return Script(rng, drive, intent, stop_metres)
 
 
 def _in_junction(road: Road, along: float, margin: float) -> bool:
@@ -124,7 +125,7 @@ def _roadside(script: Script, scenario: str, sky: Sky) -> Iterator[RoadUser]:
 
 
 def _bystanders(script: Script) -> Iterator[RoadUser]:
-    """The things that would matter in the lane, standing where they do not."""
+    """Yield things that would matter in the lane, placed where they do not."""
     rng, road = script.rng, script.road
     for _ in range(rng.choice((0, 1, 2, 3))):
         side, along = rng.randrange(2), rng.uniform(12, 40)
@@ -135,7 +136,9 @@ def _bystanders(script: Script) -> Iterator[RoadUser]:
         if not (hides_sign or _in_junction(road, along, 2)):
             yield RoadUser(mesh, along, road.kerbs[side] + (2 * side - 1) * rng.uniform(1.5, 2.1))
     for place in range(rng.randint(2, 4) if road.parking else 0):
-        along = 13 + 7 * place + rng.uniform(0, 1.5) + (script.mark + 3) * script.needs_next_lane
+        along = (
+            13 + 7 * place + rng.uniform(0, 1.5) + (script.stop_metres + 3) * script.needs_next_lane
+        )
         yield RoadUser(meshes.vehicle("Car", rng.choice(PAINTS)), along, road.right_edge - 1.35)
 
 
@@ -144,7 +147,7 @@ def _traffic(script: Script) -> Iterator[RoadUser]:
     if "Road closure" in script.events:
         return
     # Traffic that is nearer than the situation could hide it, or run into it.
-    beyond = script.mark + (30 if road.line is not None else 16)
+    beyond = script.stop_metres + (30 if road.line is not None else 16)
     clear = (
         script.needs_next_lane or road.curvature or script.cluster in ("pedestrian", "spotlight")
     )
@@ -159,7 +162,7 @@ def _traffic(script: Script) -> Iterator[RoadUser]:
         yield RoadUser(mesh, nearest + rng.uniform(2, 16), left, (script.drive.speed or 3, 0))
 
 
-def _heavens(rng: Random, sky: Sky) -> Iterator[Mesh]:
+def _sun_and_clouds(rng: Random, sky: Sky) -> Iterator[Mesh]:
     if sky.weather == "Sunny" or (sky.night and sky.weather == "Fair"):
         centre = rng.uniform(-150, 150), rng.uniform(85, 115)
         yield disc(centre, 7 if sky.night else 10, (255, 253, 240), _SKY_METRES, True, 16)

@@ -1,4 +1,4 @@
-"""A scene: who is where, what the ego does, and why."""
+"""The script of a scene: the ego's drive, the road users, and the weather and time of day."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from anchor_av.driving.data.panorama import Floats
+from anchor_av.driving.motion import FUTURE_SECONDS
 from anchor_av.driving.records import (
     FUTURE_STEPS,
     PAST_STEPS,
@@ -18,19 +19,26 @@ from anchor_av.driving.records import (
     States,
 )
 from anchor_av.driving.synthetic.shapes import LANE, SETBACK, Colour, Mesh, Road
-
-# MERGED How the ego moves. It decides at t = 0, and until then its motion says nothing of the
-# MERGED choice.
+from anchor_av.driving.vocabulary import category_of
 
 _PAST = STEP_SECONDS * np.arange(1 - PAST_STEPS, 1)
-_FUTURE = STEP_SECONDS * np.arange(1, FUTURE_STEPS + 1)
 _TICK_SECONDS = 0.02
 # By side: the radius, and how far into the cross street the new lane lies.
 _TURNS = {1: (8.0, 1.5 * LANE), -1: (6.0, 0.5 * LANE)}
 
+# Markings are painted first, then buildings, then all else from far to near.
+MARKING, BACKDROP, STANDING = 0, 1, 2
+# From the rear axle to the front bumper, and a margin.
+NOSE = 4.8
+_START_SPEED, _START_SECONDS = 8.0, 5.0
+
+_HEADLIGHT_METRES = 42
+
 
 @dataclass(frozen=True)
 class Drive:
+    """A drive of the ego. It decides at t = 0, and its motion until then hides the choice."""
+
     road: Road
     speed: float
     # The acceleration before t = 0.
@@ -47,12 +55,14 @@ class Drive:
     turn: int = 0
 
     def pose(self, seconds: float) -> tuple[float, float, float]:
-        """x, y and heading in the world, whose frame is the ego's at t = 0."""
+        """Return x, y and heading in the world, whose frame is the ego's at t = 0."""
         (x, y), (ahead_x, ahead_y) = self._path(self._travelled(seconds) + np.array([0, 0.05]))
         return x, y, math.atan2(ahead_y - y, ahead_x - x)
 
     def past(self, now: float) -> States:
-        before, at, after = (self._seen(now + _PAST - _TICK_SECONDS * i, now) for i in (2, 1, 0))
+        before, at, after = (
+            self._positions(now + _PAST - _TICK_SECONDS * i, now) for i in (2, 1, 0)
+        )
         # Differences look back only, so that the choice at t = 0 leaves no trace in them.
         velocity, acceleration = (
             (after - at) / _TICK_SECONDS,
@@ -68,11 +78,11 @@ class Drive:
         )
 
     def future(self, now: float) -> States:
-        x, y = self._seen(now + _FUTURE, now).T
+        x, y = self._positions(now + FUTURE_SECONDS, now).T
         return States(pos_x=_rounded(x), pos_y=_rounded(y), pos_z=(0.0,) * FUTURE_STEPS)
 
     def rated(self, now: float) -> tuple[Rated, ...]:
-        """This drive, a clumsier one, and the one that misreads the scene."""
+        """Return three rated trajectories: this drive, a clumsier one, and a wrong one."""
         if self.target_speed:
             clumsy = replace(self, target_speed=0.6 * self.target_speed)
         elif self.speed:
@@ -108,35 +118,12 @@ class Drive:
         done = np.clip(metres / self.shift_metres, 0, 1)
         return np.stack(self.road.place(metres, self.shift * done**2 * (3 - 2 * done)), axis=-1)
 
-    def _seen(self, seconds: Floats, now: float) -> Floats:
-        """Its positions at these times, in its own frame at `now`."""
+    def _positions(self, seconds: Floats, now: float) -> Floats:
+        """Return the ego's positions at these times, in its own frame at `now`."""
         x, y, heading = self.pose(now) if now > 0 else (float(self._travelled(now)), 0.0, 0.0)
         cos, sin = math.cos(heading), math.sin(heading)
         offsets = self._path(self._travelled(seconds)) - (x, y)
         return np.asarray(offsets @ np.array([[cos, -sin], [sin, cos]]))
-
-
-def _rounded(values: Floats) -> tuple[float, ...]:
-    return tuple((values.round(3) + 0.0).tolist())
-
-
-# Markings are painted first, then buildings, then all else from far to near.
-MARKING, BACKDROP, STANDING = 0, 1, 2
-# From the rear axle to the front bumper, and a margin.
-NOSE = 4.8
-_CATEGORIES = {
-    "vulnerable user": ("Pedestrian", "Cyclist", "Motorcyclist"),
-    "traffic control": (
-        "Traffic light",
-        "Sign",
-        "Stop line",
-        "Cross walk",
-        "Bump",
-        "Temporary control",
-    ),
-    "obstacle": ("Object", "Animal"),
-}
-_START_SPEED, _START_SECONDS = 8.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -155,13 +142,13 @@ class RoadUser:
 
 @dataclass
 class Script:
-    """The road, the ego's past and the distance to `mark` are drawn before the situation is."""
+    """A scene being written. Its road, past and stopping point are drawn before its situation."""
 
     rng: Random
     drive: Drive
     intent: Intent
     # Where the ego's nose would come to rest, were it to stop.
-    mark: float
+    stop_metres: float
     actors: list[RoadUser] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
     lateral: str = "LANE_KEEPING"
@@ -195,19 +182,16 @@ class Script:
 
 
 def label(kind: str, implication: str, **attributes: str) -> Element:
-    """An element. Ranks follow the order in which they join the script."""
-    category = next((name for name, kinds in _CATEGORIES.items() if kind in kinds), "vehicle")
+    """Make an element. Ranks follow the order in which elements join the script."""
+    category = category_of(kind)
     fields = {"category": category, "type": kind, "box": (0, 0, 0, 0), "implication": implication}
     return Element.model_validate(fields | attributes)
 
 
-# MERGED Weather and time of day: how a scene is lit, and what its context is called.
-
-_HEADLIGHT_METRES = 42
-
-
 @dataclass(frozen=True)
 class Sky:
+    """A weather and time of day, with the light that they give and their context labels."""
+
     weather: str
     daytime: str
     visibility: str
@@ -223,8 +207,11 @@ class Sky:
     def night(self) -> bool:
         return self.daytime == "Night"
 
-    def seen(self, paints: Floats, metres: Floats) -> Floats:
-        """The colours of paints at these distances. Lamps shine through darkness and haze."""
+    def lit_colours(self, paints: Floats, metres: Floats) -> Floats:
+        """Return the colours of paints at these distances.
+
+        Lamps shine through darkness and haze.
+        """
         lit = paints[:, 3]
         light = self.brightness + self.night * 0.62 * np.exp(-((metres / _HEADLIGHT_METRES) ** 2))
         colours = paints[:, :3] * np.where(lit, 1, light)[:, None]
@@ -250,3 +237,7 @@ _SKIES = {
 
 def draw_sky(rng: Random) -> Sky:
     return rng.choices(list(_SKIES), list(_SKIES.values()))[0]
+
+
+def _rounded(values: Floats) -> tuple[float, ...]:
+    return tuple((values.round(3) + 0.0).tolist())

@@ -1,4 +1,7 @@
-"""Meshes of flat quadrilaterals, in metres: x away from the ego, y left, z up."""
+"""The basic shapes and the road, as meshes of flat quadrilaterals.
+
+Units are metres: x away from the ego, y left, z up.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,10 +20,22 @@ BLACK: Colour = (24, 25, 28)
 WHITE: Colour = (238, 238, 232)
 GREY: Colour = (112, 116, 122)
 
+LANE = 3.6
+PAVEMENT = 2.6
+# From a junction's stop line to the near edge of the cross street.
+SETBACK = 4.6
+
+_ASPHALT: Colour = (82, 84, 90)
+_CONCRETE: Colour = (168, 165, 158)
+_YELLOW: Colour = (226, 190, 70)
+_BEND_STARTS, _BEND_ENDS = 4.0, 75.0
+# Short pieces near by, so that haze and headlights fade smoothly.
+_JOINTS = np.array([-12, 0, *range(4, 40, 3), *range(40, 76, 6), 80, 95, 115, 150, 220, 600.0])
+
 
 @dataclass(frozen=True)
 class Mesh:
-    """Faces are painted in order, and seen only from where their corners run anticlockwise."""
+    """A list of faces, painted in order. Each is seen only where its corners run anticlockwise."""
 
     # (faces, 4, 3)
     corners: Floats
@@ -51,7 +66,7 @@ def shade(colour: Colour, factor: float) -> Colour:
 
 
 def card(points: Sequence[Point], colour: Colour, x: float = 0.0, lit: bool = False) -> Mesh:
-    """A convex shape that faces the ego, from an even number of (y, z) corners."""
+    """Return aconvex shape that faces the ego, from an even number of (y, z) corners."""
     edges = zip(points, (*points[1:], points[0]), strict=True)
     if sum(a[0] * b[1] - a[1] * b[0] for a, b in edges) > 0:
         points = points[::-1]
@@ -84,7 +99,7 @@ def limb(start: Point, end: Point, width: float, colour: Colour) -> Mesh:
 
 
 def flanks(shape: Mesh, half_width: float) -> Mesh:
-    """A card, whose y now runs along x, on both sides of something."""
+    """Return acard, whose y now runs along x, on both sides of something."""
     return join(
         shape.placed(0, half_width, -math.pi / 2),
         Mesh(shape.placed(0, -half_width, -math.pi / 2).corners[:, ::-1], shape.paints),
@@ -96,7 +111,7 @@ def patch(x: Range, y: Range, colour: Colour, z: float = 0.0) -> Mesh:
 
 
 def box(x: Range, half_width: float, z: Range, colour: Colour, taper: Range = (0, 0)) -> Mesh:
-    """A block about the x axis, whose top is drawn in by `taper` along x and along y."""
+    """Return ablock about the x axis, whose top is drawn in by `taper` along x and along y."""
     along, across = taper
     top = (x[0] + along, x[1] - along), half_width - across, z[1]
     low, high = (
@@ -109,24 +124,10 @@ def box(x: Range, half_width: float, z: Range, colour: Colour, taper: Range = (0
     return Mesh(np.array([*walls, high], dtype=float), paints)
 
 
-# MERGED The road. A place on it is `along` it and `left` of the middle of the ego's lane, in
-# MERGED metres.
-
-LANE = 3.6
-PAVEMENT = 2.6
-# From a junction's stop line to the near edge of the cross street.
-SETBACK = 4.6
-
-_ASPHALT: Colour = (82, 84, 90)
-_CONCRETE: Colour = (168, 165, 158)
-_YELLOW: Colour = (226, 190, 70)
-_BEND_STARTS, _BEND_ENDS = 4.0, 75.0
-# Short pieces near by, so that haze and headlights fade smoothly.
-_JOINTS = np.array([-12, 0, *range(4, 40, 3), *range(40, 76, 6), 80, 95, 115, 150, 220, 600.0])
-
-
 @dataclass(frozen=True)
 class Road:
+    """A road. A place on it is metres `along` it and `left` of the middle of the ego's lane."""
+
     # The lanes in the ego's direction, and which of them it is in, from the right.
     lanes: int = 1
     lane: int = 0

@@ -1,4 +1,8 @@
-"""What the ego meets between junctions. Any of these can follow the same past."""
+"""The situations that the ego meets, between junctions and at them.
+
+Any of them can follow the same past. At a junction, the intent says which way the ego will go, but
+never when.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,15 +15,24 @@ from anchor_av.driving.synthetic.shapes import LANE, SETBACK
 
 Situation = Callable[[Script], None]
 
-SAME_LANE = "front in the same lane"
+_SAME_LANE = "front in the same lane"
 _KINDS = ("Car", "Car", "Car", "Car", "Truck", "Truck", "Bus", "School bus", "Emergency vehicle")
 _SIDES = {1: "left", -1: "right"}
 _FOLLOWING_SPEED = 3.0
 _NUDGE = 1.1
 
+_CLUSTER = "intersection"
+_TURNS = {"GO_LEFT": (1, "left"), "GO_RIGHT": (-1, "right")}
+_TURNING_SPEED = 5.0
+_MEANINGS = {
+    "red": "The red light forbids entering the junction.",
+    "yellow": "The yellow light is about to close the junction.",
+    "green": "The green light opens the junction to the ego.",
+}
+
 
 def situations(script: Script) -> dict[Situation, float]:
-    """Those that the road and the ego's speed allow, with their weights."""
+    """Return the situations that the road and the ego's speed allow, with their weights."""
     if not script.moving:
         return {_clear: 2, _lead_moving: 2.5, _lead_stopped: 2.5, _crossing: 2}
     common: dict[Situation, float] = {
@@ -34,41 +47,48 @@ def situations(script: Script) -> dict[Situation, float]:
     return common | {_narrowed: 3, _closed: 9 if script.road.lanes > 1 else 1}
 
 
-def add_walker(script: Script, along: float) -> None:
+def _add_pedestrian(script: Script, along: float) -> None:
     side = script.rng.choice((-1, 1))
-    said = label(
+    element = label(
         "Pedestrian",
         "The pedestrian is in the ego's path and has priority.",
-        location=SAME_LANE,
+        location=_SAME_LANE,
         intention="crossing",
         state="crossing",
     )
     mesh = meshes.pedestrian(script.rng.choice(CLOTHES), walking=True)
     left = script.rng.uniform(-1.0, 1.0)
-    script.actors.append(RoadUser(mesh, along, left, (0, side * 0.7), scale=1.1, label=said))
+    script.actors.append(RoadUser(mesh, along, left, (0, side * 0.7), scale=1.1, label=element))
 
 
-def add_crosswalk(script: Script, start: float, in_use: bool) -> None:
-    said = label("Cross walk", "The crosswalk is in use and must be kept clear.")
+def _add_crosswalk(script: Script, start: float, in_use: bool) -> None:
+    element = label("Cross walk", "The crosswalk is in use and must be kept clear.")
     mesh = script.road.crosswalk(start)
-    script.actors.append(RoadUser(mesh, layer=MARKING, label=said if in_use else None))
+    script.actors.append(RoadUser(mesh, layer=MARKING, label=element if in_use else None))
+
+
+def junction(script: Script) -> None:
+    if script.road.lanes == 1 and script.rng.random() < 0.3:
+        _stop_sign(script)
+    else:
+        _lights(script)
 
 
 def _clear(script: Script) -> None:
     if script.rng.random() < 0.3:
-        add_crosswalk(script, script.mark + 1.2, in_use=False)
+        _add_crosswalk(script, script.stop_metres + 1.2, in_use=False)
     script.go("The lane ahead is clear", "others")
 
 
 def _lead(script: Script, kind: str, braking: bool, implication: str, state: str) -> None:
-    said = label(kind, implication, location=SAME_LANE, intention=state, state=state)
+    element = label(kind, implication, location=_SAME_LANE, intention=state, state=state)
     if kind == "Motorcyclist":
         mesh, length = meshes.rider(kind, script.rng.choice(CLOTHES)), 0.0
     else:
         mesh, length = meshes.vehicle(kind, script.rng.choice(PAINTS), braking), VEHICLES[kind][0]
     speed, gap = (0.0, 2.0) if braking else (script.drive.speed or 2.5, 7.0)
-    along, left = script.mark + gap + length / 2, script.rng.uniform(-0.25, 0.25)
-    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=said))
+    along, left = script.stop_metres + gap + length / 2, script.rng.uniform(-0.25, 0.25)
+    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=element))
 
 
 def _lead_moving(script: Script) -> None:
@@ -89,44 +109,46 @@ def _cluster_of(kind: str) -> str:
 
 
 def _crossing(script: Script) -> None:
-    along = script.mark + 2.6
+    along = script.stop_metres + 2.6
     if script.rng.random() < 0.3:
-        said = label("Animal", "The animal blocks the ego's lane.", location=SAME_LANE)
+        element = label("Animal", "The animal blocks the ego's lane.", location=_SAME_LANE)
         left = script.rng.uniform(-0.9, 0.6)
-        script.actors.append(RoadUser(meshes.animal(), along, left, (0, 0.5), label=said))
+        script.actors.append(RoadUser(meshes.animal(), along, left, (0, 0.5), label=element))
         script.stop("An animal is in the lane", "spotlight")
         return
-    add_walker(script, along)
+    _add_pedestrian(script, along)
     if script.rng.random() < 0.5:
-        add_crosswalk(script, script.mark + 1.2, in_use=True)
+        _add_crosswalk(script, script.stop_metres + 1.2, in_use=True)
     script.stop("A pedestrian is crossing the lane", "pedestrian")
 
 
 def _slow(script: Script) -> None:
     if script.rng.random() < 0.6:
-        said = label(
+        element = label(
             "Cyclist",
             "The slow cyclist limits the ego's speed.",
-            location=SAME_LANE,
+            location=_SAME_LANE,
             intention="cruising",
             state="cruising",
         )
         mesh = meshes.rider("Cyclist", script.rng.choice(CLOTHES))
-        script.actors.append(RoadUser(mesh, script.mark + 2, 0, (_FOLLOWING_SPEED, 0), label=said))
+        script.actors.append(
+            RoadUser(mesh, script.stop_metres + 2, 0, (_FOLLOWING_SPEED, 0), label=element)
+        )
         cause, cluster = "A cyclist rides in the middle of the lane", "cyclist"
     else:
-        said = label("Bump", "The bump limits the ego's speed.")
-        script.actors.append(RoadUser(meshes.bump(LANE / 2), script.mark + 1, label=said))
+        element = label("Bump", "The bump limits the ego's speed.")
+        script.actors.append(RoadUser(meshes.bump(LANE / 2), script.stop_metres + 1, label=element))
         cause, cluster = "A speed bump lies ahead", "others"
     reason = f"{cause}, so the ego must slow down."
     script.decide(reason, cluster, target_speed=_FOLLOWING_SPEED)
 
 
 def _narrowed(script: Script) -> None:
-    """Something takes up one edge of the lane."""
+    """Put something on one edge of the lane."""
     rng, road = script.rng, script.road
     away = -1 if road.lane or rng.random() < 0.3 else 1
-    edge, along = _SIDES[-away], script.mark + 4
+    edge, along = _SIDES[-away], script.stop_metres + 4
     where, effect = f"front {edge} in the same lane", f"narrows the lane from the {edge}."
     kind = rng.choice(("Object", "Temporary control", *(("Cyclist", "Truck", "Car") * (away > 0))))
     name, left, speed, cluster = kind.lower(), -away * 1.6, 0.0, "single-lane manoeuvre"
@@ -148,13 +170,13 @@ def _narrowed(script: Script) -> None:
         script.events.append("Roadside parking")
     if kind != "Cyclist":
         script.events.append("Partially occupied lane")
-    said = label(kind, f"The {name} {effect}", **attributes)
-    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=said))
+    element = label(kind, f"The {name} {effect}", **attributes)
+    script.actors.append(RoadUser(mesh, along, left, (speed, 0), label=element))
     script.lateral, script.needs_next_lane = f"{_SIDES[away].upper()}_NUDGE", True
     reason = (
         f"A {name} takes up the lane's {edge} edge, so the ego must keep to the {_SIDES[away]}."
     )
-    script.decide(reason, cluster, shift=away * _NUDGE, shift_metres=script.mark - 1)
+    script.decide(reason, cluster, shift=away * _NUDGE, shift_metres=script.stop_metres - 1)
 
 
 def _closed(script: Script) -> None:
@@ -162,18 +184,20 @@ def _closed(script: Script) -> None:
     script.events.append("Construction")
     script.needs_next_lane = True
     if road.lanes == 1:
-        said = label("Temporary control", "The barrier closes the whole road.")
-        script.actors.append(RoadUser(meshes.barrier(LANE), script.mark + 2, LANE / 2, label=said))
+        element = label("Temporary control", "The barrier closes the whole road.")
+        script.actors.append(
+            RoadUser(meshes.barrier(LANE), script.stop_metres + 2, LANE / 2, label=element)
+        )
         script.events.append("Road closure")
         script.stop("A barrier closes the road", "construction")
         return
     away = -1 if road.lane else 1
-    side, along = _SIDES[away], script.mark + 5
+    side, along = _SIDES[away], script.stop_metres + 5
     script.events.append("Lane closure")
-    said = label("Temporary control", "The cones close the ego's lane.")
-    script.actors.append(RoadUser(meshes.cones(4, 0.85, away * 0.9), along, label=said))
+    element = label("Temporary control", "The cones close the ego's lane.")
+    script.actors.append(RoadUser(meshes.cones(4, 0.85, away * 0.9), along, label=element))
     if rng.random() < 0.3:
-        said = label(
+        element = label(
             "Car",
             f"The car leaves no gap in the {side} lane.",
             location=f"front {side} in the adjacent lane",
@@ -181,7 +205,7 @@ def _closed(script: Script) -> None:
             state="stopping",
         )
         mesh = meshes.vehicle("Car", rng.choice(PAINTS), braking=True)
-        script.actors.append(RoadUser(mesh, along - 1, away * LANE, label=said))
+        script.actors.append(RoadUser(mesh, along - 1, away * LANE, label=element))
         script.stop(f"Cones close the lane and a car blocks the {side} one", "construction")
     else:
         script.lateral = f"{side.upper()}_LANE_CHANGE"
@@ -189,49 +213,30 @@ def _closed(script: Script) -> None:
         script.decide(reason, "multi-lane manoeuvre", shift=away * LANE, shift_metres=along - 3)
     if rng.random() < 0.6:
         kind = "Construction vehicle"
-        said = label(
+        element = label(
             kind,
             "The works vehicle occupies the closed lane.",
-            location=SAME_LANE,
+            location=_SAME_LANE,
             intention="parking",
             state="parking",
         )
-        script.actors.append(RoadUser(meshes.vehicle(kind, PAINTS[0]), along + 9, label=said))
-
-
-# MERGED What the ego meets at a junction. The intent says which way it will go, but never when.
-
-_CLUSTER = "intersection"
-_TURNS = {"GO_LEFT": (1, "left"), "GO_RIGHT": (-1, "right")}
-_TURNING_SPEED = 5.0
-_MEANINGS = {
-    "red": "The red light forbids entering the junction.",
-    "yellow": "The yellow light is about to close the junction.",
-    "green": "The green light opens the junction to the ego.",
-}
-
-
-def junction(script: Script) -> None:
-    if script.road.lanes == 1 and script.rng.random() < 0.3:
-        _stop_sign(script)
-    else:
-        _lights(script)
+        script.actors.append(RoadUser(meshes.vehicle(kind, PAINTS[0]), along + 9, label=element))
 
 
 def _lights(script: Script) -> None:
-    rng, line = script.rng, script.mark
+    rng, line = script.rng, script.stop_metres
     (colour,) = rng.choices(list(_MEANINGS), (4, script.moving, 6))
-    walker = colour == "green" and rng.random() < 0.17
-    if walker:
-        add_walker(script, line + 2.4)
+    has_pedestrian = colour == "green" and rng.random() < 0.17
+    if has_pedestrian:
+        _add_pedestrian(script, line + 2.4)
     along, pole = line + SETBACK + 2 * LANE + 0.6, script.road.kerbs[0] - 0.6
     left = rng.uniform(-1.6, 1.0)
-    said = label("Traffic light", _MEANINGS[colour], content=colour)
+    element = label("Traffic light", _MEANINGS[colour], content=colour)
     script.actors.append(RoadUser(meshes.mast(left - pole), along + 1.5, pole))
-    script.actors.append(RoadUser(meshes.traffic_light(colour), along, left, label=said))
-    add_crosswalk(script, line + 1, in_use=walker)
+    script.actors.append(RoadUser(meshes.traffic_light(colour), along, left, label=element))
+    _add_crosswalk(script, line + 1, in_use=has_pedestrian)
     script.actors.append(RoadUser(script.road.stop_line(line), layer=MARKING))
-    if walker:
+    if has_pedestrian:
         script.stop("The light is green but a pedestrian is crossing", "pedestrian")
     elif colour == "green":
         _proceed(script, "The light is green")
@@ -240,10 +245,10 @@ def _lights(script: Script) -> None:
 
 
 def _stop_sign(script: Script) -> None:
-    rng, line = script.rng, script.mark
+    rng, line = script.rng, script.stop_metres
     waits = not script.moving and rng.random() < 0.5
     if waits:
-        said = label(
+        element = label(
             "Car",
             "The crossing car occupies the junction.",
             location="front on the cross street",
@@ -252,12 +257,12 @@ def _stop_sign(script: Script) -> None:
         )
         mesh = meshes.vehicle("Car", rng.choice(meshes.PAINTS))
         along, left = line + SETBACK + LANE / 2, rng.uniform(-0.5, 0.5)
-        script.actors.append(RoadUser(mesh, along, left, (0, -1.5), -math.pi / 2, label=said))
+        script.actors.append(RoadUser(mesh, along, left, (0, -1.5), -math.pi / 2, label=element))
     effect = "requires a full stop" if script.moving else "lets the ego go once the way is clear"
-    said = label("Sign", f"The stop sign {effect}.", content="stop")
+    element = label("Sign", f"The stop sign {effect}.", content="stop")
     along, left = line + 2.2, script.road.kerbs[0] - 0.9
     script.actors.append(RoadUser(meshes.post(), along + 0.1, left))
-    script.actors.append(RoadUser(meshes.stop_sign(), along, left, label=said))
+    script.actors.append(RoadUser(meshes.stop_sign(), along, left, label=element))
     marks = label("Stop line", "The line marks where the ego must stop.") if script.moving else None
     script.actors.append(RoadUser(script.road.stop_line(line), layer=MARKING, label=marks))
     if script.moving:

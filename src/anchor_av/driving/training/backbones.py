@@ -1,4 +1,4 @@
-"""Loading a model to train, and saving it as a plain transformers folder."""
+"""Load a model to train, and save it as a plain transformers folder."""
 
 import copy
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ Tensors = dict[str, torch.Tensor]
 
 
 def load_processor(backbone: Backbone, style: Style) -> Any:
-    """The processor. Qwen's is set to leave the picture at the size that the style sends."""
+    """Load the processor. Qwen's is set to leave the picture at the size that the style sends."""
     processor = loading.load_settings(AutoProcessor, locate(backbone.model, backbone.revision))
     reader = getattr(processor, "image_processor", None)
     if reader is None:
@@ -40,7 +40,7 @@ def load_processor(backbone: Backbone, style: Style) -> Any:
 
 
 def load_model(backbone: Backbone, recipe: Recipe, encoder_rate: float) -> Any:
-    """The model on the CPU, with gradients on for exactly the weights that are to be tuned."""
+    """Load the model on the CPU, with gradients on for exactly the weights to be tuned."""
     training = recipe.training
     # In bfloat16 an update of 1e-5 is mostly rounded away, so tuned weights are held in float32.
     dtype = "bfloat16" if training.lora_rank and training.precision == "bf16" else "float32"
@@ -67,7 +67,7 @@ def load_model(backbone: Backbone, recipe: Recipe, encoder_rate: float) -> Any:
 
 
 def parameter_groups(model: Any, encoder_rate: float) -> list[dict[str, Any]]:
-    """For the optimiser. `share` is a group's share of the learning rate."""
+    """Group the tuned weights for the optimiser. `share` is a group's share of the rate."""
     in_encoder = set(model.get_encoder("image").parameters())
     tuned = [parameter for parameter in model.parameters() if parameter.requires_grad]
     groups: list[dict[str, Any]] = [
@@ -103,7 +103,10 @@ def export(model: Any, processor: Any, recipe: Recipe, folder: Path) -> None:
 
 
 def _merged_tensors(model: Any) -> Iterator[tuple[str, int, torch.Tensor]]:
-    """Merging LoRA in place and undoing it would round the weights that training goes on with."""
+    """Yield each tensor's name, identity and value, with LoRA merged into a copy.
+
+    Merging in place and undoing it would round the weights that training goes on with.
+    """
     for name, tensor in model.state_dict(keep_vars=True).items():
         if ".lora_" in name:
             continue

@@ -1,4 +1,4 @@
-"""The stages in order, each from the best model of the one before."""
+"""Run the stages in order, each from the best model of the one before."""
 
 import os
 from collections.abc import Iterator
@@ -20,13 +20,12 @@ from anchor_av.models.base import CallError
 from anchor_av.models.local import loading
 from anchor_av.models.local.hub import locate
 
-# MERGED The processes of a job: one, several under DDP, or several under ZeRO-2.
-
 # The others wait while the first process writes a checkpoint of a hundred gigabytes.
-_PATIENCE = timedelta(hours=2)
+_BARRIER_TIMEOUT = timedelta(hours=2)
 
 
-def join_processes(recipe: Recipe) -> Accelerator:
+def _make_accelerator(recipe: Recipe) -> Accelerator:
+    """Set up this process's part of the job: alone, under DDP, or under ZeRO-2."""
     training, micro_batch = recipe.training, recipe.machine.micro_batch
     processes = int(os.environ.get("WORLD_SIZE", "1"))
     passes, left_over = divmod(training.batch, processes * micro_batch)
@@ -41,7 +40,7 @@ def join_processes(recipe: Recipe) -> Accelerator:
         mixed_precision="bf16" if training.precision == "bf16" else "no",
         gradient_accumulation_steps=passes,
         deepspeed_plugin=_zero2(recipe, passes) if training.zero2 else None,
-        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=_PATIENCE)],
+        kwargs_handlers=[InitProcessGroupKwargs(backend=None, timeout=_BARRIER_TIMEOUT)],
     )
     if accelerator.num_processes != processes or accelerator.gradient_accumulation_steps != passes:
         raise SetupError(
@@ -49,6 +48,30 @@ def join_processes(recipe: Recipe) -> Accelerator:
             "gradient accumulation and DeepSpeed out of accelerate's configuration."
         )
     return accelerator
+
+
+def run_stages(plan: TrainingPlan, out: Path) -> Path:
+    """Run what is left of the plan, and return the last stage's model."""
+    loading.hush()
+    accelerator = _make_accelerator(plan.recipe)
+    folder, start = RunFolder(out), plan.recipe.backbone
+    identity = Identity(
+        recipe=plan.recipe.model_dump(mode="json", exclude={"machine"}),
+        data=plan.fingerprint,
+        backbone=locate(start.model, start.revision).version,
+    )
+    claim = folder.claimed(identity) if accelerator.is_main_process else nullcontext()
+    with _translating_errors(out), claim, torch.random.fork_rng(devices=[]):
+        accelerator.wait_for_everyone()
+        for stage_plan in plan.stages:
+            model = folder.model(stage_plan.number)
+            if not model.exists():
+                try:
+                    StageRun(plan, stage_plan, start, folder, accelerator).run()
+                finally:
+                    accelerator.free_memory()
+            start = Backbone(model=str(model))
+    return model
 
 
 def _zero2(recipe: Recipe, passes: int) -> DeepSpeedPlugin:
@@ -68,32 +91,8 @@ def _zero2(recipe: Recipe, passes: int) -> DeepSpeedPlugin:
     )
 
 
-def follow(plan: TrainingPlan, out: Path) -> Path:
-    """Run what is left of the plan, and return the last stage's model."""
-    loading.hush()
-    job = join_processes(plan.recipe)
-    folder, start = RunFolder(out), plan.recipe.backbone
-    identity = Identity(
-        recipe=plan.recipe.model_dump(mode="json", exclude={"machine"}),
-        data=plan.fingerprint,
-        backbone=locate(start.model, start.revision).version,
-    )
-    claim = folder.claimed(identity) if job.is_main_process else nullcontext()
-    with _explained(out), claim, torch.random.fork_rng(devices=[]):
-        job.wait_for_everyone()
-        for course in plan.courses:
-            model = folder.model(course.number)
-            if not model.exists():
-                try:
-                    StageRun(plan, course, start, folder, job).run()
-                finally:
-                    job.free_memory()
-            start = Backbone(model=str(model))
-    return model
-
-
 @contextmanager
-def _explained(out: Path) -> Iterator[None]:
+def _translating_errors(out: Path) -> Iterator[None]:
     try:
         yield
     except CallError as error:

@@ -1,4 +1,7 @@
-"""From a drawn frame to tensors. The prompt is made by the code that `hf/` models are asked by."""
+"""Turn sampled frames into batches of tensors, and compute their losses.
+
+Prompts are encoded by the same code that serves `hf/` models.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +18,8 @@ from anchor_av.driving.chain.prompt import attribute_request, build_request
 from anchor_av.driving.chain.target import TargetPart, reference_chain, segments
 from anchor_av.driving.data.folders import read_sample
 from anchor_av.driving.records import Sample
-from anchor_av.driving.training.index import row_of
-from anchor_av.driving.training.plan import Course, Phase, Rarities, TrainingPlan, weigh
+from anchor_av.driving.training.index import index_frame
+from anchor_av.driving.training.plan import Phase, Rarities, StagePlan, TrainingPlan, token_weight
 from anchor_av.driving.training.recipe import Recipe
 from anchor_av.driving.vocabulary import is_rare
 from anchor_av.formats.files.text import unusable
@@ -24,14 +27,15 @@ from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.local.chat import open_template
 from anchor_av.models.local.prompts import Prompter
 
-# MERGED The two losses, each normalised within its own frame.
-
 PER_TOKEN = ("input_ids", "token_type_ids", "mm_token_type_ids")
+
+_RARE_ODDS = 3
+_END_OF_TURN = TargetPart("", "struct")
 
 
 @dataclass(frozen=True)
 class TrainingBatch:
-    """Prompts with their targets. Per-token tensors are (frames, tokens)."""
+    """A batch of prompts with their targets. Per-token tensors are (frames, tokens)."""
 
     inputs: dict[str, torch.Tensor]
     weights: torch.Tensor
@@ -42,8 +46,8 @@ class TrainingBatch:
         return TrainingBatch(inputs, self.weights.to(device), self.in_trajectory.to(device))
 
 
-def join(frames: Sequence[TrainingBatch], pad_id: int) -> TrainingBatch:
-    """Batches of one frame as a single batch.
+def collate(frames: Sequence[TrainingBatch], pad_id: int) -> TrainingBatch:
+    """Join batches of one frame each into a single batch.
 
     Padding goes on the right, where no real token attends to it. Leaving it unmasked lets the
     attention kernels take their causal shortcut.
@@ -66,7 +70,10 @@ def join(frames: Sequence[TrainingBatch], pad_id: int) -> TrainingBatch:
 
 
 def frame_losses(model: Any, batch: TrainingBatch) -> torch.Tensor:
-    """(frames, 2): each frame's text loss and trajectory loss, 0 where it has no such token."""
+    """Return each frame's text loss and trajectory loss, as (frames, 2).
+
+    Each is normalised within its own frame, and is 0 where the frame has no such token.
+    """
     counted = batch.weights > 0
     # A position predicts the next token. Logits anywhere else would fill gigabytes for nothing.
     logits = model(**batch.inputs, logits_to_keep=counted.roll(-1, 1), use_cache=False).logits
@@ -79,12 +86,8 @@ def frame_losses(model: Any, batch: TrainingBatch) -> torch.Tensor:
     return (weights * entropies[:, None]).sum(-1) / totals.where(totals > 0, 1)
 
 
-_RARE_ODDS = 3
-_END_OF_TURN = TargetPart("", "struct")
-
-
 @dataclass(frozen=True)
-class Piece:
+class WeightedText:
     """A run of the target whose tokens weigh the same."""
 
     text: str
@@ -93,16 +96,16 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Example:
     """A question and its answer. The last piece stands for the end of the turn."""
 
     request: Request
-    pieces: list[Piece]
+    pieces: list[WeightedText]
 
 
-def make_lesson(
-    sample: Sample, phase: Phase, recipe: Recipe, rare: Rarities, rng: np.random.Generator
-) -> Lesson:
+def make_example(
+    sample: Sample, phase: Phase, recipe: Recipe, rarities: Rarities, rng: np.random.Generator
+) -> Example:
     style, chain = recipe.style, reference_chain(sample, rng)
     chance = rng.random()
     if phase == "II":
@@ -122,10 +125,10 @@ def make_lesson(
     pieces = []
     for segment in [*target, _END_OF_TURN]:
         in_trajectory = phase == "II" if segment is _END_OF_TURN else segment.in_trajectory
-        weight = weigh(segment, phase, sample, chain.waypoints or (), rare)
+        weight = token_weight(segment, phase, sample, chain.waypoints or (), rarities)
         counts = in_trajectory or not trajectory_only
-        pieces.append(Piece(segment.text, weight if counts else 0.0, in_trajectory))
-    return Lesson(request, pieces)
+        pieces.append(WeightedText(segment.text, weight if counts else 0.0, in_trajectory))
+    return Example(request, pieces)
 
 
 class Encoder:
@@ -137,13 +140,13 @@ class Encoder:
             raise SetupError(f"{name} has no token that ends a reply. Choose a chat model.")
         self.end_id = self._template.turn_end
 
-    def encode(self, lesson: Lesson) -> TrainingBatch:
+    def encode(self, example: Example) -> TrainingBatch:
         try:
-            inputs = self._prompter.encode(lesson.request.parts)
+            inputs = self._prompter.encode(example.request.parts)
         except CallError as error:
             raise SetupError(f"{self._name} cannot be trained. {error}") from error
         # Each piece is tokenised alone, so that no token has two weights.
-        texts = [self._template.defuse(piece.text) for piece in lesson.pieces]
+        texts = [self._template.defuse(piece.text) for piece in example.pieces]
         texts[0] = self._template.lead + texts[0]
         tokens = self._template.tokenizer(texts, add_special_tokens=False)["input_ids"]
         tokens[-1].append(self.end_id)
@@ -153,8 +156,8 @@ class Encoder:
             added = target if name == "input_ids" else torch.zeros_like(target)
             inputs[name] = torch.cat([inputs[name], added], dim=1)
         inputs["attention_mask"] = pad(inputs["attention_mask"], (0, target.shape[1]), value=1)
-        weights = torch.tensor([0.0, *(piece.weight for piece in lesson.pieces)])
-        in_trajectory = torch.tensor([False, *(piece.in_trajectory for piece in lesson.pieces)])
+        weights = torch.tensor([0.0, *(piece.weight for piece in example.pieces)])
+        in_trajectory = torch.tensor([False, *(piece.in_trajectory for piece in example.pieces)])
         return TrainingBatch(
             inputs,
             weights.repeat_interleave(lengths)[None],
@@ -162,34 +165,36 @@ class Encoder:
         )
 
 
-class Lessons(torch.utils.data.Dataset[TrainingBatch | AnchorError]):
+class ExampleDataset(torch.utils.data.Dataset[TrainingBatch | AnchorError]):
     """A stage's micro-batches, by (step, places in that step's batch).
 
     A draw depends on the seed, the step and its place alone. So it is the same after a resume, and
     however the batch is shared among processes.
     """
 
-    def __init__(self, plan: TrainingPlan, course: Course, encoder: Encoder) -> None:
+    def __init__(self, plan: TrainingPlan, stage_plan: StagePlan, encoder: Encoder) -> None:
         self._recipe = plan.recipe
         self._rarities = plan.rarities
-        self._course = course
+        self._stage_plan = stage_plan
         self._encoder = encoder
-        self._draws = course.draws(plan.recipe.training.batch, plan.recipe.training.seed)
+        self._draws = stage_plan.draws(plan.recipe.training.batch, plan.recipe.training.seed)
 
     def __getitem__(self, key: tuple[int, range]) -> TrainingBatch | AnchorError:
         step, places = key
         try:
-            return join([self._encode(step, place) for place in places], self._encoder.end_id)
+            return collate([self._encode(step, place) for place in places], self._encoder.end_id)
         except AnchorError as error:
             # Raised in a worker, it would come back as text with a traceback in it.
             return error
 
     def _encode(self, step: int, place: int) -> TrainingBatch:
-        row = self._course.rows[self._draws[step, place]]
+        row = self._stage_plan.rows[self._draws[step, place]]
         sample = read_sample(row.folder)
-        if row_of(sample) != row:
+        if index_frame(sample) != row:
             message = "changed during training. Put it back as it was, then run the command again."
             raise unusable(row.folder, message)
-        rng = np.random.default_rng([self._recipe.training.seed, self._course.number, step, place])
-        phase = self._course.phase_at(step)
-        return self._encoder.encode(make_lesson(sample, phase, self._recipe, self._rarities, rng))
+        rng = np.random.default_rng(
+            [self._recipe.training.seed, self._stage_plan.number, step, place]
+        )
+        phase = self._stage_plan.phase_at(step)
+        return self._encoder.encode(make_example(sample, phase, self._recipe, self._rarities, rng))

@@ -21,7 +21,7 @@ _PROGRESS = "progress.json"
 
 
 class Identity(Record):
-    """What a run's weights depend on."""
+    """A record of everything that a run's weights depend on."""
 
     version: Literal[1] = 1
     # By table, without [machine].
@@ -32,7 +32,7 @@ class Identity(Record):
 
 
 class Progress(Record):
-    """How far a stage had come at a checkpoint."""
+    """A record of how far a stage had come at a checkpoint."""
 
     version: Literal[1] = 1
     step: int = 0
@@ -41,7 +41,7 @@ class Progress(Record):
 
 
 class RunFolder:
-    """In a job of several processes all of them read it, and the first alone changes it."""
+    """A training run's files. Every process reads them, and only the first changes them."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,7 +50,7 @@ class RunFolder:
         self.draft = self._checkpoints / "draft"
 
     def model(self, stage: int) -> Path:
-        """A stage's best model. It is there once the stage is finished."""
+        """Return astage's best model. It is there once the stage is finished."""
         return self.path / f"stage{stage}"
 
     def state(self, stage: int, step: int) -> Path:
@@ -89,7 +89,7 @@ class RunFolder:
         self._prune(stage, progress)
         lines = self._log.read_bytes().splitlines(keepends=True) if self._log.exists() else []
         with replacing(self._log) as file:
-            file.writelines(line for line in lines if _is_by(line, stage, progress.step))
+            file.writelines(line for line in lines if _is_logged_by(line, stage, progress.step))
 
     def log(self, stage: int, step: int, entry: Mapping[str, Any]) -> None:
         with self._log.open("a", encoding="utf-8") as file:
@@ -157,7 +157,7 @@ def _read(path: Path, kind: type[R]) -> R:
         ) from None
 
 
-def _is_by(line: bytes, stage: int, step: int) -> bool:
+def _is_logged_by(line: bytes, stage: int, step: int) -> bool:
     try:
         entry = json.loads(line)
         return (entry["stage"], entry["step"]) <= (stage, step)

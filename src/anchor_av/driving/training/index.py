@@ -1,4 +1,4 @@
-"""Which frames are trained on, and which are kept to choose a checkpoint by."""
+"""Choose the frames to train on, and the dev frames by which a checkpoint is picked."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -8,16 +8,15 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from anchor_av.core.errors import DataError, Problem
-from anchor_av.driving.chain.target import tidy
+from anchor_av.driving.chain.target import one_line
 from anchor_av.driving.data.folders import read_sample
 from anchor_av.driving.data.layout import find_frames
+from anchor_av.driving.data.workers import in_order
 from anchor_av.driving.motion import motion_class
 from anchor_av.driving.records import Sample
 from anchor_av.driving.training.recipe import Data
-from anchor_av.running.progress import progress
 
 _TURNS = ("GO_LEFT", "GO_RIGHT")
 # Where Waymo's rated frames lie in a clip.
@@ -30,7 +29,7 @@ _FRAMES_PER_WORKER = 2000
 
 @dataclass(frozen=True, slots=True)
 class IndexedFrame:
-    """What sampling needs to know of an annotated frame. All the masks would not fit in memory."""
+    """A summary of an annotated frame, for sampling. All the masks would not fit in memory."""
 
     folder: Path
     scene: str
@@ -49,26 +48,24 @@ class IndexedFrame:
     fingerprint: str
 
 
-def read_rows(root: Path, workers: int = 0) -> list[IndexedFrame]:
-    """Every annotated frame, in order. Raises `DataError` if any frame cannot be read."""
-    folders = find_frames(root)
-    jobs = max(1, min(workers, len(folders) // _FRAMES_PER_WORKER))
+def read_index(root: Path, workers: int = 0) -> list[IndexedFrame]:
+    """Index every annotated frame, in order. Raises `DataError` if any frame cannot be read."""
+    jobs = [(folder,) for folder in find_frames(root)]
+    processes = min(workers, len(jobs) // _FRAMES_PER_WORKER)
     rows: list[IndexedFrame] = []
     problems: list[Problem] = []
-    with progress("Reading frames", len(folders)) as advance:
-        for found in Parallel(jobs, return_as="generator")(map(delayed(_read_row), folders)):
-            if isinstance(found, DataError):
-                problems.extend(found.problems)
-            elif found is not None:
-                rows.append(found)
-            advance()
+    for found in in_order("Reading frames", _read_row, jobs, processes):
+        if isinstance(found, DataError):
+            problems.extend(found.problems)
+        elif found is not None:
+            rows.append(found)
     if problems:
         raise DataError(problems)
     return rows
 
 
-def thin(rows: Sequence[IndexedFrame], data: Data) -> list[IndexedFrame]:
-    """The index: neighbouring frames are nearly alike, so only turns are all kept."""
+def subsample(rows: Sequence[IndexedFrame], data: Data) -> list[IndexedFrame]:
+    """Drop most neighbouring frames, which are nearly alike. Every frame of a turn is kept."""
     seen: dict[tuple[str, bool], count[int]] = defaultdict(count)
     kept = [
         row
@@ -90,7 +87,7 @@ def thin(rows: Sequence[IndexedFrame], data: Data) -> list[IndexedFrame]:
 def split_dev(
     rows: Sequence[IndexedFrame], data: Data
 ) -> tuple[list[IndexedFrame], list[IndexedFrame]]:
-    """The frames of the training scenes, and the frames of the other scenes that are scored.
+    """Split by scene into the training frames and the dev frames.
 
     The split does not depend on the run's seed, so that runs can be compared on it.
     """
@@ -104,55 +101,7 @@ def split_dev(
     return [row for row in rows if row.scene not in chosen], _stratified(dev, data.dev_frames)
 
 
-def _dev_candidates(rows: Iterable[IndexedFrame]) -> dict[str, list[IndexedFrame]]:
-    """By scene, its frames near the rated moment, or all its frames if it has none there."""
-    rows = list(rows)
-    scenes = defaultdict(list)
-    for row in [row for row in rows if row.complete] or rows:
-        scenes[row.scene].append(row)
-    return {
-        name: [r for r in frames if r.frame_id.isdecimal() and int(r.frame_id) in _DEV_FRAME_IDS]
-        or frames
-        for name, frames in scenes.items()
-    }
-
-
-def _fill_quotas(scenes: dict[str, list[IndexedFrame]], most: int) -> set[str]:
-    """Scenes that hold enough of the rare manoeuvres. Half the places are left for the rest."""
-    offers = {
-        name: Counter(kind for row in frames for kind in (row.intent, row.motion or ""))
-        for name, frames in scenes.items()
-    }
-    lacking = Counter(_DEV_QUOTAS)
-    chosen: set[str] = set()
-    while len(chosen) < most // 2:
-        gains = {
-            name: sum(frames / _DEV_QUOTAS[kind] for kind, frames in (offer & lacking).items())
-            for name, offer in offers.items()
-        }
-        best = max(gains, key=gains.__getitem__)
-        if not gains[best]:
-            break
-        lacking -= offers.pop(best)
-        chosen.add(best)
-    return chosen
-
-
-def _stratified(rows: Sequence[IndexedFrame], most: int) -> list[IndexedFrame]:
-    """Rows in which each pair of intent and motion keeps its share."""
-    ordered = sorted(rows, key=lambda row: (row.intent, row.motion or ""))
-    taken = min(most, len(ordered))
-    return [ordered[(2 * place + 1) * len(ordered) // (2 * taken)] for place in range(taken)]
-
-
-def _read_row(folder: Path) -> IndexedFrame | DataError | None:
-    try:
-        return row_of(read_sample(folder))
-    except DataError as error:
-        return error
-
-
-def row_of(sample: Sample) -> IndexedFrame | None:
+def index_frame(sample: Sample) -> IndexedFrame | None:
     frame, annotation = sample.frame, sample.annotation
     if annotation is None:
         return None
@@ -174,8 +123,56 @@ def row_of(sample: Sample) -> IndexedFrame | None:
             (field, value)
             for element in annotation.elements
             for field in ("state", "intention")
-            if (value := tidy(getattr(element, field)))
+            if (value := one_line(getattr(element, field)))
         ),
-        complete=motion is not None and all(map(tidy, texts)),
+        complete=motion is not None and all(map(one_line, texts)),
         fingerprint=hashlib.sha256(repr(content).encode()).hexdigest()[:16],
     )
+
+
+def _dev_candidates(rows: Iterable[IndexedFrame]) -> dict[str, list[IndexedFrame]]:
+    """Return each scene's frames near the rated moment, or all of them if it has none there."""
+    rows = list(rows)
+    scenes = defaultdict(list)
+    for row in [row for row in rows if row.complete] or rows:
+        scenes[row.scene].append(row)
+    return {
+        name: [r for r in frames if r.frame_id.isdecimal() and int(r.frame_id) in _DEV_FRAME_IDS]
+        or frames
+        for name, frames in scenes.items()
+    }
+
+
+def _fill_quotas(scenes: dict[str, list[IndexedFrame]], most: int) -> set[str]:
+    """Choose scenes that hold enough of the rare manoeuvres, in at most half the places."""
+    available = {
+        name: Counter(kind for row in frames for kind in (row.intent, row.motion or ""))
+        for name, frames in scenes.items()
+    }
+    missing = Counter(_DEV_QUOTAS)
+    chosen: set[str] = set()
+    while len(chosen) < most // 2:
+        gains = {
+            name: sum(frames / _DEV_QUOTAS[kind] for kind, frames in (offer & missing).items())
+            for name, offer in available.items()
+        }
+        best = max(gains, key=gains.__getitem__)
+        if not gains[best]:
+            break
+        missing -= available.pop(best)
+        chosen.add(best)
+    return chosen
+
+
+def _stratified(rows: Sequence[IndexedFrame], most: int) -> list[IndexedFrame]:
+    """Sample rows so that each pair of intent and motion keeps its share."""
+    ordered = sorted(rows, key=lambda row: (row.intent, row.motion or ""))
+    taken = min(most, len(ordered))
+    return [ordered[(2 * place + 1) * len(ordered) // (2 * taken)] for place in range(taken)]
+
+
+def _read_row(folder: Path) -> IndexedFrame | DataError | None:
+    try:
+        return index_frame(read_sample(folder))
+    except DataError as error:
+        return error

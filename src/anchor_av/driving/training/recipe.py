@@ -64,7 +64,7 @@ class Stage(Record):
     encoder_rate: float
 
 
-class Perceiving(Stage):
+class StageOne(Stage):
     rate: float = Field(1e-5, gt=0)
     encoder_rate: float = Field(0.1, ge=0)
     # The share of the steps that is Stage Ia.
@@ -72,7 +72,7 @@ class Perceiving(Stage):
     attribute_share: Share = 0.15
 
 
-class Driving(Stage):
+class StageTwo(Stage):
     rate: float = Field(5e-6, gt=0)
     encoder_rate: float = Field(0.0, ge=0)
     trajectory_weight: float = Field(1.0, gt=0)
@@ -80,7 +80,7 @@ class Driving(Stage):
 
 
 class Machine(Record):
-    """What changes an update by rounding at most, and so may differ when a run is resumed."""
+    """The settings that change an update by rounding at most, and so may differ on resuming."""
 
     micro_batch: int = Field(1, ge=1)
     workers: int = Field(4, ge=0, le=256)
@@ -94,18 +94,18 @@ class Recipe(Record):
     style: Style
     data: Data
     training: Training
-    stage1: Perceiving
-    stage2: Driving
+    stage1: StageOne
+    stage2: StageTwo
     machine: Machine
 
 
-def shipped() -> Tables:
+def shipped_recipes() -> Tables:
     return tomllib.loads((files(__package__) / "recipes.toml").read_text(encoding="utf-8"))
 
 
 def read_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) -> Recipe:
-    """A shipped recipe or a TOML file, under `overrides` such as {"stage2.rate": 1e-5}."""
-    known = shipped()
+    """Read a shipped recipe or a TOML file, and apply `overrides` such as {"stage2.rate": 1e-5}."""
+    known = shipped_recipes()
     tables: dict[str, Any] = known.get(str(source)) or _read_file(Path(source), known)
     for name, value in (overrides or {}).items():
         table, _, key = name.partition(".")
@@ -120,7 +120,7 @@ def read_recipe(source: str | Path, overrides: Mapping[str, Any] | None = None) 
 
 
 def parse_override(text: str) -> tuple[str, Any]:
-    """`TABLE.SETTING=VALUE`, where a value that is not TOML is text.
+    """Parse `TABLE.SETTING=VALUE`. A value that is not TOML is taken as text.
 
     >>> parse_override("style.picture_size=[448, 160]"), parse_override("style.chain=trajectory")
     (('style.picture_size', [448, 160]), ('style.chain', 'trajectory'))

@@ -53,6 +53,6 @@ def train(
         return Trained(described, None)
     log.info("%s", described)
 
-    from anchor_av.driving.training.curriculum import follow
+    from anchor_av.driving.training.curriculum import run_stages
 
-    return Trained(described, follow(plan, Path(out).expanduser()))
+    return Trained(described, run_stages(plan, Path(out).expanduser()))
