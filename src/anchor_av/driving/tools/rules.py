@@ -1,4 +1,4 @@
-"""The tools that need no model."""
+"""The tools that need no model: light colours, directions and the plan's consistency."""
 
 import math
 import re
@@ -16,64 +16,31 @@ from anchor_av.driving.motion import motion_of
 from anchor_av.driving.plans import consistency, repaired_plan
 from anchor_av.driving.records import Annotation, Element, Xywh
 from anchor_av.driving.tools.base import (
+    FieldFilter,
     OpenFrame,
     Tool,
     ToolResult,
     ToolTask,
-    Wish,
     pixels_of,
     value_of,
 )
 from anchor_av.driving.tools.filling import is_open, is_settled
 from anchor_av.driving.vocabulary import attributes_of, fine_type
 
-# MERGED The state of a traffic light, by the colour of its pixels.
-
 Colour = Literal["red", "green", "yellow"]
 
-# From and to, in degrees. Signal green is bluish, and the sky begins at about 200.
+# Hue ranges, in degrees. Signal green is bluish, and the sky begins at about 200.
 _HUES: dict[Colour, tuple[int, int]] = {"red": (330, 20), "yellow": (20, 70), "green": (90, 190)}
-# What a lit lamp has at least, from 0 to 1.
+# The least saturation and value of a lit lamp, from 0 to 1.
 _SATURATION, _VALUE = 0.4, 0.55
-# The winning colour needs this many pixels, this share of the element, and this of what is lit.
+# The winning colour needs this many pixels, this share of the element, and this of the lit ones.
 _FEWEST_PIXELS, _LEAST_SHARE, _MAJORITY = 3, 0.01, 0.75
-
-
-def light_colour(pixels: NDArray[np.uint8], element: Element) -> Colour | None:
-    """The colour that is lit in its mask, or else in its box. None if none is, or several are.
-
-    `pixels` is the whole panorama, in RGB.
-    """
-    own = _own_pixels(pixels, element)
-    if not len(own):
-        return None
-    hue, saturation, value = np.asarray(Image.fromarray(own[None]).convert("HSV"))[0].T / 255
-    lit = 360 * hue[(saturation >= _SATURATION) & (value >= _VALUE)]
-    counts = {
-        colour: int(((lit - start) % 360 < (end - start) % 360).sum())
-        for colour, (start, end) in _HUES.items()
-    }
-    best = max(counts, key=counts.__getitem__)
-    needed = max(_FEWEST_PIXELS, _LEAST_SHARE * len(own), _MAJORITY * sum(counts.values()))
-    return best if counts[best] >= needed else None
-
-
-def _own_pixels(pixels: NDArray[np.uint8], element: Element) -> NDArray[np.uint8]:
-    if element.mask:
-        columns, rows = mask_pixels(element).T
-        return np.asarray(pixels[rows, columns])
-    x, y, width, height = element.box
-    left, top = max(0, math.floor(x)), max(0, math.floor(y))
-    right, bottom = max(0, math.ceil(x + width)), max(0, math.ceil(y + height))
-    return pixels[top:bottom, left:right].reshape(-1, 3)
-
-
-# MERGED The direction of an element, by five fixed regions of the panorama.
 
 DIRECTIONS = ("left", "front left", "front", "front right", "right")
 
-# Each region ends at a distance from the panorama's centre line, given at these heights. All are
-# shares of the picture. Below the horizon, the front widens as the ego's lane does.
+# Each direction is a fixed region of the panorama, which ends at a distance from the centre line,
+# given at these heights. All are shares of the picture. Below the horizon, the front widens as the
+# ego's lane does.
 _HEIGHTS = (0.0, 0.62, 1.0)
 _FRONT_ENDS = (0.03, 0.03, 0.10)
 _FRONT_SIDE_ENDS = (0.30, 0.30, 0.36)
@@ -85,8 +52,93 @@ _PREFIX = re.compile(
 )
 
 
+_SPEEDS = {
+    "stop": "stops or stays",
+    "accelerate": "speeds up",
+    "decelerate": "slows down",
+    "keep": "holds its speed",
+}
+_PATHS = {"left_turn": "turns left", "right_turn": "turns right", "straight": "does not turn"}
+
+
+class Lights(Tool):
+    name, fields = "lights", ("content",)
+
+    def applies_to(self, element: Element) -> bool:
+        return fine_type(element.type) == "Traffic light"
+
+    def find(self, task: ToolTask, pipeline: Pipeline) -> ToolResult:
+        colour = light_colour(pixels_of(task.sheet), task.element)
+        if colour is None:
+            return ToolResult(flag="No one colour is lit in this light. Give its state.")
+        if colour == "yellow":
+            return ToolResult(flag="This light looks yellow. Give its state.", guess=colour)
+        return ToolResult({"content": colour})
+
+
+class LocationTool(Tool):
+    name, fields = "location", ("location",)
+
+    def applies_to(self, element: Element) -> bool:
+        return "location" in attributes_of(element.type)
+
+    def labelled(self, annotation: Annotation, index: int | None, name: str) -> bool:
+        return bool(split_location(value_of(annotation, index, name))[0])
+
+    def find(self, task: ToolTask, pipeline: Pipeline) -> ToolResult:
+        _, lane = split_location(task.element.location)
+        return ToolResult(
+            {"location": f"{direction(task.element.box, task.sheet.size)} {lane}".strip()}
+        )
+
+
+class ConsistencyTool(Tool):
+    """Flags plans that conflict with the logged future, which no other tool reads.
+
+    It writes no label.
+    """
+
+    name, fields, per_element = "consistency", (), False
+
+    def __init__(self, *, repairs: bool) -> None:
+        self._repairs = repairs
+
+    def tasks(self, sample: OpenFrame, wants: FieldFilter) -> Iterator[ToolTask]:
+        judged = consistency(sample.repair or sample.annotation.plan, sample.frame)
+        if judged or is_open(sample.annotation, self.name, None):
+            yield ToolTask(sample, None, ())
+
+    def find(self, task: ToolTask, pipeline: Pipeline) -> ToolResult:
+        sample = task.sheet
+        plan = sample.repair or sample.annotation.plan
+        conflict = _conflict(plan, sample)
+        may_repair = self._repairs and not is_settled(sample.annotation, self.name, None, conflict)
+        if may_repair and (repair := repaired_plan(plan, sample.frame)):
+            return ToolResult(flag=_conflict(repair, sample), repair=repair)
+        return ToolResult(flag=conflict)
+
+
+def light_colour(pixels: NDArray[np.uint8], element: Element) -> Colour | None:
+    """Return the colour that is lit in the element's mask, or else in its box.
+
+    Return None if no colour is lit, or several are. `pixels` is the whole panorama, in RGB.
+    """
+    inside = _element_pixels(pixels, element)
+    if not len(inside):
+        return None
+    hue, saturation, value = np.asarray(Image.fromarray(inside[None]).convert("HSV"))[0].T / 255
+    lit = 360 * hue[(saturation >= _SATURATION) & (value >= _VALUE)]
+    counts = {
+        colour: int(((lit - start) % 360 < (end - start) % 360).sum())
+        for colour, (start, end) in _HUES.items()
+    }
+    best = max(counts, key=counts.__getitem__)
+    needed = max(_FEWEST_PIXELS, _LEAST_SHARE * len(inside), _MAJORITY * sum(counts.values()))
+    return best if counts[best] >= needed else None
+
+
 def direction(box: Xywh, size: Size) -> str:
-    """The region that holds most of the box; in a close call, that of its bottom centre.
+    """Return the region that holds most of the box, or in a close call its bottom centre.
 
     >>> direction((1400, 600, 120, 90), (2916, 1079)), direction((0, 600, 90, 90), (2916, 1079))
     ('front', 'left')
@@ -104,7 +156,7 @@ def direction(box: Xywh, size: Size) -> str:
 
 
 def split_location(location: str | None) -> tuple[str, str]:
-    """The direction that it opens with, and the lane relation. Either can be empty.
+    """Split a location into its leading direction and its lane relation. Either can be empty.
 
     >>> split_location("front left at the roadside"), split_location("left turn lane")
     (('front left', 'at the roadside'), ('', 'left turn lane'))
@@ -114,79 +166,29 @@ def split_location(location: str | None) -> tuple[str, str]:
     return text[:end].strip(), text[end:].strip()
 
 
+def _element_pixels(pixels: NDArray[np.uint8], element: Element) -> NDArray[np.uint8]:
+    if element.mask:
+        columns, rows = mask_pixels(element).T
+        return np.asarray(pixels[rows, columns])
+    x, y, width, height = element.box
+    left, top = max(0, math.floor(x)), max(0, math.floor(y))
+    right, bottom = max(0, math.ceil(x + width)), max(0, math.ceil(y + height))
+    return pixels[top:bottom, left:right].reshape(-1, 3)
+
+
 def _borders(rows: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The six borders from left to right, at each of these heights."""
+    """Return the six borders of the regions, from left to right, at each of these heights."""
     front, side = (np.interp(rows, _HEIGHTS, ends) for ends in (_FRONT_ENDS, _FRONT_SIDE_ENDS))
     beyond = np.full_like(front, np.inf)
     return 0.5 + np.stack([-beyond, -side, -front, front, side, beyond])
 
 
-_SPEEDS = {
-    "stop": "stops or stays",
-    "accelerate": "speeds up",
-    "decelerate": "slows down",
-    "keep": "holds its speed",
-}
-_PATHS = {"left_turn": "turns left", "right_turn": "turns right", "straight": "does not turn"}
+def _conflict(plan: str | None, sample: OpenFrame) -> str | None:
+    """Describe how the plan conflicts with the log, if it does.
 
-
-class Lights(Tool):
-    name, fields = "lights", ("content",)
-
-    def takes(self, element: Element) -> bool:
-        return fine_type(element.type) == "Traffic light"
-
-    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
-        colour = light_colour(pixels_of(task.sheet), task.element)
-        if colour is None:
-            return ToolResult(flag="No one colour is lit in this light. Give its state.")
-        if colour == "yellow":
-            return ToolResult(flag="This light looks yellow. Give its state.", guess=colour)
-        return ToolResult({"content": colour})
-
-
-class LocationTool(Tool):
-    name, fields = "location", ("location",)
-
-    def takes(self, element: Element) -> bool:
-        return "location" in attributes_of(element.type)
-
-    def labelled(self, annotation: Annotation, place: int | None, name: str) -> bool:
-        return bool(split_location(value_of(annotation, place, name))[0])
-
-    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
-        _, lane = split_location(task.element.location)
-        return ToolResult(
-            {"location": f"{direction(task.element.box, task.sheet.size)} {lane}".strip()}
-        )
-
-
-class ConsistencyTool(Tool):
-    """It alone reads the logged future, and it writes no label."""
-
-    name, fields, of_elements = "consistency", (), False
-
-    def __init__(self, *, repairs: bool) -> None:
-        self._repairs = repairs
-
-    def tasks(self, sheet: OpenFrame, wish: Wish) -> Iterator[ToolTask]:
-        judged = consistency(sheet.repair or sheet.annotation.plan, sheet.frame)
-        if judged or is_open(sheet.annotation, self.name, None):
-            yield ToolTask(sheet, None, ())
-
-    def find(self, task: ToolTask, workshop: Pipeline) -> ToolResult:
-        sheet = task.sheet
-        plan = sheet.repair or sheet.annotation.plan
-        conflict = _conflict(plan, sheet)
-        may_repair = self._repairs and not is_settled(sheet.annotation, self.name, None, conflict)
-        if may_repair and (repair := repaired_plan(plan, sheet.frame)):
-            return ToolResult(flag=_conflict(repair, sheet), repair=repair)
-        return ToolResult(flag=conflict)
-
-
-def _conflict(plan: str | None, sheet: OpenFrame) -> str | None:
-    """It quotes the plan, so that settling one plan's conflict does not settle another's."""
-    found, motion = consistency(plan, sheet.frame), motion_of(sheet.frame)
+    The text quotes the plan, so that settling one plan's conflict does not settle another's.
+    """
+    found, motion = consistency(plan, sample.frame), motion_of(sample.frame)
     if found is None or motion is None or found.agrees:
         return None
     axes = ((_SPEEDS[motion.lon], found.longitudinal), (_PATHS[motion.lat], found.lateral))
