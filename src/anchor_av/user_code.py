@@ -38,6 +38,11 @@ def load_code(name: str) -> object:
     return getattr(module, member)
 
 
+def forget_files() -> None:
+    """Make `load_code` run each file again the next time that it is named."""
+    _run_file.cache_clear()
+
+
 @contextmanager
 def blamed_on(what: str) -> Iterator[None]:
     """Turn an error in the block into a `UserCodeError` that names `what` and has the traceback."""
@@ -45,7 +50,7 @@ def blamed_on(what: str) -> Iterator[None]:
         yield
     except UserCodeError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UserCodeError(f"{what} raised an error.\n{own_traceback(error)}") from error
 
 

@@ -28,8 +28,17 @@ def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor
     assert "operating system" in heard["text"].lower()
     assert heard["end"] == pytest.approx(8.5, abs=0.6)
     assert len(row["verdicts"]) == 3
-    assert all("Probabilities: 1:" in verdict["reason"] for verdict in row["verdicts"])
-    assert all(1 < verdict["value"] < 5 for verdict in row["verdicts"])
+    for verdict in row["verdicts"]:
+        chances = {int(rating): chance for rating, chance in verdict["probabilities"].items()}
+        assert list(chances) == [1, 2, 3, 4, 5]
+        # The judge was about to write a digit, and it wrote the likeliest one.
+        assert 0.5 < sum(chances.values()) <= 1.001
+        assert verdict["raw"].startswith(f"Rating: {max(chances, key=chances.get)}")
+        mean = sum(rating * chance for rating, chance in chances.items()) / sum(chances.values())
+        assert verdict["value"] == pytest.approx(mean)
+        assert "Probabilities: 1:" in verdict["reason"]
+    # A judge that did not read its prompts would give all three the same rating.
+    assert len({round(verdict["value"], 3) for verdict in row["verdicts"]}) > 1
 
 
 def test_the_local_judge_passes_its_trial_and_tells_a_wrong_open_answer_from_a_right_one():

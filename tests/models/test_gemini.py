@@ -155,7 +155,9 @@ def test_an_answer_from_another_model_is_marked(gemini, caplog):
     versions = ["gemini-3.5-flash-001", "gemini-3.5-flash-lite", "gemini-3.5-flash-lite"]
     gemini.answer = [generated("B", modelVersion=version) for version in versions]
     model = open_model(MODEL, {})
-    reasons = [model.generate(Request(("Hello",))).reason for _ in versions]
+    replies = [model.generate(Request(("Hello",))) for _ in versions]
+    assert [reply.version for reply in replies] == versions
+    reasons = [reply.reason for reply in replies]
     assert reasons == ["STOP", *["STOP (from gemini-3.5-flash-lite)"] * 2]
     assert caplog.text.count("was answered by gemini-3.5-flash-lite") == 1
 

@@ -11,10 +11,10 @@ from anchor_av.core.requests import Picture, Request, Sound, Usage
 from anchor_av.media.pictures import encode_jpeg
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.registry import open_model
-from support.anthropic_service import AnthropicService
+from support.anthropic_service import AnthropicService, message
 from support.loopback import Chunks
 from support.openai_service import OpenAIService
-from support.server import Raw
+from support.server import Raw, completion
 
 SERVICES = {"openai": OpenAIService, "anthropic": AnthropicService}
 only_openai = pytest.mark.parametrize("provider", ["openai"])
@@ -65,6 +65,13 @@ def tamper_with_results(service, change):
         return change(response.body) if path.endswith(("/results", "/content")) else response
 
     service.tamper = tamper
+
+
+def test_single_and_batched_replies_have_the_reported_version(provider, model, service):
+    body = (completion if provider == "openai" else message)("A").body
+    service.answer = lambda request: Raw(200, body | {"model": "m-0301"})
+    (batched,) = collected(model, submit(model, "one"))
+    assert batched.version == model.generate(Request(("one",))).version == "m-0301"
 
 
 def test_each_reply_comes_back_under_its_key_once_the_batch_has_ended(model, service):

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from anchor_av.core.digests import stored_as
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line, Record
@@ -177,3 +179,6 @@ class Reply(Record):
     latency_seconds: float | None = None
     # Whether it came through a batch API, which has its own prices and no latency to speak of.
     batched: bool = False
+    # The model's version, as the server reported it with this reply. It is left out of the JSON
+    # when there is none, since imported replies are keyed on their JSON.
+    version: str | None = Field(default=None, exclude_if=lambda version: version is None)

@@ -17,7 +17,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Picture, Reply, Request, Usage
 from anchor_av.models.base import BatchLostError, BatchModel, CallError, ModelConfig
 from anchor_av.models.hosted import check_parts, hosted_profile
-from anchor_av.models.replies import check_delivered, count, ended_reply, read_usage
+from anchor_av.models.replies import check_delivered, count, ended_reply, read_usage, with_version
 from anchor_av.models.sdk import (
     FilteredError,
     Json,
@@ -118,7 +118,8 @@ def read_reply(endpoint: AnthropicEndpoint, message: Json) -> Reply:
         thinking = joined("thinking", "\n") or tagged
         details = message.get("stop_details") or {}
         words = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
-        return ended_reply(endpoint.secrets, message["stop_reason"], text, thinking, usage, words)
+        reply = ended_reply(endpoint.secrets, message["stop_reason"], text, thinking, usage, words)
+    return with_version(reply, message.get("model"), endpoint.secrets)
 
 
 def _usage(usage: Json) -> Usage:

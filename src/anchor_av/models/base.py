@@ -261,6 +261,14 @@ class Model(ABC):
             "longer, set its `shutdown` in anchor.toml."
         )
 
+    def served_version(self) -> str | None:
+        """Ask a self-hosted server, at no cost, which weights it serves under this name now.
+
+        The answer survives a restart of the server. It is None if the server does not say or the
+        call fails. Compare it only with earlier answers, never with a reply's `version`.
+        """
+        return None
+
     @abstractmethod
     def generate(self, request: Request) -> Reply:
         """Make one attempt, from any thread. Raises `CallError`, never a dependency's error."""

@@ -39,7 +39,7 @@ from anchor_av.models.hosted import (
     retry_after,
     setting_fix,
 )
-from anchor_av.models.replies import count, ended_reply, read_usage
+from anchor_av.models.replies import count, ended_reply, read_usage, with_version
 from anchor_av.models.secrets import Secrets
 
 # MERGED From the bodies of generateContent responses to a reply.
@@ -559,7 +559,8 @@ class GeminiModel(Model):
             except FileGoneError:
                 self._ask(request, bodies)
             reply = read_reply(bodies, self._endpoint.secrets)
-            return self._note_stand_in(reply, bodies[-1].get("modelVersion") or "")
+            reply = with_version(reply, bodies[-1].get("modelVersion"), self._endpoint.secrets)
+            return self._note_stand_in(reply)
         except OSError as error:
             raise CallError(f"The video for this request cannot be read: {error}") from None
         except MISSHAPEN:
@@ -647,12 +648,11 @@ class GeminiModel(Model):
         except MISSHAPEN:
             raise self._endpoint.malformed(text) from None
 
-    def _note_stand_in(self, reply: Reply, version: str) -> Reply:
+    def _note_stand_in(self, reply: Reply) -> Reply:
         """Google points aliases, and the names of retired models, at other models."""
-        asked, served = (name.rpartition("/")[2] for name in (self.config.model_id, version))
+        asked, served = (n.rpartition("/")[2] for n in (self.config.model_id, reply.version or ""))
         if not served or re.fullmatch(rf"{re.escape(asked)}(-\d[\d-]*)?", served):
             return reply
-        served = self._endpoint.secrets.excerpt(served)
         if not self._warned:
             self._warned = True
             log.warning("%s was answered by %s. Report it under that name.", self.name, served)

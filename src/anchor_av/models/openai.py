@@ -30,8 +30,21 @@ from anchor_av.models.base import (
     QueueFullError,
 )
 from anchor_av.models.catalogue import known_settings
-from anchor_av.models.hosted import check_parts, hosted_profile, read_error
-from anchor_av.models.replies import check_delivered, count, ended_reply, read_usage, status_of
+from anchor_av.models.hosted import (
+    CONNECT_SECONDS,
+    MISSHAPEN,
+    check_parts,
+    hosted_profile,
+    read_error,
+)
+from anchor_av.models.replies import (
+    check_delivered,
+    count,
+    ended_reply,
+    read_usage,
+    status_of,
+    with_version,
+)
 from anchor_av.models.sdk import (
     FilteredError,
     Json,
@@ -72,6 +85,42 @@ class OpenAIEndpoint(Service["openai.OpenAI"]):
             options["default_headers"] |= {"api-key": options["api_key"]}
         client: openai.OpenAI = self.sdk.OpenAI(**options)
         return client
+
+    def served_version(self, model_id: str) -> str | None:
+        """Return what the server's list of models says about the weights behind a name.
+
+        `created` is no use: vLLM and llama.cpp give the time of the request, and Ollama the time of
+        the last pull.
+        """
+        if self.at_home or self.at_azure or self.missing_key:
+            return None
+        try:
+            version = self._listed_version(model_id)
+        except (CallError, *MISSHAPEN):
+            return None
+        return self.secrets.excerpt(version) if version and isinstance(version, str) else None
+
+    def _listed_version(self, model_id: str) -> object:
+        cards = {card["id"]: card for card in self._get("/models")["data"]}
+        card = cards.get(model_id) or cards.get(f"{model_id}:latest")
+        if card is None:
+            # llama.cpp answers to any name with the one model that it has loaded.
+            (card,) = (one for one in cards.values() if one["owned_by"] == "llamacpp")
+        if card.get("owned_by") == "llamacpp":
+            return f"{card['meta']['n_params']} parameters in {card['meta']['size']} bytes"
+        # Ollama's names are [HOST/][OWNER/]MODEL:TAG. Only its own API has their digests.
+        if ":" in card["id"] and card.get("owned_by") == ["library", *card["id"].split("/")][-2]:
+            tags = self._get(f"{self._url.rstrip('/').removesuffix('/v1')}/api/tags")["models"]
+            return {tag["name"]: tag["digest"] for tag in tags}[card["id"]]
+        # vLLM gives the folder or repository that it loaded, whatever name it serves that under.
+        return card.get("root")
+
+    def _get(self, path: str) -> Json:
+        return self.send(
+            lambda client: client.get(
+                path, cast_to=httpx2.Response, options={"timeout": CONNECT_SECONDS}
+            )
+        )
 
     def inner_error(self, error: object) -> CallError:
         """Return the meaning of an error that came with HTTP 200. Its code may be a status."""
@@ -134,11 +183,14 @@ def read_reply(endpoint: OpenAIEndpoint, body: Json) -> Reply:
         refusal = message.get("refusal") or ""
         ending = _ending(choice, wrote=bool(text or refusal))
         if status_of(ending) != "answered":
-            return ended_reply(endpoint.secrets, ending, text, thinking, usage, refusal)
-        if message.get("content") is None and not (thinking or refusal):
+            reply = ended_reply(endpoint.secrets, ending, text, thinking, usage, refusal)
+        elif message.get("content") is None and not (thinking or refusal):
             raise endpoint.malformed(body, usage)
-        # A refusal that no filter ended is the model's own words, and so its answer.
-        return ended_reply(endpoint.secrets, ending, text or refusal, thinking, usage)
+        else:
+            # A refusal that no filter ended is the model's own words, and so its answer.
+            reply = ended_reply(endpoint.secrets, ending, text or refusal, thinking, usage)
+    # `system_fingerprint` is not a version: it changes between calls to one model.
+    return with_version(reply, body.get("model"), endpoint.secrets)
 
 
 def _by_url(kind: str, media_type: str, data: bytes) -> Json:
@@ -361,6 +413,9 @@ class ChatModel(Model):
         if not self._endpoint.at_home:
             check_delivered(self.config, request, reply)
         return reply
+
+    def served_version(self) -> str | None:
+        return self._endpoint.served_version(self.config.model_id)
 
     def close(self) -> None:
         self._endpoint.close()

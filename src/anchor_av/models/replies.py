@@ -58,6 +58,12 @@ def ended_reply(
     )
 
 
+def with_version(reply: Reply, reported: object, secrets: Secrets) -> Reply:
+    """Return the reply with the model version that the server reported, if it reported one."""
+    version = secrets.excerpt(reported) if isinstance(reported, str) else ""
+    return reply.model_copy(update={"version": version or None})
+
+
 # MERGED Tells from a server's count of input tokens whether the model got the whole request.
 # MERGED
 # MERGED Ollama cuts a prompt that is longer than its context, and some servers drop pictures.

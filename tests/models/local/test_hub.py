@@ -1,6 +1,8 @@
 """The Hub's client is replaced here: nothing is fetched."""
 
+import hashlib
 import json
+import os
 from types import SimpleNamespace
 
 import httpx2
@@ -77,6 +79,26 @@ def test_a_folder_must_hold_a_model_and_has_no_revision(tmp_path):
     (tmp_path / "config.json").write_text("{}")
     with pytest.raises(SetupError, match="no revisions"):
         locate(str(tmp_path), "v2")
+
+
+def test_a_folders_key_is_the_one_that_stored_replies_have(tmp_path):
+    (tmp_path / "config.json").write_text("{}")
+    expected = hashlib.sha256(b"config.json\x002\x00{}").hexdigest()
+    assert locate(str(tmp_path), None).version == f"sha256:{expected}"
+
+
+@pytest.mark.parametrize(
+    ("size", "times"), [(9, (1.7e9, 1.7e9)), (2**26 + 1, (1.7e9, 1.8e9)), (2**26 + 1, (1, 1))]
+)
+def test_new_weights_of_the_same_size_change_a_folders_key(tmp_path, size, times):
+    (tmp_path / "config.json").write_text("{}")
+    versions = set()
+    for content, time in zip((b"old", b"new"), times, strict=True):
+        (weights := tmp_path / "model.safetensors").write_bytes(content)
+        os.truncate(weights, size)
+        os.utime(weights, (time, time))
+        versions.add(locate(str(tmp_path), None).version)
+    assert len(versions) == 2
 
 
 def test_only_the_files_that_will_be_used_are_counted(monkeypatch):

@@ -2,11 +2,11 @@
 
 import functools
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from cachetools import LRUCache
 from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers.utils.generic import ModelOutput
 
@@ -39,8 +39,7 @@ class _CachedEncoder:
     def __init__(self, encode: Callable[..., Any], device: torch.device) -> None:
         self._encode = encode
         self._device = device
-        self._known: OrderedDict[bytes, Any] = OrderedDict()
-        self._bytes = 0
+        self._known: LRUCache[bytes, Any] = LRUCache(_MAX_BYTES, getsizeof=_size)
         self._independent: bool | None = None
 
     def __call__(self, *positional: Any, **arguments: Any) -> Any:
@@ -59,12 +58,10 @@ class _CachedEncoder:
     def _recall(self, arguments: Arguments) -> Any:
         key = _digest(arguments)
         if key in self._known:
-            self._known.move_to_end(key)
             return self._known[key]
-        features = self._known[key] = self._compute(arguments)
-        self._bytes += _size(features)
-        while self._bytes > _MAX_BYTES:
-            self._bytes -= _size(self._known.popitem(last=False)[1])
+        features = self._compute(arguments)
+        if _size(features) <= self._known.maxsize:
+            self._known[key] = features
         return features
 
     def _compute(self, arguments: Arguments) -> Any:

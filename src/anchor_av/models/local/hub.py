@@ -11,8 +11,8 @@ from huggingface_hub import errors
 from huggingface_hub.utils.tqdm import tqdm
 
 from anchor_av.core.errors import SetupError
+from anchor_av.models.fingerprint import file_stamp, weight_stats
 
-_LARGEST_HASHED_BYTES = 64 * 2**20
 # In the order that transformers prefers them; a repository often holds both.
 _WEIGHTS = (r"model([-.].*)?\.safetensors", r"pytorch_model(-.*)?\.bin")
 _SETTINGS = r"[^/]+\.(json|jinja|txt|model)"
@@ -26,6 +26,12 @@ class Checkpoint:
     commit: str | None
     # The commit, or a fingerprint of the folder.
     version: str
+    # The name, size and modification time of each of a folder's weight files when it was located.
+    weights: tuple[tuple[str, int, int], ...] = ()
+
+    def was_overwritten(self) -> bool:
+        """Return whether a folder now holds other weights than those that `version` stands for."""
+        return self.commit is None and weight_stats(self.path) != self.weights
 
 
 def locate(model_id: str, revision: str | None) -> Checkpoint:
@@ -36,7 +42,9 @@ def locate(model_id: str, revision: str | None) -> Checkpoint:
             raise SetupError(f"{folder} has no config.json. Name the folder a model was saved to.")
         if revision is not None:
             raise SetupError(f"{folder} is a folder, which has no revisions. Remove `revision`.")
-        return Checkpoint(str(folder.resolve()), None, _fingerprint(folder))
+        path = str(folder.resolve())
+        weights = weight_stats(path)
+        return Checkpoint(path, None, _fingerprint(folder), weights)
     try:
         commit = hub.resolve_revision(model_id, revision=revision).resolved
         hub.hf_hub_download(model_id, "config.json", revision=commit, tqdm_class=_Silent)
@@ -100,12 +108,8 @@ def _fingerprint(folder: Path) -> str:
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or not path.is_file():
             continue
-        stat = path.stat()
-        digest.update(f"{path.name}\0{stat.st_size}\0".encode())
-        # Reading gigabytes would delay every start, and a sample of them can miss a fine-tune.
-        large = stat.st_size > _LARGEST_HASHED_BYTES
         try:
-            digest.update(str(stat.st_mtime_ns).encode() if large else path.read_bytes())
+            digest.update(file_stamp(path))
         except OSError as error:
             raise SetupError(f"{path} cannot be read: {error.strerror}.") from error
     return f"sha256:{digest.hexdigest()}"

@@ -183,6 +183,12 @@ def load_weights(
         raise CallError(
             f"The weights of {checkpoint.path} could not be loaded. {cause}", kind="fatal"
         ) from error
+    # Weights load long after the model is opened, and their replies would go under the old key.
+    if checkpoint.was_overwritten():
+        raise CallError(
+            f"The weights in {checkpoint.path} changed after this command began. Run it again.",
+            kind="fatal",
+        )
     # transformers fills such gaps with random numbers, and the model would still answer.
     if missing := sorted(report["missing_keys"]):
         raise CallError(
