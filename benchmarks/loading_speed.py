@@ -22,7 +22,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from anchor_av.formats.dataset import load
+from anchor_av.api.data import load
 
 WORDS = "the a red door opens while someone calls from behind it and two dogs run past".split()  # noqa: SIM905
 BOXES_A_VIDEO = 1000

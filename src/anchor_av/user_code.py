@@ -1,11 +1,12 @@
 """Load and call code that is not ours: a user's file or function, or another package's plug-in."""
 
+import inspect
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
@@ -28,14 +29,37 @@ def names_code(name: str) -> bool:
 def load_code(name: str) -> object:
     """Return what `FILE.py:NAME` names. The file is run again only if its text has changed."""
     file, _, member = name.rpartition(":")
-    path = Path(file).expanduser().resolve()
-    try:
-        module = _run_file(path, path.read_bytes())
-    except OSError as error:
-        raise SetupError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+    module = load_module(Path(file))
     if not hasattr(module, member):
         raise SetupError(f"{file} defines no `{member}`. Name one of its functions or objects.")
     return getattr(module, member)
+
+
+def load_module(path: Path) -> ModuleType:
+    """Run a Python file, or a folder's `__init__.py` as a package, and return it."""
+    file = (path / "__init__.py" if path.is_dir() else path).expanduser().resolve()
+    try:
+        return _run_file(file, file.read_bytes())
+    except OSError as error:
+        raise SetupError(f"{file} cannot be read: {error.strerror}. Check the path.") from None
+
+
+def own_function(given: object, role: str, parameters: str) -> tuple[str, Callable[..., Any]]:
+    """Return the name and the function for a `role`, such as "metric", given as code or by name."""
+    function = load_code(given) if isinstance(given, str) and names_code(given) else given
+    if isinstance(function, type) or not callable(function):
+        raise SetupError(
+            f"{given!r} is not a {role}. Give a function of ({parameters}), or FILE.py:NAME."
+        )
+    inner = function.func if isinstance(function, partial) else function
+    name = str(getattr(function, "__name__", getattr(inner, "__name__", type(inner).__name__)))
+    # Some built-in functions have no signature to check.
+    with suppress(ValueError):
+        try:
+            inspect.signature(function).bind(*parameters.split(","))
+        except TypeError:
+            raise SetupError(f"The {role} {name} must take ({parameters}).") from None
+    return name, function
 
 
 def forget_files() -> None:
@@ -65,11 +89,17 @@ def own_traceback(error: BaseException) -> str:
 @lru_cache(maxsize=32)
 def _run_file(path: Path, source: bytes) -> ModuleType:
     # Compiled here, since Python's own cache misses an edit made within the same second.
-    module = ModuleType(f"anchor_av_user_{path.stem}")
+    is_package = path.name == "__init__.py"
+    name = f"anchor_av_user_{path.parent.name if is_package else path.stem}".replace(".", "_")
+    module = ModuleType(name)
     module.__file__ = str(path)
+    if is_package:
+        module.__path__ = [str(path.parent)]
+        for member in [known for known in sys.modules if known.startswith(f"{name}.")]:
+            del sys.modules[member]
     # Dataclasses look their module up by name, and a script expects to import its neighbours.
     sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
+    if not is_package and str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     with blamed_on(path.name):
         exec(compile(source, path, "exec"), vars(module))

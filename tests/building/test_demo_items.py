@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from anchor_av import api
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.building.probes import demo
 from anchor_av.building.probes.scene import Mixer
 from anchor_av.core import spans
-from anchor_av.formats.dataset import check_media, load, read_dataset
+from anchor_av.formats.dataset import check_media
 from anchor_av.media.frames import sample_frames
 from support.clips import tone
 

@@ -9,6 +9,7 @@ import pytest
 from scipy.signal import welch
 
 from anchor_av import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.building.probes.generate import ProbeSpec, pictures, synth_probe
 from anchor_av.building.probes.scene import Mixer, SoundEvent
 from anchor_av.building.probes.tasks import TASKS
@@ -17,7 +18,7 @@ from anchor_av.core.denials import denies_sound
 from anchor_av.core.errors import SetupError
 from anchor_av.core.requests import Request
 from anchor_av.core.requests import Sound as Recording
-from anchor_av.formats.dataset import check_media, read_dataset
+from anchor_av.formats.dataset import check_media
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.probe import MediaInfo, probe
 from anchor_av.media.sound import SAMPLE_RATE, encode_wav, read_sound

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from anchor_av.api.data import load
 from anchor_av.building.probes import generate
 from anchor_av.building.probes.generate import ProbeSpec
 from anchor_av.core.errors import DataError, SetupError
-from anchor_av.formats.dataset import load
 
 
 def synth_probe(*arguments, **options):

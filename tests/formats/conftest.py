@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from anchor_av.formats.dataset import load, read_dataset
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.formats.native import write_items
 from support.records import box, qa, said, vidat
 

@@ -10,10 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import anchor_av
-from anchor_av.benchmarks.art.reader import READERS
 from anchor_av.benchmarks.art.tasks import TASKS, UNWRITTEN
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import DataError
-from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.files.records import read_records
 from support.art import art_rows, wav, write_folder, write_parquet
 from support.records import said

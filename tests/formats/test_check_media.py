@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 
 import anchor_av
-from anchor_av.formats.dataset import check_media, read_dataset
+from anchor_av.benchmarks.registry import read_dataset
+from anchor_av.formats.dataset import check_media
 from anchor_av.media import probe
 from support.records import native, said
 

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import anchor_av
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from support.jointavbench import (
     FILM,
     NUMBERS,

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from anchor_av.formats.dataset import load, read_dataset
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from support.records import native, said
 
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anchor_av.api.data import load
 from anchor_av.core.errors import DataError
 from anchor_av.core.items import Box, Item, Line, PixelBox, Step
-from anchor_av.formats.dataset import load
 from anchor_av.formats.native import write_items
 from support.records import native, said
 

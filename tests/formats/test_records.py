@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import DataError, SetupError
-from anchor_av.formats.dataset import load, read_dataset
 from anchor_av.formats.files import text
 from support.records import native, said
 

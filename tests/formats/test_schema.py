@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from anchor_av.formats.dataset import load
+from anchor_av.api.data import load
 from anchor_av.formats.native import write_items
 from anchor_av.formats.schema import item_schema
 from support.records import native, said

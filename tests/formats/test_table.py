@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from anchor_av import DataError, extract_choice, load
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from support.records import native, said
 from support.tables import write_csv, write_jsonl, write_parquet
 

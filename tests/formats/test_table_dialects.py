@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from anchor_av import DataError, load
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from support.tables import write_csv, write_json, write_jsonl, write_parquet, write_xlsx
 
 WORDS = [

@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from anchor_av import DataError, check, load
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.formats.files import workbook
 from anchor_av.formats.files.records import read_records
 from support.records import said

@@ -13,11 +13,10 @@ from anchor_av.benchmarks.art.synth.bank import Recording
 from anchor_av.core import requests
 from anchor_av.core.digests import digest, stored_as
 from anchor_av.core.items import Box, Line
-from anchor_av.core.results import Setup
+from anchor_av.core.results import Case, Setup
 from anchor_av.core.views import Example, Mask, Region, Soundtrack, View
 from anchor_av.media.probe import MediaInfo
 from anchor_av.plugins import Picture, Request, Sound, Video
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.trials import BUNDLED, cases_of, plant
 from anchor_av.scoring.witness.testimony import Extract, ExtractFrame
 

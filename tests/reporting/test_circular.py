@@ -2,7 +2,7 @@ import pytest
 
 from anchor_av.core.results import Scorecard
 from anchor_av.reporting.circular import circular_tables
-from anchor_av.reporting.draw import draw_plots
+from anchor_av.reporting.plots import draw_plots
 from anchor_av.reporting.report import Report
 from support.scoresheets import FAILED, UNPARSED, Scoresheets
 

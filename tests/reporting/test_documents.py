@@ -12,9 +12,10 @@ from markdown_it import MarkdownIt
 
 import anchor_av
 from anchor_av.api.replies import import_replies
+from anchor_av.reporting.cells import EstimateCell
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import EstimateCell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.reporting.views.documents import render_report
 from anchor_av.reporting.views.latex import escaped
 from anchor_av.scoring.intervals import Estimate

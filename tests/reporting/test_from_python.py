@@ -8,7 +8,8 @@ import pytest
 
 import anchor_av
 from anchor_av import Report, SetupError, render_report
-from anchor_av.reporting.tables import EstimateCell, Table
+from anchor_av.reporting.cells import EstimateCell
+from anchor_av.reporting.tables import Table
 from anchor_av.running.progress import console, progress
 from anchor_av.scoring.intervals import Estimate
 from support.runs import item, reply, write_items

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from anchor_av.benchmarks.jointavbench.plots import PLOTS
 from anchor_av.benchmarks.jointavbench.tables import jointavbench_tables, sheet_of
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from anchor_av.core.requests import Request
+from anchor_av.core.results import Case
 from anchor_av.models.registry import open_model
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.entailment import claims_in, judge_by_entailment, statements
 from support import tiny_models
 from support.runs import reply

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import anchor_av
-from anchor_av.reporting.tables import METRICS
 from anchor_av.scoring.agreement import fleiss_kappa, weighted_kappa
 from anchor_av.scoring.conciseness import conciseness, cut_points
+from anchor_av.scoring.scores import SCORES
 from support.clips import tone, write_clip
 from support.docs import ROOT, blocks
 from support.runs import rows, write_items
@@ -42,4 +42,4 @@ def test_the_examples_of_conciseness_and_agreement():
 
 def test_the_manual_names_every_score():
     manual = "".join((ROOT / page).read_text("utf-8") for page in (PAGE, "docs/reports.md"))
-    assert [name for name in METRICS if f"`{name}`" not in manual] == []
+    assert [name for name in SCORES if f"`{name}`" not in manual] == []

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import anchor_av
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.media.sound import encode_wav
 from support.clips import tone
 from support.runs import item, reply, rows, write_items

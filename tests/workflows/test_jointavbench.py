@@ -11,7 +11,7 @@ import pytest
 
 import anchor_av
 from anchor_av import Settings
-from anchor_av.reporting.tables import cell_text
+from anchor_av.reporting.cells import cell_text
 from anchor_av.running.store import open_store
 from support.clips import number_in, tone, write_clip
 from support.jointavbench import (

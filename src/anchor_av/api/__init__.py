@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""The Python functions behind the commands."""

@@ -1,44 +1,50 @@
 """`anchor audit`."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.api.estimates import CostEstimator
-from anchor_av.api.jobs import Tags, tagged
-from anchor_av.api.reports import Output, report_questions
-from anchor_av.api.run import require_positive
-from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.api.reports import report_questions
+from anchor_av.benchmarks.registry import OwnBenchmark, Registry
+from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
+from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import Arm, AuditTerms, RunInfo
+from anchor_av.core.settings import require_positive
+from anchor_av.driving.data.documents import as_list
 from anchor_av.models.base import Model
+from anchor_av.models.registry import model_name
+from anchor_av.reporting.money import estimate_report
+from anchor_av.reporting.outputs import Output
 from anchor_av.reporting.report import Report
 from anchor_av.running.asking import Asker
-from anchor_av.running.calls import Caller, CallOptions
 from anchor_av.running.conditions import CONDITIONS, expand
-from anchor_av.running.config import read_config
+from anchor_av.running.estimates import CostEstimator
 from anchor_av.running.forecast import Forecast
-from anchor_av.running.models import ModelPool, listed
+from anchor_av.running.models import Models
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.runner import Runner
+from anchor_av.running.selection import tagged
 from anchor_av.running.sources import Library
-from anchor_av.running.store import RowKey, Store, open_store
+from anchor_av.running.store import RowKey, Store
 from anchor_av.scoring.audit.auditor import Auditor
 from anchor_av.scoring.audit.verdicts import MOST_TRIALS
+from anchor_av.user_code import names_code
 
 
 def audit(
     run: str | Path,
     *,
-    models: str | Iterable[str] = (),
+    models: Models = (),
     conditions: str | Iterable[str] = (),
-    judges: str | Iterable[str] = (),
+    judges: Models = (),
     repeats: int | None = None,
     seed: int = 0,
     tags: Tags | None = None,
     limit: int | None = None,
+    benchmark: OwnBenchmark = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
@@ -56,7 +62,7 @@ def audit(
 
     Args:
         run: A run whose protocol asked for citations.
-        models: Audit only these; by default all.
+        models: Audit only these; by default all. A model that is your own code must be given.
         conditions: Audit only these; by default all that leave the media unmarked.
         judges: Who compares open answers by meaning; by default those of an earlier audit, or
             else the run's panel.
@@ -66,26 +72,32 @@ def audit(
         limit: Audit only the first so many items.
     """
     require_positive(repeats=repeats, limit=limit)
-    pace = CallOptions(concurrency, batch, max_cost)
-    configured, templates = read_config(config), Prompts(prompts)
-    with (
-        open_store(run, "read" if dry_run else "write") as store,
-        ModelPool(configured, ray, gpus_per_worker, dry_run=dry_run) as cast,
-    ):
-        info = store.info()
-        arms = _auditable(info, listed(models), listed(conditions), run)
-        protocol = find_protocol(info.protocol)
-        if templates.asking_key(protocol) != info.prompts:
+    registry, given = Registry(benchmark), {model_name(one): one for one in as_list(models)}
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        ray=ray,
+        gpus_per_worker=gpus_per_worker,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        store = runner.open(run, "write")
+        protocol = registry.protocol_of(info := store.info())
+        arms = _auditable(info, protocol, given, as_list(conditions), run)
+        runner.use(protocol)
+        if runner.prompts.asking_key(protocol) != info.prompts:
             raise SetupError(
                 f"{run} was asked with other prompts than these, so a changed answer would prove "
                 "nothing. Give the same --prompts, or run it again with this version."
             )
         items = tagged(list(store.items().values()), tags)[:limit]
-        library = Library(items, {}, cast.footage)
+        library = Library(items, {}, runner.media)
         sessions, skipped = [], 0
         for own in _by_model(arms):
             tasks, lost = _tasks(store, plan(info, own, items, library))
-            sessions.append((*_reopen(cast, own), tasks))
+            sessions.append((*_reopen(runner, own, given), tasks))
             skipped += lost
         if skipped:
             log.warning("Not audited, because their media is gone or has changed: %d.", skipped)
@@ -93,33 +105,30 @@ def audit(
             raise SetupError(f"{run} has no delivered reply whose media is in place. Run it again.")
         needs_judge = any(not task.item.options for *_, tasks in sessions for task in tasks)
         earlier = next((a.terms.judges for a in store.audits().values() if a.terms.judges), ())
-        names = tuple(listed(judges)) or earlier or info.judges
-        panel = cast.judges(names) if needs_judge else []
+        chosen = as_list(judges) or [_trusted(name, "--judge") for name in earlier or info.judges]
+        names = tuple(map(model_name, chosen))
+        panel = runner.models.judges(chosen) if needs_judge else []
         if needs_judge and not panel:
             log.warning("Open answers that differ in wording need --judge, and will fail without.")
-        rules = configured.rules or info.rules
+        rules = runner.config.rules or info.rules
         terms = AuditTerms(repeats=repeats, seed=seed, margin=rules.audit_margin, judges=names)
         if dry_run:
-            likely, most = (
-                CostEstimator(store, Forecast(protocol, templates), pace) for _ in range(2)
-            )
-            for model, transcriber, tasks in sessions:
-                hearing = {model.name: transcriber} if transcriber else {}
-                planned = Auditor(model, store, rules, terms).planned_trials(tasks)
-                for basket, trials in zip((likely, most), planned, strict=True):
-                    basket.ask(trials, {model.name: model}, hearing, "trials")
             caveats = ["Verdicts on open answers that differ in wording are not counted."]
-            estimate = likely.report(*(caveats if panel else ()), unplayable=skipped)
-            return estimate if repeats else _with_most(estimate, most.report())
-        caller = Caller(store, cast.models, pace)
+            plans = [Auditor(m, store, rules, terms).planned_trials(own) for m, *_, own in sessions]
+            reports = []
+            # First the trials that are likely to be asked, and then the most that could be.
+            for trials in zip(*plans, strict=True):
+                runner.estimator = CostEstimator(batch=batch)
+                for (_, *asked, _), own in zip(sessions, trials, strict=True):
+                    Forecast(protocol, runner.prompts).estimate(runner, own, *asked, "trials")
+                reports.append(estimate_report(runner, *caveats[: len(panel)], unplayable=skipped))
+            return reports[0] if repeats else _with_most(*reports)
         # Money that runs out should leave whole verdicts, not the first trials of every reply.
         together = concurrency if max_cost is not None and not batch else None
-        for model, transcriber, tasks in sessions:
-            hearing = {model.name: transcriber} if transcriber else {}
-            asker = Asker({model.name: model}, hearing, protocol, templates, caller, cast.footage)
+        for model, asked, hearing, tasks in sessions:
+            asker = Asker(asked, hearing, protocol, runner.prompts, runner.caller, runner.media)
             Auditor(model, store, rules, terms).audit(tasks, asker, panel, together)
-        caller.log_tally()
-    written = report_questions([Path(run)], Output())
+    written = report_questions([Path(run)], Output(), registry)
     return replace(written, complete=written.complete and not skipped)
 
 
@@ -134,24 +143,37 @@ def _with_most(likely: Report, most: Report) -> Report:
 
 
 def _auditable(
-    info: RunInfo, models: list[str], conditions: list[str], run: str | Path
+    info: RunInfo,
+    protocol: Protocol,
+    models: Collection[str],
+    conditions: list[str],
+    run: str | Path,
 ) -> list[Arm]:
     named = [
-        part for arm in info.arms[:1] for part in ("-m", "MODEL" if info.imported else arm.model)
+        part
+        for arm in info.arms[:1]
+        for part in ("-m", "MODEL" if info.imported else arm.model_name)
     ]
     again = shlex.join(["anchor", "run", info.data, *named, "-o", f"{run}-grounded"])
-    if info.imported or not find_protocol(info.protocol).asks_evidence:
+    if info.imported or not protocol.asks_evidence:
         why = "holds replies made elsewhere" if info.imported else "asked for no citations"
         raise SetupError(
             f"{run} {why}, so it cannot be audited. Ask for them with:\n"
             f"  {again} --protocol grounded"
         )
-    if unknown := set(models) - {arm.model for arm in info.arms}:
-        present = ", ".join(dict.fromkeys(arm.model for arm in info.arms))
+    if info.parser:
+        raise SetupError(
+            f"The answers of {run} are read by {info.parser}, and an audit reads them by our rules. "
+            "Run it again without the parser, which buys nothing."
+        )
+    if unknown := set(models) - {arm.model_name for arm in info.arms}:
+        present = ", ".join(dict.fromkeys(arm.model_name for arm in info.arms))
         raise SetupError(f"{run} has no model {min(unknown)}. It has {present}.")
     usable = [name for name, condition in CONDITIONS.items() if condition.groundable]
     wanted = set(expand(conditions) if conditions else usable) & set(usable)
-    arms = [a for a in info.arms if a.condition in wanted and (not models or a.model in models)]
+    arms = [
+        a for a in info.arms if a.condition in wanted and (not models or a.model_name in models)
+    ]
     if not arms:
         raise SetupError(
             f"Only replies under {', '.join(usable)} can be audited, and none was chosen from "
@@ -161,19 +183,39 @@ def _auditable(
 
 
 def _by_model(arms: Sequence[Arm]) -> Iterable[list[Arm]]:
-    """Arms that one opened model and one transcriber can serve."""
+    """Group the arms that one opened model and one transcriber can serve."""
     grouped: dict[object, list[Arm]] = {}
     for arm in arms:
         grouped.setdefault((arm.model, str(arm.overrides), arm.transcriber), []).append(arm)
     return grouped.values()
 
 
-def _reopen(cast: ModelPool, arms: Sequence[Arm]) -> tuple[Model, Model | None]:
-    first = arms[0]
-    model = cast.candidates(first.model, first.overrides)[first.model]
-    transcriber = cast.transcriber(first.transcriber) if first.transcriber else None
+def _trusted(name: str, option: str) -> str:
+    """Return a name from a run folder, unless it would run a file that the user has not named."""
+    if names_code(name):
+        raise SetupError(
+            f"{name} is Python code, which is run only if you name it. Add {option} {name}."
+        )
+    return name
+
+
+def _reopen(
+    runner: Runner, arms: Sequence[Arm], given: Mapping[str, object]
+) -> tuple[Model, dict[str, Model], dict[str, Model]]:
+    """Return the model of these arms, and then it and its transcriber by the arms' label."""
+    first, name = arms[0], arms[0].model_name
+    model = runner.models.chat(
+        given[name] if name in given else _trusted(name, "-m"), **first.overrides
+    )
+    transcriber = runner.models.transcriber(first.transcriber) if first.transcriber else None
+    generation = runner.versions.begin(model)
     for arm in arms:
         assert arm.setup is not None
+        if arm.setup.generation != generation:
+            raise SetupError(
+                f"{name} has changed, or was asked afresh, since it answered under {arm.condition}. "
+                "Run that condition again before you audit it."
+            )
         for opened, then in ((model, arm.setup.identity), (transcriber, arm.setup.transcriber)):
             now = dict(opened.profile.identity) if opened else {}
             if changed := [name for name, value in (then or {}).items() if now.get(name) != value]:
@@ -182,13 +224,13 @@ def _reopen(cast: ModelPool, arms: Sequence[Arm]) -> tuple[Model, Model | None]:
                     f"its {changed[0]} was {(then or {})[changed[0]]}, and is now "
                     f"{now.get(changed[0])}. Restore that, or run it again."
                 )
-    return model, transcriber
+    return model, {first.model: model}, {first.model: transcriber} if transcriber else {}
 
 
 def _tasks(
     store: Store, planned: Iterable[tuple[RowKey, Task | Unplayable]]
 ) -> tuple[list[Task], int]:
-    """The tasks behind delivered replies, and how many cannot be shown again as they were."""
+    """Return the tasks behind delivered replies, and how many cannot be shown again as they were."""
     rows, statuses = store.rows(), store.statuses()
     tasks, lost = {}, 0
     for key, task in planned:

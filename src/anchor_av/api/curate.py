@@ -1,41 +1,59 @@
 """`anchor build curate`."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from anchor_av.api.data import read_items
-from anchor_av.api.estimates import estimate_curation
-from anchor_av.api.jobs import Tags, checked, tagged
-from anchor_av.api.run import require_positive
-from anchor_av.building.curation import SPLIT_TAG, SPLITS, Curator, require_shares
+from anchor_av.building.curation import (
+    SPLIT_TAG,
+    SPLITS,
+    Curator,
+    Duplicates,
+    label_request,
+    require_shares,
+)
 from anchor_av.building.curation_report import (
     Member,
     needs_table,
     statistics_table,
     taxonomy_tables,
 )
-from anchor_av.building.folder import open_pipeline, open_screener, require_own_folder, write_report
-from anchor_av.building.pipeline import source_of
+from anchor_av.building.folder import open_pipeline, open_screener, write_report
+from anchor_av.building.modality import Screener
+from anchor_av.building.pipeline import RejectedError, source_of
+from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import CLASSES, NEEDS_MEDIA
-from anchor_av.core.settings import Settings
+from anchor_av.core.results import Case, Response
+from anchor_av.core.settings import Settings, require_positive
+from anchor_av.driving.data.documents import as_list
+from anchor_av.formats.dataset import Dataset
+from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
+from anchor_av.models.base import Model
+from anchor_av.reporting.cells import plural
+from anchor_av.reporting.money import estimate_report
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import plural
-from anchor_av.running.calls import CallOptions
-from anchor_av.running.config import read_config
-from anchor_av.running.models import ModelPool, listed
+from anchor_av.running.estimates import SHORT_REPLY_TOKENS
+from anchor_av.running.forecast import Forecast
+from anchor_av.running.limits import request_size
 from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.protocols import ANSWER
+from anchor_av.running.runner import Runner
+from anchor_av.running.selection import check_selected, tagged
 from anchor_av.running.sources import Library
+from anchor_av.scoring.estimates import estimate_verdicts, likely_cases
+from anchor_av.scoring.scorecards import ScoringOptions, cases_in
+
+_FILES = [f"{name}.jsonl" for name in ("items", *SPLITS)]
 
 
 def build_curate(
-    data: str | Path,
+    data: Data,
     model: str,
     out: str | Path,
     *,
@@ -76,27 +94,28 @@ def build_curate(
     out, settings, classes = Path(out), settings or Settings(), _classes(keep)
     require_positive(limit=limit)
     require_shares(splits)
-    pace, configured, templates = (
-        CallOptions(concurrency, batch, max_cost),
-        read_config(config),
-        Prompts(prompts),
-    )
     whole = read_items(data, media, format, columns)
-    dataset = checked(whole, tagged(whole.items, tags)[:limit])
+    dataset = check_selected(whole, tagged(whole.items, tags)[:limit])
     if not judge and (count := sum(bool(i.answer and not i.options) for i in dataset.items)):
         log.warning("Open questions, which cannot be tested without --judge: %d.", count)
-    with ModelPool(configured, dry_run=dry_run) as cast:
-        library = Library(dataset.items, dataset.unavailable, cast.footage)
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        library = Library(dataset.items, dataset.unavailable, runner.media)
         sounding = any(source.info.has_sound for _, source in library.playable(dataset.items))
-        screener = open_screener(cast, model, settings, judge, sounding=sounding)
+        screener = open_screener(runner.models, model, settings, judge, sounding=sounding)
         sorter = screener.model
         if labeller is not None and labeller != model:
-            sorter = cast.candidates(labeller, {})[labeller]
-        if dry_run:
-            require_own_folder("curate", out, whole)
-            return estimate_curation(dataset, library, screener, sorter, templates, out, pace)
+            sorter = runner.models.chat(labeller)
         curator = Curator(library, screener, sorter, classes, splits, settings.seed)
-        with open_pipeline("curate", out, cast, templates, pace, whole) as workshop:
+        with open_pipeline(runner, "build curate", out, _FILES, whole) as workshop:
+            if dry_run:
+                return _estimate(runner, dataset, library, screener, sorter)
             parts = _write(curator.curate(workshop, dataset.items), library, out, whole.protocol)
             tables = [
                 needs_table(curator.classes, classes, model),
@@ -108,8 +127,39 @@ def build_curate(
             return write_report(out, workshop, tables, notices, set_aside=set_aside)
 
 
+def _estimate(
+    runner: Runner, dataset: Dataset, library: Library, screener: Screener, labeller: Model
+) -> Report:
+    playable, duplicates, asked = list(library.playable(dataset.items)), Duplicates(), []
+    for item, source in playable:
+        with suppress(RejectedError):
+            asked.append(duplicates.admit(item, source))
+    prompts, store, models = runner.prompts, runner.store, {screener.model.name: screener.model}
+    trials = [screener.planned(item, prompts.asking_key(ANSWER), library, store) for item in asked]
+    tasks = [task for own in trials for task in own]
+    forecast = Forecast(ANSWER, prompts)
+    wanted = forecast.estimate(runner, tasks, models, screener.transcribers, "trials")
+
+    def cases(item: Item, response: Response) -> list[Case]:
+        found = cases_in(item, response, ScoringOptions(evidence=False))
+        return [case for case in found if case.facet == "correct"]
+
+    real = (case for task in tasks for case in cases(task.item, store.response(task.recipe)))
+    likely = likely_cases(wanted, cases, forecast.reply_tokens)
+    estimate_verdicts(runner, [screener.judge] if screener.judge else [], real, likely)
+    for item in (item for item, own in zip(asked, trials, strict=True) if own):
+        size = request_size(label_request(item, labeller, prompts))
+        runner.estimator.add(labeller, "labels", size, SHORT_REPLY_TOKENS)
+    return estimate_report(
+        runner,
+        "A label is counted for every item. Only those that are kept, and have none yet, need one.",
+        unplayable=len(dataset.items) - len(playable),
+        set_aside=any(problem.severity == "error" for problem in dataset.problems),
+    )
+
+
 def _classes(keep: str | Iterable[str]) -> list[str]:
-    names = [name.strip().lower() for given in listed(keep) for name in given.split(",")]
+    names = [name.strip().lower() for given in as_list(keep) for name in given.split(",")]
     unknown = [name for name in names if name not in CLASSES]
     if unknown or not names:
         fault = f"There is no class {unknown[0]!r}." if unknown else "No class is kept."

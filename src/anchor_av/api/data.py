@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
 
+from anchor_av.benchmarks.registry import OwnBenchmark, Registry
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats.dataset import Dataset, check_media, read_dataset
-from anchor_av.formats.files.shards import data_files
+from anchor_av.formats.dataset import Dataset, check_media
+from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
+from anchor_av.reporting.outputs import refuse_overwriting
+from anchor_av.running.database import is_workspace
 from anchor_av.running.progress import log
-from anchor_av.studio.workspace.store import is_workspace
 
 _PROBLEMS_IN_REPR = 10
 
@@ -58,11 +60,12 @@ class Checked:
 
 
 def check(
-    data: str | Path,
+    data: Data,
     *,
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    benchmark: OwnBenchmark = None,
 ) -> Checked:
     """Validate a data file and open each of its media files. The arguments are those of `run`.
 
@@ -75,17 +78,18 @@ def check(
     Raises:
         AnchorError: The file as a whole cannot be read.
     """
-    dataset = check_media(read_items(data, media, format, columns))
+    dataset = check_media(read_items(data, media, format, columns, Registry(benchmark)))
     return Checked(dataset.format, dataset.items, dataset.problems, dataset.columns)
 
 
 def import_items(
-    data: str | Path,
+    data: Data,
     out: str | Path,
     *,
     media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
+    benchmark: OwnBenchmark = None,
 ) -> Checked:
     """Write the usable items of any supported format as native items, media present or not.
 
@@ -95,7 +99,7 @@ def import_items(
         AnchorError: No item can be read, or `out` cannot be written.
     """
     out = Path(out)
-    dataset = read_items(data, media, format, columns)
+    dataset = read_items(data, media, format, columns, Registry(benchmark))
     refuse_overwriting(dataset, out)
     if not dataset.items:
         raise DataError(dataset.problems)
@@ -103,28 +107,42 @@ def import_items(
     return Checked(dataset.format, dataset.items, dataset.problems, dataset.columns)
 
 
+def load(
+    path: Data,
+    media: str | Path | None = None,
+    *,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    benchmark: OwnBenchmark = None,
+) -> list[Item]:
+    """Return the items of data in any supported format.
+
+    An item whose media is not found keeps its stored path; every other path is absolute.
+
+    Raises:
+        DataError: The file cannot be read, or any record in it is defective.
+    """
+    dataset = Registry(benchmark).read(path, media, format, columns)
+    if errors := [problem for problem in dataset.problems if problem.severity == "error"]:
+        raise DataError(errors)
+    return list(dataset.items)
+
+
 def read_items(
-    data: str | Path,
+    data: Data,
     media: str | Path | None,
     format: str | None,
     columns: Mapping[str, str] | None,
+    registry: Registry | None = None,
 ) -> Dataset:
-    """The studio never writes its source, and someone who forgets that would score the drafts."""
-    if is_workspace(data):
-        raise SetupError(f"{data} is a studio's workspace. {_export_first(data)}")
-    if is_workspace(beside := f"{data}.studio"):
-        log.warning("Edits made in the studio are not in %s. %s", data, _export_first(beside))
-    return read_dataset(data, media=as_path(media), format=format, columns=columns)
+    """Read a command's data, and warn if the studio holds edits that are not in it."""
+    if isinstance(data, str | Path):
+        if is_workspace(data):
+            raise SetupError(f"{data} is a studio's workspace. {_export_first(data)}")
+        if is_workspace(beside := f"{data}.studio"):
+            log.warning("Edits made in the studio are not in %s. %s", data, _export_first(beside))
+    return (registry or Registry()).read(data, media, format, columns)
 
 
 def _export_first(workspace: str | Path) -> str:
     return f"For its finished items: anchor export {quote(str(workspace))} -o refined.jsonl"
-
-
-def refuse_overwriting(dataset: Dataset, out: Path) -> None:
-    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
-        raise SetupError(f"{out} is the file being read. Give -o another name.")
-
-
-def as_path(path: str | Path | None) -> Path | None:
-    return None if path is None else Path(path)

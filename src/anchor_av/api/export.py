@@ -5,17 +5,16 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from anchor_av.api.data import as_path, refuse_overwriting
-from anchor_av.api.reports import Exported, require_format, write_output
 from anchor_av.benchmarks.anchor.writer import anchor_text
 from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS, find_task
 from anchor_av.benchmarks.jointavbench.writer import jointavbench_text
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import SCREENING_KEY, Screening
 from anchor_av.core.results import Arm
-from anchor_av.formats.dataset import read_dataset
 from anchor_av.formats.writing import Losses
+from anchor_av.reporting.outputs import Exported, refuse_overwriting, require_format, write_output
 from anchor_av.running.database import FILE_NAME
 from anchor_av.running.planning import offerings
 
@@ -55,7 +54,7 @@ def export_items(
         raise SetupError(
             f"The format {format} holds items. Name their file, not the folder {data}."
         )
-    dataset = read_dataset(data, media=as_path(media))
+    dataset = read_dataset(data, media=media)
     refuse_overwriting(dataset, out)
     items = [_shuffled(item, format) if shuffle_options else item for item in dataset.items]
     folder = out.parent.resolve()

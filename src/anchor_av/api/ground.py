@@ -5,10 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from anchor_av.api.data import read_items
-from anchor_av.api.estimates import estimate_drafts
-from anchor_av.api.jobs import Tags, checked, tagged
-from anchor_av.api.run import require_positive
-from anchor_av.building.folder import open_pipeline, require_own_folder, write_report
+from anchor_av.building.folder import open_pipeline, write_report
 from anchor_av.building.grounding.checking import Checker
 from anchor_av.building.grounding.drafting import (
     Briefing,
@@ -21,20 +18,23 @@ from anchor_av.building.grounding.drafting import (
 from anchor_av.building.grounding.report import Drafts
 from anchor_av.building.grounding.sounds import SoundNamer
 from anchor_av.building.grounding.tracking import Follower, Proposer, with_own_boxes
+from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Rules, Settings
+from anchor_av.core.settings import Rules, Settings, require_positive
 from anchor_av.extras import missing_extra
+from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.segmenting.registry import open_segmenter
+from anchor_av.reporting.money import estimate_report
 from anchor_av.reporting.report import Report
 from anchor_av.running.asking import refuse_unanswerable
-from anchor_av.running.calls import CallOptions
-from anchor_av.running.config import Config, read_config
+from anchor_av.running.forecast import Forecast
 from anchor_av.running.models import ModelPool
 from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.runner import Runner
+from anchor_av.running.selection import check_selected, tagged
 from anchor_av.running.setups import delivery
 from anchor_av.running.sources import Library
 
@@ -42,7 +42,7 @@ _MOST_TRACK_FRAMES = 256
 
 
 def build_ground(
-    data: str | Path,
+    data: Data,
     model: str,
     out: str | Path,
     *,
@@ -84,46 +84,56 @@ def build_ground(
     out, settings = Path(out), settings or Settings()
     if sounds and settings.audio == "none":
         raise SetupError("--sounds needs the sound. Leave out one of it and --audio none.")
-    pace = CallOptions(concurrency, batch, max_cost)
-    configured, templates = read_config(config), Prompts(prompts)
     whole = read_items(data, media, format, columns)
-    dataset = checked(whole, tagged(whole.items, tags)[:limit])
+    dataset = check_selected(whole, tagged(whole.items, tags)[:limit])
     kept = [(place, item) for place, item in enumerate(dataset.items) if keeps_evidence(item)]
     wanted = [item for item in dataset.items if not keeps_evidence(item)]
     set_aside = [str(problem) for problem in dataset.problems if problem.severity == "error"]
     notices, summary = _notices(len(kept), wanted), Drafts()
-    with ModelPool(configured, dry_run=dry_run) as cast:
-        library = Library(wanted, dataset.unavailable, cast.footage)
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        library = Library(wanted, dataset.unavailable, runner.media)
         playable = list(library.playable(wanted))
-        writer = cast.candidates(model, settings.overrides)[model]
+        writer = runner.models.chat(model, **settings.overrides)
         sounding = any(source.info.has_sound for _, source in playable)
-        transcriber = _transcriber(cast, writer, settings, notices) if sounding else None
-        briefing = Briefing(templates, writer, transcriber, settings)
+        transcriber = _transcriber(runner.models, writer, settings, notices) if sounding else None
+        briefing = Briefing(runner.prompts, writer, transcriber, settings)
         refuse_unanswerable((briefing.task(*pair) for pair in playable), {model: writer})
         if dry_run:
-            require_own_folder("ground", out, whole)
-            return estimate_drafts(
-                wanted,
-                library,
-                briefing,
-                writer,
-                transcriber,
-                templates,
-                out,
-                pace,
-                sounds=bool(sounds),
-                set_aside=bool(set_aside),
-            )
-        namer, chat = _sound_model(cast, configured, sounds, device) if sounds else (None, False)
+            caveats = [
+                "A draft that cannot be read is asked up to twice more, which is not counted."
+            ]
+            tasks = [briefing.briefed(*pair) for pair in playable]
+            if transcriber and any(task.setup.sound == "native" for task in tasks):
+                caveats.append(
+                    f"Nor are the transcripts with which {transcriber.name} checks quotes."
+                )
+            if sounds:
+                caveats.append(
+                    "Nor is --sounds, at up to 40 calls a clip. Stored drafts count again."
+                )
+            with open_pipeline(runner, "build ground", out, ["items.jsonl"], whole):
+                hearing = {model: transcriber} if transcriber else {}
+                forecast = Forecast(briefing.protocol, runner.prompts)
+                forecast.estimate(runner, tasks, {model: writer}, hearing, "drafts")
+                lost = len(wanted) - len(tasks)
+                return estimate_report(runner, *caveats, unplayable=lost, set_aside=bool(set_aside))
+        namer, chat = _sound_model(runner, sounds, device) if sounds else (None, False)
         proposer = None
         if segmenter not in (None, "none") and any(source.info.size for _, source in playable):
-            proposer = Proposer(segmenter, open_segmenter(segmenter, configured.models, device))
-            _enlist(cast, proposer)
+            proposer = Proposer(segmenter, open_segmenter(segmenter, runner.config.models, device))
+            runner.models.add(proposer)
         roles = {"model": writer, "segmenter": proposer, "sounds": namer}
-        with open_pipeline("ground", out, cast, templates, pace, whole) as workshop:
+        with open_pipeline(runner, "build ground", out, ["items.jsonl"], whole) as workshop:
             drafter = Drafter(workshop, library, wanted, writer, transcriber, briefing)
             checker = Checker(
-                library, cast.footage, configured.rules or Rules(), drafter.transcript
+                library, runner.media, runner.config.rules or Rules(), drafter.transcript
             )
             drafts: Iterable[EvidenceDraft] = (
                 EvidenceDraft(item=item, place=place)
@@ -183,28 +193,21 @@ def _transcriber(
         return None
 
 
-def _sound_model(
-    cast: ModelPool, configured: Config, name: str, device: str | None
-) -> tuple[Model, bool]:
-    """The model, and whether it is one that chats."""
-    own = configured.models.get(name) or ModelConfig(model=name)
+def _sound_model(runner: Runner, name: str, device: str | None) -> tuple[Model, bool]:
+    """Return the model, and whether it is one that chats."""
+    own = runner.config.models.get(name) or ModelConfig(model=name)
     if own.provider == "hf":
         try:
             from anchor_av.models.local.sounds import open_classifier
         except ModuleNotFoundError as error:
             raise missing_extra(f"The model {name}", "local") from error
         if found := open_classifier(name, own.model_copy(update={"device": device or own.device})):
-            _enlist(cast, found)
+            runner.models.add(found)
             return found, False
-    model = cast.candidates(name, {})[name]
+    model = runner.models.chat(name)
     if "audio" not in model.profile.inputs:
         raise SetupError(
             f"{name} does not take sound, so it cannot name any. Give --sounds a model that does, "
             "or a classifier such as hf/MIT/ast-finetuned-audioset-10-10-0.4593."
         )
     return model, True
-
-
-def _enlist(cast: ModelPool, model: Model) -> None:
-    cast.models.append(model)
-    cast.callback(model.close)

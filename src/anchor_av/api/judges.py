@@ -1,27 +1,26 @@
 """`anchor judges check`."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
-from anchor_av.api.reports import write_output
-from anchor_av.api.run import require_positive
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import DataError, SetupError
-from anchor_av.formats.dataset import Dataset, read_dataset
+from anchor_av.core.settings import require_positive
+from anchor_av.formats.dataset import Dataset
 from anchor_av.reporting.judges.checks import check_tables, trial_rows
+from anchor_av.reporting.money import estimate_report
+from anchor_av.reporting.outputs import write_output
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import METRICS
-from anchor_av.running.calls import Caller, CallOptions
-from anchor_av.running.config import read_config
-from anchor_av.running.models import ModelPool
-from anchor_av.running.prompts import Prompts
-from anchor_av.running.store import open_store
+from anchor_av.running.estimates import VERDICT_TOKENS
+from anchor_av.running.models import Models
+from anchor_av.running.runner import Runner
 from anchor_av.scoring.judges.panel import collect_verdicts, inability
 from anchor_av.scoring.judges.trials import BUNDLED, JudgeTrial, cases_of, plant
+from anchor_av.scoring.scores import SCORES
 
 
 def check_judges(
-    judges: str | Iterable[str],
+    judges: Models,
     data: str | Path | None = None,
     out: str | Path | None = None,
     *,
@@ -29,12 +28,16 @@ def check_judges(
     seed: int = 0,
     margin: float = 0.5,
     concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
     """Measure how often each judge catches planted faults and ignores harmless changes.
 
     A failed verdict raises nothing; it is counted in the report, whose `complete` is then false.
+    The arguments that are not listed are those of `run`.
 
     Args:
         judges: The models to check.
@@ -48,25 +51,32 @@ def check_judges(
         AnchorError: The check could not start.
     """
     require_positive(limit=limit)
-    pace = CallOptions(concurrency)
     if not 0 < margin <= 4:
         raise SetupError(f"`margin` must be above 0 and at most 4, not {margin:g}.")
-    configured, templates = read_config(config), Prompts(prompts)
     dataset = read_dataset(data or BUNDLED)
     trials, notices = _trials(dataset, limit, seed)
     cases = cases_of(trials)
-    with ModelPool(configured) as cast:
-        panel = cast.judges(judges, reasons=False)
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        panel = runner.models.judges(judges, reasons=False)
         if not panel:
             raise SetupError("Name at least one judge.")
-        store = cast.enter_context(open_store(out, "create"))
-        if store.find_info():
+        if batch and out is None and not dry_run:
+            raise SetupError("A batch outlives its command. Give -o a folder to collect it in.")
+        if runner.open(out).find_info():
             raise SetupError(f"{out} holds a run. Give the check a folder of its own.")
-        caller = Caller(store, panel, pace)
-        verdicts = collect_verdicts(panel, cases, templates, caller)
-        caller.log_tally()
+        runner.estimator.role, runner.estimator.reply_tokens = "verdicts", VERDICT_TOKENS
+        verdicts = collect_verdicts(panel, cases, runner.prompts, runner.caller)
+        if dry_run:
+            return estimate_report(runner, *notices)
     notices += dict.fromkeys(
-        f"{judge.name} gives no {METRICS[case.facet].title}. {reason}"
+        f"{judge.name} gives no {SCORES[case.facet].title}. {reason}"
         for judge in panel
         for case in cases
         if (reason := inability(judge, case))

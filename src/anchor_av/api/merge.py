@@ -5,20 +5,25 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from anchor_av.api.run import score
+from anchor_av.benchmarks.registry import OwnBenchmark
 from anchor_av.core.errors import SetupError
 from anchor_av.core.results import RunInfo
 from anchor_av.reporting.report import Report
 from anchor_av.running.store import Store, open_store
+from anchor_av.running.versions import differing_versions
 
 # What may differ from one shard to the next.
-_OWN = {"shard", "set_aside", "data", "arms", "box_conventions", "scoring_version"}
+_OWN = {"shard", "set_aside", "data", "arms", "box_conventions", "scoring_version", "metrics"}
 _WORDS = {"scope": "items, --limit or --sample", "toolkit_version": "version of anchor-av"}
 
 
-def merge(shards: Iterable[str | Path], out: str | Path) -> Report:
+def merge(
+    shards: Iterable[str | Path], out: str | Path, *, benchmark: OwnBenchmark = None
+) -> Report:
     """Join the folders of `run --shard` into one run, score it, and write its report.
 
     No call is made, and the shards are left as they are. Merging again brings in what is new.
+    `benchmark` is your own, if the shards were run with one.
     """
     folders = list({Path(shard).resolve(): Path(shard) for shard in shards}.values())
     if not folders:
@@ -36,17 +41,23 @@ def merge(shards: Iterable[str | Path], out: str | Path) -> Report:
         for part in parts:
             store.absorb(part)
         _set_plan(store, info, parts)
-    return score(out)
+    return score(out, benchmark=benchmark)
 
 
 def _joint_info(parts: Sequence[Store]) -> RunInfo:
     infos = [part.info() for part in parts]
     _require_all_shards(parts, infos)
+    if versions := differing_versions(list(parts)):
+        raise SetupError(
+            f"The shards were answered by different versions of a model: {', '.join(versions)}. "
+            "Run the older ones again with --fresh."
+        )
     first, arms = infos[0], _asking(infos[0])
     for part, info in zip(parts, infos, strict=True):
         differing = [
             name for name, value in info if name not in _OWN and value != getattr(first, name)
         ]
+        differing += ["metrics"] * (_metric_code(info) != _metric_code(first))
         if differing or _asking(info) != arms:
             what = (
                 _WORDS.get(differing[0], differing[0])
@@ -58,11 +69,19 @@ def _joint_info(parts: Sequence[Store]) -> RunInfo:
                 "Let every shard finish with the same command."
             )
     set_aside = tuple(dict.fromkeys(problem for info in infos for problem in info.set_aside))
-    return first.model_copy(update={"set_aside": set_aside, "shard": None, "scope": ""})
+    # A shard to which a metric never applied could not tell its unit.
+    labels = [(name, label) for info in infos for name, label in info.metrics.items()]
+    metrics = dict(sorted(labels, key=lambda named: named[1].unit == "number"))
+    changes = {"set_aside": set_aside, "shard": None, "scope": "", "metrics": metrics}
+    return first.model_copy(update=changes)
+
+
+def _metric_code(info: RunInfo) -> dict[str, str]:
+    return {name: label.code for name, label in info.metrics.items() if label.code}
 
 
 def _asking(info: RunInfo) -> dict[tuple[str, str], object]:
-    return {(arm.model, arm.condition): arm for arm in info.arms}
+    return {(arm.model, arm.condition): arm.in_generation(0) for arm in info.arms}
 
 
 def _require_all_shards(parts: Sequence[Store], infos: Sequence[RunInfo]) -> None:

@@ -6,29 +6,34 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal, get_args
 
-from anchor_av.api.data import as_path
-from anchor_av.api.jobs import tell
-from anchor_av.api.run import require_positive, score
+from anchor_av.api.evaluation import rescore
+from anchor_av.api.run import Function
 from anchor_av.benchmarks.anchor.result_items import KINDS, MADE_FROM, make_items
 from anchor_av.benchmarks.anchor.texts import PASSED_THROUGH
-from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.benchmarks.registry import OwnBenchmark, Registry, own_protocol
+from anchor_av.benchmarks.replies import ById, Catalogue, Outside, Pointer, read_replies
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.geometry import BoxConvention
 from anchor_av.core.items import Item
+from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Arm, Response, RunInfo, Shown
 from anchor_av.formats.attaching import inspect
-from anchor_av.formats.dataset import Dataset, read_dataset
+from anchor_av.formats.dataset import Dataset
 from anchor_av.formats.files.text import unusable
-from anchor_av.formats.replies import ById, Catalogue, Outside, Pointer, read_replies
+from anchor_av.formats.memory import Data
 from anchor_av.formats.values import shown
 from anchor_av.media.probe import MediaInfo
 from anchor_av.models.base import default_family
 from anchor_av.reporting.report import Report
 from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.models import Models
 from anchor_av.running.progress import log
-from anchor_av.running.store import Planned, RowKey, Store, open_store
+from anchor_av.running.runner import Runner
+from anchor_av.running.selection import log_problems
+from anchor_av.running.store import Planned, RowKey, Store
+from anchor_av.scoring.metrics import Metric
 
 # MERGED As much as is known of what a model was shown elsewhere. Nothing is guessed.
 
@@ -207,21 +212,27 @@ def import_replies(
     files: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     media: str | Path | None = None,
     model: str | None = None,
     protocol: str | None = None,
     clock: Clock | None = None,
     boxes: BoxConvention | None = None,
-    judges: str | Iterable[str] = (),
+    judges: Models = (),
+    metrics: Metric | Function | Iterable[Metric | Function] | None = None,
+    parser: Function | None = None,
+    benchmark: OwnBenchmark = None,
     concurrency: int = 8,
+    batch: bool = False,
+    max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
     """Store replies that were made elsewhere as a run, score them and write its report.
 
     A row that cannot be used is set aside, and an item with no reply counts as a failed call.
-    Either makes the report's `complete` false.
+    Either makes the report's `complete` false. The arguments that are not listed are those of `run`.
 
     Args:
         files: ANCHOR's inference output or `<model>_vs_gt.json`, or rows of `item` and `text`.
@@ -235,26 +246,34 @@ def import_replies(
     Raises:
         AnchorError: Nothing could be imported, or a judge could not start.
     """
-    require_positive(concurrency=concurrency)
-    _require_valid(model, clock, boxes, as_path(media))
+    media, registry = None if media is None else Path(media), Registry(benchmark)
+    _require_valid(model, clock, boxes, media)
     paths = [Path(files)] if isinstance(files, str | Path) else list(map(Path, files))
     if not paths:
         raise SetupError("Name at least one file of replies.")
     problems: list[Problem] = []
     replies = [r for path in dict.fromkeys(paths) for r in read_replies(path, problems, model)]
-    dataset = None if data is None else read_dataset(data, media=as_path(media))
+    dataset = None if data is None else registry.read(data, media)
     windows = Windows(clock, boxes)
-    with open_store(out, "create") as store:
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        store = runner.open(out)
         before = store.find_info()
         if before and not before.imported:
             raise SetupError(
                 f"{out} was made by `anchor run`. Import into another folder, and compare the two "
                 "with `anchor report`."
             )
-        protocol = _protocol(protocol, replies, dataset, before)
+        asked_by = registry.protocol(_protocol(protocol, replies, dataset, before))
         earlier = store.items()
         asked = dataset.items if dataset else None
-        items, found = find_items(replies, asked, earlier, as_path(media), windows, problems)
+        items, found = find_items(replies, asked, earlier, media, windows, problems)
         chosen = choose_replies(replies, found, problems)
         problems = sorted(dict.fromkeys(problems), key=lambda p: (p.file, p.line or 0))
         problems += [p for p in dataset.problems if p.severity == "error"] if dataset else []
@@ -263,13 +282,15 @@ def import_replies(
             raise DataError([Problem(str(paths[0]), None, "no reply has an item."), *refused[:5]])
         rows = _store_replies(store, chosen, items, earlier, windows)
         sources = [*paths, *([] if dataset is None else [Path(dataset.file)])]
-        info = _info(protocol, rows, problems, before, sources, data)
+        name = data if isinstance(data, str | Path) else dataset and dataset.file
+        info = _info(asked_by, registry, rows, problems, before, sources, name)
+        store.set_finished(None)
         store.set_plan(info, with_extras(items, earlier, chosen), rows)
-    _tell(problems)
-    windows.log_unknown()
-    if find_protocol(protocol).asks_boxes and not (boxes or all(r.shown for r in replies)):
-        log.warning("Boxes are not scored, so grounding rests on times alone. Give --boxes.")
-    return score(out, judges=judges, concurrency=concurrency, prompts=prompts, config=config)
+        _log_set_aside(problems)
+        windows.log_unknown()
+        if asked_by.asks_boxes and not (boxes or all(r.shown for r in replies)):
+            log.warning("Boxes are not scored, so grounding rests on times alone. Give --boxes.")
+        return rescore(runner, registry, judges=judges, parser=parser, metrics=metrics)
 
 
 def _require_valid(
@@ -294,9 +315,7 @@ def _protocol(
             f"A run has one protocol, and this one would have {' and '.join(sorted(implied))}. "
             "Import into different runs, or name the run's own with --protocol."
         )
-    return find_protocol(
-        implied.pop() if implied else dataset.protocol if dataset else "anchor"
-    ).name
+    return implied.pop() if implied else dataset.protocol if dataset else "anchor"
 
 
 def _store_replies(
@@ -327,9 +346,9 @@ def _store_replies(
     for key, outside in chosen.items():
         if outside.reply.status != "failed" or key not in delivered:
             shown = outside.shown or windows.shown(items[key.item], outside.clock_origin)
-            row = planned(Response(reply=outside.reply, shown=shown), outside.has_cue)
-            replaced += key in delivered and row != rows[key]
-            rows[key] = row
+            response = Response(reply=outside.reply, shown=shown)
+            replaced += key in delivered and response != store.response(rows[key].recipe)
+            rows[key] = planned(response, outside.has_cue)
     if replaced:
         log.warning("Replies of an earlier import that this one replaces: %d.", replaced)
     absent: Counter[str] = Counter()
@@ -356,7 +375,8 @@ def _asking(item: Item) -> object:
 
 
 def _info(
-    protocol: str,
+    protocol: Protocol,
+    registry: Registry,
     rows: Iterable[RowKey],
     problems: Iterable[Problem],
     before: RunInfo | None,
@@ -373,7 +393,10 @@ def _info(
     return RunInfo(
         toolkit_version=version("anchor-av"),
         data=str(data or (before.data if before else sources[0])),
-        protocol=protocol,
+        protocol=protocol.name,
+        own_protocol=own_protocol(protocol),
+        own_benchmark=registry.own and registry.own.name,
+        parser=before and before.parser,
         prompts="",
         arms=tuple(
             Arm(model=model, condition=condition, repeats=count, setup=None)
@@ -386,9 +409,9 @@ def _info(
     )
 
 
-def _tell(problems: Sequence[Problem]) -> None:
+def _log_set_aside(problems: Sequence[Problem]) -> None:
     """Every row that was set aside is named here, since no other command can list them."""
-    tell([f"warning: {one}" for one in problems if one.severity == "warning"], "warnings")
+    log_problems([f"warning: {one}" for one in problems if one.severity == "warning"], "warnings")
     for problem in problems:
         if problem.severity == "error":
             log.warning("Set aside: %s", problem)

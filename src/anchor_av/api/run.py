@@ -1,40 +1,46 @@
 """`anchor run` and `anchor score`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from anchor_av.api.data import read_items
-from anchor_av.api.estimates import estimate, estimate_scoring
-from anchor_av.api.jobs import Job, Tags, checked, in_shard, sampled, tagged, with_media_tags
-from anchor_av.api.reports import Output, report_questions
-from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.api.evaluation import QuestionEvaluation, Questions, open_scoring, rescore
+from anchor_av.benchmarks.registry import OwnBenchmark, Registry
+from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
-from anchor_av.core.modality import screening_warnings
-from anchor_av.core.settings import Settings
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.settings import Settings, require_positive
+from anchor_av.driving.data.documents import as_list
+from anchor_av.formats.memory import Data
 from anchor_av.reporting.report import Report
-from anchor_av.running.asking import Asker, unanswered
-from anchor_av.running.calls import Caller, CallOptions
-from anchor_av.running.conditions import expand
-from anchor_av.running.config import read_config
-from anchor_av.running.models import ModelPool, listed
-from anchor_av.running.planning import Task
-from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
-from anchor_av.running.store import Store, open_store
-from anchor_av.running.updating import update_run
-from anchor_av.scoring.scorer import score_run
+from anchor_av.running.conditions import read_conditions
+from anchor_av.running.config import read_text
+from anchor_av.running.models import Models, OneModel
+from anchor_av.running.protocols import ANSWER
+from anchor_av.running.runner import Runner
+from anchor_av.running.selection import check_selected, in_shard, sampled, tagged
+from anchor_av.running.setups import with_defaults
+from anchor_av.scoring.metrics import Metric
+
+# A function, or its name as `FILE.py:NAME`.
+Function = str | Callable[..., Any]
 
 
 def run(
-    data: str | Path,
-    models: str | Iterable[str],
+    data: Data,
+    models: Models,
     out: str | Path,
     *,
-    judges: str | Iterable[str] = (),
-    witness: str | None = None,
-    conditions: str | Iterable[str] = (),
+    judges: Models = (),
+    witness: OneModel | None = None,
+    conditions: Function | Iterable[Function] = (),
+    metrics: Metric | Function | Iterable[Metric | Function] | None = None,
     protocol: str | None = None,
+    prompt: str | Path | None = None,
+    parser: Function | None = None,
+    benchmark: OwnBenchmark = None,
     settings: Settings | None = None,
     media: str | Path | None = None,
     format: str | None = None,
@@ -43,6 +49,7 @@ def run(
     limit: int | None = None,
     sample: int | None = None,
     shard: tuple[int, int] | None = None,
+    fresh: bool = False,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
@@ -58,14 +65,22 @@ def run(
     or verdict raises nothing; it is counted in the report, whose `complete` is then false.
 
     Args:
-        data: A file of items in any supported format, or `hf://datasets/ORG/NAME`.
-        models: Names such as `openai/gpt-5.2`, or names from `anchor.toml`.
+        data: A file of items in any supported format, `hf://datasets/ORG/NAME`, a list of items or
+            dictionaries, a data frame, or a `datasets` data set.
+        models: Names such as `openai/gpt-5.2` or from `anchor.toml`, or your own functions or
+            objects. Wherever a function is taken, so is its name as `FILE.py:NAME`.
         out: The run's folder, new or to resume.
         judges: The panel. With none, saved verdicts stand and no judge is called.
         witness: A second model, which is shown only what a reply cited and says whether that
             shows the answer. It is asked where the reference does not ground a reply, or is absent.
-        conditions: What is shown, such as `no-audio` or `cue-removal`; by default `full`.
+        conditions: What is shown, such as `no-audio` or `cue-removal`, or your own function of
+            `(frames, sound)`; by default `full`.
+        metrics: Your own functions of `(item, reply)`. By default the run keeps those that it has.
         protocol: By default the data's own, or else `grounded`.
+        prompt: Your own prompt, as text or as the `Path` of a file. It asks for no citations,
+            unless you name a protocol that does.
+        parser: Your own function from a reply's text to its answer.
+        benchmark: Your own `Benchmark`, or the path of a file or folder that defines one.
         settings: Frames, sound, sampling, repeats and the seed.
         media: A folder to search by name when a stored path does not resolve.
         format: The format of `data`; by default it is detected.
@@ -74,6 +89,7 @@ def run(
         limit: Ask only the first so many items. Those that the run already has stay in it.
         sample: Make the run a seeded subset of so many items; for a benchmark, so many a task.
         shard: `(i, n)`, from 1: ask only that part of the media files, for `merge` to join.
+        fresh: Ask the models again. Their earlier replies stay stored.
         concurrency: Requests in flight to hosted models.
         batch: Use the batch API of each model that has one, and wait for it.
         max_cost: The most dollars that the run folder may have spent, earlier commands included.
@@ -90,60 +106,61 @@ def run(
     require_positive(limit=limit, sample=sample)
     if shard and not 1 <= shard[0] <= shard[1]:
         raise SetupError(f"There is no shard {shard[0]}/{shard[1]}. Count from 1, as in 1/4.")
-    pace, settings = CallOptions(concurrency, batch, max_cost), settings or Settings()
-    names = expand(listed(conditions))
-    configured, templates = read_config(config), Prompts(prompts)
-    whole = read_items(data, media, format, columns)
-    chosen = find_protocol(protocol or whole.protocol)
-    scope = tagged(whole.items, tags)
-    scope = sampled(scope, sample, chosen.strata, settings.seed) if sample else scope
-    asked = in_shard(scope[:limit], shard) if shard else scope[:limit]
-    with ModelPool(configured, ray, gpus_per_worker, dry_run=dry_run) as cast:
-        job = Job.of(
-            cast,
-            data=str(data),
-            whole=whole,
-            scope=scope[:limit],
-            shard=shard,
-            asked=checked(whole, asked),
-            models=cast.candidates(models, settings.overrides),
-            judges=cast.judges(judges),
-            witness=cast.witness(witness),
-            conditions=names,
-            protocol=chosen,
-            settings=settings,
-            prompts=templates,
+    registry, shown = Registry(benchmark), read_conditions(as_list(conditions))
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        ray=ray,
+        gpus_per_worker=gpus_per_worker,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        whole = read_items(data, media, format, columns, registry)
+        chosen = registry.protocol(protocol or whole.protocol)
+        if prompt is not None:
+            chosen = _with_prompt(
+                ANSWER if chosen.asks_evidence and not protocol else chosen, prompt
+            )
+        runner.use(chosen)
+        settings = with_defaults(settings or Settings(), chosen, shown)
+        if prompt is not None and settings.guided:
+            raise SetupError("A guided model fills in a form, and never sees the prompt. Give one.")
+        scope = tagged(whole.items, tags)
+        scope = sampled(scope, sample, chosen.strata, settings.seed) if sample else scope
+        asked = check_selected(whole, in_shard(scope[:limit], shard) if shard else scope[:limit])
+        name = str(data) if isinstance(data, str | Path) else whole.file
+        questions = Questions(name, whole, scope, limit, shard, asked, shown, settings)
+        candidates = runner.models.candidates(models, settings.overrides)
+        scoring = open_scoring(
+            runner,
+            registry,
+            chosen,
+            scope,
+            judges=judges,
+            witness=witness,
+            parser=parser,
+            metrics=metrics,
         )
-        for warning in screening_warnings(job.items, job.info.arms):
-            log.warning("%s", warning)
-        if dry_run:
-            return estimate(job, Path(out), pace, configured.rules)
-        store = cast.enter_context(open_store(out, "create"))
-        command = job.key(configured.rules, limit, [item.id for item in scope])
-        page = Path(out, "report.html")
-        if store.finished() == command and page.is_file():
-            log.info("The run is finished: there is nothing to ask or to score.")
-            return replace(report_questions([Path(out)], Output(format="json")), path=page)
-        store.set_finished(None)
-        caller = Caller(store, cast.models, pace)
-        # A smaller limit asks fewer items; it does not take the others out of the run.
-        beyond = store.items().keys() & {item.id for item in scope[limit:]} if limit else set()
-        done = _ask(job, beyond, store, caller, cast)
-        score_run(
-            chosen, job.judges, job.witness, configured.rules, templates, caller, cast.footage
-        )
-        caller.log_tally()
-        written = report_questions([Path(out)], Output())
-        if done and caller.flawless:
-            store.set_finished(command)
-    return written
+        evaluation = QuestionEvaluation(runner, registry, scoring, questions, candidates)
+        return evaluation.resume(out, fresh=fresh)
+
+
+def _with_prompt(protocol: Protocol, prompt: str | Path) -> Protocol:
+    text = read_text(prompt) if isinstance(prompt, Path) else prompt
+    note = "The user's own prompt, with this protocol's frames and scores."
+    return replace(protocol, prompt=text, template="", note=note, guides=False)
 
 
 def score(
     run: str | Path,
     *,
-    judges: str | Iterable[str] = (),
-    witness: str | None = None,
+    judges: Models = (),
+    witness: OneModel | None = None,
+    metrics: Metric | Function | Iterable[Metric | Function] | None = None,
+    parser: Function | None = None,
+    benchmark: OwnBenchmark = None,
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
@@ -156,46 +173,21 @@ def score(
     """Score a run's saved replies and write its report. No answer is bought.
 
     `judges` become the run's panel, and `witness` its witness. Without them, what the earlier ones
-    said stands and no call is made. Only a witness needs the media. The rest is as for `run`.
+    said stands and no call is made. The same holds for `metrics` and `parser`. Only a witness needs
+    the media. The rest is as for `run`.
     """
-    pace = CallOptions(concurrency, batch, max_cost)
-    configured, templates = read_config(config), Prompts(prompts)
-    with (
-        open_store(run, "read" if dry_run else "write") as store,
-        ModelPool(configured, ray, gpus_per_worker, dry_run=dry_run) as cast,
-    ):
-        protocol = find_protocol(store.info().protocol)
-        scorers = (
-            protocol,
-            cast.judges(judges),
-            cast.witness(witness),
-            configured.rules,
-            templates,
+    registry = Registry(benchmark)
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        ray=ray,
+        gpus_per_worker=gpus_per_worker,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        runner.open(run, "write")
+        return rescore(
+            runner, registry, judges=judges, witness=witness, parser=parser, metrics=metrics
         )
-        if dry_run:
-            return estimate_scoring(store, pace, *scorers)
-        caller = Caller(store, cast.models, pace)
-        score_run(*scorers, caller, cast.footage)
-        caller.log_tally()
-    return report_questions([Path(run)], Output())
-
-
-
-
-def _ask(job: Job, beyond: set[str], store: Store, caller: Caller, cast: ModelPool) -> bool:
-    """Whether nothing is left to try again. `beyond` names items that stay without being asked."""
-    rows = job.rows()
-    tasks = [row for row in rows.values() if isinstance(row, Task)]
-    kept = beyond | {item.id for item in job.items}
-    positions = {item.id: place for place, item in enumerate(job.all_items) if item.id in kept}
-    items = [job.all_items[place] for place in positions.values()]
-    update_run(store, job.info, rows, items, job.library, positions)
-    caller.try_out(
-        [*job.judges, *filter(None, [job.witness])], len(unanswered(tasks, store.statuses()))
-    )
-    asker = Asker(job.models, job.transcribers, job.protocol, job.prompts, caller, cast.footage)
-    asker.ask_all(tasks)
-    # This can take long, and so waits until a bad key or a batch has had its turn.
-    marked, measured = with_media_tags(items, job.protocol, job.library)
-    store.replace_items(new for new, old in zip(marked, items, strict=True) if new != old)
-    return measured and not unanswered(tasks, store.statuses())

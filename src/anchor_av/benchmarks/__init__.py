@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""The benchmarks: a file or a folder for each, in the form that `base.py` defines."""

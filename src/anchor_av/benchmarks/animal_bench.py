@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.items import Item, Step
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -82,6 +83,22 @@ def _items(record: RecordFields) -> Iterator[Item]:
 
 
 _LAYOUT = FolderLayout(("*.json", "data/*.json"), _fits)
-READER = Reader(
+_READER = Reader(
     "answer", lambda _: False, reading(_items), overshoots=True, owns=_owns, sources=_LAYOUT.sources
+)
+
+
+BENCHMARK = Benchmark(
+    name="animal-bench",
+    title="Animal-Bench",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            "task",
+            headings=list(TASKS.values()),
+            column_mean=True,
+            note="Overall counts each question alike, and Task mean each task that is in the run. "
+            + NOT_RANKED,
+        )
+    ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -18,6 +19,8 @@ _KEYS = (
 # A YouTube id can hold underscores itself.
 _CLIP_NAME = re.compile(r"(.+)_(\d{6})")
 _CLIP_SECONDS = 10
+_TYPES = ("Which", "Come From", "Happening", "Where", "Why", "Before Next", "When", "Used For")
+_RELATIONS = ("View", "Sound", "Both")
 _SPLITS = {"train_qa": "train", "val_qa": "val"}
 
 
@@ -52,4 +55,15 @@ def _items(record: RecordFields) -> Iterator[Item]:
 
 
 _LAYOUT = FolderLayout(("val_qa.json", "data/annotation/val_qa.json", "*qa.json"), _recognises)
-READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+_READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+
+
+BENCHMARK = Benchmark(
+    name="avqa",
+    title="AVQA",
+    reader=_READER,
+    tables=[
+        Breakdown("question_type", headings=_TYPES, note=NOT_RANKED),
+        Breakdown("question_relation", headings=_RELATIONS, aside="relation", note=NOT_RANKED),
+    ],
+)

@@ -6,6 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from anchor_av.benchmarks.base import (
+    LOCATING_NOTE,
+    LOCATING_SCORES,
+    NOT_RANKED,
+    Benchmark,
+    Breakdown,
+)
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.core.spans import Span
@@ -84,4 +91,19 @@ def _step(value: Any) -> tuple[str, Span]:
     return step.text("label"), span_of(ends[0], ends[1], "the ends of `segment`")
 
 
-READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+_READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+
+
+BENCHMARK = Benchmark(
+    name="coin",
+    title="COIN",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            scores=LOCATING_SCORES,
+            down=("split", "form"),
+            note=f"{LOCATING_NOTE} The questions are written from the labels by our template: "
+            f"this is not COIN's step localization. {NOT_RANKED}",
+        )
+    ],
+)

@@ -8,6 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from anchor_av.benchmarks.base import (
+    LOCATING_NOTE,
+    LOCATING_SCORES,
+    NOT_RANKED,
+    Benchmark,
+    Breakdown,
+)
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Cue, Item, Step
 from anchor_av.core.spans import Span
@@ -323,4 +330,19 @@ def _items(record: RecordFields) -> Iterator[Item | None]:
         yield from record.attempt(place, lambda v: Ego4dClip(v, video, record).items(), value) or ()
 
 
-READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+_READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+
+
+BENCHMARK = Benchmark(
+    name="ego4d",
+    title="Ego4D",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            scores=LOCATING_SCORES,
+            down=("split", "task", "form"),
+            note=f"{LOCATING_NOTE} Only NLQ's questions are Ego4D's own; our template wrote the "
+            f"others. {NOT_RANKED}",
+        )
+    ],
+)

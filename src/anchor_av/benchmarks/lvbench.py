@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.items import Item, Step
 from anchor_av.core.spans import Span
 from anchor_av.formats.fields import (
@@ -109,4 +110,27 @@ def _evidence(fields: Fields, uid: str, record: RecordFields) -> tuple[Span, ...
 _LAYOUT = FolderLayout(
     ("video_info.meta.jsonl", "data/video_info.meta.jsonl", "data/train-*.parquet"), _recognises
 )
-READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+_READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+
+
+BENCHMARK = Benchmark(
+    name="lvbench",
+    title="LVBench",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            "question_type",
+            headings={
+                "entity recognition": "ER",
+                "event understanding": "EU",
+                "key information retrieval": "KIR",
+                "temporal grounding": "TG",
+                "reasoning": "Rea",
+                "summarization": "Sum",
+            },
+            note="Entity recognition, event understanding, key information retrieval, temporal "
+            "grounding, reasoning and summarization. A question counts under each of its types, "
+            f"and once overall. {NOT_RANKED}",
+        )
+    ],
+)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -116,4 +117,20 @@ _LAYOUT = FolderLayout(
     ("gt/gt/*.json", "gt/*.json", "jsons/*.json", "annotations/*.json", "*.json"), _recognises
 )
 _FLAT = FolderLayout((), lambda fields: has_all(fields, "video_name", "question"))
-READER = Reader("answer", _recognises, reading(_items), owns=_owns, sources=_LAYOUT.sources)
+_READER = Reader("answer", _recognises, reading(_items), owns=_owns, sources=_LAYOUT.sources)
+
+
+BENCHMARK = Benchmark(
+    name="moviechat",
+    title="MovieChat-1K",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            "mode",
+            headings=("global", "breakpoint"),
+            scores={"accuracy": "correct", "score": "answer"},
+            note="Both figures need --judge. The score runs from 1 to 5, and the paper's from 0 "
+            f"to 5. {NOT_RANKED}",
+        )
+    ],
+)

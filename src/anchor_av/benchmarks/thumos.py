@@ -5,6 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from anchor_av.benchmarks.base import (
+    LOCATING_NOTE,
+    LOCATING_SCORES,
+    NOT_RANKED,
+    Benchmark,
+    Breakdown,
+)
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import DefectError, RecordFields, reading, span_of
@@ -114,4 +121,19 @@ def _items(record: RecordFields) -> Iterator[Item]:
         yield label_question(video, label, spans[label])
 
 
-READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+_READER = Reader("grounded", lambda _: False, reading(_items), owns=_owns, sources=_sources)
+
+
+BENCHMARK = Benchmark(
+    name="thumos-14",
+    title="THUMOS-14",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            scores=LOCATING_SCORES,
+            down=("split", "form"),
+            note=f"{LOCATING_NOTE} The questions are written from the labels by our template: "
+            f"this is not the challenge's mean average precision. {NOT_RANKED}",
+        )
+    ],
+)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, options_on_lines, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -51,4 +52,19 @@ def _items(record: RecordFields) -> Iterator[Item]:
 
 
 _LAYOUT = FolderLayout(("videomme/*.parquet", "test-*.parquet", "Video-MME.tsv"), _recognises)
-READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+_READER = Reader("answer", _recognises, reading(_items), owns=_LAYOUT.owns, sources=_LAYOUT.sources)
+
+
+BENCHMARK = Benchmark(
+    name="video-mme",
+    title="Video-MME",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            "duration",
+            headings=_DURATIONS,
+            note="The paper's two settings are Sound `none` (without subtitles) and `subtitles`. "
+            + NOT_RANKED,
+        )
+    ],
+)

@@ -1,19 +1,24 @@
 """The tables and the chart of a curated data set."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from statistics import median
-from typing import NamedTuple
-
-from matplotlib.figure import Figure as Canvas
+from typing import TYPE_CHECKING, NamedTuple
 
 from anchor_av.building.curation import CATEGORIES, CATEGORY_TAG, DOMAIN_TAG, DOMAINS
 from anchor_av.core import spans
 from anchor_av.core.items import Item
 from anchor_av.core.modality import Needs
 from anchor_av.core.spans import Span
+from anchor_av.reporting.cells import Cell, written
 from anchor_av.reporting.plots import bar_axes
-from anchor_av.reporting.tables import Cell, Table, written
+from anchor_av.reporting.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 _MEANINGS: dict[Needs, str] = {
     "joint": "Only with picture and sound together",
@@ -41,7 +46,7 @@ class Member(NamedTuple):
     domain: str
 
     @classmethod
-    def of(cls, item: Item, digest: str, window: Span) -> "Member":
+    def of(cls, item: Item, digest: str, window: Span) -> Member:
         labels = str(item.tags[CATEGORY_TAG]), str(item.tags[DOMAIN_TAG])
         return cls(digest, window, bool(item.options), len(item.question.split()), *labels)
 
@@ -84,10 +89,10 @@ def taxonomy_tables(members: Iterable[Member], model: str) -> Iterator[Table]:
     if rows:
         note = f"ANCHOR's categories and domains, assigned by {model} from each item's text."
         columns = ["Category", "Domain", "Items", "Share"]
-        yield Table("taxonomy", "Taxonomy", columns, rows, 2, [note])
+        yield Table("taxonomy", "Taxonomy", columns, rows, 2, [note], plot=_plot_taxonomy)
 
 
-def draw_taxonomy(table: Table) -> Canvas:
+def _plot_taxonomy(table: Table) -> Canvas:
     """A bar for each category, divided by domain."""
     counts = {(row[0], row[1]): int(str(row[2])) for row in table.rows}
     total, left = sum(counts.values()), [0.0 for _ in CATEGORIES]

@@ -24,7 +24,7 @@ from anchor_av.core.modality import (
     enough_right,
 )
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Arm
+from anchor_av.core.results import Arm, Case
 from anchor_av.core.settings import Settings
 from anchor_av.models.base import Model
 from anchor_av.running.asking import Asker, refuse_unanswerable
@@ -35,7 +35,7 @@ from anchor_av.running.sources import Library
 from anchor_av.running.store import Store
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.outcomes import declines
-from anchor_av.scoring.judges.cases import Case, cases_for
+from anchor_av.scoring.judges.cases import cases_for
 from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
 
 STAGE = "Modality test"

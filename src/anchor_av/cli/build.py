@@ -1,7 +1,7 @@
 """Commands that build benchmarks."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -9,11 +9,14 @@ from typer import Argument, Option
 import anchor_av
 from anchor_av.cli import options
 
-# MERGED `anchor build curate`.
 
-
+@options.takes(
+    options.reading,
+    options.selecting,
+    options.calling,
+    options.settings(*options.SAMPLING, "audio", "key_frames", "repeats", "seed"),
+)
 def curate(
-    context: typer.Context,
     data: options.Data,
     model: Annotated[
         str, Option("--model", "-m", metavar="MODEL", help="The model that screens the questions.")
@@ -37,32 +40,7 @@ def curate(
         tuple[float, float, float],
         Option(metavar="TRAIN VALIDATION TEST", help="The share of each split."),
     ] = (80, 10, 10),
-    media: options.Media = None,
-    format: options.DataFormat = None,
-    columns: options.Columns = None,
-    tag: options.Tags = None,
-    limit: options.Limit = None,
-    dry_run: options.DryRun = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    repeats: Annotated[
-        int | None,
-        Option(metavar="N", help="Ask each order N times. By default enough for four trials."),
-    ] = None,
-    seed: options.Seed = None,
-    audio: options.Audio = None,
-    video: options.Video = None,
-    transcriber: options.Transcriber = None,
-    fps: options.Fps = None,
-    max_frames: options.MaxFrames = None,
-    max_side: options.MaxSide = None,
-    key_frames: options.KeyFrames = False,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    guided: options.Guided = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Keep the questions that need the media; label and split them.
 
@@ -80,28 +58,19 @@ def curate(
             labeller=labeller,
             keep=keep or NEEDS_MEDIA,
             splits=splits,
-            settings=options.parse_settings(context),
-            media=media,
-            format=format,
-            columns=options.parse_columns(columns),
-            tags=options.parse_tags(tag),
-            limit=limit,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
+            **shared,
         ),
         then="anchor build ground {} -m MODEL -o DIR",
     )
 
 
-# MERGED `anchor build ground`.
-
-
+@options.takes(
+    options.reading,
+    options.selecting,
+    options.calling,
+    options.settings(*options.SAMPLING, "audio", "key_frames", "chunk_seconds"),
+)
 def ground(
-    context: typer.Context,
     data: options.Data,
     model: Annotated[str, Option("--model", "-m", metavar="MODEL", help="The model that drafts.")],
     out: options.BuildOut,
@@ -124,28 +93,7 @@ def ground(
         str | None,
         Option(metavar="NAME", help="Where the segmenter and a classifier run: cpu, cuda or mps."),
     ] = None,
-    media: options.Media = None,
-    format: options.DataFormat = None,
-    columns: options.Columns = None,
-    tag: options.Tags = None,
-    limit: options.Limit = None,
-    dry_run: options.DryRun = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    audio: options.Audio = None,
-    video: options.Video = None,
-    transcriber: options.Transcriber = None,
-    fps: options.Fps = None,
-    max_frames: options.MaxFrames = None,
-    max_side: options.MaxSide = None,
-    key_frames: options.KeyFrames = False,
-    chunk_seconds: options.ChunkSeconds = None,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    guided: options.Guided = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Draft timed evidence with tracked boxes, check it, and rank it for people to refine.
 
@@ -162,28 +110,14 @@ def ground(
             sounds=sounds,
             track_frames=track_frames,
             device=device,
-            settings=options.parse_settings(context),
-            media=media,
-            format=format,
-            columns=options.parse_columns(columns),
-            tags=options.parse_tags(tag),
-            limit=limit,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
+            **shared,
         ),
         then="anchor studio {}",
     )
 
 
-# MERGED `anchor build questions`.
-
-
+@options.takes(options.calling, options.settings(*options.SAMPLING, "seed"))
 def questions(
-    context: typer.Context,
     videos: Annotated[list[Path], Argument(metavar="VIDEO...", help="Videos, or folders of them.")],
     model: Annotated[
         str,
@@ -208,7 +142,6 @@ def questions(
     screener: Annotated[
         str | None, Option(metavar="MODEL", help="Tries each with and without picture and sound.")
     ] = None,
-    transcriber: options.Transcriber = None,
     task: Annotated[
         list[str] | None,
         Option(
@@ -241,24 +174,12 @@ def questions(
     max_prompt_tokens: Annotated[
         int | None, Option(metavar="N", help="A longer prompt is not sent. By default 30000.")
     ] = None,
-    seed: options.Seed = None,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    video: options.Video = None,
-    fps: options.Fps = None,
-    max_frames: options.MaxFrames = None,
-    max_side: options.MaxSide = None,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    guided: options.Guided = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Write questions that need both picture and sound, for people to verify.
 
-    The same command again resumes. What it asks depends on what the models write, so it has no
-    --dry-run: try --limit 1 first, and set --max-cost.
+    The same command again resumes. What it asks depends on what the models write, so --dry-run
+    counts only the captions. Try --limit 1 first, and set --max-cost.
     """
     from anchor_av.cli.printing import finish_build
 
@@ -280,12 +201,7 @@ def questions(
             max_scene_seconds=max_scene_seconds,
             merge_similarity=merge_similarity,
             max_prompt_tokens=max_prompt_tokens,
-            settings=options.parse_settings(context),
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
+            **shared,
         ),
         then="anchor studio {}",
     )

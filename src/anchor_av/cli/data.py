@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,40 +15,36 @@ if TYPE_CHECKING:
 _NAME_WIDTH = 30
 
 
+@options.takes(options.reading)
 def check(
     data: options.Data,
-    media: options.Media = None,
-    format: options.DataFormat = None,
-    columns: options.Columns = None,
+    benchmark: options.OwnBenchmark = None,
+    **shared: Any,
 ) -> None:
     """Validate items and media; list every problem with its line."""
     from anchor_av.cli.printing import describe, say
 
-    checked = anchor_av.check(
-        data, media=media, format=format, columns=options.parse_columns(columns)
-    )
+    checked = anchor_av.check(data, benchmark=benchmark, **shared)
     for line in (*describe(checked.problems), *_as_read(checked)):
         say(line)
     say(checked.summary)
     raise typer.Exit(0 if checked.complete else 1)
 
 
+@options.takes(options.reading)
 def import_items(
     data: options.Data,
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="ITEMS.jsonl", help="The file to write.")
     ],
-    media: options.Media = None,
-    format: options.DataFormat = None,
-    columns: options.Columns = None,
+    benchmark: options.OwnBenchmark = None,
+    **shared: Any,
 ) -> None:
     """Convert any supported format to native items, media present or not."""
     from anchor_av.cli.printing import describe
     from anchor_av.running.progress import log
 
-    checked = anchor_av.import_items(
-        data, out, media=media, format=format, columns=options.parse_columns(columns)
-    )
+    checked = anchor_av.import_items(data, out, benchmark=benchmark, **shared)
     for line in describe(problem for problem in checked.problems if problem.severity != "media"):
         log.warning("%s", line)
     for line in _as_read(checked):
@@ -70,6 +66,7 @@ def _as_read(checked: "Checked") -> Iterator[str]:
     yield f"Items with evidence: {checked.with_evidence} of {len(checked.items)}."
 
 
+@options.takes(options.scoring, options.calling)
 def import_replies(
     files: Annotated[
         list[Path],
@@ -110,10 +107,7 @@ def import_replies(
             "the media at its own size.",
         ),
     ] = None,
-    judge: options.Judges = None,
-    concurrency: options.Concurrency = 8,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Score replies that were made elsewhere, and write their report."""
     from anchor_av.api import replies
@@ -129,15 +123,9 @@ def import_replies(
             protocol=protocol,
             clock=clock,
             boxes=boxes,
-            judges=judge or (),
-            concurrency=concurrency,
-            prompts=prompts,
-            config=config,
+            **shared,
         )
     )
-
-
-# MERGED The command on the cache.
 
 
 def cache(

@@ -1,7 +1,7 @@
 """Commands for driving."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Exit, Option
@@ -10,9 +10,8 @@ from anchor_av import driving
 from anchor_av.cli import options
 from anchor_av.core.errors import SetupError
 
-# MERGED The command that runs the annotation tools.
 
-
+@options.takes(options.calling)
 def annotate(
     data: Annotated[Path, Argument(metavar="DIR", help="Frame folders, to change in place.")],
     out: Annotated[
@@ -53,14 +52,7 @@ def annotate(
     ] = False,
     judge: options.Judges = None,
     limit: Annotated[int | None, Option(metavar="N", help="Take only the first N frames.")] = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Estimate requests, tokens and cost, without a call.")
-    ] = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Fill in what annotations lack, and flag what needs a person. The same command resumes."""
     from anchor_av.cli.printing import finish
@@ -79,17 +71,10 @@ def annotate(
             agreement=agreement,
             judges=judge or (),
             limit=limit,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
+            **shared,
         )
     )
 
-
-# MERGED Commands on driving data.
 
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="For the frame folders.")]
 Workers = Annotated[int | None, Option(metavar="N", help="Processes. By default, one a core.")]
@@ -221,14 +206,10 @@ def submit(
     raise Exit(1 if done.missing else 0)
 
 
-# MERGED Commands that evaluate models on driving frames.
-
-
+@options.takes(options.calling)
 def predict(
     data: Annotated[Path, Argument(metavar="DIR", help="A folder of frame folders.")],
-    model: Annotated[
-        list[str], Option("--model", "-m", metavar="MODEL", help="A model to ask. Repeat for more.")
-    ],
+    model: options.Models,
     out: Annotated[
         Path, Option("--out", "-o", metavar="RUN", help="Run folder, new or to resume.")
     ],
@@ -251,14 +232,8 @@ def predict(
     ] = None,
     temperature: options.Temperature = None,
     max_tokens: options.MaxTokens = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Estimate requests, tokens and cost, without a call.")
-    ] = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    fresh: options.Fresh = False,
+    **shared: Any,
 ) -> None:
     """Ask models to drive, score and report. The same command again resumes."""
     from anchor_av.cli.printing import finish
@@ -276,44 +251,24 @@ def predict(
             max_side=max_side,
             temperature=temperature,
             max_tokens=max_tokens,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
+            fresh=fresh,
+            **shared,
         )
     )
 
 
+@options.takes(options.calling)
 def score(
     run: Annotated[
         Path, Argument(metavar="RUN", help="A folder that `anchor drive predict` made.")
     ],
     judge: options.Judges = None,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Score saved replies, without buying them again."""
     from anchor_av.cli.printing import finish
 
-    finish(
-        driving.score(
-            run,
-            judges=judge or (),
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            prompts=prompts,
-            config=config,
-        )
-    )
-
-
-# MERGED `anchor drive train`.
+    finish(driving.score(run, judges=judge or (), **shared))
 
 
 def train(

@@ -1,7 +1,7 @@
 """Commands that call models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -21,8 +21,10 @@ def demo(
     finish(anchor_av.demo(out))
 
 
+@options.takes(
+    options.settings(*options.SAMPLING, "audio", "frames", "key_frames", "chunk_seconds")
+)
 def ask(
-    context: typer.Context,
     media: Annotated[Path, Argument(metavar="MEDIA", help="A video, audio or image file.")],
     question: Annotated[str, Argument(metavar="QUESTION", help="What to ask about it, in quotes.")],
     model: Annotated[str, Option("--model", "-m", metavar="MODEL", help="The model to ask.")],
@@ -33,22 +35,14 @@ def ask(
         tuple[float, float] | None,
         Option(metavar="START END", help="The part to show, in seconds."),
     ] = None,
-    audio: options.Audio = None,
-    video: options.Video = None,
-    transcriber: options.Transcriber = None,
-    fps: options.Fps = None,
-    max_frames: options.MaxFrames = None,
-    max_side: options.MaxSide = None,
-    key_frames: options.KeyFrames = False,
-    chunk_seconds: options.ChunkSeconds = None,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    guided: options.Guided = None,
+    dry_run: options.DryRun = False,
+    max_cost: options.MaxCost = None,
     prompts: options.Prompts = None,
     config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Get one grounded answer about your own file."""
-    from anchor_av.cli.printing import print_answer, print_error
+    from anchor_av.cli.printing import finish, print_answer, print_error
 
     answer = anchor_av.ask(
         media,
@@ -56,10 +50,14 @@ def ask(
         model,
         options=option or (),
         segment=segment,
-        settings=options.parse_settings(context),
+        max_cost=max_cost,
+        dry_run=dry_run,
         prompts=prompts,
         config=config,
+        **shared,
     )
+    if isinstance(answer, anchor_av.Report):
+        finish(answer)
     if answer.status == "failed":
         print_error(answer.reason)
     else:
@@ -67,14 +65,18 @@ def ask(
     raise typer.Exit(0 if answer.answer else 1)
 
 
+@options.takes(
+    options.scoring,
+    options.reading,
+    options.selecting,
+    options.calling,
+    options.cluster,
+    options.settings(),
+)
 def run(
-    context: typer.Context,
     data: options.Data,
-    model: Annotated[
-        list[str], Option("--model", "-m", metavar="MODEL", help="A model to ask. Repeat for more.")
-    ],
+    model: options.Models,
     out: options.RunOut,
-    judge: options.Judges = None,
     witness: options.Witness = None,
     condition: Annotated[
         list[str] | None,
@@ -84,7 +86,7 @@ def run(
             "no-audio, audio-only, or cue-removal for those five; random-boxes, blind, "
             "transcript-only, shuffled-frames, shifted-audio, swapped-audio, evidence-masked, "
             "evidence-only, frames-subtitles, one-shot, one-shot-other; JointAVBench's av, v, a "
-            "and vt, or modalities for the first three.",
+            "and vt, or modalities for the first three; or your own as FILE.py:NAME.",
         ),
     ] = None,
     protocol: Annotated[
@@ -95,61 +97,18 @@ def run(
             "art-descriptive. By default a benchmark's own, else grounded.",
         ),
     ] = None,
-    media: options.Media = None,
-    format: options.DataFormat = None,
-    columns: options.Columns = None,
-    tag: options.Tags = None,
-    limit: options.Limit = None,
     sample: Annotated[
         int | None, Option(metavar="N", help="Take a seeded subset of N items, or of N a task.")
     ] = None,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Take part I of N, from 1, for `anchor merge`.")
     ] = None,
-    dry_run: options.DryRun = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    ray: options.Ray = None,
-    gpus_per_worker: options.GpusPerWorker = None,
-    repeats: Annotated[
-        int | None, Option(metavar="N", help="Ask each item N times. By default the protocol's.")
-    ] = None,
-    seed: options.Seed = None,
-    shuffle_options: Annotated[
-        bool | None,
-        Option(
-            "--shuffle-options/--no-shuffle-options",
-            help="Offer options in a seeded order. By default on for JointAVBench.",
-            show_default=False,
-        ),
-    ] = None,
-    circular: Annotated[
-        bool, Option("--circular", help="Ask once for each rotation of the options.")
-    ] = False,
-    audio: options.Audio = None,
-    video: options.Video = None,
-    transcriber: options.Transcriber = None,
-    fps: options.Fps = None,
-    max_frames: options.MaxFrames = None,
-    max_side: options.MaxSide = None,
-    key_frames: options.KeyFrames = False,
-    chunk_seconds: options.ChunkSeconds = None,
-    chunk_from: Annotated[
-        float | None,
-        Option(metavar="S", help="Take notes first on any clip this long. ANCHOR uses 20."),
-    ] = None,
-    clock: Annotated[
+    prompt: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="Where the model's times start: media or segment. By default auto."
-        ),
+        Option(metavar="TEXT", help="Your own prompt. {question} and {options} may be in it."),
     ] = None,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    guided: options.Guided = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    fresh: options.Fresh = False,
+    **shared: Any,
 ) -> None:
     """Ask, score and report. The same command again resumes."""
     from anchor_av.cli.printing import finish
@@ -159,63 +118,31 @@ def run(
             data,
             model,
             out,
-            judges=judge or (),
             witness=witness,
             conditions=condition or (),
             protocol=protocol,
-            settings=options.parse_settings(context),
-            media=media,
-            format=format,
-            columns=options.parse_columns(columns),
-            tags=options.parse_tags(tag),
-            limit=limit,
             sample=sample,
             shard=_shard(shard),
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            ray=ray,
-            gpus_per_worker=gpus_per_worker,
-            prompts=prompts,
-            config=config,
+            prompt=prompt,
+            fresh=fresh,
+            **shared,
         )
     )
 
 
+@options.takes(options.scoring, options.calling, options.cluster)
 def score(
     run: options.Run,
-    judge: options.Judges = None,
     witness: options.Witness = None,
-    dry_run: options.DryRun = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    ray: options.Ray = None,
-    gpus_per_worker: options.GpusPerWorker = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Score saved replies, without buying them again."""
     from anchor_av.cli.printing import finish
 
-    finish(
-        anchor_av.score(
-            run,
-            judges=judge or (),
-            witness=witness,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            ray=ray,
-            gpus_per_worker=gpus_per_worker,
-            prompts=prompts,
-            config=config,
-        )
-    )
+    finish(anchor_av.score(run, witness=witness, **shared))
 
 
+@options.takes(options.selecting, options.calling, options.cluster)
 def audit(
     run: options.Run,
     model: Annotated[
@@ -236,16 +163,8 @@ def audit(
     seed: Annotated[
         int, Option(metavar="N", help="Places the controls and orders the options.")
     ] = 0,
-    tag: options.Tags = None,
-    limit: options.Limit = None,
-    dry_run: options.DryRun = False,
-    concurrency: options.Concurrency = 8,
-    batch: options.Batch = False,
-    max_cost: options.MaxCost = None,
-    ray: options.Ray = None,
-    gpus_per_worker: options.GpusPerWorker = None,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    benchmark: options.OwnBenchmark = None,
+    **shared: Any,
 ) -> None:
     """Test each reply's own citations by removing them."""
     from anchor_av.cli.printing import finish
@@ -258,16 +177,8 @@ def audit(
             judges=judge or (),
             repeats=repeats,
             seed=seed,
-            tags=options.parse_tags(tag),
-            limit=limit,
-            dry_run=dry_run,
-            concurrency=concurrency,
-            batch=batch,
-            max_cost=max_cost,
-            ray=ray,
-            gpus_per_worker=gpus_per_worker,
-            prompts=prompts,
-            config=config,
+            benchmark=benchmark,
+            **shared,
         ),
         about="audit",
     )
@@ -282,14 +193,13 @@ def _shard(text: str | None) -> tuple[int, int] | None:
     return int(number), int(count)
 
 
-# MERGED Commands on judges.
-
 app = typer.Typer(
     name="judges", help="Measure how far judges can be trusted.", no_args_is_help=True
 )
 
 
 @app.command(short_help="Measure judges on planted faults.")
+@options.takes(options.calling)
 def check(
     judge: Annotated[
         list[str], Option("--judge", metavar="MODEL", help="A judge to check. Repeat for more.")
@@ -307,9 +217,7 @@ def check(
     margin: Annotated[
         float, Option(metavar="POINTS", help="The least change in a rating that counts.")
     ] = 0.5,
-    concurrency: options.Concurrency = 8,
-    prompts: options.Prompts = None,
-    config: options.Config = None,
+    **shared: Any,
 ) -> None:
     """Measure how often judges catch planted faults and ignore harmless changes."""
     from anchor_av.api.judges import check_judges
@@ -317,17 +225,7 @@ def check(
     from anchor_av.reporting.views.terminal import print_table
     from anchor_av.running.progress import log
 
-    report = check_judges(
-        judge,
-        data,
-        out,
-        limit=limit,
-        seed=seed,
-        margin=margin,
-        concurrency=concurrency,
-        prompts=prompts,
-        config=config,
-    )
+    report = check_judges(judge, data, out, limit=limit, seed=seed, margin=margin, **shared)
     for table in report.tables.values():
         print_table(table, output())
     for notice in report.notices:

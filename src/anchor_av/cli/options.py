@@ -1,12 +1,16 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share.
 
+A *group* is a function whose parameters are options, and which returns keyword arguments for the
+library. A command names its groups with `takes`, and gets their arguments as `**shared`.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any, get_args
 
-from typer import Argument, BadParameter, Context, Option
-
-if TYPE_CHECKING:
-    from anchor_av.core.settings import Settings
+from typer import Argument, BadParameter, Option
 
 # Text, because `Path` would take a slash out of "hf://".
 Data = Annotated[
@@ -48,9 +52,6 @@ Tags = Annotated[
     ),
 ]
 Limit = Annotated[int | None, Option(metavar="N", help="Take only the first N items.")]
-Seed = Annotated[
-    int | None, Option(metavar="N", help="Decides all that uses chance. By default 0.")
-]
 DryRun = Annotated[
     bool, Option("--dry-run", help="Estimate requests, tokens and cost. It needs no key.")
 ]
@@ -63,6 +64,28 @@ Witness = Annotated[
         metavar="MODEL",
         help="A second model, shown only what a reply cited, for evidence that no reference lists.",
     ),
+]
+Models = Annotated[
+    list[str],
+    Option(
+        "--model",
+        "-m",
+        metavar="MODEL",
+        help="A model to ask, or your own as FILE.py:NAME. Repeat for more.",
+    ),
+]
+Fresh = Annotated[
+    bool, Option("--fresh", help="Ask the models again. Their earlier replies stay stored.")
+]
+OwnBenchmark = Annotated[
+    str | None, Option(metavar="PATH", help="Your own benchmark: a Python file or folder.")
+]
+Metrics = Annotated[
+    list[str] | None, Option(metavar="FILE.py:NAME", help="Your own metric. Repeat for more.")
+]
+Parser = Annotated[
+    str | None,
+    Option(metavar="FILE.py:NAME", help="Your own function that reads a reply's answer."),
 ]
 Concurrency = Annotated[int, Option(metavar="N", help="Requests in flight to hosted models.")]
 Batch = Annotated[
@@ -91,62 +114,10 @@ Config = Annotated[
     Path | None, Option(metavar="FILE", help="Models and scoring rules. By default ./anchor.toml.")
 ]
 
-Audio = Annotated[
-    str | None,
-    Option(
-        metavar="HOW",
-        help="How sound is sent: native, transcript, subtitles or none. By default auto: native "
-        "where a model takes it, else transcript.",
-    ),
-]
-Video = Annotated[
-    str | None,
-    Option(
-        metavar="HOW",
-        help="How the picture is sent: native, as a video file, or frames. By default auto: "
-        "native where a model takes it and its server keeps every frame.",
-    ),
-]
-KeyFrames = Annotated[
-    bool, Option("--key-frames", help="Take the nearest key frames, which is far quicker.")
-]
-Transcriber = Annotated[
-    str | None,
-    Option(
-        metavar="MODEL",
-        help="Such as openai/gpt-transcribe, for speech. By default hf/openai/whisper-base.",
-    ),
-]
-Fps = Annotated[
-    float | None,
-    Option(metavar="N", help="Frames a second, up to --max-frames. By default the protocol's."),
-]
-MaxFrames = Annotated[
-    int | None,
-    Option(metavar="N", help="The most frames in one request. By default the protocol's."),
-]
-MaxSide = Annotated[
-    int | None, Option(metavar="PIXELS", help="A frame's longer side. By default 512.")
-]
-ChunkSeconds = Annotated[
-    float | None,
-    Option(
-        metavar="S", help="Read a longer clip in parts of this length. By default the protocol's."
-    ),
-]
 Temperature = Annotated[
     float | None, Option(metavar="T", help="The sampling temperature. By default none is sent.")
 ]
 MaxTokens = Annotated[int | None, Option(metavar="N", help="The longest reply, thinking included.")]
-Guided = Annotated[
-    bool | None,
-    Option(
-        "--guided/--no-guided",
-        help="Have an hf/ model fill in the outline field by field. By default on below 3B "
-        "parameters.",
-        show_default=False,
-    ),
-]
 
 
 def parse_columns(pairs: list[str] | None) -> dict[str, str]:
@@ -162,7 +133,7 @@ def parse_columns(pairs: list[str] | None) -> dict[str, str]:
     return columns
 
 
-def parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
+def _parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
     """The values of `--tag`, as the library's `tags`."""
     tags: dict[str, list[str]] = {}
     for pair in pairs or ():
@@ -174,11 +145,195 @@ def parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
     return tags
 
 
-def parse_settings(context: Context) -> "Settings":
-    """The options that are named after a setting, where they were given."""
-    from anchor_av.core.settings import Settings, validated
+Group = Callable[..., dict[str, Any]]
 
-    given = {
-        k: v for k, v in context.params.items() if k in Settings.model_fields and v is not None
+_SETTINGS: dict[str, Any] = {
+    "audio": Annotated[
+        str | None,
+        Option(
+            metavar="HOW",
+            help="How sound is sent: native, transcript, subtitles or none. By default auto: native "
+            "where a model takes it, else transcript.",
+        ),
+    ],
+    "video": Annotated[
+        str | None,
+        Option(
+            metavar="HOW",
+            help="How the picture is sent: native, as a video file, or frames. By default auto: "
+            "native where a model takes it and its server keeps every frame.",
+        ),
+    ],
+    "transcriber": Annotated[
+        str | None,
+        Option(
+            metavar="MODEL",
+            help="Such as openai/gpt-transcribe, for speech. By default hf/openai/whisper-base.",
+        ),
+    ],
+    "fps": Annotated[
+        float | None,
+        Option(metavar="N", help="Frames a second, up to --max-frames. By default the protocol's."),
+    ],
+    "max_frames": Annotated[
+        int | None,
+        Option(metavar="N", help="The most frames in one request. By default the protocol's."),
+    ],
+    "max_side": Annotated[
+        int | None, Option(metavar="PIXELS", help="A frame's longer side. By default 512.")
+    ],
+    "key_frames": Annotated[
+        bool, Option("--key-frames", help="Take the nearest key frames, which is far quicker.")
+    ],
+    "chunk_seconds": Annotated[
+        float | None,
+        Option(
+            metavar="S",
+            help="Read a longer clip in parts of this length. By default the protocol's.",
+        ),
+    ],
+    "frames": Annotated[
+        str | None,
+        Option(metavar="N", help="Send exactly N frames. In a run, 8,16,32 makes a sweep."),
+    ],
+    "chunk_from": Annotated[
+        float | None,
+        Option(metavar="S", help="Take notes first on any clip this long. ANCHOR uses 20."),
+    ],
+    "clock": Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="Where the model's times start: media or segment. By default auto."
+        ),
+    ],
+    "repeats": Annotated[
+        int | None, Option(metavar="N", help="Ask each item N times. By default the protocol's.")
+    ],
+    "seed": Annotated[
+        int | None, Option(metavar="N", help="Decides all that uses chance. By default 0.")
+    ],
+    "shuffle_options": Annotated[
+        bool | None,
+        Option(
+            "--shuffle-options/--no-shuffle-options",
+            help="Offer options in a seeded order. By default on for JointAVBench.",
+            show_default=False,
+        ),
+    ],
+    "circular": Annotated[
+        bool, Option("--circular", help="Ask once for each rotation of the options.")
+    ],
+    "temperature": Temperature,
+    "max_tokens": MaxTokens,
+    "guided": Annotated[
+        bool | None,
+        Option(
+            "--guided/--no-guided",
+            help="Have an hf/ model fill in the outline field by field. By default on below 3B "
+            "parameters.",
+            show_default=False,
+        ),
+    ],
+}
+SAMPLING = (
+    "video",
+    "transcriber",
+    "fps",
+    "max_frames",
+    "max_side",
+    "temperature",
+    "max_tokens",
+    "guided",
+)
+
+
+def takes(*groups: Group) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add the options of these groups to a command whose last parameter is `**shared`."""
+    options = [inspect.signature(group).parameters for group in groups]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_groups(**given: Any) -> None:
+            shared: dict[str, Any] = {}
+            for group, names in zip(groups, options, strict=True):
+                shared |= group(**{name: given.pop(name) for name in names})
+            command(**given, **shared)
+
+        *own, _ = inspect.signature(command).parameters.values()
+        added = [option for names in options for option in names.values()]
+        return _with_parameters(with_groups, [*own, *added])
+
+    return decorate
+
+
+def reading(
+    media: Media = None, format: DataFormat = None, columns: Columns = None
+) -> dict[str, Any]:
+    return {"media": media, "format": format, "columns": parse_columns(columns)}
+
+
+def selecting(tag: Tags = None, limit: Limit = None) -> dict[str, Any]:
+    return {"tags": _parse_tags(tag), "limit": limit}
+
+
+def scoring(
+    judge: Judges = None,
+    metric: Metrics = None,
+    parser: Parser = None,
+    benchmark: OwnBenchmark = None,
+) -> dict[str, Any]:
+    return {
+        "judges": judge or (),
+        "metrics": metric or None,
+        "parser": parser,
+        "benchmark": benchmark,
     }
-    return validated(Settings, given, "Options")
+
+
+def calling(
+    dry_run: DryRun = False,
+    concurrency: Concurrency = 8,
+    batch: Batch = False,
+    max_cost: MaxCost = None,
+    prompts: Prompts = None,
+    config: Config = None,
+) -> dict[str, Any]:
+    return locals()
+
+
+def cluster(ray: Ray = None, gpus_per_worker: GpusPerWorker = None) -> dict[str, Any]:
+    return locals()
+
+
+def settings(*names: str) -> Group:
+    """Return the group of these settings, or of all."""
+
+    def group(**given: Any) -> dict[str, Any]:
+        from anchor_av.core.settings import Settings, validated
+
+        if frames := given.get("frames"):
+            counts = [count.strip() for count in frames.split(",")]
+            if not all(count.isdecimal() and 0 < int(count) <= 20_000 for count in counts):
+                message = f"{frames!r} is not a number from 1 to 20000, or several, such as 8,16."
+                raise BadParameter(message, param_hint="--frames")
+            given["frames"] = counts if counts[1:] else counts[0]
+        stated = {name: value for name, value in given.items() if value is not None}
+        return {"settings": validated(Settings, stated, "Options")}
+
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [
+        inspect.Parameter(name, kind, annotation=option, default=_default(option))
+        for name, option in _SETTINGS.items()
+        if name in names or not names
+    ]
+    return _with_parameters(group, parameters)
+
+
+def _default(option: Any) -> bool | None:
+    return False if get_args(option)[0] is bool else None
+
+
+def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Any:
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return function

@@ -13,8 +13,8 @@ from anchor_av.core.errors import Problem
 from anchor_av.running.progress import console, log, plain
 
 if TYPE_CHECKING:
-    from anchor_av.api.ask import Answer
     from anchor_av.reporting.report import Report
+    from anchor_av.scoring.metrics import Answer
 
 _STYLES = {logging.WARNING: "yellow", logging.ERROR: "red"}
 # Off a terminal there is no edge to fit, and wide tables are easier for programs to read.
@@ -51,13 +51,13 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
 
 def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
     """With `about`, tables of that name stand for the rest. `then` says what to do next."""
-    from anchor_av.reporting.views.terminal import print_report
+    from anchor_av.reporting.views.terminal import print_tables
 
     if about and about in report.tables:
         wanted = (about, "usage", "failures")
         tables = {name: table for name, table in report.tables.items() if name.startswith(wanted)}
         report = replace(report, tables=tables)
-    print_report(report, output())
+    print_tables(report.main_tables, report.notices, output())
     if report.path:
         log.info("Report: %s", report.path)
     if then:

@@ -47,6 +47,7 @@ def report(
     max_items: Annotated[
         int | None, Option(metavar="N", min=0, help="Show the evidence of up to N items.")
     ] = None,
+    benchmark: options.OwnBenchmark = None,
 ) -> None:
     """Print the tables of one or more runs, and write their report."""
     from anchor_av.cli.printing import finish
@@ -62,6 +63,7 @@ def report(
         ratings=ratings,
         items=item or (),
         max_items=max_items,
+        benchmark=benchmark,
     )
     if out or format is None or format == "html":
         finish(built)
@@ -72,11 +74,12 @@ def report(
 def merge(
     shards: Annotated[list[Path], Argument(metavar="RUN...", help="The folder of each shard.")],
     out: Annotated[Path, Option("--out", "-o", metavar="RUN", help="The folder of the whole run.")],
+    benchmark: options.OwnBenchmark = None,
 ) -> None:
     """Join the shards of `anchor run --shard` into one run."""
     from anchor_av.cli.printing import finish
 
-    finish(anchor_av.merge(shards, out))
+    finish(anchor_av.merge(shards, out, benchmark=benchmark))
 
 
 def export(
@@ -121,9 +124,10 @@ def export(
 
     Of a studio's workspace, write the items that people have finished.
     """
-    from anchor_av.api.reports import export_anchor, write_output
+    from anchor_av.api.reports import export_anchor
+    from anchor_av.reporting.outputs import write_output
+    from anchor_av.running.database import is_workspace
     from anchor_av.running.progress import log
-    from anchor_av.studio.workspace.store import is_workspace
 
     usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
     format = format or ("native" if is_workspace(source) else usual)

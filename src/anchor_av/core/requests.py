@@ -11,7 +11,6 @@ from anchor_av.core.geometry import Size
 from anchor_av.core.items import Line, Record
 
 
-
 @stored_as("Fixed", "text")
 @dataclass(frozen=True)
 class Fixed:

@@ -1,9 +1,11 @@
 """The records that a run stores: what was shown, the replies, their scores and their audits."""
 
-from typing import Any, Literal, get_args
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field
 
+from anchor_av.core.digests import stored_as
 from anchor_av.core.geometry import BoxConvention, Size
 from anchor_av.core.items import Line, Record
 from anchor_av.core.references import Modality
@@ -246,6 +248,10 @@ class Arm(Record):
     def model_name(self) -> str:
         return self.swept_model or self.model
 
+    def in_generation(self, generation: int) -> Self:
+        setup = self.setup and self.setup.model_copy(update={"generation": generation})
+        return self.model_copy(update={"setup": setup})
+
 
 class Witness(Record):
     """The second model, which is shown only what a reply cited."""
@@ -263,6 +269,8 @@ class ScoreLabel(Record):
 
     title: str
     unit: Unit
+    # The key of a user's function, so that two versions of it are not compared.
+    code: str = ""
     listed: bool = True
 
 
@@ -324,7 +332,6 @@ class RunInfo(Record):
     def imported(self) -> bool:
         """Whether the replies were made elsewhere."""
         return any(arm.setup is None for arm in self.arms)
-
 
 
 TrialKind = Literal[

@@ -1,8 +1,8 @@
 """Every choice that can move a score. A run records what each one came to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Any, cast, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import Field, ValidationError
 
@@ -63,7 +63,7 @@ def require_positive(**values: int | None) -> None:
             raise SetupError(f"`{name}` must be at least 1, not {value}.")
 
 
-def listed(given: Named | Iterable[Named]) -> list[Named]:
+def as_list(given: Named | Iterable[Named]) -> list[Named]:
     """Return one name or function, or several, as a list that holds each once."""
     if isinstance(given, str) or callable(given) or not isinstance(given, Iterable):
         return [cast(Named, given)]

@@ -1,22 +1,22 @@
-"""Reading a data file of any supported format, and checking it against its media."""
+"""Read data of any supported format, and check it against its media."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from anchor_av.benchmarks.art.reader import yes_or_no
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
 from anchor_av.formats.attaching import Attacher, doubts, inspect, late_start
 from anchor_av.formats.detection import (
+    Readers,
     detect,
     format_by_place,
     nothing_in,
-    readers,
     refuse_if_mistaken,
 )
 from anchor_av.formats.files import hub
@@ -24,18 +24,15 @@ from anchor_av.formats.files.records import read_records
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import spelling_of
+from anchor_av.formats.memory import IN_MEMORY, Data, records_in
 from anchor_av.formats.native import once_for_each_key
 from anchor_av.formats.reader import Entry
 from anchor_av.formats.table.layout import EXPECTED
 from anchor_av.formats.values import listing, plain_name, shown
 
-# MERGED What a data file says, or fails to say, about how its questions are to be asked.
-
-_SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac")
-
 
 def protocol_of(entries: Sequence[Entry], usual: str, path: Path, problems: list[Problem]) -> str:
-    """The protocol that all records name. One run has one, so a mixed file gets the usual."""
+    """Return the protocol that all records name. One run has one, so a mixed file gets the usual."""
     named = list(dict.fromkeys(entry.protocol or usual for entry in entries))
     if len(named) > 1:
         message = (
@@ -46,24 +43,6 @@ def protocol_of(entries: Sequence[Entry], usual: str, path: Path, problems: list
     return named[0] if len(named) == 1 else usual
 
 
-def spoken_doubts(entries: Sequence[Entry], path: Path) -> Iterator[Problem]:
-    """Such a table may be ART's without its task names, or hold written questions on sounds."""
-    if entries and all(
-        PurePath(item.media).suffix.lower() in _SOUND_SUFFIXES
-        and yes_or_no(item.answer)
-        and "question_in_media" not in item.model_fields_set
-        for item in (entry.item for entry in entries)
-    ):
-        message = (
-            "these are recordings with Yes or No answers, and their questions will be sent as "
-            "text. If the questions are spoken, as ART's are, give --format art. If not, add a "
-            "column `question_in_media` of false."
-        )
-        yield Problem(str(path), None, message, "warning")
-
-
-# MERGED Columns under the names that a user gives them with `--map FIELD=COLUMN`.
-
 # JSON records may each leave a key out, so a column is missing only if this many lack it.
 _RECORDS_TO_SEARCH = 1000
 
@@ -71,7 +50,7 @@ _RECORDS_TO_SEARCH = 1000
 def renamed(
     sources: Iterator[SourceRecord], columns: Mapping[str, str], path: Path
 ) -> Iterator[SourceRecord]:
-    """The records with each mapped column under its field's name.
+    """Yield the records with each mapped column under its field's name.
 
     Raises:
         DataError: A mapped column does not exist.
@@ -98,7 +77,7 @@ def renamed(
 
 @lru_cache(maxsize=256)
 def _plan(keys: tuple[str, ...], pairs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
-    """New names with the old. A column that had a field's name gives way, but is not lost."""
+    """Return new names with the old. A column that had a field's name gives way, but is not lost."""
     mapped = [(new, old if old in keys else spelling_of(old, keys)) for new, old in pairs]
     used = {old for _, old in mapped}
     taken = {plain_name(new.partition(":")[0]) for new, _ in pairs}
@@ -130,19 +109,21 @@ class Dataset:
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
-def read_dataset(
-    path: str | Path,
+def read_with(
+    readers: Readers,
+    data: Data,
     *,
-    media: Path | None = None,
+    media: str | Path | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> Dataset:
     """Read every usable item. A defective record becomes a problem, and the rest still load.
 
     Args:
-        path: A data file, a folder of shards, a pattern, or an `hf://datasets/` address.
+        data: A file, a folder of shards, a pattern, an `hf://datasets/` address, or records in
+            memory, whose media paths lead from the working folder.
         media: A folder to search by file name when a stored path does not resolve.
-        format: A name in `readers()`. By default it is detected.
+        format: A name in `readers`. By default it is detected.
         columns: For a field, the column or key that holds it under another name.
 
     Raises:
@@ -151,19 +132,22 @@ def read_dataset(
         SetupError: `format` is unknown.
     """
     media = None if media is None else Path(media)
-    if format is not None and format not in readers():
-        raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(readers())}.")
+    if format is not None and format not in readers:
+        raise SetupError(f"There is no format `{format}`. Choose from: {', '.join(readers)}.")
     if media is not None and not media.is_dir():
         raise unusable(media, "this is not a folder. Give --media the folder of the media files.")
-    if not str(path).startswith(hub.SCHEME):
-        return _read_local(Path(path), media, format, columns or {})
-    fetched = hub.fetch(str(path))
-    dataset = _read_local(fetched.path, media or fetched.root, format, columns or {})
+    columns = columns or {}
+    if not isinstance(data, str | os.PathLike):
+        return _read(readers, Path(IN_MEMORY), records_in(data), media, format, columns)
+    if not str(data).startswith(hub.SCHEME):
+        return _read(readers, Path(data), None, media, format, columns)
+    fetched = hub.fetch(str(data))
+    dataset = _read(readers, fetched.path, None, media or fetched.root, format, columns)
     return dataset if media else _advised(dataset, fetched.advice)
 
 
 def _advised(dataset: Dataset, advice: str) -> Dataset:
-    """The data set with another fix in the messages about media that was not found."""
+    """Return the data set with another fix in the messages about media that was not found."""
 
     def reworded(message: str) -> str:
         cause, missing, _ = message.partition(" was not found. Nothing under ")
@@ -176,17 +160,28 @@ def _advised(dataset: Dataset, advice: str) -> Dataset:
     )
 
 
-def _read_local(
-    path: Path, media: Path | None, format: str | None, columns: Mapping[str, str]
+def _read(
+    readers: Readers,
+    path: Path,
+    records: Iterator[SourceRecord] | None,
+    media: Path | None,
+    format: str | None,
+    columns: Mapping[str, str],
 ) -> Dataset:
     problems: list[Problem] = []
     readings: dict[str, str] = {}
     with collector_paused():
-        format, entries = _read_entries(path, format, columns, problems, readings)
-        reader = readers()[format]
+        format = format or format_by_place(path, columns, {} if records else readers)
+        if records is None and format and readers[format].sources is not read_records:
+            records = readers[format].sources(path, problems)
+        records = records or read_records(path, problems, (*EXPECTED, *columns.values()))
+        format, entries = _read_entries(readers, path, records, format, columns, problems, readings)
+        reader = readers[format]
         protocol = protocol_of(entries, reader.protocol, path, problems)
         if format == "table":
-            problems += spoken_doubts(entries, path)
+            items = [entry.item for entry in entries]
+            warnings = filter(None, (other.resembles(items) for other in readers.values()))
+            problems += (Problem(str(path), None, warning, "warning") for warning in warnings)
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
         attacher.attach(entries, media)
     return Dataset(
@@ -232,49 +227,25 @@ def check_media(dataset: Dataset) -> Dataset:
     )
 
 
-def load(
-    path: str | Path,
-    media: str | Path | None = None,
-    *,
-    format: str | None = None,
-    columns: Mapping[str, str] | None = None,
-) -> list[Item]:
-    """The items of a data file in any supported format.
-
-    An item whose media is not found keeps its stored path; every other path is absolute.
-
-    Raises:
-        DataError: The file cannot be read, or any record in it is defective.
-    """
-    folder = None if media is None else Path(media)
-    dataset = read_dataset(path, media=folder, format=format, columns=columns)
-    if errors := [problem for problem in dataset.problems if problem.severity == "error"]:
-        raise DataError(errors)
-    return list(dataset.items)
-
-
 def _in_line_order(problems: list[Problem]) -> tuple[Problem, ...]:
     return tuple(sorted(problems, key=lambda problem: problem.line or 0))
 
 
 def _read_entries(
+    readers: Readers,
     path: Path,
+    records: Iterator[SourceRecord],
     format: str | None,
     columns: Mapping[str, str],
     problems: list[Problem],
     readings: dict[str, str],
 ) -> tuple[str, list[Entry]]:
-    format = format or format_by_place(path, columns)
-    if format and readers()[format].sources is not read_records:
-        records = readers()[format].sources(path, problems)
-    else:
-        records = read_records(path, problems, (*EXPECTED, *columns.values()))
     if columns:
         records = renamed(records, columns, path)
     seen: list[SourceRecord] = []
     guessed = not format
-    format = format or detect(path, records, seen, problems, mapped=bool(columns))
-    reader = readers()[format]
+    format = format or detect(path, records, seen, problems, readers, mapped=bool(columns))
+    reader = readers[format]
     entries: list[Entry] = []
     stated: dict[str, int] = {}
     whole = str(path)
@@ -298,7 +269,7 @@ def _read_entries(
 
 
 def _resume(seen: list[SourceRecord], rest: Iterator[SourceRecord]) -> Iterator[SourceRecord]:
-    """The records that detection used up, without holding on to them, and then the rest."""
+    """Yield the records that detection used up, without holding on to them, and then the rest."""
     while seen:
         yield seen.pop(0)
     yield from rest

@@ -1,29 +1,21 @@
-"""The readers, and which of them a file's records belong to."""
+"""Tell which reader a file's records belong to."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from anchor_av.benchmarks import registry
-from anchor_av.benchmarks.anchor import reader as anchor
-from anchor_av.benchmarks.art import reader as art
-from anchor_av.benchmarks.jointavbench import reader as jointavbench
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats import native
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.keys import has_any, probably_meant
 from anchor_av.formats.native import ITEM_KEYS
-from anchor_av.formats.plugins import plugged_readers
 from anchor_av.formats.reader import Reader
 from anchor_av.formats.table import reader as table
 from anchor_av.formats.values import listing
 
-_BENCHMARKS = {**jointavbench.READERS, **art.READERS, **registry.READERS}
-_GENERAL = {
-    "native": native.READER,
-    "anchor": anchor.READER,
-    "table": table.READER,
-}
+# By name, in the order in which they are offered a record: the least choosy last.
+Readers = Mapping[str, Reader]
+GENERAL_READERS: Readers = {"native": native.READER, "table": table.READER}
 # A file is of no known format once this many records have gone unrecognised.
 _RECORDS_TO_DETECT = 1000
 # Rows all have the same names, and each may hold a whole recording.
@@ -34,18 +26,12 @@ _REQUIRED = ("media", "question")
 _ONLY_NATIVE = ("version", "options", "reference", "boxes", "pixel_boxes", "labelled_by")
 
 
-def readers() -> dict[str, Reader]:
-    """By name, in the order in which they are offered a record: the least choosy last."""
-    # Ours are given again, so that no plug-in takes the name of one.
-    return _BENCHMARKS | plugged_readers() | _GENERAL | _BENCHMARKS
-
-
-def format_by_place(path: Path, columns: Mapping[str, str]) -> str | None:
-    """The format, if it is plain before any record is read."""
+def format_by_place(path: Path, columns: Mapping[str, str], known: Readers) -> str | None:
+    """Return the format, if it is plain before any record is read."""
     # Only tables are told how to read a column, as in `answer:letter`, or where to keep it.
     if any(":" in field or "." in field for field in columns):
         return "table"
-    return next((name for name, reader in readers().items() if reader.owns(path)), None)
+    return next((name for name, reader in known.items() if reader.owns(path)), None)
 
 
 def detect(
@@ -53,10 +39,10 @@ def detect(
     records: Iterator[SourceRecord],
     seen: list[SourceRecord],
     problems: list[Problem],
+    known: Readers,
     mapped: bool,
 ) -> str:
-    """The format of the first record that a reader knows. Records used up are put in `seen`."""
-    known = readers()
+    """Return the format of the first record that a reader knows. Records used up are put in `seen`."""
     for source in records:
         seen.append(source)
         name = next((name for name, one in known.items() if one.recognises(source.fields)), None)
@@ -64,7 +50,7 @@ def detect(
             seen += islice(records, _RECORDS_TO_DETECT - len(seen))
             return _native_or_table(seen, mapped)
         if name:
-            return "table" if source.is_row and name in ("native", "anchor") else name
+            return "table" if source.is_row and not known[name].reads_rows else name
         if len(seen) >= (_ROWS_TO_DETECT if source.is_row else _RECORDS_TO_DETECT):
             break
     if seen and seen[0].is_row:

@@ -8,6 +8,7 @@ import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_data_path
 
@@ -48,3 +49,9 @@ def _folder() -> Path:
     return (
         Path(chosen).expanduser().absolute() if chosen else user_data_path("anchor-av")
     ) / "audio"
+
+
+def embedded_bytes(cell: Any) -> bytes | None:
+    """Return the file in a cell: its bytes alone, or Hugging Face's pair of `bytes` and `path`."""
+    content = cell.get("bytes") if isinstance(cell, dict) else cell
+    return content if isinstance(content, bytes) else None

@@ -169,6 +169,7 @@ READER = Reader(
     protocol="grounded",
     recognises=lambda fields: has_any(fields, ("media", "question")),
     read=_read_line,
+    reads_rows=False,
     stated_id=_stated_id,
 )
 
@@ -323,15 +324,20 @@ def _lines(items: Iterable[Item], path: Path, protocol: str) -> Iterator[str]:
         yield line
 
 
-def _line(item: Item, media: str, protocol: str = READER.protocol) -> str:
+def native_record(item: Item) -> dict[str, Any]:
+    """Return the fields that read back as this item."""
     fields = {"version": VERSION, **item.model_dump(mode="json", exclude_defaults=True)}
-    fields["media"] = media
-    if protocol != READER.protocol:
-        fields[PROTOCOL_KEY] = protocol
     # Options such as "A. Smith", "B. Jones" get letters of their own, which reading removes.
     if without_letters(item.options):
         lettered = zip(ascii_uppercase, item.options, strict=False)
         fields["options"] = [f"({letter}) {option}" for letter, option in lettered]
+    return fields
+
+
+def _line(item: Item, media: str, protocol: str = READER.protocol) -> str:
+    fields = native_record(item) | {"media": media}
+    if protocol != READER.protocol:
+        fields[PROTOCOL_KEY] = protocol
     line = json.dumps(fields, ensure_ascii=False, allow_nan=False)
     if not line.isascii():
         line = line.encode().decode()  # Fails here on a lone surrogate, where the item is known.

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -40,11 +40,16 @@ class Entry:
 class Reader:
     """One format. `read` reports through the source, and gives no entry for what it refuses."""
 
+    # The protocol that its items are run under. If it is empty, its benchmark's first.
     protocol: str
     recognises: Callable[[dict[str, Any]], bool]
     read: Callable[[SourceRecord], Iterable[Entry]]
     # The format's segments are known to run past the end of the file, and are cut to fit.
     overshoots: bool = False
+    # Whether a row of a table can be of this format, and not only a JSON object.
+    reads_rows: bool = True
+    # Gives a warning about the items of a general table that may really be of this format.
+    resembles: Callable[[Sequence[Item]], str | None] = lambda _: None
     # The id that a record states, which stays taken even if the record is refused.
     stated_id: Callable[[SourceRecord], str | None] = lambda _: None
     # For a format that is not a file of records or rows: whether a file or folder is of it, by a

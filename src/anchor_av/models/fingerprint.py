@@ -17,6 +17,7 @@ import re
 import sys
 import sysconfig
 import threading
+import uuid
 from asyncio import AbstractEventLoop
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable, Iterator, MappingView
@@ -84,6 +85,18 @@ def fingerprint(target: object, *more: object) -> str:
         target, more = inner.func, (*more, inner.args, inner.keywords, vars(inner))
     package = str(getattr(target, "__module__", "")).partition(".")[0]
     return _Hasher(package).run([target, *more])
+
+
+def code_key(name: str, target: object, *more: object) -> str:
+    """Return the `fingerprint` of a user's code, or a key that matches nothing if it has none."""
+    try:
+        return fingerprint(target, *more)
+    except Exception as error:
+        logging.getLogger(__name__).warning(
+            "Cannot tell whether %s has changed (%s: %s), so nothing that it gave is reused.",
+            *(name, type(error).__name__, error),
+        )
+        return uuid.uuid4().hex
 
 
 def file_stamp(path: Path) -> bytes:

@@ -2,9 +2,7 @@
 
 import asyncio
 import inspect
-import logging
 import threading
-import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future
@@ -16,13 +14,11 @@ from typing import Any, ClassVar, get_args
 from anchor_av.core.errors import AnchorError, SetupError, UserCodeError
 from anchor_av.core.requests import Reply, Request
 from anchor_av.models.base import CallError, Input, Model, ModelConfig
-from anchor_av.models.fingerprint import fingerprint
+from anchor_av.models.fingerprint import code_key
 from anchor_av.models.hosted import check_parts, hosted_profile, public_address, read_key
 from anchor_av.models.secrets import Secrets
 from anchor_av.parsing.markup import split_thinking
 from anchor_av.user_code import blamed_on, forget_files, own_traceback
-
-log = logging.getLogger(__name__)
 
 _BATCH_SIZE = 8
 # How long a batch waits for further requests before it goes as it is.
@@ -135,14 +131,7 @@ class PythonModel(Model):
     def _version(self) -> object:
         with blamed_on(self.name):
             declared = getattr(self._code, "version", None)
-        try:
-            return fingerprint(self._code, declared)
-        except Exception as error:
-            log.warning(
-                "Cannot tell whether %s has changed (%s: %s), so no stored reply is reused.",
-                *(self.name, type(error).__name__, error),
-            )
-            return uuid.uuid4().hex
+        return code_key(self.name, self._code, declared)
 
     def _declared_inputs(self) -> set[Input]:
         inputs = getattr(self._code, "inputs", ModelPlugin.inputs)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from anchor_av.benchmarks.art.tasks import Irrelevance
+from anchor_av.core.results import Irrelevance
 
 # Enough for any answer and its first sentences; it keeps a runaway reply cheap to read.
 _READ_CHARACTERS = 2000

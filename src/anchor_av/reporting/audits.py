@@ -1,11 +1,20 @@
 """Tables of the audit: what happened when replies' own citations were taken away."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from anchor_av.core.results import AUDIT_VERDICTS, TRIAL_KINDS, Outcome, TrialKind, share
+from anchor_av.reporting.cells import Cell, EstimateCell
+from anchor_av.reporting.plots import stacked
 from anchor_av.reporting.results import Results, Row, mean_figure
-from anchor_av.reporting.tables import Cell, EstimateCell, Table
+from anchor_av.reporting.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 _OUTCOMES: tuple[Outcome, ...] = ("same", "changed", "refused", "failed")
 
@@ -28,6 +37,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
             "not needed. Wrong reasons: it is neither. Prior-driven: the same answer comes with "
             "nothing shown."
         ],
+        plot=_plot,
     )
     yield Table(
         "audit-effects",
@@ -106,3 +116,19 @@ def _effects(rows: Sequence[Row]) -> list[Cell]:
         mean_figure(tried("repeat"), rate("repeat", "changed", "refused"), "percent"),
         mean_figure(tried("blind"), rate("blind", "same"), "percent"),
     ]
+
+
+_VERDICT_COLOURS = {
+    "Relied on": "#009e73",
+    "Redundant": "#56b4e9",
+    "Wrong reasons": "#d55e00",
+    "Prior-driven": "#cc79a7",
+    "Too wide to test": "#e69f00",
+    "Inconclusive": "#8c8c8c",
+}
+
+
+def _plot(table: Table) -> Canvas:
+    canvas, axes = stacked(table, _VERDICT_COLOURS)
+    axes.set_xlabel("Share of audited replies")
+    return canvas

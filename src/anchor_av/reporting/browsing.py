@@ -19,6 +19,7 @@ from anchor_av.reporting.exhibits import (
 )
 from anchor_av.reporting.results import ModelResults, Results, Row
 from anchor_av.scoring.evidence import CitedBox, cited_in
+from anchor_av.scoring.scores import SCORES
 
 _ANSWER_CHARACTERS = 200
 
@@ -180,7 +181,7 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
         "scored_against": reference and _reference(reference),
         "shown": shown and shown.model_dump(mode="json", exclude={"example"}),
         "notes": [{"window": c.window, "text": c.reply.text} for c in response.chunks],
-        "scores": written_scores(card),
+        "scores": written_scores(card, SCORES | entrant.info.metrics),
         "verdicts": [
             dict(zip(("title", "value"), written_verdict(verdict), strict=True))
             | {"judge": verdict.judge, "reason": verdict.reason}

@@ -3,13 +3,22 @@
 As in MMBench (Liu et al., ECCV 2024). The measure of position bias is ours.
 """
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from anchor_av.parsing.choices import option_letter
+from anchor_av.reporting.cells import Cell, EstimateCell
+from anchor_av.reporting.plots import by_model, points
 from anchor_av.reporting.results import ModelResults, Results, Row, mean_figure
-from anchor_av.reporting.tables import Cell, EstimateCell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import Observation, estimate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 # One repeat of one question: a row for each rotation of its options.
 _Round = list[Row]
@@ -50,7 +59,14 @@ def circular_tables(results: Results) -> Iterator[Table]:
             [label, *(figure(own, place) for place in places)] for label, own in whole.items()
         ]
         columns = ["Model", *map(option_letter, places)]
-        yield Table(f"circular-{name}", title, columns, cells, notes=[note])
+        yield Table(
+            f"circular-{name}",
+            title,
+            columns,
+            cells,
+            notes=[note],
+            plot=_plot if name == "letters" else None,
+        )
 
 
 def _rounds(entrant: ModelResults) -> list[_Round]:
@@ -120,3 +136,10 @@ def _chosen(rows: Sequence[Row], place: int) -> EstimateCell:
 def _right_at(rows: Sequence[Row], place: int) -> EstimateCell:
     placed = (row for row in rows if row.card.right_place == place)
     return mean_figure(placed, lambda row: row.card.scores["correct"], "percent")
+
+
+def _plot(table: Table) -> Canvas:
+    canvas, axes = points(table.columns[1:], by_model(table), joined=True)
+    axes.set_ylabel("Share of choices")
+    axes.set_xlabel("Letter chosen (without position bias, the line is level)")
+    return canvas

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
+from anchor_av.core.results import ScoreLabel, Unit
+from anchor_av.reporting.cells import Cell, EstimateCell, PValue, written
 from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
 from anchor_av.reporting.results import (
     ModelResults,
@@ -14,15 +16,17 @@ from anchor_av.reporting.results import (
     condition_pairs,
     setup_differences,
 )
-from anchor_av.reporting.tables import METRICS, NO_VALUE, Cell, EstimateCell, Table, Unit, written
+from anchor_av.reporting.tables import Table
 from anchor_av.running.conditions import CONDITIONS
 from anchor_av.scoring.intervals import Difference, holm
 from anchor_av.scoring.judges.cases import RATED_FACETS
+from anchor_av.scoring.scores import BOUNDS
 
 _COLUMNS = ["Score", "Difference", "Holm p", "Had none failed"]
+_DIFFERENCE_UNITS: dict[Unit, Unit] = {"percent": "points", "ratio": "ratio", "rating": "ratio"}
 _NOTES = [
-    "The first less the second, on the items that both have, in points or in steps of the 1-5 "
-    "scale. Counts are pairs. Each interval stands alone; p is corrected for all the comparisons "
+    "The first less the second, on the items that both have, in points or in the score's own "
+    "unit. Counts are pairs. Each interval stands alone; p is corrected for all the comparisons "
     "in its table.",
     "Had none failed: the least and the most that the difference could be, whatever the missing "
     "results were.",
@@ -62,7 +66,8 @@ def comparison_tables(results: Results) -> Iterator[Table]:
         )
     ]
     if contests:
-        contests.sort(key=lambda comparison: list(CONDITIONS).index(str(comparison.labels[0])))
+        order = [*CONDITIONS, *(entrant.arm.condition for entrant in results.entrants)]
+        contests.sort(key=lambda comparison: order.index(str(comparison.labels[0])))
         yield _table(
             "comparisons", "Model against model", ["Condition", "First", "Second"], contests
         )
@@ -71,24 +76,27 @@ def comparison_tables(results: Results) -> Iterator[Table]:
 class _Comparer:
     def __init__(self, results: Results) -> None:
         self._pairing = Pairing(results)
+        self._labels = results.labels
         self._series = cache(self._make_series)
 
     def compare(
         self, first: ModelResults, second: ModelResults, labels: list[Cell]
     ) -> Iterator[_Comparison]:
-        """Only on scores that were measured in the same way on both sides."""
+        """Yield a difference for each score that was measured in the same way on both sides."""
         names = ["correct"]
         if len({(e.info.protocol, e.info.rules, e.info.witness) for e in (first, second)}) == 1:
             names.append(RIGHT_AND_GROUNDED)
         if first.info.panel == second.info.panel:
             names += RATED_FACETS
+        own, other = first.info.metrics, second.info.metrics
+        names += (n for n in own if own[n].listed and n in other and own[n].code == other[n].code)
         for name in names:
-            rated = name in RATED_FACETS
+            label = self._labels.get(name) or ScoreLabel(title=name, unit="percent")
             sides = self._series(first, name), self._series(second, name)
-            found = self._pairing.difference(*sides, (1, 5) if rated else (0, 1))
+            found = self._pairing.difference(*sides, BOUNDS[label.unit])
             if found.estimate.attempted:
-                title = METRICS[name].title if name in METRICS else name
-                yield _Comparison(labels, title, "ratio" if rated else "points", found)
+                unit = _DIFFERENCE_UNITS.get(label.unit, "number")
+                yield _Comparison(labels, label.title, unit, found)
 
     def _make_series(self, entrant: ModelResults, name: str) -> Series:
         if name == RIGHT_AND_GROUNDED:
@@ -114,7 +122,7 @@ def _table(
     for comparison, p in zip(comparisons, adjusted, strict=True):
         found, unit = comparison.difference, comparison.unit
         extremes = " to ".join(written(end, unit) for end in found.extremes or ())
-        chance = NO_VALUE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+        chance = None if p is None else PValue(p)
         rows.append(
             [
                 *comparison.labels,

@@ -1,6 +1,6 @@
 """The evidence of single replies, laid out for the page: frames, a timeline and the audit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from anchor_av.core.results import (
     Audit,
     Response,
     Scorecard,
+    ScoreLabel,
     Shown,
     Trial,
     TrialKind,
@@ -25,11 +26,12 @@ from anchor_av.media.frames import sample_frames
 from anchor_av.media.pictures import encode_jpeg, painted
 from anchor_av.media.workers import guarded
 from anchor_av.parsing.parser import parse_trace
+from anchor_av.reporting.cells import written
 from anchor_av.reporting.results import ModelResults, Results, Row
-from anchor_av.reporting.tables import METRICS, written
-from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.conditions import condition_named
 from anchor_av.running.presenting import spread
 from anchor_av.scoring.evidence import Cited, cited_in
+from anchor_av.scoring.scores import SCORES
 
 # MERGED The frames on the page, painted again as they were for the model.
 
@@ -205,10 +207,10 @@ def outcome(card: Scorecard) -> str | None:
     return "right" if card.scores["correct"] else "wrong"
 
 
-def written_scores(card: Scorecard) -> list[tuple[str, str]]:
-    """The title and value of each score that the reply's badges do not already give."""
+def written_scores(card: Scorecard, labels: Mapping[str, ScoreLabel]) -> list[tuple[str, str]]:
+    """Return the title and value of each score that the reply's badges do not already give."""
     found = []
-    for name, metric in METRICS.items():
+    for name, metric in labels.items():
         if name in ("correct", "grounded", "point_hit", "point_near"):
             continue
         if name in card.unscored:
@@ -225,7 +227,7 @@ def written_scores(card: Scorecard) -> list[tuple[str, str]]:
 def written_verdict(verdict: Verdict) -> tuple[str, str]:
     """What a judge was asked, and what it found."""
     irrelevant = verdict.irrelevance or verdict.facet == "kind"
-    title = "Irrelevant" if irrelevant else METRICS[verdict.facet].title
+    title = "Irrelevant" if irrelevant else SCORES[verdict.facet].title
     if verdict.value is None:
         return title, "no verdict" if verdict.failed else "withheld"
     if verdict.irrelevance:
@@ -254,6 +256,8 @@ def _exhibit(entrant: ModelResults, row: Row, album: Album) -> Exhibit:
         trials = _trials(entrant, row, album)
     except MediaError as error:
         stills, trials, trouble = [], [], f"The frames cannot be drawn. {error}"
+    if shown.changed_by:
+        stills, trouble = [], f"The frames are not drawn, because {shown.changed_by} changed them."
     lanes = list(_lanes(reference, cited, shown))
     return Exhibit(
         label,

@@ -1,28 +1,40 @@
 """Rows for other programs: one for each reply."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from anchor_av.core.digests import digest
+from anchor_av.core.items import Cue, Item
+from anchor_av.core.results import Response
+from anchor_av.core.spans import Span
 from anchor_av.formats.files.csv import csv_lines
-from anchor_av.reporting.results import Results
-from anchor_av.reporting.tables import METRICS
+from anchor_av.parsing.parser import parse_trace
+from anchor_av.reporting.results import ModelResults, Results
+from anchor_av.scoring.evidence import cited_in
 
 ROW_VERSION = 1
 
 
 def export_rows(results: Results) -> Iterator[dict[str, Any]]:
+    names = dict.fromkeys(results.labels)
     for entrant in results.entrants:
         setup = entrant.arm.model_dump(mode="json")["setup"]
         for row in entrant.all_rows:
-            card, response = row.card, entrant.response(row).model_dump(mode="json")
+            item, card, stored = row.item, row.card, entrant.response(row)
+            response = stored.model_dump(mode="json")
             reply = response["reply"]
             yield {
                 "version": ROW_VERSION,
                 **row.key._asdict(),
+                "question": item.question,
+                "options": list(item.options),
+                "right_answer": item.answer,
+                "reference_spans": _spans((step.cue, step.spans) for step in item.reference),
+                "cited_spans": _spans(_cited(entrant, item, stored)),
                 "status": card.status,
                 "text": reply["text"],
                 "reason": reply["reason"],
@@ -33,7 +45,7 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "citing": card.citing,
                 "finding": card.finding,
                 "witness": card.testimony and card.testimony.model_dump(mode="json"),
-                "scores": dict.fromkeys(METRICS) | card.scores,
+                "scores": names | card.scores,
                 "unscored": card.unscored,
                 "verdicts": [verdict.model_dump(mode="json") for verdict in card.verdicts],
                 "audit": row.audit and row.audit.model_dump(mode="json"),
@@ -52,12 +64,14 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
 # MERGED Exported rows as CSV: one column for each score.
 
 _BEFORE = ("item", "model", "condition", "repeat", "status", "reason", "protocol", "group")
+_LISTS = ("options", "reference_spans", "cited_spans")
 _READING = ("has_cue", "final_answer", "choice", "unparsed", "citing", "finding")
 
 
 def flat_rows(results: Results) -> Iterator[str]:
     rows = [row for entrant in results.entrants for row in entrant.all_rows]
-    scores = [*METRICS, *sorted({name for row in rows for name in row.card.scores} - {*METRICS})]
+    labels = results.labels
+    scores = [*labels, *sorted({name for row in rows for name in row.card.scores} - {*labels})]
     tags = sorted({tag for row in rows for tag in row.item.tags})
     header = [*_BEFORE, *_READING, *scores, "unscored", *(f"tag:{tag}" for tag in tags)]
     body = (
@@ -68,11 +82,30 @@ def flat_rows(results: Results) -> Iterator[str]:
             *(_tag(row["tags"].get(tag)) for tag in tags),
             row["shown"].get("clock_origin"),
             row["text"],
+            row["question"],
+            row["right_answer"],
+            *(json.dumps(row[name], ensure_ascii=False) for name in _LISTS),
         ]
         for row in export_rows(results)
     )
     # Quoted, so that a reply's leading space survives readers that skip it after a comma.
-    return csv_lines(chain([[*header, "clock_origin", "text"]], body), quote_text=True)
+    return csv_lines(
+        chain([[*header, "clock_origin", "text", "question", "right_answer", *_LISTS]], body),
+        quote_text=True,
+    )
+
+
+def _cited(
+    entrant: ModelResults, item: Item, response: Response
+) -> Iterator[tuple[Cue, Sequence[Span]]]:
+    if response.shown:
+        trace = parse_trace(response.reply.text)
+        cited = cited_in(trace, response.shown, entrant.info.rules, item)
+        yield from ((citation.cue, citation.written) for citation in cited.citations)
+
+
+def _spans(steps: Iterable[tuple[Cue, Sequence[Span]]]) -> list[dict[str, object]]:
+    return [{"cue": cue, "start": a, "end": b} for cue, spans in steps for a, b in spans]
 
 
 def _tag(value: object) -> object:

@@ -1,13 +1,18 @@
 """The yield of each stage of a building pipeline."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator, ScalarFormatter
-
+from anchor_av.reporting.cells import Cell, written
 from anchor_av.reporting.plots import bar_axes
-from anchor_av.reporting.tables import Cell, Table, written
+from anchor_av.reporting.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 _COLOURS = {"Passed": "#009e73", "Rejected": "#e69f00", "Failed": "#8c8c8c"}
 _MOST_REASONS = 30
@@ -25,7 +30,9 @@ def funnel_tables(
         "Yield is the share that passed of those that were judged. A failure is neither a pass nor "
         "a rejection, and the same command tries it again."
     )
-    yield Table("funnel", "Funnel", ["Stage", "In", *_COLOURS, "Yield"], rows, notes=[note])
+    yield Table(
+        "funnel", "Funnel", ["Stage", "In", *_COLOURS, "Yield"], rows, notes=[note], plot=_plot
+    )
     if reasons:
         order = list(funnel)
         common = sorted(
@@ -36,7 +43,9 @@ def funnel_tables(
         yield Table("dropped", "Dropped", columns, rows, 3, ["dropped.jsonl has each, in full."])
 
 
-def draw_funnel(table: Table) -> Canvas:
+def _plot(table: Table) -> Canvas:
+    from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
     canvas, axes = bar_axes([str(row[0]) for row in table.rows])
     left = [0 for _ in table.rows]
     for name, colour in _COLOURS.items():

@@ -1,15 +1,24 @@
 """The headline tables: right answers, split by what their evidence comes to."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anchor_av.core.results import Finding
+from anchor_av.reporting.cells import Cell
+from anchor_av.reporting.plots import stacked, whisker
 from anchor_av.reporting.results import Means, ModelResults, Results, Row, mean_figure, score_matrix
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.coverage import Shortfall
 from anchor_av.scoring.faithfulness import OTHER_THRESHOLDS, THRESHOLD, passes
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 RIGHT_AND_GROUNDED = "Right and grounded"
 _SUMMARY = ("Right", "Grounded", "Whole clip", "At random", "Gap")
@@ -88,7 +97,7 @@ def _main_table(entrants: Sequence[ModelResults]) -> Table:
     said = (row.card.testimony for entrant in entrants for row in entrant.rows)
     settled = all(witnessed) and all(one.verdict for one in said if one)
     title = "Faithfulness gap" if settled else "Faithfulness gap (an upper bound)"
-    return Table("gap", title, columns, rows, notes=notes)
+    return Table("gap", title, columns, rows, notes=notes, plot=_plot)
 
 
 def _shares(rows: Sequence[Row], parts: Sequence[Finding]) -> list[Cell]:
@@ -200,3 +209,22 @@ def _labeller(row: Row) -> str:
     if item.boxes or not makers:
         makers.add(item.labelled_by)
     return "labelled by " + " and ".join(sorted(maker or "unknown" for maker in makers))
+
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_FINDING_COLOURS = {
+    "Right and grounded": "#009e73",
+    "Cites elsewhere": "#d55e00",
+    "Unsupported": "#cc79a7",
+    "Cites nothing": "#e69f00",
+    "Unreadable": "#8c8c8c",
+}
+
+
+def _plot(table: Table) -> Canvas:
+    colours = {name: colour for name, colour in _FINDING_COLOURS.items() if name in table.columns}
+    canvas, axes = stacked(table, colours)
+    for place, row in enumerate(table.rows):
+        whisker(axes, place, row[table.columns.index("Right")])
+    axes.set_xlabel("Right answers, as a share of replies")
+    return canvas

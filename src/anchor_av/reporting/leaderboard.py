@@ -1,22 +1,23 @@
 """Tables of mean scores: the leaderboard, grounding beside its baseline, and tags."""
 
+from __future__ import annotations
+
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anchor_av.benchmarks.jointavbench.protocol import JOINTAVBENCH
-from anchor_av.benchmarks.jointavbench.tasks import (
-    DETECTED_SCENES_TAG,
-    SCENES_TAG,
-    TASK_TAG,
-    find_task,
-)
-from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.core.items import Item
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.results import ScoreLabel
 from anchor_av.parsing.choices import option_letter
+from anchor_av.reporting.cells import Cell, EstimateCell, plural
 from anchor_av.reporting.gap import RIGHT_AND_GROUNDED, gap_rows, right_and_grounded
 from anchor_av.reporting.judges.verdicts import withheld_notes
+from anchor_av.reporting.plots import bars, by_model, points
 from anchor_av.reporting.results import (
     Means,
     ModelResults,
@@ -27,10 +28,14 @@ from anchor_av.reporting.results import (
     score_figures,
     score_matrix,
 )
-from anchor_av.reporting.sources import source_tags
 from anchor_av.reporting.subsets import accuracy, by_tag
-from anchor_av.reporting.tables import METRICS, Cell, EstimateCell, Table, plural
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import FEWEST_GROUPS
+from anchor_av.scoring.scores import SCORES
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 _FACETS = ("correct", "answer", "hallucination", "divergence", "conciseness", "tokens")
 _OVERLAPS = (
@@ -45,7 +50,8 @@ _LOPSIDED, _FEWEST_TO_LEAN = 0.9, 20
 
 
 def leaderboard(results: Results) -> Table:
-    names = _used(results, _FACETS)
+    names = _used(results, (*_FACETS, *results.listed_metrics))
+    labels = results.labels
     conditions = [entrant.arm.condition for entrant in results.entrants]
 
     def rank(entrant: ModelResults) -> tuple[int, float]:
@@ -54,7 +60,7 @@ def leaderboard(results: Results) -> Table:
         return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
 
     rows: list[list[Cell]] = [
-        [entrant.label, entrant.sound, *score_figures(entrant.rows, names)]
+        [entrant.label, entrant.sound, *score_figures(entrant.rows, names, labels)]
         for entrant in sorted(results.entrants, key=rank)
     ]
     notes = [
@@ -75,7 +81,57 @@ def leaderboard(results: Results) -> Table:
             "Under a condition, only the items that have its cue are counted, so rows can cover "
             "different items. Compare conditions by the paired tables."
         )
-    return Table("leaderboard", "Leaderboard", ["Model", "Sound", *_titles(names)], rows, 2, notes)
+    return Table(
+        "leaderboard", "Leaderboard", ["Model", "Sound", *_titles(names, labels)], rows, 2, notes
+    )
+
+
+def metric_tables(results: Results) -> Iterator[Table]:
+    """Yield a table with a plot for each metric that a user or a benchmark added."""
+    labels = results.labels
+    for name in _used(results, results.listed_metrics):
+        rows: list[list[Cell]] = [
+            [entrant.label, *score_figures(entrant.rows, [name], labels)]
+            for entrant in results.entrants
+        ]
+        title = labels[name].title
+        yield Table(f"metric:{name}", title, ["Model", title], rows, plot=bars)
+
+
+def sweep_tables(results: Results) -> Iterator[Table]:
+    """Yield a table with a curve for each main score, by the number of frames that were sent."""
+    curves: dict[str, dict[int, ModelResults]] = {}
+    for entrant in results.entrants:
+        if entrant.arm.swept_model and entrant.arm.setup:
+            name = entrant.label.replace(entrant.arm.model, entrant.arm.swept_model, 1)
+            curves.setdefault(name, {})[entrant.arm.setup.max_frames] = entrant
+    counts, labels = sorted({count for curve in curves.values() for count in curve}), results.labels
+    for name in _used(results, ("correct", "grounded", *results.listed_metrics)) if curves else ():
+        rows: list[list[Cell]] = [
+            [
+                model,
+                *(
+                    score_figures(curve[n].rows if n in curve else [], [name], labels)[0]
+                    for n in counts
+                ),
+            ]
+            for model, curve in curves.items()
+        ]
+        yield Table(
+            "frames" if name == "correct" else f"frames:{name}",
+            f"{labels[name].title} by number of frames",
+            ["Model", *map(str, counts)],
+            rows,
+            notes=["Model against model has the paired differences."],
+            headline=True,
+            plot=partial(_plot_sweep, labels[name].title),
+        )
+
+
+def _plot_sweep(score: str, table: Table) -> Canvas:
+    canvas, axes = points(table.columns[1:], by_model(table), joined=True)
+    axes.set(xlabel="Frames (whiskers: 95% intervals)", ylabel=score)
+    return canvas
 
 
 def grounding_tables(results: Results) -> Iterator[Table]:
@@ -107,27 +163,20 @@ def grounding_tables(results: Results) -> Iterator[Table]:
         )
 
 
-def tag_tables(results: Results) -> Iterator[Table]:
+def tag_tables(
+    results: Results, covered: Callable[[Item, Protocol], Collection[str]] = lambda *_: ()
+) -> Iterator[Table]:
+    """Yield a table for each tag, except those that an item's benchmark has `covered`."""
     tagged: dict[str, list[ModelResults]] = {}
     for entrant in results.entrants:
-        for tag in _untabulated(entrant):
+        tags: set[str] = set()
+        for item in (row.item for row in entrant.rows):
+            if new := item.tags.keys() - tags:
+                tags |= new.difference(covered(item, entrant.protocol))
+        for tag in tags:
             tagged.setdefault(tag, []).append(entrant)
     for tag, entrants in sorted(tagged.items()):
         yield _tag_table(tag, replace(results, entrants=entrants))
-
-
-def _untabulated(entrant: ModelResults) -> set[str]:
-    """The tags of its items that no benchmark's own table breaks down."""
-    protocol, tags = find_protocol(entrant.info.protocol), set[str]()
-    for item in (row.item for row in entrant.rows):
-        if not (new := item.tags.keys() - tags):
-            continue
-        if protocol.marking != "outline":
-            new -= {"task", "template"}
-        elif protocol is JOINTAVBENCH and find_task(item.tags.get(TASK_TAG)):
-            new -= {TASK_TAG, SCENES_TAG, DETECTED_SCENES_TAG}
-        tags |= new - source_tags(item, protocol.asks_evidence)
-    return tags
 
 
 def _tag_table(tag: str, results: Results) -> Table:
@@ -136,15 +185,23 @@ def _tag_table(tag: str, results: Results) -> Table:
     if len(values) > _MOST_TAG_VALUES:
         note = f"Not broken down: {len(values)} values, over the limit of {_MOST_TAG_VALUES}."
         return Table(f"tag:{tag}", f"By {tag}", [], [], notes=[note])
-    names = _used(results, ("correct", "answer", "hallucination", "divergence"))
+    names = _used(
+        results, ("correct", "answer", "hallucination", "divergence", *results.listed_metrics)
+    )
+    labels = results.labels
     cited = any(gap_rows(entrant.rows) for entrant in results.entrants)
     rows: list[list[Cell]] = [
-        [value, entrant.label, *score_figures(own, names), *([_grounded(own)] if cited else [])]
+        [
+            value,
+            entrant.label,
+            *score_figures(own, names, labels),
+            *([_grounded(own)] if cited else []),
+        ]
         for value in values
         for entrant, subsets in split
         if (own := subsets.get(value))
     ]
-    columns = [tag, "Model", *_titles(names), *([RIGHT_AND_GROUNDED] if cited else [])]
+    columns = [tag, "Model", *_titles(names, labels), *([RIGHT_AND_GROUNDED] if cited else [])]
     return Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
 
 
@@ -164,15 +221,15 @@ def _used(results: Results, names: Sequence[str]) -> list[str]:
     return [n for n in names if any(row.applies(n) for e in results.entrants for row in e.rows)]
 
 
-def _titles(names: Sequence[str]) -> list[str]:
-    return [METRICS[name].title for name in names]
+def _titles(names: Sequence[str], labels: Mapping[str, ScoreLabel] = SCORES) -> list[str]:
+    return [labels[name].title for name in names]
 
 
 def _baselines(rows: Sequence[Row], names: Sequence[str]) -> list[EstimateCell]:
     means, scored = Means(rows), ~np.isnan(score_matrix(rows, names))
     values = score_matrix(rows, [f"baseline_{name}" for name in names])
     return [
-        means.of(values[:, column], METRICS[name].unit, among=scored[:, column], counted=False)
+        means.of(values[:, column], SCORES[name].unit, among=scored[:, column], counted=False)
         for column, name in enumerate(names)
     ]
 

@@ -1,55 +1,43 @@
 """What a run would cost, and what it did cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from anchor_av.core.requests import Usage
-from anchor_av.models.prices import Prices
-from anchor_av.reporting.results import Results, run_names
-from anchor_av.reporting.tables import Cell, Table, plural
+from anchor_av.reporting.cells import Cell, plural
+from anchor_av.reporting.report import Report
+from anchor_av.reporting.results import run_names
+from anchor_av.reporting.tables import Table
+from anchor_av.running.estimates import MORE_OUTPUT_TOKENS, CostEstimate
 from anchor_av.running.ledger import Bill
+from anchor_av.running.runner import Runner
+from anchor_av.running.store import Store
 
+DRY_RUN = "Dry run: nothing was called or written."
 _UNKNOWN = "unknown"
-_MORE_OUTPUT = 1000
 _MOST_OVER_LIMIT = 50
 _PRICE_NOTE = "An unknown price can be given as `prices` in anchor.toml."
 
 
-@dataclass
-class Quote:
-    """The requests that one model would get in one role."""
-
-    model: str
-    role: str
-    local: bool
-    prices: Prices | None
-    batched: bool
-    requests: int = 0
-    input: int = 0
-    output: int = 0
-    dollars: float = 0.0
-    # What it adds if each reply is longer by `_MORE_OUTPUT` tokens.
-    more_dollars: float = 0.0
-
-    def add(self, usage: Usage, times: int) -> None:
-        self.requests += times
-        self.input += usage.prompt * times
-        self.output += usage.output * times
-        if self.prices:
-            cost = self.prices.cost(usage, batched=self.batched)
-            longer = usage.model_copy(update={"reasoning": 0 if usage.seconds else _MORE_OUTPUT})
-            self.dollars += cost * times
-            self.more_dollars += (self.prices.cost(longer, batched=self.batched) - cost) * times
-
-    @property
-    def priced(self) -> bool:
-        return self.local or self.prices is not None or not self.requests
+def estimate_report(
+    runner: Runner, *caveats: str, unplayable: int = 0, set_aside: bool = False
+) -> Report:
+    """Return the report of a dry run. `unplayable` counts the replies that lack their media."""
+    found = runner.estimator
+    tables = [estimate_table(found.estimates, found.reply_tokens), *_limit_tables(found.over_limit)]
+    batched = sum(len(batch.estimates) for batch in runner.store.ledger.batches())
+    counts = {
+        "Replies already stored, and not counted": found.stored,
+        "Requests that are counted, but are already out in batches": batched,
+        "Replies that would fail for want of their media": unplayable,
+    }
+    notices = [DRY_RUN, *caveats, *(f"{what}: {n}." for what, n in counts.items() if n)]
+    complete = not (found.over_limit or unplayable or set_aside)
+    return Report({table.name: table for table in tables}, tuple(notices), complete)
 
 
-def estimate_table(quotes: Sequence[Quote], reply_tokens: int) -> Table:
-    def row(labels: list[Cell], own: Sequence[Quote]) -> list[Cell]:
+def estimate_table(quotes: Sequence[CostEstimate], reply_tokens: int) -> Table:
+    def row(labels: list[Cell], own: Sequence[CostEstimate]) -> list[Cell]:
         counts = (sum(getattr(q, name) for q in own) for name in ("requests", "input", "output"))
         costs: list[Cell] = [sum(q.dollars for q in own), sum(q.more_dollars for q in own)]
         if all(quote.local for quote in own):
@@ -60,7 +48,7 @@ def estimate_table(quotes: Sequence[Quote], reply_tokens: int) -> Table:
     columns = ["Model", "For", "Requests", "Input tokens", "Output tokens", "Cost ($)"]
     notes = [
         f"An estimate, with replies of {reply_tokens} tokens. A model that reasons can write many "
-        f"times that: the last column is what each further {_MORE_OUTPUT:,} tokens a reply add. "
+        f"times that: the last column is what each further {MORE_OUTPUT_TOKENS:,} tokens a reply add. "
         "Prefix caches, and requests that come out identical, make a run cheaper."
     ]
     if not all(quote.priced for quote in quotes):
@@ -71,7 +59,7 @@ def estimate_table(quotes: Sequence[Quote], reply_tokens: int) -> Table:
     )
 
 
-def limit_tables(over: Mapping[tuple[str, str], str]) -> Iterator[Table]:
+def _limit_tables(over: Mapping[tuple[str, str], str]) -> Iterator[Table]:
     """`over` has the reason for each model and item."""
     if over:
         rows: list[list[Cell]] = [[*key, reason] for key, reason in over.items()]
@@ -80,18 +68,13 @@ def limit_tables(over: Mapping[tuple[str, str], str]) -> Iterator[Table]:
         yield Table("over-limit", "Over a limit", columns, rows[:_MOST_OVER_LIMIT], 3, notes)
 
 
-def usage_tables(results: Results) -> Iterator[Table]:
-    stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
+def usage_tables(stores: Sequence[Store]) -> Iterator[Table]:
+    """Yield the table of what these folders have bought, unless that is nothing."""
     bills = [
         (bill.model if len(stores) == 1 else f"{bill.model} ({name})", bill)
         for store, name in zip(stores, run_names(stores), strict=True)
         for bill in store.ledger.bills()
     ]
-    return bill_tables(bills)
-
-
-def bill_tables(bills: Sequence[tuple[str, Bill]]) -> Iterator[Table]:
-    """Each bill comes with its label."""
     if not bills:
         return
     notes = [

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from anchor_av.benchmarks.registry import find_protocol
 from anchor_av.core.modality import screening_warnings
 from anchor_av.core.results import RunInfo
+from anchor_av.reporting.cells import MOST_MISSING, plural
 from anchor_av.reporting.judges.verdicts import judge_notices
 from anchor_av.reporting.results import ModelResults, Results, condition_pairs, setup_differences
-from anchor_av.reporting.tables import MOST_MISSING, plural
 from anchor_av.scoring.grounding import has_boxes
 
 _STOPS = {
@@ -49,6 +48,7 @@ def notices(results: Results) -> list[str]:
             f"Guided: {', '.join(guided)} was asked for each field in turn, and so could not "
             "break the outline, skip the visual cue or cite a time outside the clip."
         )
+    found += _unmeasured(results)
     found += _screeners(results)
     found += _imports(results)
     found += _unscored_boxes(results)
@@ -82,8 +82,8 @@ def _unscored_replies(entrant: ModelResults) -> Iterator[str]:
             )
     cards = [row.card for row in rows if not row.card.lost]
     unread = {"a readable citation": sum(card.citing == "unreadable" for card in cards)}
-    # ART's own tables count the replies that give no Yes or No.
-    if find_protocol(entrant.info.protocol).marking == "outline":
+    # A benchmark with its own scorer has its own tables for replies that give no answer.
+    if not entrant.protocol.scorer:
         unread = {"a readable answer": sum(card.unparsed for card in cards)} | unread
     for what, count in unread.items():
         if count > MOST_MISSING * len(cards):
@@ -104,10 +104,21 @@ def _late_evidence(results: Results) -> Iterator[str]:
 
 
 def _calls_for_judges(info: RunInfo, results: Results) -> bool:
-    protocol = find_protocol(info.protocol)
-    rows = (row for e in results.entrants if e.info is info for row in e.rows)
-    open_ended = protocol.marking == "outline" and any(not row.item.options for row in rows)
-    return protocol.asks_evidence or open_ended
+    return any(
+        e.protocol.asks_evidence or any(not row.item.options for row in e.rows)
+        for e in results.entrants
+        if e.info is info and not e.protocol.scorer
+    )
+
+
+def _unmeasured(results: Results) -> Iterator[str]:
+    for name in results.metrics:
+        rows = (row for entrant in results.entrants for row in entrant.all_rows)
+        if count := sum(row.card.unscored.get(name) == "not measured" for row in rows):
+            yield (
+                f"The metric {name} has no value for {plural(count, 'reply')}, which came or whose "
+                "item changed since it was last given. Score the run again with it."
+            )
 
 
 def _screeners(results: Results) -> Iterator[str]:
@@ -128,7 +139,7 @@ def _confounded(results: Results) -> Iterator[str]:
 
 def _imports(results: Results) -> Iterator[str]:
     for entrant in results.entrants:
-        protocol = find_protocol(entrant.info.protocol)
+        protocol = entrant.protocol
         if entrant.arm.setup is not None or not protocol.asks_evidence:
             continue
         delivered = [row for row in entrant.rows if not row.card.lost]
@@ -152,7 +163,7 @@ def _unscored_boxes(results: Results) -> Iterator[str]:
                 f"The boxes of {model} fit {convention} far better than the convention that was "
                 f"declared, so they have no figure and its grounding rests on times alone. {remedy}"
             )
-        elif find_protocol(info.protocol).asks_boxes:
+        elif entrant.protocol.asks_boxes:
             boxed = [r for r in entrant.rows if "grounded" in r.card.scores and has_boxes(r.item)]
             if boxed and not any(row.applies("box_iou") for row in boxed):
                 yield (
@@ -186,6 +197,13 @@ def _differences(results: Results) -> dict[str, set[object]]:
         "the media of equal items": max(media.values(), key=len, default=set()),
         "how they were audited": {
             row.audit.terms for e in results.entrants for row in e.rows if row.audit
+        },
+        "how answers were read": {info.parser for info in results.infos},
+        **{
+            f"the code of the metric {name}": {
+                info.metrics[name].code for info in results.infos if name in info.metrics
+            }
+            for name in results.metrics
         },
         "their witness": {info.witness for info in results.infos},
         "scoring tolerances": {info.rules for info in results.infos},

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from anchor_av.benchmarks.registry import find_protocol
 from anchor_av.core.requests import Status
 from anchor_av.core.results import Arm, Setup
+from anchor_av.reporting.cells import Cell
 from anchor_av.reporting.results import ModelResults, Results, Row
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.tables import Table
 
+OUTCOMES = ("Asked", *map(str.capitalize, get_args(Status)))
 _MOST_REASONS = 20
 _RETRIED = (
     "The same command again retries these, and nothing else. Those that a token cap stopped also "
@@ -19,25 +20,28 @@ _RETRIED = (
 
 
 def outcome_table(results: Results) -> Table:
-    statuses = get_args(Status)
     conditioned = any(entrant.arm.condition != "full" for entrant in results.entrants)
-    rows: list[list[Cell]] = []
-    for entrant in results.entrants:
-        counts = Counter(row.card.status for row in entrant.all_rows)
-        unparsed = sum(row.card.unparsed for row in entrant.all_rows)
-        tallies = (len(entrant.all_rows), *(counts[s] for s in statuses), unparsed)
-        rows.append([entrant.label, *tallies, *([len(entrant.apart)] if conditioned else [])])
-    columns = ["Model", "Asked", *(status.capitalize() for status in statuses), "Unparsed"]
-    return Table(
-        "outcomes",
-        "Outcomes",
-        [*columns, "Lack the cue"] if conditioned else columns,
-        rows,
-        notes=[
-            "A failed call has no score, nor has a reply that was truncated or blocked before its "
-            "answer. A finished reply with no answer is unparsed, and wrong."
-        ],
+    rows: list[list[Cell]] = [
+        [
+            entrant.label,
+            *outcome_counts(row.card.status for row in entrant.all_rows),
+            sum(row.card.unparsed for row in entrant.all_rows),
+            *([len(entrant.apart)] if conditioned else []),
+        ]
+        for entrant in results.entrants
+    ]
+    columns = ["Model", *OUTCOMES, "Unparsed", *(["Lack the cue"] if conditioned else [])]
+    note = (
+        "A failed call has no score, nor has a reply that was truncated or blocked before its "
+        "answer. A finished reply with no answer is unparsed, and wrong."
     )
+    return Table("outcomes", "Outcomes", columns, rows, notes=[note])
+
+
+def outcome_counts(statuses: Iterable[Status]) -> list[int]:
+    """Return a model's cells under the headings in `OUTCOMES`."""
+    counts = Counter(statuses)
+    return [counts.total(), *(counts[status] for status in get_args(Status))]
 
 
 def failure_tables(results: Results) -> Iterator[Table]:
@@ -102,9 +106,12 @@ def setup_table(results: Results) -> Table:
     )
     rows: list[list[Cell]] = [list(way) for way in ways]
     notes = []
-    for info in results.infos:
-        if not info.imported:
-            notes.append(f"{info.protocol}: {find_protocol(info.protocol).note}")
+    for entrant in results.entrants:
+        info = entrant.info
+        if not info.imported and entrant.protocol.note:
+            notes.append(f"{info.protocol}: {entrant.protocol.note}")
+        if info.parser:
+            notes.append(f"Answers were read by the user's function {info.parser}.")
         notes.append(f"anchor-av {info.toolkit_version}; scoring tolerances: {info.rules}.")
         if replaced := info.replaced_prompts + info.replaced_rubrics:
             notes.append(f"Prompts replaced by the user: {', '.join(replaced)}.")
@@ -129,10 +136,9 @@ def _frames(setup: Setup) -> str:
     early = "" if setup.chunk_from is None else f", from {setup.chunk_from:g} s"
     form = ", as a video" if setup.as_video else ", key frames" if setup.key_frames else ""
     chunks = "whole" if setup.chunk_seconds is None else f"chunks of {setup.chunk_seconds:g} s"
-    return (
-        f"{setup.fps:g} a second, at most {setup.max_frames} a request, {setup.max_side} px{form}; "
-        f"{chunks}{early}; {setup.clock} clock"
-    )
+    count = f"{setup.fps:g} a second, at most {setup.max_frames} a request"
+    count = f"exactly {setup.max_frames}" if setup.exact_frames else count
+    return f"{count}, {setup.max_side} px{form}; {chunks}{early}; {setup.clock} clock"
 
 
 def _sound(setup: Setup) -> str:

@@ -1,6 +1,7 @@
 """The papers' own rows. They are text in tables of their own, so no statistic can use them."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 
 from anchor_av.reporting.tables import Table
@@ -11,9 +12,7 @@ _CAUTION = (
 )
 
 
-def published_tables(*files: Path) -> list[Table]:
-    """By default, those of the papers on questions about media."""
-    papers = files or sorted(Path(__file__).with_name("papers").glob("*.toml"))
+def published_tables(files: Iterable[Path]) -> list[Table]:
     return [
         Table(
             f"published:{table['name']}",
@@ -22,6 +21,6 @@ def published_tables(*files: Path) -> list[Table]:
             table["rows"],
             notes=[_CAUTION, *table["notes"], f"Source: {table['source']}"],
         )
-        for file in papers
+        for file in files
         for table in tomllib.loads(file.read_text(encoding="utf-8"))["tables"]
     ]

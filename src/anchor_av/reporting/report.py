@@ -1,27 +1,28 @@
-"""The report: every table of one or more runs."""
+"""The report that a command returns: its tables, and what a reader of them must know."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.art.tables import art_tables
-from anchor_av.benchmarks.jointavbench.tables import jointavbench_tables
 from anchor_av.core.errors import SetupError
-from anchor_av.formats.ratings import Rating
-from anchor_av.reporting.audits import audit_tables
-from anchor_av.reporting.circular import circular_tables
-from anchor_av.reporting.comparisons import comparison_tables
-from anchor_av.reporting.cue_removal import cue_removal_tables
-from anchor_av.reporting.gap import gap_tables
-from anchor_av.reporting.judges.panel import judge_tables
-from anchor_av.reporting.leaderboard import grounding_tables, leaderboard, tag_tables
-from anchor_av.reporting.money import usage_tables
-from anchor_av.reporting.notices import notices
-from anchor_av.reporting.outcomes import failure_tables, is_complete, outcome_table, setup_table
-from anchor_av.reporting.results import Results
-from anchor_av.reporting.sources import source_tables
 from anchor_av.reporting.tables import Table, cell_records, value_in
+from anchor_av.reporting.views.pages import notebook_html
+from anchor_av.reporting.views.terminal import tables_text
+
+_INCOMPLETE = "Incomplete: something failed or was set aside."
+_MAIN = (
+    "gap",
+    "witness",
+    "leaderboard",
+    "cue-removal",
+    "cue-removal-all",
+    "audit",
+    "audit-effects",
+)
+_MAIN_END = ("people", "unused-ratings", "outcomes", "usage", "failures")
+# With many conditions, these would push the main tables off the screen.
+_DETAIL = ("grounding", "claims")
+_MOST_ROWS_FOR_DETAIL = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,10 +43,10 @@ class Report:
     path: Path | None = None
 
     def value(self, table: str, column: str, *labels: str) -> float | str | None:
-        """One number at full precision, as in `value("leaderboard", "Correct", "openai/gpt-5.2")`.
+        """Return one number at full precision, as in `value("leaderboard", "Correct", "openai/gpt-5.2")`.
 
         A percentage is a fraction of 1. None means that nothing was scored. A cell of words, such
-        as the cost "unknown" or the p-value "<0.001", is given as they are. So is "50.0% to 75.0%",
+        as the cost "unknown", is given as it is. So is "50.0% to 75.0%",
         which stands for a mean when more than 2% of its replies have no score.
 
         Args:
@@ -57,7 +58,7 @@ class Report:
         return value_in(self._table(table), column, labels)
 
     def rows(self, table: str) -> list[dict[str, Any]]:
-        """A dictionary for each cell of a table, as `pandas.DataFrame` takes them.
+        """Return a dictionary for each cell of a table, as `pandas.DataFrame` takes them.
 
         The keys are the headings of the labels, then `column`, `value`, `unit`, `low`, `high`,
         `groups`, `attempted`, `scored`, `failed`, `text`, `least` and `most`, as in a CSV report.
@@ -66,6 +67,22 @@ class Report:
             SetupError: There is no such table.
         """
         return list(cell_records(self._table(table)))
+
+    @property
+    def all_notices(self) -> tuple[str, ...]:
+        return self.notices if self.complete else (_INCOMPLETE, *self.notices)
+
+    @property
+    def main_tables(self) -> list[Table]:
+        """The tables that a terminal or a notebook shows."""
+        main = self.tables.get("leaderboard") or self.tables.get("trajectory")
+        if main is None or "setup" not in self.tables:
+            # These were picked by name.
+            return list(self.tables.values())
+        brief = len(main.rows) > _MOST_ROWS_FOR_DETAIL
+        headlines = (name for name, table in self.tables.items() if table.headline)
+        names = (*headlines, *_MAIN, *(() if brief else _DETAIL), *_MAIN_END)
+        return [self.tables[name] for name in dict.fromkeys(names) if name in self.tables]
 
     def _table(self, name: str) -> Table:
         if name not in self.tables:
@@ -80,36 +97,10 @@ class Report:
         return f"<Report, {state}{place}. Tables: {', '.join(self.tables)}>"
 
     def __str__(self) -> str:
-        from anchor_av.reporting.views.terminal import report_text
-
-        return report_text(self)
+        text = tables_text(self.main_tables, self.notices)
+        return text if self.complete else f"{text}\n\n{_INCOMPLETE}"
 
     def _repr_html_(self) -> str:
-        from anchor_av.reporting.views.notebook import report_html
-
-        return report_html(self)
-
-
-def build_report(results: Results, ratings: Sequence[Rating] = ()) -> Report:
-    gap = list(gap_tables(results))
-    tables = [
-        *jointavbench_tables(results),
-        *art_tables(results),
-        *source_tables(results),
-        *circular_tables(results),
-        *gap[:1],
-        leaderboard(results),
-        *cue_removal_tables(results),
-        *audit_tables(results),
-        *grounding_tables(results),
-        *gap[1:],
-        *comparison_tables(results),
-        outcome_table(results),
-        *failure_tables(results),
-        *judge_tables(results, ratings),
-        *tag_tables(results),
-        *usage_tables(results),
-        setup_table(results),
-    ]
-    named = {table.name: table for table in tables}
-    return Report(named, tuple(notices(results)), is_complete(results))
+        main = {table.name: table for table in self.main_tables}
+        others = [name for name in self.tables if name not in main]
+        return notebook_html(list(main.values()), self.all_notices, others)

@@ -1,27 +1,28 @@
 """The scored rows of one or more runs, ready to be averaged."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anchor_av.benchmarks.registry import find_protocol
 from anchor_av.core.collector import collector_paused
-from anchor_av.core.errors import StoreError
 from anchor_av.core.items import Item
-from anchor_av.core.results import Arm, Audit, Response, RunInfo, Scorecard
-from anchor_av.reporting.tables import BOUNDS, METRICS, EstimateCell, Unit
-from anchor_av.running.conditions import CONDITIONS
+from anchor_av.core.protocol import Protocol
+from anchor_av.core.results import Arm, Audit, Response, RunInfo, Scorecard, ScoreLabel, Unit
+from anchor_av.reporting.cells import EstimateCell
+from anchor_av.running.conditions import condition_named
 from anchor_av.running.store import RowKey, Store
 from anchor_av.scoring.audit.verdicts import up_to_date
 from anchor_av.scoring.conciseness import conciseness, cut_points
 from anchor_av.scoring.intervals import Difference, Floats, estimate_numbered, paired_difference
 from anchor_av.scoring.judges.trials import with_withholding
+from anchor_av.scoring.metrics import add_values, reply_key, stored_values
 from anchor_av.scoring.scorer import current_scores
+from anchor_av.scoring.scores import BOUNDS, SCORES
 
 _ALL = slice(None)
 
@@ -52,6 +53,7 @@ class ModelResults:
     contender: str
     arm: Arm
     info: RunInfo
+    protocol: Protocol
     store: Store
     # The rows whose items have the cue of the arm's condition, and those counted apart.
     rows: list[Row]
@@ -67,6 +69,11 @@ class ModelResults:
     @property
     def all_rows(self) -> list[Row]:
         return self.rows + self.apart
+
+    def where(self, wanted: Callable[[Item], bool]) -> "ModelResults":
+        """Return the same results with only the rows of the `wanted` items."""
+        rows, apart = ([row for row in own if wanted(row.item)] for own in (self.rows, self.apart))
+        return replace(self, rows=rows, apart=apart)
 
     def response(self, row: Row) -> Response:
         return self.store.response(row.recipe)
@@ -93,11 +100,31 @@ class Results:
         return {(entrant.contender, entrant.arm.condition): entrant for entrant in self.entrants}
 
     @property
+    def metrics(self) -> dict[str, ScoreLabel]:
+        """The scores that users and benchmarks add, by name."""
+        found: dict[str, ScoreLabel] = {}
+        for entrant in self.entrants:
+            own = entrant.protocol.scorer.labels if entrant.protocol.scorer else {}
+            for name, label in {**own, **entrant.info.metrics}.items():
+                if found.setdefault(name, label).unit != label.unit:
+                    found[name] = label.model_copy(update={"unit": "number"})
+        return found
+
+    @property
+    def labels(self) -> dict[str, ScoreLabel]:
+        """The title and unit of every score."""
+        return SCORES | self.metrics
+
+    @property
+    def listed_metrics(self) -> list[str]:
+        return [name for name, label in self.metrics.items() if label.listed]
+
+    @property
     def infos(self) -> list[RunInfo]:
         return list({entrant.store: entrant.info for entrant in self.entrants}.values())
 
 
-def read_results(stores: Sequence[Store]) -> Results:
+def read_results(stores: Sequence[Store], protocol_of: Callable[[RunInfo], Protocol]) -> Results:
     infos = [store.info() for store in stores]
     arms = Counter((arm.model, arm.condition) for info in infos for arm in info.arms)
     repeated = {model for (model, _), count in arms.items() if count > 1}
@@ -106,20 +133,17 @@ def read_results(stores: Sequence[Store]) -> Results:
     groups: dict[str, int] = {}
     entrants = []
     for store, stored, name in zip(stores, infos, run_names(stores), strict=True):
-        if not store.is_scored():
-            raise StoreError(
-                f"{store.folder} is not scored yet. Finish it with the same `anchor run` command, "
-                f"or score what it has with: anchor score {store.folder}"
-            )
+        store.require_scored("anchor run", "anchor score")
+        protocol = protocol_of(stored)
         with collector_paused():
-            info, cards = current_scores(store, find_protocol(stored.protocol))
-            rows = _rows(store, cards, subjects, groups)
+            info, cards = current_scores(store, protocol)
+            rows = _rows(store, info, cards, subjects, groups)
         for arm in info.arms:
             contender = f"{arm.model} ({name})" if arm.model in repeated else arm.model
             label = contender if conditions == {"full"} else f"{contender} · {arm.condition}"
             own = rows.get((arm.model, arm.condition), [])
             cued, apart = ([r for r in own if r.card.has_cue is flag] for flag in (True, False))
-            entrants.append(ModelResults(label, contender, arm, info, store, cued, apart))
+            entrants.append(ModelResults(label, contender, arm, info, protocol, store, cued, apart))
     pools = (
         _pool(condition, [entrant for entrant in entrants if entrant.arm.condition == condition])
         for condition in dict.fromkeys(entrant.arm.condition for entrant in entrants)
@@ -133,15 +157,17 @@ def run_names(stores: Sequence[Store]) -> list[str]:
     return names if len(set(names)) == len(names) else [str(store.folder) for store in stores]
 
 
-def score_figures(rows: Sequence[Row], names: Sequence[str]) -> list[EstimateCell]:
-    """The mean of each score over the rows that it applies to."""
+def score_figures(
+    rows: Sequence[Row], names: Sequence[str], labels: Mapping[str, ScoreLabel] = SCORES
+) -> list[EstimateCell]:
+    """Return the mean of each score over the rows that it applies to."""
     means, values = Means(rows), score_matrix(rows, names)
     applies = ~np.isnan(values)
     for index, row in enumerate(rows):
         if names and row.card.unscored:
             applies[index] |= [name in row.card.unscored for name in names]
     return [
-        means.of(values[:, column], METRICS[name].unit, among=applies[:, column]).withheld_if(
+        means.of(values[:, column], labels[name].unit, among=applies[:, column]).withheld_if(
             row.card.unscored.get(name) == "withheld" for row in rows
         )
         for column, name in enumerate(names)
@@ -185,12 +211,15 @@ class Means:
 
 def _rows(
     store: Store,
+    info: RunInfo,
     cards: Iterable[tuple[RowKey, str, Scorecard]],
     subjects: dict[object, tuple[int, int]],
     groups: dict[str, int],
 ) -> dict[tuple[str, str], list[Row]]:
     """By arm. `subjects` and `groups` hold the numbers given so far, to this run's and others'."""
     items, audits = store.items(), store.audits()
+    values = stored_values(store, info.metrics)
+    item_keys = store.item_keys() if values else {}
     numbers = {}
     for name, item in items.items():
         group = groups.setdefault(item.group_or_media, len(groups))
@@ -198,6 +227,8 @@ def _rows(
         numbers[name] = subjects.setdefault(content, (len(subjects), group))
     rows: dict[tuple[str, str], list[Row]] = {}
     for key, recipe, card in cards:
+        if values:
+            add_values(card, reply_key(item_keys[key.item], recipe), values)
         # Rows of other conditions share a recipe where the item lacks their cue.
         audit = audits.get(recipe) if card.has_cue else None
         audit = audit and up_to_date(audit, len(items[key.item].options))
@@ -271,11 +302,20 @@ class Pairing:
         asked = np.bincount(places, minlength=size)
         return Series(means, asked > 0, 1 - counts / np.maximum(asked, 1))
 
-    def difference(self, first: Series, second: Series, bounds: tuple[float, float]) -> Difference:
+    def difference(
+        self, first: Series, second: Series, bounds: tuple[float, float] | None
+    ) -> Difference:
+        """Return the paired difference. A score with no `bounds` is taken to span what was seen."""
         common = first.attempted & second.attempted
         missing = first.missing[common], second.missing[common]
         values = first.values[common], second.values[common]
-        return paired_difference(*values, self._groups[common], bounds, missing)
+        if bounds:
+            return paired_difference(*values, self._groups[common], bounds, missing)
+        seen = np.concatenate(values)
+        seen = seen[~np.isnan(seen)]
+        reach = float(np.ptp(seen)) if seen.size else 0.0
+        found = paired_difference(*values, self._groups[common], (0, reach or 1e-12), missing)
+        return replace(found, extremes=None)
 
 
 def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResults]]:

@@ -7,8 +7,8 @@ from statistics import fmean
 import numpy as np
 
 from anchor_av.core.items import Item
+from anchor_av.reporting.cells import EstimateCell
 from anchor_av.reporting.results import Row, score_figures
-from anchor_av.reporting.tables import EstimateCell
 from anchor_av.scoring.intervals import FEWEST_GROUPS, Estimate, estimate_numbered
 
 UNTAGGED = "(none)"

@@ -1,126 +1,15 @@
 """The table: what every view of a report is made from."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from anchor_av.core.errors import SetupError
-from anchor_av.scoring.intervals import Estimate
+from anchor_av.reporting.cells import Cell, EstimateCell, cell_text, figure_fields, plural
+from anchor_av.reporting.views.pages import notebook_html
 
-# MERGED How each score is titled, bounded and written.
-
-Unit = Literal["percent", "points", "ratio", "rating", "count"]
-
-BOUNDS: dict[Unit, tuple[float, float] | None] = {
-    "percent": (0, 1),
-    "points": (-1, 1),
-    "ratio": (0, 1),
-    "rating": (1, 5),
-    "count": None,
-}
-
-
-@dataclass(frozen=True)
-class Metric:
-    title: str
-    unit: Unit
-
-
-METRICS = {
-    "correct": Metric("Correct", "percent"),
-    "relevant": Metric("Relevant", "percent"),
-    "lenient_relevant": Metric("Relevant, lenient rule", "percent"),
-    "lenient_correct": Metric("Correct, lenient rule", "percent"),
-    "answer": Metric("Answer", "rating"),
-    "hallucination": Metric("Hallucination", "rating"),
-    "divergence": Metric("Divergence", "rating"),
-    "conciseness": Metric("Conciseness", "rating"),
-    "tokens": Metric("Tokens", "count"),
-    "grounded": Metric("Grounded", "percent"),
-    "evidence_share": Metric("Share in evidence", "ratio"),
-    "visual_iou": Metric("Visual IoU", "ratio"),
-    "visual_precision": Metric("Visual precision", "ratio"),
-    "visual_recall": Metric("Visual recall", "ratio"),
-    "audio_iou": Metric("Audio IoU", "ratio"),
-    "audio_precision": Metric("Audio precision", "ratio"),
-    "audio_recall": Metric("Audio recall", "ratio"),
-    "box_iou": Metric("Box IoU", "ratio"),
-    "point_hit": Metric("Point hit", "percent"),
-    "point_near": Metric("Point near", "percent"),
-    "quote_match": Metric("Quote match", "ratio"),
-    "quote_agreement": Metric("Transcript agreement", "ratio"),
-    "phantom_sound": Metric("Sound in silence", "percent"),
-    "outside_shown": Metric("Time outside clip", "percent"),
-}
-
-
-def written(value: float, unit: Unit, *, sign: bool = True) -> str:
-    """A value as tables print it. `sign` is the per cent sign, which intervals leave out."""
-    if unit == "percent":
-        return f"{100 * value:.1f}{'%' if sign else ''}"
-    if unit == "points":
-        return f"{round(100 * value, 1) + 0.0:.1f}"
-    return f"{value:.0f}" if unit == "count" else f"{round(value, 2) + 0.0:.2f}"
-
-
-NO_VALUE = "–"
-# Replies do not go missing at random: the hard questions are the ones that reach a token cap.
-MOST_MISSING = 0.02
-
-
-@dataclass(frozen=True)
-class EstimateCell:
-    """A mean in a table. `counted` is off where another cell of the row gives the same counts."""
-
-    estimate: Estimate
-    unit: Unit
-    counted: bool = True
-    # Whether it has no value because its judges failed their trial.
-    withheld: bool = False
-
-    def withheld_if(self, flags: Iterable[bool]) -> "EstimateCell":
-        """Marked as withheld if it has no value and any flag is set."""
-        return replace(self, withheld=self.estimate.mean is None and any(flags))
-
-    @property
-    def extremes(self) -> tuple[float, float] | None:
-        """The least and the most that the mean could be, if too much is missing to give one."""
-        estimate = self.estimate
-        uncertain = self.unit != "points" and estimate.failed > MOST_MISSING * estimate.attempted
-        return estimate.extremes if uncertain and not self.withheld else None
-
-    @property
-    def mean(self) -> float | None:
-        return None if self.extremes else self.estimate.mean
-
-    @property
-    def value(self) -> str:
-        if self.extremes:
-            return " to ".join(written(end, self.unit) for end in self.extremes)
-        mean = self.estimate.mean
-        if self.withheld:
-            return "withheld"
-        if mean is None:
-            return NO_VALUE if self.estimate.attempted else "n/a"
-        return written(mean, self.unit)
-
-    @property
-    def interval(self) -> str:
-        ends = (written(end, self.unit, sign=False) for end in self.estimate.interval or ())
-        return f"[{', '.join(ends)}]" if self.estimate.interval and not self.extremes else ""
-
-    @property
-    def counts(self) -> list[str]:
-        estimate = self.estimate
-        if self.withheld or not (self.counted and estimate.attempted):
-            return []
-        failed = [f"{estimate.failed} failed"] if estimate.failed else []
-        groups = [plural(estimate.groups, "group")] if estimate.groups else []
-        return [f"{estimate.scored} of {estimate.attempted}", *failed, *groups]
-
-
-# None is a statistic that is undefined.
-Cell = EstimateCell | str | int | float | None
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,30 +24,15 @@ class Table:
     notes: Sequence[str] = ()
     # Whether a terminal shows it first, as it does a benchmark's own table.
     headline: bool = False
+    # Draws the table as a Matplotlib figure, so that a plot and its table cannot disagree.
+    plot: "Callable[[Table], Figure] | None" = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {plural(len(self.rows), 'row')} of {', '.join(self.columns)}>"
 
     def _repr_html_(self) -> str:
-        from anchor_av.reporting.views.notebook import notebook_html
-
         return notebook_html([self])
 
-
-def cell_text(cell: Cell) -> str:
-    if isinstance(cell, EstimateCell):
-        return cell.value
-    if cell is None:
-        return NO_VALUE
-    return written(cell, "ratio") if isinstance(cell, float) else str(cell)
-
-
-def plural(count: int, noun: str) -> str:
-    many = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{count} {noun if count == 1 else many}"
-
-
-# MERGED The numbers in a table, for a program.
 
 FIELDS = (
     *("value", "unit", "low", "high", "groups", "attempted", "scored", "failed", "text"),
@@ -212,23 +86,3 @@ def _number(cell: Cell) -> float | None:
     if isinstance(cell, EstimateCell):
         return cell.mean
     return None if isinstance(cell, str) else cell
-
-
-def figure_fields(figure: EstimateCell) -> dict[str, Any]:
-    estimate = figure.estimate
-    low, high = (None if figure.extremes else estimate.interval) or (None, None)
-    least, most = figure.extremes or (None, None)
-    printed = " ".join(filter(None, (figure.value, figure.interval)))
-    return {
-        "value": figure.mean,
-        "unit": figure.unit,
-        "low": low,
-        "high": high,
-        "groups": estimate.groups,
-        "attempted": estimate.attempted,
-        "scored": estimate.scored,
-        "failed": estimate.failed,
-        "text": "; ".join([printed, *figure.counts]),
-        "least": least,
-        "most": most,
-    }

@@ -18,8 +18,10 @@ from anchor_av.running.planning import Task
 from anchor_av.running.presenting import (
     Presenter,
     chunk_windows,
+    frame_count,
     frame_spec_of,
     goes_as_video,
+    is_chunked,
     stretch_of,
 )
 from anchor_av.running.progress import log

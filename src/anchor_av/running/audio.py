@@ -24,7 +24,6 @@ from anchor_av.models.base import Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.planning import Task
 
-
 # A longer piece times its words worse, and a shorter one gives the transcriber too little to go on.
 _SHORTEST_CUT_SECONDS, _LONGEST_SECONDS = 3, 8
 _PAUSE_SECONDS = 0.5

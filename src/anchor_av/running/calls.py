@@ -14,6 +14,7 @@ from anchor_av.media.cache import Cache
 from anchor_av.models.base import BatchModel, CallError, Model
 from anchor_av.running.batches import Batches, NoRoomError
 from anchor_av.running.budget import Budget, UnaffordableError
+from anchor_av.running.estimates import CostEstimator
 from anchor_av.running.ledger import account_of
 from anchor_av.running.limits import RequestSize, request_size
 from anchor_av.running.progress import log
@@ -21,6 +22,7 @@ from anchor_av.running.retrying import Retrier, Throttle
 from anchor_av.running.reuse import Reuse, fail_unfinished
 from anchor_av.running.store import Store
 from anchor_av.running.threads import Memo, run_by_model
+from anchor_av.running.versions import ModelVersions
 
 Job = TypeVar("Job")
 
@@ -67,7 +69,10 @@ class Caller:
         models: Iterable[Model],
         pace: CallOptions,
         versions: ModelVersions | None = None,
+        estimator: CostEstimator | None = None,
     ) -> None:
+        """With an `estimator`, it is a dry run: a reply that is not stored is counted, and fails."""
+        self._estimator = estimator
         self.store = store
         self._versions = versions or ModelVersions(store, dry_run=False)
         self._pace = pace
@@ -88,13 +93,14 @@ class Caller:
         # Each is held while a model's first request shows whether it is fit for a batch.
         self._trials = {model.name: threading.Lock() for model in models}
         self._answered: set[str] = set()
-        self._budget.open(models)
+        if not estimator:
+            self._budget.open(models)
         self._check_shutdowns(models)
         self._ledger.enrol(models)
         self._reuse = Reuse(store)
-        if models:
+        if models and not estimator:
             self._ledger.reserve_room()
-        self._batches.adopt(models)
+        self._batches.adopt([] if estimator else models)
         fail_unfinished(store, models)
 
     def run(
@@ -218,6 +224,9 @@ class Caller:
         return reply
 
     def _buy(self, key: str, model: Model, request: Request, cache: Cache | None) -> Reply:
+        if self._estimator:
+            self._estimator.add_request(model, request)
+            return Reply(status="failed", reason="This is a dry run.")
         if self._batches.is_pending(key):
             raise _DeferredError(key)
         load = request_size(request)

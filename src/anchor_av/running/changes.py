@@ -10,6 +10,7 @@ import numpy as np
 from anchor_av.core.errors import SetupError
 from anchor_av.media.frames import Frame
 from anchor_av.media.sound import Samples
+from anchor_av.models.fingerprint import code_key
 from anchor_av.user_code import blamed_on
 
 
@@ -18,7 +19,7 @@ class MediaChange:
 
     def __init__(self, name: str, function: Callable[..., Any]) -> None:
         self.name = name
-        self.key = code_key(function)
+        self.key = code_key(name, function)
         self._function = function
         self._lock = threading.Lock()
 

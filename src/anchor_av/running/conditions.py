@@ -11,7 +11,9 @@ from anchor_av.core.items import Item
 from anchor_av.core.references import Reference, reference_of
 from anchor_av.core.settings import Rules
 from anchor_av.core.views import Example, Mask, Region, Soundtrack, View
+from anchor_av.running.changes import MediaChange
 from anchor_av.running.sources import ItemMedia, Library
+from anchor_av.user_code import names_code, own_function
 
 
 @dataclass
@@ -244,6 +246,8 @@ def read_conditions(given: Iterable[object]) -> dict[str, MediaChange | None]:
             found |= dict.fromkeys(expand([one]))
             continue
         change = MediaChange(*own_function(one, "condition", "frames, sound"))
+        if not change.name.isidentifier():
+            raise SetupError("A condition needs a name for the tables. Write it with `def`.")
         if change.name in (*CONDITIONS, *_SHORTHAND, *found):
             raise SetupError(f"There is a condition named {change.name} already. Rename yours.")
         found[change.name] = change

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from anchor_av.core import spans
@@ -25,6 +26,7 @@ from anchor_av.running.presenting import (
     is_chunked,
 )
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.protocols import answer_form, cue_form
 
 # Left to run on, a model that needs guiding loops until its tokens are spent.
 _GUIDED_NOTES: Form = (Prose(96),)

@@ -1,11 +1,13 @@
 """SQLite files, such as a run's: opening, locking and migrations."""
 
 import errno
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +16,7 @@ from filelock import FileLock, Timeout
 from anchor_av.core.errors import StoreError
 
 FILE_NAME = "run.sqlite"
+WORKSPACE_FILE_NAME = "workspace.sqlite"
 Access = Literal["read", "write", "create"]
 
 
@@ -89,13 +92,22 @@ class Database:
 
 
 @contextmanager
-def connect(folder: Path | None, access: Access, schema: Schema = _RUN) -> Iterator[Database]:
-    """The file in `folder`, or a scratch database. One command may write; any number may read."""
+def connect(
+    folder: Path | None, access: Access, schema: Schema = _RUN, *, copy: bool = False
+) -> Iterator[Database]:
+    """Open the file in `folder`, or a scratch database. One command may write, and many read.
+
+    With `copy`, all that is written goes to a temporary copy of the file, which need not exist.
+    """
     try:
         with ExitStack() as stack:
-            target = ":memory:" if folder is None else _target(folder, access, schema, stack)
+            target = "" if folder is None or copy else _target(folder, access, schema, stack)
             connection = sqlite3.connect(target, uri=True, timeout=30, check_same_thread=False)
             stack.enter_context(closing(connection))
+            if folder and copy and (access != "create" or (folder / schema.file_name).is_file()):
+                original = _target(folder, "read", schema, stack)
+                with closing(sqlite3.connect(original, uri=True, timeout=30)) as source:
+                    source.backup(connection)
             _migrate(connection, folder, access, schema)
             if access == "read":
                 # One snapshot throughout, though another command may be writing.
@@ -162,3 +174,13 @@ def _migrate(
             f"BEGIN; {script}; PRAGMA application_id = {application_id}; "
             f"PRAGMA user_version = {number}; COMMIT;"
         )
+
+
+def now() -> str:
+    """Return the time as it is stored."""
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def is_workspace(path: str | Path) -> bool:
+    """Return whether this is a folder in which the studio keeps people's edits."""
+    return os.path.isfile(Path(path, WORKSPACE_FILE_NAME))  # noqa: PTH113

@@ -1,20 +1,21 @@
-"""What a task would send, worked out without decoding anything."""
+"""Work out what a task would send, without decoding anything."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from anchor_av.core.geometry import Size
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.spans import Span
+from anchor_av.models.base import Model
+from anchor_av.running.asking import unanswered
 from anchor_av.running.conversation import is_blind
+from anchor_av.running.estimates import LONG_REPLY_TOKENS, SHORT_REPLY_TOKENS
 from anchor_av.running.limits import WAV_BYTES_PER_SECOND, RequestSize
 from anchor_av.running.planning import Task
 from anchor_av.running.presenting import chunk_windows, frame_count, goes_as_video, is_chunked
 from anchor_av.running.prompts import Prompts
+from anchor_av.running.runner import Runner
 
-# Of a reply that reasons or takes notes, and of an answer alone.
-LONG_REPLY_TOKENS = 400
-SHORT_REPLY_TOKENS = 30
 _NOTES_BYTES = 4 * LONG_REPLY_TOKENS
 _LABEL_BYTES = len("Frame at 12.25s:")
 _LEAD_BYTES = 130
@@ -35,8 +36,32 @@ class Forecast:
     def reply_tokens(self) -> int:
         return LONG_REPLY_TOKENS if self._protocol.asks_evidence else SHORT_REPLY_TOKENS
 
-    def requests(self, task: Task) -> Iterator[tuple[RequestSize, int]]:
-        """The load of each request, and the tokens that its reply is taken to have."""
+    def estimate(
+        self,
+        runner: Runner,
+        tasks: Sequence[Task],
+        models: Mapping[str, Model],
+        transcribers: Mapping[str, Model],
+        role: str = "answers",
+    ) -> list[Task]:
+        """Add the tasks that have no reply yet to a dry run's estimate, and return them."""
+        estimator, wanted = runner.estimator, unanswered(tasks, runner.store.statuses())
+        estimator.stored += len({task.recipe for task in tasks}) - len(wanted)
+        estimator.reply_tokens = self.reply_tokens
+        for model in models.values():
+            estimator.of(model, role)
+        for task in wanted:
+            model = models[task.model]
+            repeated = task.repeat and model.profile.deterministic
+            for size, output in () if repeated else self._requests(task):
+                estimator.add_answer(model, role, task.item.id, size, output)
+        sounds = {(transcribers[t.model], key): s for t in wanted for key, s in _transcribed(t)}
+        for (transcriber, _), seconds in sounds.items():
+            estimator.add_transcript(transcriber, seconds)
+        return wanted
+
+    def _requests(self, task: Task) -> Iterator[tuple[RequestSize, int]]:
+        """Yield the size of each request, and the tokens that its reply is taken to have."""
         window, last = task.view.window, RequestSize(_LEAD_BYTES)
         if not is_blind(task) and is_chunked(window, task.setup):
             for number, part in enumerate(chunk_windows(window, task.setup)):
@@ -65,8 +90,8 @@ class Forecast:
         return self._demands[key] + len("\nA. ".join([question, *item.options]).encode())
 
 
-def transcribed(task: Task) -> Iterator[tuple[object, float]]:
-    """Each stretch of sound that would go to the transcriber, as a key and a length."""
+def _transcribed(task: Task) -> Iterator[tuple[object, float]]:
+    """Yield each stretch of sound that would go to the transcriber, as a key and a length."""
     for each in filter(None, (task, task.example)):
         view = each.view
         if view.sound and each.setup.sound == "transcript":

@@ -37,7 +37,7 @@ def may_be_raised(earlier: Identity, identity: Identity) -> bool:
     """Whether `identity` is `earlier` with another cap, which is not known to be lower."""
     was, now = cap_of(earlier), cap_of(identity)
     raised = was < now if was and now else was != now
-    return raised and _without_cap(earlier) == _without_cap(identity)
+    return raised and without_cap(earlier) == without_cap(identity)
 
 
 def written_tokens(reply: Reply) -> int:
@@ -52,8 +52,10 @@ def ended_within(reply: Reply, cap: int | None) -> bool:
     return reply.status in ("answered", "empty") and (cap is None or written_tokens(reply) <= cap)
 
 
-def _without_cap(identity: Identity) -> dict[tuple[str, ...], Any]:
-    return {path: value for path, value in _settings(identity) if not _is_cap(path, value)}
+def without_cap(identity: Identity) -> dict[str, Any]:
+    return {
+        ".".join(path): value for path, value in _settings(identity) if not _is_cap(path, value)
+    }
 
 
 def _is_cap(path: tuple[str, ...], value: object) -> bool:

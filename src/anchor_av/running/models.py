@@ -1,26 +1,28 @@
-"""Opening the models of a job, and refusing before any call what they cannot do."""
+"""Open the models of a command, and refuse before any call what they cannot do."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
+from anchor_av.driving.data.documents import as_list
 from anchor_av.media.reader import LocalMediaReader, MediaReader
 from anchor_av.models.base import Model, ModelConfig
-from anchor_av.models.registry import Role, describe_model, names_a_model, open_model
+from anchor_av.models.registry import Role, describe_model, model_name, names_a_model, open_model
 from anchor_av.running.cluster import open_cluster
-from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.conditions import condition_named
 from anchor_av.running.config import Config
-from anchor_av.running.planning import Task
 from anchor_av.running.progress import log
 from anchor_av.running.setups import delivery
 
-
+# A name, a function of a request, or an object with a `__call__` or `batch` method.
+OneModel = str | Callable[..., Any] | object
+Models = OneModel | Iterable[OneModel]
 
 
 class ModelPool(ExitStack):
-    """The models and the footage of one command. Leaving the block closes them.
+    """The models and the media reader of one command. Leaving the block closes them.
 
     With `ray`, decoding and `hf/` models are on that cluster. A `dry_run` needs no keys.
     """
@@ -42,25 +44,37 @@ class ModelPool(ExitStack):
         self.footage: MediaReader = self._cluster.footage if self._cluster else LocalMediaReader()
         self.callback((self._cluster or self.footage).close)
 
-    def candidates(
-        self, names: str | Iterable[str], overrides: Mapping[str, Any]
-    ) -> dict[str, Model]:
-        return {name: self._open(name, "chat", **overrides) for name in listed(names)}
+    def candidates(self, given: object, overrides: Mapping[str, Any]) -> dict[str, Model]:
+        """Open one model or several, each a name, a function or an object, and return them by name."""
+        names = [model_name(one) for one in as_list(given)]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise SetupError(f"Two models are named {repeated[0]}. Give each its own `name`.")
+        opened = (self._open(one, "chat", **overrides) for one in as_list(given))
+        return {model.name: model for model in opened}
 
-    def judges(self, names: str | Iterable[str], **overrides: object) -> list[Model]:
-        return [self._open(name, "judge", **overrides) for name in listed(names)]
+    def chat(self, given: object, **overrides: Any) -> Model:
+        return self._open(given, "chat", **overrides)
 
-    def witness(self, name: str | None) -> Model | None:
-        return self._open(name, "chat") if name else None
+    def add(self, model: Model) -> None:
+        """Take in a model that was opened elsewhere, to be called and closed with the others."""
+        self.models.append(model)
+        self.callback(model.close)
+
+    def judges(self, names: object, **overrides: object) -> list[Model]:
+        return [self._open(name, "judge", **overrides) for name in as_list(names)]
+
+    def witness(self, name: object) -> Model | None:
+        return self._open(name, "chat") if name not in (None, "") else None
 
     def transcribers(
         self, models: Iterable[Model], conditions: Sequence[str], settings: Settings
     ) -> dict[str, Model]:
-        """The transcriber of each model that needs one for media that has sound."""
+        """Return the transcriber of each model that needs one for media that has sound."""
         found = {}
         for model in models:
             if any(
-                delivery(model, settings, name) == "transcript" and condition_named(name).plays_sound
+                delivery(model, settings, name) == "transcript"
+                and condition_named(name).plays_sound
                 for name in conditions
             ):
                 try:
@@ -79,13 +93,14 @@ class ModelPool(ExitStack):
             self._transcribers[name] = self._open(name, "transcriber")
         return self._transcribers[name]
 
-    def _open(self, name: str, role: Role, **overrides: object) -> Model:
+    def _open(self, given: object, role: Role, **overrides: object) -> Model:
+        name = model_name(given)
         configured = self._configured | self._cascade(name)
         own = configured.get(name) or ModelConfig(model=name)
-        if self._cluster and own.provider == "hf":
+        if self._cluster and isinstance(given, str) and own.provider == "hf":
             model = self._cluster.open_model(name, own, role, overrides)
         else:
-            model = self._adapter(name, configured, role, **overrides)
+            model = self._adapter(given, configured, role, **overrides)
             self.callback(model.close)
         if model.missing_key and all(name != other.name for other in self.models):
             log.warning("Without --dry-run, %s", model.missing_key)
@@ -93,12 +108,10 @@ class ModelPool(ExitStack):
         return model
 
     def _cascade(self, name: str) -> dict[str, ModelConfig]:
-        """The entry that a name of the form TRANSCRIBER+MODEL stands for."""
+        """Return the entry that a name of the form TRANSCRIBER+MODEL stands for."""
         first, _, second = name.partition("+")
         known = self._configured
         if name in known or not (names_a_model(first, known) and names_a_model(second, known)):
             return {}
         config = known.get(second) or ModelConfig(model=second)
         return {name: config.model_copy(update={"transcriber": first})}
-
-

@@ -13,10 +13,10 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item, Line
 from anchor_av.core.results import Arm, RunInfo, Setup
 from anchor_av.core.views import View
-from anchor_av.running.conditions import CONDITIONS, ConditionInput
+from anchor_av.running.changes import MediaChange
+from anchor_av.running.conditions import ConditionInput, condition_named
 from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.running.store import RowKey
-
 
 _LETTER = r"\(?[A-H]\)?"
 # "Both A and B" would name other options once those have moved.

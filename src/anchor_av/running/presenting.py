@@ -12,6 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from anchor_av.core.digests import digest
 from anchor_av.core.geometry import Size, placed_at_random
 from anchor_av.core.requests import Video
@@ -19,15 +21,14 @@ from anchor_av.core.results import Setup
 from anchor_av.core.spans import Span
 from anchor_av.core.views import Paint, View
 from anchor_av.media.decoding import Still
-from anchor_av.media.frames import Frame
 from anchor_av.media.encoding import write_video
+from anchor_av.media.frames import Frame
 from anchor_av.media.pictures import decode_picture, encode_jpeg, painted
 from anchor_av.media.reader import FrameSpec, MediaReader, Stretch
 from anchor_av.media.sound import encode_wav
 from anchor_av.running.audio import Hearing, Listener
 from anchor_av.running.planning import Task
 from anchor_av.running.threads import Memo
-
 
 T = TypeVar("T")
 
@@ -38,13 +39,15 @@ _SHORTEST_CHUNK_SECONDS = 1.0
 _ROUNDING = 1e-6
 
 
+def frames_at_rate(window: Span, fps: float) -> int:
+    start, end = window
+    return max(_FEWEST_FRAMES, math.ceil((end - start) * fps - _ROUNDING)) if end > start else 1
+
+
 def frames_wanted(window: Span, setup: Setup) -> int:
     """Return how many frames the settings call for, before any limit thins them."""
-    start, end = window
-    if end <= start:
-        return 1
-    by_rate = max(_FEWEST_FRAMES, math.ceil((end - start) * setup.fps - _ROUNDING))
-    return setup.max_frames if setup.exact_frames else by_rate
+    exact = setup.exact_frames and window[1] > window[0]
+    return setup.max_frames if exact else frames_at_rate(window, setup.fps)
 
 
 def frame_count(window: Span, setup: Setup) -> int:
@@ -92,8 +95,6 @@ def spread(values: Sequence[T], count: int) -> list[T]:
     if len(values) <= count:
         return list(values)
     return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
-
-
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Prompt templates: text files that a user can replace one by one."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +11,8 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
-from anchor_av.core.protocol import Protocol, ProtocolPlugin, plugin_prompt
+from anchor_av.core.protocol import Protocol
 from anchor_av.running.config import read_text
-from anchor_av.user_code import load_instance, offered
 
 _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = _PACKAGE / "prompts"
@@ -35,7 +34,9 @@ _JUDGING = (
 class Prompts:
     """The built-in templates and the `protocols`' own, except those that `folder` replaces."""
 
-    def __init__(self, folder: str | Path | None = None, protocols: Iterable[Protocol] = ()) -> None:
+    def __init__(
+        self, folder: str | Path | None = None, protocols: Iterable[Protocol] = ()
+    ) -> None:
         built_in = (path for place in _FOLDERS for path in _PACKAGE.glob(f"{place}/*.txt"))
         originals: dict[str, str | Path] = {path.stem: path for path in built_in}
         own = {protocol.template_name: protocol.source for protocol in protocols}
@@ -114,17 +115,17 @@ class Prompts:
             ) from None
 
 
-
 def _replacements(folder: Path, known: Collection[str]) -> dict[str, Path]:
     found = {path.stem: path for path in folder.glob("*.txt")}
-    unknown = sorted(found.keys() - set(known))
+    # A folder may also serve runs under other protocols than this command's.
+    unknown = sorted(name for name in found if name not in known and "protocol-" not in name)
     if unknown or not found:
         fault = f"{unknown[0]}.txt replaces no prompt" if unknown else "no .txt file is there"
         raise SetupError(
             f"{folder}: {fault}. Copy the ones to change from {BUILT_IN}, or from the `prompts` "
             f"folder of a benchmark under {_PACKAGE}."
         )
-    return found
+    return {name: path for name, path in found.items() if name in known}
 
 
 def _text(source: str | Path) -> str:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from anchor_av.core.protocol import Outline, Protocol
-from anchor_av.running.prompts import BUILT_IN
 from anchor_av.core.requests import Ask, Branch, Fixed, Form, Label, Lead, Pick, Prose
-
+from anchor_av.running.prompts import BUILT_IN
 
 _SENTENCE = Prose(32)
 _NAME = Prose(6, stop=".,;:")
@@ -118,7 +117,6 @@ GROUNDED = Protocol(
         "published ones."
     ),
 )
-
 
 
 # As video benchmarks do, it sends one request whatever the clip's length.

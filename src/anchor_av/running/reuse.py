@@ -4,7 +4,6 @@ The cap is a part of every stored key, but a reply that ended by itself is the s
 one. So what is missing under a model's identity is looked for under its earlier ones.
 """
 
-import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -80,7 +79,6 @@ def _under(info: RunInfo, task: Task, identity: Identity) -> Task:
 
 def _recipe_under(info: RunInfo, task: Task, identity: Identity) -> str:
     return _under(info, task, identity).recipe
-
 
 
 # A plug-in's reasons are its own, and say nothing to us.

@@ -1,11 +1,14 @@
 """Work out the settings for one model, and refuse what it cannot take."""
 
+from collections.abc import Iterable
+
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import Arm, Setup
 from anchor_av.core.settings import Delivery, Settings
+from anchor_av.driving.data.documents import as_list
 from anchor_av.models.base import Model
-from anchor_av.running.conditions import CONDITIONS
+from anchor_av.running.conditions import condition_named
 
 _CHUNK_SECONDS = 120
 _LONGEST_VIDEO_CHUNK_SECONDS = 1800
@@ -46,7 +49,7 @@ def with_defaults(settings: Settings, protocol: Protocol, conditions: Iterable[s
 
 def sweep(name: str, settings: Settings) -> dict[str, Settings]:
     """Return the settings for each number of frames, by what tables call the model under them."""
-    counts = sorted(set(listed(settings.frames or ())))
+    counts = sorted(set(as_list(settings.frames or ())))
     labels = {n: f"{name} · {n} frame{'s' * (n > 1)}" if counts[1:] else name for n in counts}
     each = {label: settings.model_copy(update={"frames": n}) for n, label in labels.items()}
     return each or {name: settings}

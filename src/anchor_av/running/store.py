@@ -4,14 +4,18 @@ Calls, responses and verdicts are keyed on content and never deleted. A command 
 of them the rows point to, so no change of data or settings can lose a reply.
 """
 
+import json
 import shutil
+import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import gettempdir
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
+from anchor_av.core.digests import digest
 from anchor_av.core.errors import StoreError
 from anchor_av.core.items import Item, Record
 from anchor_av.core.requests import Reply, Status
@@ -46,15 +50,19 @@ class Planned(NamedTuple):
 
 @contextmanager
 def open_store(
-    folder: str | Path | None, access: Access = "read", build: str | None = None
+    folder: str | Path | None,
+    access: Access = "read",
+    build: str | None = None,
+    *,
+    copy: bool = False,
 ) -> Iterator["Store"]:
-    """The run in `folder`; with None, a store that is forgotten afterwards.
+    """Open the run in `folder`. With None, or as a `copy`, nothing that is written is kept.
 
     Once a `build` command, such as "build curate", has written to a folder, no other may.
     """
     path = None if folder is None else Path(folder)
-    with connect(path, access) as database:
-        store = Store(database, path)
+    with connect(path, access, copy=copy) as database:
+        store = Store(database, path, lasting=bool(path) and not copy)
         if access == "read":
             yield store
             return
@@ -71,11 +79,13 @@ def open_store(
 
 
 class Store:
-    def __init__(self, database: Database, folder: Path | None) -> None:
+    def __init__(self, database: Database, folder: Path | None, *, lasting: bool) -> None:
         self.folder = folder
         # For the files that a writing command needs while it lasts.
         self.scratch = (
-            folder.resolve() / ".scratch" if folder else Path(gettempdir(), f"anchor-{uuid4().hex}")
+            folder.resolve() / ".scratch"
+            if folder and lasting
+            else Path(gettempdir(), f"anchor-{uuid4().hex}")
         )
         self.ledger = Ledger(database, self.scratch)
         self._read, self._writing = database.read, database.writing
@@ -126,6 +136,11 @@ class Store:
 
     def item_json(self, name: str) -> str:
         return str(self._read("SELECT record FROM items WHERE id = ?", name)[0][0])
+
+    def item_keys(self) -> dict[str, str]:
+        """Return a key of each item's content, short of where its media lies."""
+        query = "SELECT id, json_remove(record, '$.media') FROM items"
+        return {name: digest(record) for name, record in self._read(query)}
 
     def positions(self) -> dict[str, int]:
         """Return each item's place in its data set, in that order."""
@@ -301,10 +316,11 @@ class Store:
         found = self._read("SELECT subject, record FROM verdicts WHERE judge = ?", _VALUES + name)
         return {key: json.loads(value) for key, value in found}
 
-    def add_values(self, name: str, values: Mapping[str, object]) -> None:
+    def set_values(self, name: str, values: Mapping[str, object]) -> None:
         with self._writing() as db:
+            db.execute("DELETE FROM verdicts WHERE judge = ?", (_VALUES + name,))
             db.executemany(
-                "REPLACE INTO verdicts VALUES (?, ?, '', ?)",
+                "INSERT INTO verdicts VALUES (?, ?, '', ?)",
                 ((_VALUES + name, key, json.dumps(value)) for key, value in values.items()),
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Response, RunInfo
+from anchor_av.core.results import Arm, Response, RunInfo
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
 from anchor_av.running.reuse import Reuse

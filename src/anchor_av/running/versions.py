@@ -12,6 +12,7 @@ from anchor_av.core.digests import digest
 from anchor_av.core.items import Record
 from anchor_av.core.requests import Reply
 from anchor_av.models.base import Model
+from anchor_av.running.limits import without_cap
 from anchor_av.running.progress import log
 from anchor_av.running.store import Store
 
@@ -28,7 +29,7 @@ class _State(Record):
 
 
 class ModelVersions:
-    """The generation of each model that is being evaluated. A `dry_run` asks and writes nothing."""
+    """The generation of each model that is being evaluated. A `dry_run` asks no server."""
 
     def __init__(self, store: Store, *, dry_run: bool) -> None:
         self._store = store
@@ -93,8 +94,8 @@ class ModelVersions:
 
     def _set(self, model: Model, state: _State, **changes: object) -> None:
         self._states[model] = state.model_copy(update=changes)
-        if not self._dry_run:
-            self._store.add_values(_STORED_AS, {_key(model): self._states[model].model_dump()})
+        own = {_key(model): self._states[model].model_dump()}
+        self._store.set_values(_STORED_AS, self._store.values(_STORED_AS) | own)
 
 
 def differing_versions(stores: list[Store]) -> list[str]:

@@ -1,8 +1,9 @@
 """What a delivered reply gives as its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from anchor_av.core.items import Item
+from anchor_av.core.protocol import Parser
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Response
 from anchor_av.parsing.choices import extract_choice, lettered_options
@@ -32,14 +33,18 @@ def as_offered(item: Item, response: Response) -> Item:
     return item.model_copy(update={"options": options, "trace": trace})
 
 
-def read_reply(item: Item, reply: Reply) -> Reading:
+def read_reply(item: Item, reply: Reply, parser: Parser | None = None) -> Reading:
+    """Read a reply's answer, by our rules or else by a protocol's own `parser`."""
     trace = parse_trace(reply.text)
-    # Without a final answer, a finished reply is its own answer. One that was cut off is only
-    # reasoning, and whatever it mentioned last is not its conclusion.
-    if trace.final_answer is None and reply.status != "answered":
+    if parser:
+        answer = text = (parser(reply.text) or "").strip()
+        trace = replace(trace, final_answer=answer or None)
+    elif trace.final_answer is None and reply.status != "answered":
+        # A reply that was cut off is only reasoning, and what it said last is not its conclusion.
         return Reading(trace, None, None)
-    answer = trace.final_answer or reply.text.strip()
+    else:
+        answer, text = trace.final_answer or reply.text.strip(), reply.text
     if not item.options:
         return Reading(trace, answer or None, None)
-    choice = extract_choice(reply.text, item.options)
+    choice = extract_choice(text, item.options)
     return Reading(trace, None if choice is None else answer, choice)

@@ -1,26 +1,31 @@
 """All the scores of one reply."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from anchor_av.benchmarks.art.scorer import relevance_cases, score_relevance
 from anchor_av.core.items import Item
-from anchor_av.core.protocol import Marking
+from anchor_av.core.protocol import Panel, Parser, Scorer
 from anchor_av.core.references import MODALITIES, Reference, reference_of, variants_of
-from anchor_av.core.results import Citing, Finding, Response, Scorecard, Shown, Testimony, Verdict
+from anchor_av.core.results import (
+    Case,
+    Citing,
+    Finding,
+    Response,
+    Scorecard,
+    Shown,
+    Testimony,
+    Verdict,
+)
 from anchor_av.core.settings import Rules
 from anchor_av.scoring.answers import Reading, as_offered, read_reply
 from anchor_av.scoring.conciseness import count_tokens
 from anchor_av.scoring.evidence import Cited, cited_in, whole_clip
 from anchor_av.scoring.faithfulness import Target, passes
 from anchor_av.scoring.grounding import BOX_SCORES, asked_for_boxes, check_claims, extents
-from anchor_av.scoring.judges.cases import Case, cases_for, judged_facets
-from anchor_av.scoring.marks import ScoreSet, is_lost, lost_scorecard
+from anchor_av.scoring.judges.cases import cases_for, judged_facets
+from anchor_av.scoring.scores import ScoreSet, is_lost, lost_scorecard
 from anchor_av.scoring.witness.testimony import Examination, Examiner
-
-Panel = Callable[[Case], Sequence[Verdict]]
 
 
 class BaselineCache:
@@ -52,7 +57,9 @@ class ScoringOptions:
     rules: Rules = field(default_factory=Rules)
     panel: Panel | None = None
     examiner: Examiner | None = None
-    marking: Marking = "outline"
+    # The protocol's own, if it has them.
+    scorer: Scorer | None = None
+    parser: Parser | None = None
     # Whether the protocol asked for evidence, and for boxes among it.
     evidence: bool = True
     boxes: bool = True
@@ -77,27 +84,28 @@ class _Grounding:
 
 def cases_in(item: Item, response: Response, terms: ScoringOptions) -> list[Case]:
     """What the judges have to decide about a response. One that has no score never reaches them."""
-    if terms.marking != "outline":
-        return relevance_cases(item, response, terms.marking)
+    if terms.scorer:
+        return list(terms.scorer.cases(item, response))
     offered = as_offered(item, response)
-    reading = _read(offered, response)
+    reading = _read(offered, response, terms)
     return _cases(offered, response, reading, terms) if reading else []
 
 
 def examination_of(item: Item, response: Response, terms: ScoringOptions) -> Examination | None:
     """What the witness has to be asked about a response, if anything."""
-    reading = _read(as_offered(item, response), response)
+    reading = _read(as_offered(item, response), response, terms)
     return _ground(item, response, reading, terms).examination if reading else None
 
 
 def score_response(
     item: Item, response: Response, terms: ScoringOptions, has_cue: bool = True
 ) -> Scorecard:
-    if terms.marking != "outline":
-        return score_relevance(item, response, terms.marking, terms.panel, has_cue)
+    if terms.scorer:
+        card = terms.scorer.score(item, response, terms.panel)
+        return card if has_cue else card.model_copy(update={"has_cue": False})
     reply, shown, marks = response.reply, response.shown, ScoreSet()
     offered = as_offered(item, response)
-    reading = _read(offered, response)
+    reading = _read(offered, response, terms)
     if reading is None:
         return lost_scorecard(reply, _applicable(item, response, terms), has_cue)
     chosen = None if reading.choice is None else offered.options[reading.choice]
@@ -137,9 +145,11 @@ def score_response(
     )
 
 
-def _read(offered: Item, response: Response) -> Reading | None:
-    """None for a reply that has no score."""
-    reading = read_reply(offered, response.reply)
+def _read(offered: Item, response: Response, terms: ScoringOptions) -> Reading | None:
+    """Return the reply as it is read, or None if it has no score."""
+    if response.reply.status == "failed":
+        return None
+    reading = read_reply(offered, response.reply, terms.parser)
     return None if is_lost(response.reply, has_answer=reading.answer is not None) else reading
 
 

@@ -1,29 +1,34 @@
-"""Scoring the saved replies of a run."""
+"""Score the saved replies of a run."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-
-import joblib
+from typing import Self
 
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.digests import digest
+from anchor_av.core.errors import SetupError, UserCodeError
 from anchor_av.core.items import Item
-from anchor_av.core.protocol import Protocol
-from anchor_av.core.results import SCORING_VERSION, Response, RunInfo, Scorecard
-from anchor_av.core.settings import Rules
-from anchor_av.media.reader import MediaReader
+from anchor_av.core.protocol import Parser, Protocol
+from anchor_av.core.results import SCORING_VERSION, Case, Response, RunInfo, Scorecard, ScoreLabel
 from anchor_av.models.base import Model
-from anchor_av.running.calls import Caller
-from anchor_av.running.conditions import CONDITIONS
+from anchor_av.parallel import map_in_processes, process_count
+from anchor_av.running.conditions import condition_named
 from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.runner import Runner
 from anchor_av.running.store import Planned, RowKey, Store, open_store
 from anchor_av.scoring.grounding import better_convention, has_boxes
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
+from anchor_av.scoring.metrics import (
+    Answer,
+    Metric,
+    answer_of,
+    measure_replies,
+    read_metrics,
+    reply_key,
+)
 from anchor_av.scoring.scorecards import (
     BaselineCache,
     ScoringOptions,
@@ -33,90 +38,114 @@ from anchor_av.scoring.scorecards import (
 )
 from anchor_av.scoring.witness.asking import ask_witness, witness_of
 from anchor_av.scoring.witness.testimony import Examiner, WitnessTrial
+from anchor_av.user_code import blamed_on
 
 # With fewer rows than this to score, a process takes longer to start than it saves.
 ROWS_PER_PROCESS = 10_000
 
+_ANSWERS = "parsed answers"
+
 Rows = Sequence[tuple[RowKey, Planned]]
 
 
-def score_run(
-    protocol: Protocol,
-    judges: Sequence[Model],
-    witness: Model | None,
-    rules: Rules | None,
-    prompts: Prompts,
-    caller: Caller,
-    footage: MediaReader,
-) -> None:
-    """`judges` and `witness` become the run's. Without them, what the earlier ones said stands."""
-    store = caller.store
-    info = with_scorers(store.info(), protocol, judges, witness, rules, prompts)
-    rows = list(store.rows().items())
-    scorer = RunScorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
-    if judges:
-        decide_cases(judges, scorer.cases(rows), prompts, caller)
-    if witness and scorer.examiner:
-        trials, record = list(scorer.trials(rows)), scorer.examiner.witness
-        ask_witness(witness, record, trials, prompts=prompts, caller=caller, footage=footage)
-        decide_cases([witness], scorer.examiner.cases(trials), prompts, caller)
-    # Workers outlive a call, and may have been started in another working folder.
-    folder = Path(store.folder or "").resolve()
-    processes = max(1, min(joblib.cpu_count(), len(rows) // ROWS_PER_PROCESS))
-    edges = [len(rows) * part // processes for part in range(processes + 1)]
-    parts = joblib.Parallel(processes)(
-        joblib.delayed(_scorecards)(scorer.info, protocol, folder, rows[start:end])
-        for start, end in pairwise(edges)
-    )
-    cards = (card for part in parts for card in part)
-    store.set_scores(scorer.info, zip((key for key, _ in rows), cards, strict=True))
+@dataclass(frozen=True)
+class Scoring:
+    """How a command scores a run. What it leaves out stays as an earlier command set it.
+
+    Attributes:
+        metrics: Those of the user, or None to keep the stored ones.
+        benchmark_metrics: Those of the items' benchmarks, which are always measured.
+    """
+
+    protocol: Protocol
+    judges: Sequence[Model] = ()
+    witness: Model | None = None
+    parser: tuple[str, Parser] | None = None
+    metrics: Sequence[Metric] | None = None
+    benchmark_metrics: Sequence[Metric] = ()
+
+    def score(self, runner: Runner) -> None:
+        """Ask the judges and the witness what is missing, and store every row's scores."""
+        store, prompts = runner.store, runner.prompts
+        rows = list(store.rows().items())
+        scorer = self.scorer(runner, rows)
+        if self.judges:
+            decide_cases(self.judges, scorer.cases(rows), prompts, runner.caller)
+        if self.witness and scorer.examiner:
+            trials, caller = list(scorer.trials(rows)), runner.caller
+            record, media = scorer.examiner.witness, runner.media
+            ask_witness(self.witness, record, trials, prompts=prompts, caller=caller, footage=media)
+            decide_cases([self.witness], scorer.examiner.cases(trials), prompts, caller)
+        cards = _scorecards(scorer, rows)
+        info = scorer.info.model_copy(update={"metrics": self._measure(scorer, rows, cards)})
+        store.set_scores(info, zip((key for key, _ in rows), cards, strict=True))
+
+    def scorer(self, runner: Runner, rows: Rows) -> "RunScorer":
+        """Return the scorer of these rows, with this command's judges, witness and rules."""
+        store, prompts = runner.store, runner.prompts
+        info = store.info()
+        changes: dict[str, object] = {"rules": runner.config.rules or info.rules}
+        if self.witness:
+            changes["witness"] = witness_of(self.witness, self.protocol, prompts)
+        if self.judges:
+            identities = sorted(digest(judge.profile.identity) for judge in self.judges)
+            changes |= {
+                "judges": tuple(judge.name for judge in self.judges),
+                "families": info.families | {judge.name: judge.family for judge in self.judges},
+                "panel": digest(identities, prompts.judging_key()),
+                "replaced_rubrics": prompts.replaced_rubrics,
+            }
+        elif info.judges:
+            names = ", ".join(info.judges)
+            log.info("No judge was named, so the saved verdicts of %s stand.", names)
+        if self.parser:
+            changes["parser"] = self.parser[0]
+            _store_answers(*self.parser, store, rows)
+        return RunScorer.of(info.model_copy(update=changes), self.protocol, store).fitted(rows)
+
+    def _measure(
+        self, scorer: "RunScorer", rows: Rows, cards: Sequence[str]
+    ) -> dict[str, ScoreLabel]:
+        """Store the values of the metrics, and return the labels of all scores that are not ours."""
+        metrics = read_metrics([*self.benchmark_metrics, *(self.metrics or ())])
+        kept = scorer.info.metrics if self.metrics is None else {}
+        own = self.protocol.scorer.labels if self.protocol.scorer else {}
+        return {
+            **kept,
+            **own,
+            **measure_replies(metrics, scorer.answers(rows, cards), scorer.store),
+        }
+
+
+def _store_answers(name: str, parser: Parser, store: Store, rows: Rows) -> None:
+    """Store what a user's parser reads in each reply, so that later commands do not need it."""
+    answers: dict[str, str | None] = {}
+    for key, row in rows:
+        reply = store.response(row.recipe).reply
+        if reply.status != "failed" and digest(reply.text) not in answers:
+            what = f"The parser {name}, on the reply to item {key.item},"
+            with blamed_on(what):
+                answer: object = parser(reply.text)
+            if not isinstance(answer, str | None):
+                raise UserCodeError(
+                    f"{what} returned a {type(answer).__name__}. Return the answer as a string, "
+                    "such as an option's letter, or None if the reply has none."
+                )
+            answers[digest(reply.text)] = answer
+    store.set_values(_ANSWERS, answers)
 
 
 def current_scores(
     store: Store, protocol: Protocol
 ) -> tuple[RunInfo, Iterator[tuple[RowKey, str, Scorecard]]]:
-    """A run's scorecards. Those of an older release are made again, with no call and no write."""
+    """Return a run's scorecards. Those of an older release are made again, with no call and no write."""
     info = store.info()
     if info.scoring_version == SCORING_VERSION:
         return info, store.scorecards()
     rows = list(store.rows().items())
-    scorer = RunScorer(info, protocol, store, store.items(), store.digests()).fitted(rows)
+    scorer = RunScorer.of(info, protocol, store).fitted(rows)
     cards = zip(rows, scorer.scorecards(rows), strict=True)
     return scorer.info, ((key, row.recipe, card) for (key, row), card in cards)
-
-
-def with_scorers(
-    info: RunInfo,
-    protocol: Protocol,
-    judges: Sequence[Model],
-    witness: Model | None,
-    rules: Rules | None,
-    prompts: Prompts,
-) -> RunInfo:
-    """The run's record, with the judges, witness and rules that a command names."""
-    if witness:
-        info = info.model_copy(update={"witness": witness_of(witness, protocol, prompts)})
-    return _with_panel(info, judges, rules, prompts)
-
-
-def _with_panel(
-    info: RunInfo, judges: Sequence[Model], rules: Rules | None, prompts: Prompts
-) -> RunInfo:
-    info = info.model_copy(update={"rules": rules or info.rules})
-    if not judges:
-        if info.judges:
-            log.info(
-                "No judge was named, so the saved verdicts of %s stand.", ", ".join(info.judges)
-            )
-        return info
-    identities = sorted(digest(judge.profile.identity) for judge in judges)
-    changes = {
-        "judges": tuple(judge.name for judge in judges),
-        "families": info.families | {judge.name: judge.family for judge in judges},
-        "panel": digest(identities, prompts.judging_key()),
-        "replaced_rubrics": prompts.replaced_rubrics,
-    }
-    return info.model_copy(update=changes)
 
 
 @dataclass(frozen=True)
@@ -130,13 +159,34 @@ class RunScorer:
     # The key of each item's media, where it is known.
     digests: Mapping[str, str]
 
+    @classmethod
+    def of(cls, info: RunInfo, protocol: Protocol, store: Store) -> Self:
+        return cls(info, protocol, store, store.items(), store.digests())
+
+    @cached_property
+    def parser(self) -> Parser | None:
+        """The protocol's parser, or else the stored answers of the user's."""
+        if self.info.parser is None:
+            return self.protocol.parser
+        answers: dict[str, str | None] = self.store.values(_ANSWERS)
+
+        def stored(text: str) -> str | None:
+            if digest(text) not in answers:
+                raise SetupError(
+                    f"The answers of {self.store.folder} are read by {self.info.parser}, which has "
+                    "not seen them all. Give it again with --parser."
+                )
+            return answers[digest(text)]
+
+        return stored
+
     @property
     def examiner(self) -> Examiner | None:
         witness = self.info.witness
         return Examiner(witness, self.info.rules, self.store, self.digests) if witness else None
 
     def fitted(self, rows: Rows) -> "RunScorer":
-        """This scorer, once it knows which models write boxes otherwise than was declared."""
+        """Return this scorer, once it knows which models write boxes otherwise than was declared."""
         boxed = {name for name, item in self.items.items() if has_boxes(item)}
         recipes: dict[str, dict[tuple[str, str], None]] = {}
         for key, row in rows if self.protocol.asks_boxes else ():
@@ -151,17 +201,29 @@ class RunScorer:
         return replace(self, info=self.info.model_copy(update=changes))
 
     def cases(self, rows: Rows) -> Iterator[Case]:
-        """What the judges have to decide."""
+        """Yield what the judges have to decide."""
         return (case for reply in self._replies(rows) for case in cases_in(*reply))
 
     def trials(self, rows: Rows) -> Iterator[WitnessTrial]:
-        """What the witness has to be asked."""
+        """Yield what the witness has to be asked."""
         examinations = (examination_of(*reply) for reply in self._replies(rows))
         return (trial for one in examinations if one for trial in one.trials)
 
     def scorecards(self, rows: Rows) -> Iterator[Scorecard]:
         for (_, row), reply in zip(rows, self._replies(rows), strict=True):
             yield score_response(*reply, has_cue=row.has_cue)
+
+    def answers(
+        self, rows: Rows, cards: Sequence[str]
+    ) -> Iterator[tuple[str, Item, Answer | None]]:
+        """Yield what metrics are given. A reply whose scorecard says that it is lost has none."""
+        keys = self.store.item_keys()
+        for (key, row), card in zip(rows, cards, strict=True):
+            item, answer = self.items[key.item], None
+            if not Scorecard.model_validate_json(card).lost:
+                response = self.store.response(row.recipe)
+                answer = answer_of(item, response, self.info.rules, self.parser)
+            yield reply_key(keys[key.item], row.recipe), item, answer
 
     def _replies(self, rows: Rows) -> Iterator[tuple[Item, Response, ScoringOptions]]:
         targets, judges = BaselineCache(), self.info.judges
@@ -170,7 +232,8 @@ class RunScorer:
                 rules=self.info.rules,
                 panel=partial(verdicts_on, judges=judges, store=self.store) if judges else None,
                 examiner=self.examiner,
-                marking=self.protocol.marking,
+                scorer=self.protocol.scorer,
+                parser=self.parser,
                 evidence=self.protocol.asks_evidence,
                 boxes=self.protocol.asks_boxes and condition_named(arm.condition).shows_pictures,
                 other_convention=arm.model in self.info.box_conventions,
@@ -185,8 +248,19 @@ class RunScorer:
             yield self.items[key.item], response, terms[key.model, key.condition]
 
 
-def _scorecards(info: RunInfo, protocol: Protocol, folder: Path, rows: Rows) -> list[str]:
-    """Score rows in a worker. JSON is what is stored, and far quicker than records to send back."""
+def _scorecards(scorer: RunScorer, rows: Rows) -> list[str]:
+    """Return each row's scorecard as JSON, which is far quicker to send between processes."""
+    info = scorer.info
+    # A user's code may not survive the trip to another process.
+    own_code = info.own_protocol or info.own_benchmark
+    processes = 1 if own_code else process_count(None, len(rows) // ROWS_PER_PROCESS)
+    edges = [len(rows) * part // processes for part in range(processes + 1)]
+    folder = Path(scorer.store.folder or "").resolve()
+    jobs = [(info, scorer.protocol, folder, rows[start:end]) for start, end in pairwise(edges)]
+    return [card for part in map_in_processes(_score_part, jobs, processes) for card in part]
+
+
+def _score_part(info: RunInfo, protocol: Protocol, folder: Path, rows: Rows) -> list[str]:
     with open_store(folder) as store, collector_paused():
-        scorer = RunScorer(info, protocol, store, store.items(), store.digests())
+        scorer = RunScorer.of(info, protocol, store)
         return [card.model_dump_json() for card in scorer.scorecards(rows)]

@@ -3,28 +3,26 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.registry import find_protocol
+from anchor_av.benchmarks.registry import Registry
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.digests import digest
+from anchor_av.core.modality import Given
 from anchor_av.core.results import Facet
 from anchor_av.formats.locate import Finder, file_name
-from anchor_av.formats.ratings import Rating
 from anchor_av.formats.values import shown
 from anchor_av.reporting.browsing import Browser, Listed, item_playback, reply_playback
-from anchor_av.reporting.results import ModelResults, Results, Row, read_results
-from anchor_av.reporting.tables import METRICS, plural
+from anchor_av.reporting.ratings import RatedReply, RatingLog, by_reply_key, standing_ratings
+from anchor_av.reporting.results import Results, read_results
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.store import RowKey, Store
-from anchor_av.scoring.judges.cases import RATED_FACETS, Case, judged_facets
+from anchor_av.running.store import Store
+from anchor_av.scoring.judges.cases import RATED_FACETS, judged_facets
 from anchor_av.scoring.judges.verdicts import SCALE
-from anchor_av.scoring.scorecards import ScoringOptions, cases_in
-from anchor_av.studio.rating_log import Given, RatingLog
+from anchor_av.scoring.scores import SCORES
 from anchor_av.studio.workspace.kind import RefusedError, UnknownError
 
 # MERGED People rate a run's replies on the judges' three facets, not knowing whose they are.
@@ -34,27 +32,6 @@ from anchor_av.studio.workspace.kind import RefusedError, UnknownError
 _ANCHOR = re.compile(r"([1-5]): (.*)")
 
 
-@dataclass(frozen=True)
-class _Reply:
-    entrant: ModelResults
-    row: Row
-
-    @property
-    def cases(self) -> dict[Facet, Case]:
-        terms = ScoringOptions(evidence=find_protocol(self.entrant.info.protocol).asks_evidence)
-        cases = cases_in(self.row.item, self.entrant.response(self.row), terms)
-        return {case.facet: case for case in cases if case.facet in RATED_FACETS}
-
-    @cached_property
-    def subjects(self) -> dict[Facet, str]:
-        """The key of the texts that are rated on each facet."""
-        return {facet: digest(case) for facet, case in self.cases.items()}
-
-    def standing(self, given: list[Given]) -> list[Given]:
-        """The ratings of these very texts. A run that is repeated may hold others by now."""
-        return [each for each in given if self.subjects.get(each.facet) == each.subject]
-
-
 class BlindRating:
     """A run's replies in one shuffled order, the same for everyone so that people overlap."""
 
@@ -62,7 +39,7 @@ class BlindRating:
         self._results, self._log = results, log
 
     @cached_property
-    def _replies(self) -> dict[str, _Reply]:
+    def _replies(self) -> dict[str, RatedReply]:
         # The recipe never leaves the server, so an id cannot be traced back to a model.
         with collector_paused():
             found = {digest(r.row.key, r.row.recipe): r for r in _ratable(self._results)}
@@ -71,7 +48,7 @@ class BlindRating:
     def sheet(self, rater: str, position: int, *, unrated: bool) -> dict[str, Any]:
         """The reply at a position, from 0, or the next from there that `rater` has not finished."""
         names, replies = list(self._replies), list(self._replies.values())
-        mine = _by_reply(self._log.latest(rater))
+        mine = by_reply_key(self._log.latest(rater))
         values = {
             place: _values(reply, mine[reply.row.key])
             for place, reply in enumerate(replies)
@@ -115,7 +92,7 @@ class BlindRating:
 
     def lines(self) -> Iterator[str]:
         """The standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
-        for given in _standing(self._results.entrants, self._log.latest()):
+        for given in standing_ratings(self._results.entrants, self._log.latest()):
             rated = {"rater": given.rater, "facet": given.facet, "rating": given.value}
             yield json.dumps({"version": 1, **given.key._asdict(), **rated, "at": given.at}) + "\n"
 
@@ -128,60 +105,24 @@ def rubrics() -> dict[Facet, dict[str, Any]]:
         text = prompts.render(f"judge-{facet}", local=False, **blank)
         lines = next(part for part in text.split("\n\n") if part.startswith("Rate ")).splitlines()
         found[facet] = {
-            "title": METRICS[facet].title,
+            "title": SCORES[facet].title,
             "task": " ".join(line for line in lines if not _ANCHOR.fullmatch(line)),
             "anchors": {m[1]: m[2] for line in lines if (m := _ANCHOR.fullmatch(line))},
         }
     return found
 
 
-def studio_ratings(results: Results) -> tuple[list[Rating], list[str]]:
-    """The ratings given in the studio to these runs, and a notice of any that no longer apply."""
-    ratings, notices = [], []
-    for store in dict.fromkeys(entrant.store for entrant in results.entrants):
-        if store.folder is None or not (given := (log := RatingLog(store.folder)).latest()):
-            continue
-        entrants = [entrant for entrant in results.entrants if entrant.store is store]
-        names = {entrant.arm.model: entrant.contender for entrant in entrants}
-        standing = list(_standing(entrants, given))
-        for each in standing:
-            item, model, condition, repeat = each.key
-            rated = (each.rater, each.facet, each.value)
-            ratings.append(Rating(item, names[model], condition, repeat, *rated, str(log.path), 0))
-        if stale := len(given) - len(standing):
-            notices.append(
-                f"Left out: {plural(stale, 'rating')} in {log.path}, of replies or references that "
-                "the run no longer holds."
-            )
-    return ratings, notices
-
-
-def _ratable(results: Results) -> Iterator[_Reply]:
+def _ratable(results: Results) -> Iterator[RatedReply]:
     """The replies with text, to the items that a judge could rate them on."""
     for entrant in results.entrants:
-        protocol = find_protocol(entrant.info.protocol)
-        for row in entrant.rows if protocol.marking == "outline" else ():
+        protocol = entrant.protocol
+        for row in entrant.rows if not protocol.scorer else ():
             facets = judged_facets(row.item, protocol.asks_evidence)
             if "tokens" in row.card.scores and set(facets) & set(RATED_FACETS):
-                yield _Reply(entrant, row)
+                yield RatedReply(entrant, row)
 
 
-def _by_reply(given: list[Given]) -> Mapping[RowKey, list[Given]]:
-    grouped: dict[RowKey, list[Given]] = {}
-    for each in given:
-        grouped.setdefault(each.key, []).append(each)
-    return grouped
-
-
-def _standing(entrants: list[ModelResults], given: list[Given]) -> Iterator[Given]:
-    by_reply = _by_reply(given)
-    for entrant in entrants:
-        for row in entrant.rows:
-            if row.key in by_reply:
-                yield from _Reply(entrant, row).standing(by_reply[row.key])
-
-
-def _values(reply: _Reply, given: list[Given]) -> dict[Facet, int | None]:
+def _values(reply: RatedReply, given: list[Given]) -> dict[Facet, int | None]:
     """One person's rating on each facet of a reply."""
     values = {each.facet: each.value for each in reply.standing(given)}
     return {facet: values.get(facet) for facet in reply.subjects}
@@ -193,7 +134,7 @@ class RunViewer:
     def __init__(self, store: Store, folder: Path, media: Path | None) -> None:
         self.info, places = store.info(), store.positions()
         with collector_paused():
-            results = read_results([store])
+            results = read_results([store], Registry().protocol_of)
             self.browser = Browser(results, sorted(places, key=places.__getitem__))
         self.rating = BlindRating(results, RatingLog(folder))
         self._finder = Finder(folder, media)

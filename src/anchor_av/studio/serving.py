@@ -16,10 +16,9 @@ from urllib.parse import urlsplit
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.extras import require
-from anchor_av.running.database import FILE_NAME
+from anchor_av.running.database import FILE_NAME, is_workspace
 from anchor_av.studio.items.source import ItemSource, default_workspace
 from anchor_av.studio.workspace.roster import Roster, person_name
-from anchor_av.studio.workspace.store import is_workspace
 
 # MERGED Where a studio listens, and what it is called from outside.
 

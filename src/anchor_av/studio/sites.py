@@ -9,7 +9,7 @@ from typing import Literal
 from fastapi import APIRouter
 
 from anchor_av.core.errors import SetupError
-from anchor_av.running.database import FILE_NAME
+from anchor_av.running.database import FILE_NAME, is_workspace
 from anchor_av.studio import workspace_routes
 from anchor_av.studio.app import Site
 from anchor_av.studio.driving.folder import holds_frames
@@ -18,7 +18,7 @@ from anchor_av.studio.items.source import ItemSource
 from anchor_av.studio.workspace import queue
 from anchor_av.studio.workspace.indexing import open_indexed
 from anchor_av.studio.workspace.kind import DocumentSource, Kind
-from anchor_av.studio.workspace.store import Workspace, is_workspace, open_workspace
+from anchor_av.studio.workspace.store import Workspace, open_workspace
 
 
 @contextmanager

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anchor_av.formats.dataset import load, read_dataset
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.formats.native import write_items
 from support.benchmarks import animal, avqa, lvbench, mme, write
 from support.clips import write_clip

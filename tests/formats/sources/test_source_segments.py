@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from anchor_av.api.data import load
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import DataError
-from anchor_av.formats.dataset import load, read_dataset
 from anchor_av.formats.files import json_members
 from anchor_av.formats.native import write_items
 from support import benchmarks

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.formats.subtitles import read_subtitles
 from support.benchmarks import mme, write
 from support.records import said

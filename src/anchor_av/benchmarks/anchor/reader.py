@@ -332,4 +332,6 @@ def _without_span(answer: str, segment: Span | None) -> str:
     return answer
 
 
-READER = Reader(protocol="anchor", recognises=_recognises, read=_read, overshoots=True)
+READER = Reader(
+    protocol="anchor", recognises=_recognises, read=_read, overshoots=True, reads_rows=False
+)

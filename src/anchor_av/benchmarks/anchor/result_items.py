@@ -6,12 +6,12 @@ from pathlib import Path
 
 from anchor_av.benchmarks.anchor.reader import READER
 from anchor_av.benchmarks.anchor.texts import read_reference
+from anchor_av.benchmarks.replies import ByClip, ByTrace, Outside, Pointer
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.formats.attaching import Attacher
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.reader import Entry, derive_id
-from anchor_av.formats.replies import ByClip, ByTrace, Outside, Pointer
 
 # The key of `Item.extra` that says which kind of file an item was made from.
 MADE_FROM = "made_from"

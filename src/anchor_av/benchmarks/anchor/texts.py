@@ -1,7 +1,6 @@
 """An ANCHOR reference trace as the steps of an item."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 
 from anchor_av.core.denials import denies_sound
@@ -10,8 +9,8 @@ from anchor_av.core.spans import Span
 from anchor_av.formats.values import shown
 from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.parser import parse_trace
+from anchor_av.parsing.prose import apologises
 from anchor_av.parsing.trace import Trace, TraceStep, render_trace
-
 
 
 def read_reference(
@@ -49,8 +48,6 @@ def _is_refusal(trace: Trace, text: str, cited: list[Span]) -> bool:
     if trace.final_answer is not None or cited:
         return False
     return not trace.steps or apologises(text)
-
-
 
 
 def _counts_from_segment(cited: list[Span], segment: Span) -> bool:

@@ -1,23 +1,29 @@
 """ART's plots: right, wrong and irrelevant replies; and accuracy by task, beside chance."""
 
+from __future__ import annotations
+
 import math
 import textwrap
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Canvas
-from matplotlib.patches import Patch
+from anchor_av.reporting.cells import Cell, EstimateCell
+from anchor_av.reporting.plots import bar_axes, bar_length, new_canvas, whisker
+from anchor_av.reporting.tables import Table
 
-from anchor_av.reporting.plots import bar_axes, bar_length, whisker
-from anchor_av.reporting.tables import Cell, EstimateCell, Table
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Canvas
+
 
 # Okabe and Ito's colours, as in the other plots.
 _COLOURS = {"Right": "#009e73", "Wrong": "#e69f00", "Irrelevant": "#d1d5db"}
 _PANELS_ACROSS = 5
 
 
-def _shares(table: Table) -> Canvas:
-    """One bar a row. Descriptive rows are told apart by their judge."""
+def plot_shares(table: Table) -> Canvas:
+    """Draw a bar for each row. Descriptive rows are told apart by their judge."""
+    from matplotlib.patches import Patch
+
     names = [f"{row[0]} · {row[2]}" if table.labels > 2 else str(row[0]) for row in table.rows]
     canvas, axes = bar_axes(names)
     for place, row in enumerate(table.rows):
@@ -32,14 +38,14 @@ def _shares(table: Table) -> Canvas:
     return canvas
 
 
-def _tasks(table: Table) -> Canvas:
-    """A panel a task, and in each a dot a model."""
+def plot_tasks(table: Table) -> Canvas:
+    """Draw a panel for each task, with a dot for each model."""
     tasks, models = table.columns[1:], [textwrap.fill(str(row[0]), 32) for row in table.rows]
     across = min(len(tasks), _PANELS_ACROSS)
     down = math.ceil(len(tasks) / across)
     inches_each = 0.16 * (1 + max(model.count("\n") + 1 for model in models))
     height = 0.3 + down * (0.6 + inches_each * len(models))
-    canvas = Canvas(figsize=(8, height), layout="constrained")
+    canvas = new_canvas(8, height)
     for index, task in enumerate(tasks):
         axes = canvas.add_subplot(down, across, index + 1)
         _panel(axes, [row[index + 1] for row in table.rows])
@@ -67,10 +73,3 @@ def _panel(axes: Axes, cells: list[Cell]) -> None:
 
 def _is_scored(cell: Cell) -> bool:
     return isinstance(cell, EstimateCell) and cell.estimate.mean is not None
-
-
-PLOTS: dict[str, Callable[[Table], Canvas]] = {
-    "art": _shares,
-    "art-tasks": _tasks,
-    "art-descriptive": _shares,
-}

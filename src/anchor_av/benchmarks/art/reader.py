@@ -3,9 +3,8 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 from anchor_av.benchmarks.art.tasks import LONGEST_CODE, TASKS, UNWRITTEN, split_template, task_code
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.items import Item, TagValue
-from anchor_av.formats.embedded import keep_audio
+from anchor_av.formats.embedded import embedded_bytes, keep_audio
 from anchor_av.formats.files.records import read_records
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.files.shards import ask_which, data_files, tables_among
@@ -44,6 +43,7 @@ _ANSWERS = {"yes": "Yes", "no": "No", "true": "Yes", "false": "No"}
 _NOT_ART = ("options", "choices", "tags", "questioninmedia")
 # Elsewhere it stands for speech recognition.
 _COMMON_CODE = "sr"
+_SOUND_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac")
 _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm", ".jpg", ".jpeg", ".png")
 
 
@@ -54,12 +54,6 @@ def find_columns(fields: dict[str, Any]) -> dict[str, str]:
     if len(embedded) == 1 and plain_name(found.get("media", "")) not in ("media", "audio"):
         found["media"] = embedded[0]
     return found
-
-
-def embedded_bytes(cell: Any) -> bytes | None:
-    """The file in a cell: its bytes alone, or Hugging Face's pair of `bytes` and `path`."""
-    content = cell.get("bytes") if isinstance(cell, dict) else cell
-    return content if isinstance(content, bytes) else None
 
 
 def yes_or_no(cell: Any) -> str | None:
@@ -132,7 +126,10 @@ def owns(path: Path) -> bool:
             return False
         if _PUBLISHED in files[0].parts:
             return True
-        rows = [source.fields for source in islice(_rows(files[0], []), _ROWS_TO_DETECT)]
+        rows = [
+            source.fields
+            for source in islice(read_records(files[0], [], _EXPECTED), _ROWS_TO_DETECT)
+        ]
         names = {name for file in files for name in _names_of(str(file))}
         placed = _OWN_NAME in names or any(map(is_telling, names))
         fitting = [row for row in rows if could_be_art(row)]
@@ -143,7 +140,7 @@ def owns(path: Path) -> bool:
 def sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
     files = _chosen(path, _tables_in(path), problems) if path.is_dir() else _tables_in(path)
     for file in files:
-        yield from _rows(file, problems)
+        yield from read_records(file, problems, _EXPECTED)
 
 
 def task_in_path(path: str) -> str | None:
@@ -187,35 +184,6 @@ def _chosen(folder: Path, files: list[Path], problems: list[Problem]) -> list[Pa
         message = f"each of the nine tasks has its own files, so {', '.join(others)} was left out."
         problems.append(Problem(str(folder), None, message, "warning"))
     return [Path(file) for code in TASKS for name in by_task[code] for file in tables[name]]
-
-
-def _rows(file: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
-    classes = _class_names(file) if file.suffix.lower() == ".parquet" else {}
-    for source in read_records(file, problems, _EXPECTED):
-        named = {
-            column: names[number]
-            for column, names in classes.items()
-            if type(number := source.fields.get(column)) is int and 0 <= number < len(names)
-        }
-        yield replace(source, fields=source.fields | named) if named else source
-
-
-def _class_names(file: Path) -> dict[str, list[str]]:
-    """Hugging Face stores a column of labels as numbers, and their names in the file's schema."""
-    import pyarrow
-    import pyarrow.parquet
-
-    # A file that cannot be read is reported when its rows are.
-    with suppress(
-        pyarrow.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError
-    ):
-        described = json.loads(pyarrow.parquet.read_schema(file).metadata[b"huggingface"])
-        return {
-            column: [str(name) for name in feature["names"]]
-            for column, feature in described["info"]["features"].items()
-            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        }
-    return {}
 
 
 # MERGED One row of ART as an item. Its question is spoken, so its text is for judges and people
@@ -312,6 +280,20 @@ def _is_json(cell: Any) -> bool:
     return True
 
 
-READERS = {
-    "art": Reader(protocol="art", recognises=recognises, read=read_row, owns=owns, sources=sources)
-}
+def resembles(items: Sequence[Item]) -> str | None:
+    """Warn about a table that may be ART's without its task names."""
+    if items and all(
+        Path(item.media).suffix.lower() in _SOUND_SUFFIXES
+        and yes_or_no(item.answer)
+        and "question_in_media" not in item.model_fields_set
+        for item in items
+    ):
+        return (
+            "these are recordings with Yes or No answers, and their questions will be sent as "
+            "text. If the questions are spoken, as ART's are, give --format art. If not, add a "
+            "column `question_in_media` of false."
+        )
+    return None
+
+
+READER = Reader("", recognises, read_row, owns=owns, sources=sources, resembles=resembles)

@@ -10,21 +10,23 @@ from typing import get_args
 
 import numpy as np
 
-from anchor_av.benchmarks.art.scorer import RULE
-from anchor_av.benchmarks.art.tasks import TASKS, UNWRITTEN, Irrelevance
-from anchor_av.benchmarks.registry import find_protocol
-from anchor_av.core.protocol import Marking
-from anchor_av.core.results import Verdict
+from anchor_av.benchmarks.art.plots import plot_shares, plot_tasks
+from anchor_av.benchmarks.art.scorer import LENIENT, RULE
+from anchor_av.benchmarks.art.tasks import TASKS, UNWRITTEN
+from anchor_av.core.results import Irrelevance, Verdict
 from anchor_av.parsing.yes_no import lenient_answer
+from anchor_av.reporting.cells import Cell, EstimateCell, PValue, plural, written
 from anchor_av.reporting.judges.bias import bias_table
 from anchor_av.reporting.judges.verdicts import Votes
-from anchor_av.reporting.results import ModelResults, Results, Row, mean_figure, score_figures
+from anchor_av.reporting.results import ModelResults, Row, mean_figure, score_figures
 from anchor_av.reporting.subsets import UNTAGGED, accuracy, by_tag
-from anchor_av.reporting.tables import NO_VALUE, Cell, EstimateCell, Table, plural, written
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import FEWEST_GROUPS, estimate_numbered, holm, paired_difference
+from anchor_av.scoring.scores import SCORES
 
 # MERGED What ART's tables share: whose rows they hold, and how those divide into tasks.
 
+_LABELS = SCORES | LENIENT
 ALL = "All"
 GROUPS_NOTE = (
     "Repeats are averaged first. Items of one template are alike, so 95% intervals resample whole "
@@ -88,7 +90,7 @@ def strict_table(entrants: Sequence[ModelResults]) -> Table:
     if unfit:
         notes.append(f"Left out, for want of a Yes or No answer: {plural(len(unfit), 'item')}.")
     rows = [_rates(entrant, "") for entrant in entrants]
-    return Table("art", "ART: Yes/No", _COLUMNS, rows, 2, notes, headline=True)
+    return Table("art", "ART: Yes/No", _COLUMNS, rows, 2, notes, headline=True, plot=plot_shares)
 
 
 def lenient_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
@@ -106,7 +108,9 @@ def task_tables(entrants: Sequence[ModelResults], name: str, title: str) -> Iter
         parts = [*(subsets.get(task, []) for task in tasks), entrant.rows]
         rows.append([label_of(entrant), *map(accuracy, parts)])
     notes = [f"{ALL} is over items, not tasks. {GROUPS_NOTE}", *legend(tasks)]
-    yield Table(name, title, ["Model", *tasks, ALL], rows, notes=notes, headline=True)
+    yield Table(
+        name, title, ["Model", *tasks, ALL], rows, notes=notes, headline=True, plot=plot_tasks
+    )
 
 
 def relative_accuracy(
@@ -123,7 +127,7 @@ def relative_accuracy(
         np.array([row.subject if by_item else row.group for row in relevant], int),
         (0, 1),
     )
-    rate, absolute = (figure.estimate.mean for figure in score_figures(rows, names))
+    rate, absolute = (figure.estimate.mean for figure in score_figures(rows, names, _LABELS))
     if rate and absolute is not None:
         # The same number, unless failed calls left the items with unequal repeats.
         mean, ends = absolute / rate, found.interval
@@ -134,7 +138,7 @@ def relative_accuracy(
 
 
 def _rates(entrant: ModelResults, prefix: str) -> list[Cell]:
-    rates = score_figures(entrant.rows, [f"{prefix}relevant", f"{prefix}correct"])
+    rates = score_figures(entrant.rows, [f"{prefix}relevant", f"{prefix}correct"], _LABELS)
     return [label_of(entrant), entrant.sound, *rates, relative_accuracy(entrant.rows, prefix)]
 
 
@@ -185,7 +189,7 @@ def chance_table(entrants: Sequence[ModelResults]) -> Table:
             tests.append(_against_chance(own))
     for column in zip(*tests, strict=True):
         for row, p in zip(rows, holm(column), strict=True):
-            row.append(NO_VALUE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}")
+            row.append(None if p is None else PValue(p))
     columns = ["Model", "Task", "Items", "Yes is right", "Says Yes", "Relative accuracy"]
     columns += ["p, these templates", "p, new templates"]
     return Table("art-chance", "ART: against chance", columns, rows, 2, [_CHANCE, _BALANCE])
@@ -284,7 +288,16 @@ def rates_table(entrants: Sequence[ModelResults]) -> Table:
             "the data has no text for it. If it has, name its column with --map question=COLUMN."
         )
     columns = ["Model", "Sound", "Judge", *_TITLES.values()]
-    return Table("art-descriptive", "ART: descriptive", columns, rows, 3, notes, headline=True)
+    return Table(
+        "art-descriptive",
+        "ART: descriptive",
+        columns,
+        rows,
+        3,
+        notes,
+        headline=True,
+        plot=plot_shares,
+    )
 
 
 def agreement_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
@@ -420,17 +433,7 @@ def irrelevance_tables(entrants: Sequence[ModelResults], name: str, title: str) 
     yield Table(name, title, columns, rows, 2, [_NOTE, *filter(None, [meanings])])
 
 
-def art_tables(results: Results) -> list[Table]:
-    return [*_yes_no(_marked(results, "yes-no")), *_descriptive(_marked(results, "descriptive"))]
-
-
-def _marked(results: Results, marking: Marking) -> list[ModelResults]:
-    return [e for e in results.entrants if find_protocol(e.info.protocol).marking == marking]
-
-
-def _yes_no(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    if not entrants:
-        return
+def yes_no_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     yield strict_table(entrants)
     yield from task_tables(entrants, "art-tasks", "ART: Yes/No absolute accuracy by task")
     yield from lenient_tables(entrants)
@@ -439,9 +442,7 @@ def _yes_no(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     yield from irrelevance_tables(entrants, "art-irrelevant", "ART: irrelevant Yes/No replies")
 
 
-def _descriptive(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    if not entrants:
-        return
+def descriptive_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
     yield rates_table(entrants)
     judged = [entrant for entrant in entrants if entrant.info.judges]
     yield from task_tables(judged, "art-descriptive-tasks", "ART: descriptive accuracy by task")

@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import Literal
 
 # By code, in the paper's order.
 TASKS = {

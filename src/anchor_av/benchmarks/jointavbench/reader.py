@@ -336,6 +336,3 @@ READER = Reader(
     owns=_owns,
     sources=_sources,
 )
-
-
-READERS: dict[str, Reader] = {"jointavbench": READER}

@@ -1,10 +1,12 @@
 """JointAVBench's tables."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
+from functools import partial
+from typing import TYPE_CHECKING, get_args
 
-from anchor_av.benchmarks.jointavbench.protocol import JOINTAVBENCH
 from anchor_av.benchmarks.jointavbench.tasks import (
     DEPRECATED_TAG,
     DETECTED_SCENES_TAG,
@@ -18,10 +20,16 @@ from anchor_av.benchmarks.jointavbench.tasks import (
     find_task,
 )
 from anchor_av.formats.values import finite
+from anchor_av.reporting.cells import Cell, EstimateCell, plural
+from anchor_av.reporting.plots import by_model, points
 from anchor_av.reporting.results import ModelResults, Results, Row, mean_figure, setup_differences
 from anchor_av.reporting.subsets import accuracy, task_average
-from anchor_av.reporting.tables import Cell, EstimateCell, Table, plural
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import FEWEST_GROUPS
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 # MERGED What JointAVBench's tables are made of: each entrant's replies, by task.
 
@@ -38,7 +46,7 @@ class TaskResults:
         return [row for rows in self.tasks.values() for row in rows]
 
     @property
-    def parsed(self) -> "TaskResults":
+    def parsed(self) -> TaskResults:
         """Failed calls stay, to be counted as failed."""
         kept = {task: [r for r in rows if not r.card.unparsed] for task, rows in self.tasks.items()}
         return replace(self, tasks=kept)
@@ -140,6 +148,7 @@ def scene_tables(sheets: Sequence[TaskResults]) -> Iterator[Table]:
         ["Model", *bins],
         [] if used == {UNCOUNTED} else cells,
         notes=list(_scene_notes(questions)),
+        plot=_plot_scenes,
     )
 
 
@@ -185,7 +194,7 @@ class _Brief(EstimateCell):
 
 
 def jointavbench_tables(results: Results) -> list[Table]:
-    sheets = [sheet_of(e) for e in results.entrants if e.info.protocol == JOINTAVBENCH.name]
+    sheets = [sheet_of(e) for e in results.entrants if e.info.protocol == "jointavbench"]
     if not any(sheet.tasks for sheet in sheets):
         return []
     return [
@@ -290,7 +299,9 @@ def _tasks(sheets: Sequence[TaskResults]) -> Table:
         if any(task in sheet.tasks for sheet in sheets)
     ]
     columns = ["Task", "Name", *(sheet.entrant.label for sheet in sheets)]
-    return Table("jointavbench-tasks", "JointAVBench by task", columns, rows, labels=2)
+    return Table(
+        "jointavbench-tasks", "JointAVBench by task", columns, rows, labels=2, plot=_plot_tasks
+    )
 
 
 def _classed(
@@ -317,4 +328,39 @@ def _classed(
     listed = (f"{each}: {', '.join(t.code for t in tasks)}." for each, tasks in members.items())
     note = f"Pooled over questions, on all replies. {' '.join(listed)}"
     columns = ["Model", *members]
-    return Table(f"jointavbench-{name}", f"JointAVBench by {title}", columns, rows, notes=[note])
+    return Table(
+        f"jointavbench-{name}",
+        f"JointAVBench by {title}",
+        columns,
+        rows,
+        notes=[note],
+        plot=partial(_plot_classes, title),
+    )
+
+
+_GUESSING = 0.25
+
+
+def _plot(
+    classes: Sequence[str], series: Mapping[str, Sequence[Cell]], about: str, joined: bool = False
+) -> Canvas:
+    canvas, axes = points(classes, series, joined=joined)
+    axes.axhline(_GUESSING, color="#646d7a", linewidth=0.8, linestyle="--", zorder=1)
+    axes.set_ylabel("Accuracy")
+    axes.set_xlabel(f"{about} (whiskers: 95% intervals; dashed: chance with four options)")
+    return canvas
+
+
+def _plot_tasks(table: Table) -> Canvas:
+    models = list(enumerate(table.columns))[table.labels :]
+    series = {label: [row[index] for row in table.rows] for index, label in models}
+    return _plot([str(row[0]) for row in table.rows], series, "Task")
+
+
+def _plot_scenes(table: Table) -> Canvas:
+    bins = [column for column in table.columns[1:] if column != UNCOUNTED]
+    return _plot(bins, by_model(table, len(bins)), "Scenes in the segment", joined=True)
+
+
+def _plot_classes(about: str, table: Table) -> Canvas:
+    return _plot(table.columns[1:], by_model(table), about.capitalize())

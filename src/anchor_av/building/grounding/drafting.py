@@ -8,7 +8,6 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
-from anchor_av.benchmarks.anchor.texts import apologises
 from anchor_av.building.pipeline import FailedError, Pipeline, cut_off_hint, source_of
 from anchor_av.core.digests import digest
 from anchor_av.core.items import Box, Item, Line, Record, Step
@@ -16,6 +15,7 @@ from anchor_av.core.requests import Reply, Request
 from anchor_av.core.results import Response
 from anchor_av.core.settings import Settings
 from anchor_av.models.base import Model
+from anchor_av.parsing.prose import apologises
 from anchor_av.running.audio import Listener
 from anchor_av.running.conversation import Conversation, RequestContext
 from anchor_av.running.planning import Task

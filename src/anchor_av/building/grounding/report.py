@@ -11,9 +11,10 @@ from anchor_av.core.references import MODALITIES, reference_of
 from anchor_av.core.results import Shown
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
+from anchor_av.reporting.cells import Cell
 from anchor_av.reporting.exhibits import Album, Lane, PageFrame
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.reporting.views.html import render_tables
 from anchor_av.running.presenting import spread
 

@@ -18,7 +18,7 @@ from anchor_av.media.reader import FrameSpec, Stretch
 from anchor_av.models.base import Model, ModelConfig, Profile
 from anchor_av.models.segmenting.base import Found, box_around
 from anchor_av.models.segmenting.registry import Segmenter
-from anchor_av.running.presenting import frames_wanted
+from anchor_av.running.presenting import frames_at_rate
 from anchor_av.running.sources import ItemMedia, Library
 
 _DIGITS = 4
@@ -138,7 +138,7 @@ class Follower:
 
     def _frames(self, source: ItemMedia, span: Span, own: Box | None) -> tuple[list[Still], int]:
         """Return the distinct frames in order, and the index of the one that `own` is on."""
-        count = min(frames_wanted(span, _FRAMES_PER_SECOND), self.max_frames)
+        count = min(frames_at_rate(span, _FRAMES_PER_SECOND), self.max_frames)
         moments = [span[0] + (n + 0.5) * (span[1] - span[0]) / count for n in range(count)]
         moments += [own.seconds] if own else []
         spec = FrameSpec(source.path, source.digest, _SIDE)

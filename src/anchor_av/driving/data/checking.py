@@ -19,8 +19,9 @@ from anchor_av.files import replacing
 from anchor_av.formats.files.text import unreadable
 from anchor_av.formats.values import shown
 from anchor_av.parallel import process_count
+from anchor_av.reporting.cells import Cell, written
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Table, written
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.conciseness import count_tokens
 
 _ABSENT = "(none)"

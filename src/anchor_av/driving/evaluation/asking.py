@@ -1,6 +1,6 @@
 """Planning a driving run's rows, and asking those that have no reply."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,16 +12,18 @@ from anchor_av.core.geometry import Size
 from anchor_av.core.results import Response, Shown
 from anchor_av.core.settings import Settings, validated
 from anchor_av.driving.chain.prompt import TEMPLATE, UNITS, build_request, sent_size
+from anchor_av.driving.data.documents import as_list
 from anchor_av.driving.evaluation.cards import DrivingArm, DrivingInfo
-from anchor_av.driving.evaluation.runs import DrivingRun, FrameRow
+from anchor_av.driving.evaluation.runs import DrivingRun, FrameRow, add_frame
 from anchor_av.driving.evaluation.selecting import Selection
 from anchor_av.driving.records import STYLE_FILE, Style
 from anchor_av.models.base import Model, ModelConfig
+from anchor_av.models.registry import model_name
 from anchor_av.running.calls import Caller
 from anchor_av.running.config import Config, read_text
 from anchor_av.running.conversation import readable
 from anchor_av.running.limits import Identity
-from anchor_av.running.models import ModelPool, listed
+from anchor_av.running.models import ModelPool, Models
 from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.reuse import Reuse
@@ -87,10 +89,10 @@ def plan(
         run.store.add_responses({recipe: run.store.response(earlier)})
     delivered = delivered_recipes(run)
     leaving = {row.recipe for row in run.rows()} & delivered
-    kept = set(run.names())
+    kept = set(run.keys)
     wanted: list[FrameRow] = []
     present: set[str] = set()
-    with run.replanning() as planned:
+    with run.store.replanning() as planned:
         for entry in selection.entries(partial(require_known_pixels, info.arms, models), kept):
             name = entry.sample.frame.name
             rows = [FrameRow(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
@@ -99,7 +101,7 @@ def plan(
             ]
             rows = [row for row in rows if row.recipe in delivered or row in new]
             if rows:
-                planned.add(entry, rows)
+                add_frame(planned, entry.sample, entry.key, rows)
             wanted += new
             present.update(row.model for row in rows)
             leaving.difference_update(row.recipe for row in rows)
@@ -128,7 +130,7 @@ def earlier_recipes(run: DrivingRun, arms: Sequence[DrivingArm]) -> dict[str, st
     reuse = Reuse(run.store)
     return {
         arm.recipe(key): earlier
-        for key in map(run.key, run.names())
+        for key in run.keys.values()
         for arm in arms
         if (earlier := reuse.find_response(arm.identity, partial(recipe, arm, key)))
     }
@@ -179,19 +181,20 @@ _LOCAL_MAX_TOKENS = 1024
 TRAJECTORY_TAG = "<traj>"
 
 
-def open_models(
-    names: str | Iterable[str], cast: ModelPool, config: Config, settings: Settings
-) -> list[Model]:
+def open_models(given: Models, cast: ModelPool, config: Config, settings: Settings) -> list[Model]:
     """Local models decode as the paper's do, except where the user has said otherwise."""
     models = []
-    for name in listed(names):
+    for one in as_list(given):
+        name = model_name(one)
         own = config.models.get(name) or ModelConfig(model=name)
         usual = {"max_tokens": _LOCAL_MAX_TOKENS, "guard_until": TRAJECTORY_TAG}
         unset = {key: value for key, value in usual.items() if key not in own.model_fields_set}
         overrides = (unset if own.provider == "hf" else {}) | settings.overrides
-        model = cast.candidates(name, overrides)[name]
+        model = cast.chat(one, **overrides)
         if "image" not in model.profile.inputs:
             raise SetupError(f"{name} does not take pictures. Choose a model that does.")
+        if any(other.name == name for other in models):
+            raise SetupError(f"Two models are named {name}. Give each its own `name`.")
         models.append(model)
     if not models:
         raise SetupError("Name at least one model.")

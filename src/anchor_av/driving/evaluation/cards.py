@@ -28,9 +28,12 @@ class DrivingArm(Record):
     max_side: int | None = None
     # The key of the prompts in use.
     prompts: str
+    # How often the model has been asked afresh in this folder. See `running/versions.py`.
+    generation: int = 0
 
     def recipe(self, frame_key: str) -> str:
-        return digest(self.model_dump(exclude={"model", "trained"}), frame_key)
+        unkeyed = {"model", "trained", *([] if self.generation else ["generation"])}
+        return digest(self.model_dump(exclude=unkeyed), frame_key)
 
     def style_for(self, size: Size) -> Style:
         """With the size at which a panorama of `size` is sent."""

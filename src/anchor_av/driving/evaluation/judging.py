@@ -6,17 +6,20 @@ from functools import cache
 from statistics import fmean
 from typing import get_args
 
+from anchor_av.core.digests import stored_as
+from anchor_av.core.results import Case
 from anchor_av.driving.evaluation.cards import Judged, Mark, Text
 from anchor_av.driving.records import Annotation, Chain, Element, Style
 from anchor_av.running.store import Store
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.panel import Rubrics, verdicts_on
 from anchor_av.scoring.judges.trials import JudgeProbe
 
 TEMPLATES = ("judge-driving", "judge-driving-local")
 
 
-@stored_as("MarkCase", "facet", "question", "reference", "reply", "clock_origin", "rubric", "text", "mark")
+@stored_as(
+    "MarkCase", "facet", "question", "reference", "reply", "clock_origin", "rubric", "text", "mark"
+)
 @dataclass(frozen=True, kw_only=True)
 class MarkCase(Case):
     """A yes or no on one mark, asked alone so that the other cannot sway it."""

@@ -1,27 +1,26 @@
 """A driving run: frames and their scores in the shared store's tables, a page at a time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pydantic import TypeAdapter
 
 from anchor_av.core.errors import SetupError, StoreError
 from anchor_av.core.results import Response
 from anchor_av.driving.evaluation.cards import Card, DrivingInfo, Judged
-from anchor_av.driving.evaluation.folder import OWNER, is_driving_run
+from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.driving.motion import upsample
 from anchor_av.driving.records import Sample
 from anchor_av.running.database import FILE_NAME, Access
-from anchor_av.running.store import Store, open_store
+from anchor_av.running.store import Plan, Planned, RowKey, Store, open_store
 from anchor_av.scoring.judges.trials import unless_untried
 
 if TYPE_CHECKING:
-    from anchor_av.driving.evaluation.selecting import SelectedFrame
     from anchor_av.scoring.intervals import Floats
 
-_PAGE_ROWS = 500
 _SAMPLE = TypeAdapter(Sample)
 
 
@@ -32,43 +31,52 @@ class FrameRow(NamedTuple):
     model: str
     recipe: str
 
+    @property
+    def key(self) -> RowKey:
+        return RowKey(self.frame, self.model, "full", 0)
+
+
+def require_run_folder(folder: str | Path, access: Access) -> None:
+    """Raise an error unless this is a driving run, or a place where one may be created."""
+    if is_driving_run(folder):
+        return
+    if access != "create":
+        raise StoreError(
+            f"{folder} is not a driving run. Give one that `anchor drive predict` made."
+        )
+    if any(Path(folder, name).exists() for name in (FILE_NAME, "report.html")):
+        raise SetupError(f"{folder} holds other work. Give -o a folder of its own.")
+
 
 @contextmanager
-def open_run(folder: str | Path, access: Access = "read") -> Iterator["DrivingRun"]:
-    if not is_driving_run(folder):
-        if access != "create":
-            raise StoreError(
-                f"{folder} is not a driving run. Give one that `anchor drive predict` made."
-            )
-        if any(Path(folder, name).exists() for name in (FILE_NAME, "report.html")):
-            raise SetupError(f"{folder} holds other work. Give -o a folder of its own.")
-    with open_store(folder, access, build=OWNER) as store:
+def open_run(folder: str | Path) -> Iterator["DrivingRun"]:
+    require_run_folder(folder, "read")
+    with open_store(folder) as store:
         yield DrivingRun(store)
 
 
 class DrivingRun:
+    """Reads and writes a store's items as frames, and its scorecards as driving's cards."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._read, self._writing = store.database.read, store.database.writing
 
     def find_info(self) -> DrivingInfo | None:
-        found = self._read("SELECT record FROM info")
-        return DrivingInfo.model_validate_json(found[0][0]) if found else None
+        return self.store.find_info_as(DrivingInfo)
 
     def info(self) -> DrivingInfo:
         if info := self.find_info():
             return info
         raise StoreError(f"{self.store.folder} is empty. Fill it with `anchor drive predict`.")
 
-    def names(self) -> list[str]:
-        return [name for (name,) in self._read("SELECT id FROM items ORDER BY position")]
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """The key of what each frame shows, by name and in order, when they were first read."""
+        digests = self.store.digests()
+        return {name: digests[name] for name in self.store.positions()}
 
     def sample(self, name: str) -> Sample:
-        [(record,)] = self._read("SELECT record FROM items WHERE id = ?", name)
-        return _SAMPLE.validate_json(record)
-
-    def key(self, name: str) -> str:
-        return str(self._read("SELECT digest FROM items WHERE id = ?", name)[0][0])
+        return _SAMPLE.validate_json(self.store.item_json(name))
 
     def response(self, row: FrameRow) -> Response:
         return self.store.response(row.recipe)
@@ -77,77 +85,34 @@ class DrivingRun:
         self.store.add_responses({row.recipe: self.store.failure(row.recipe, reason)})
 
     def rows(self) -> Iterator[FrameRow]:
-        """Frame by frame."""
-        return (FrameRow(*row[:3]) for row in self._pages())
+        return (FrameRow(*key[:2], recipe) for key, recipe, _ in self.store.scorecards_json())
 
     def cards(self) -> Iterator[tuple[FrameRow, Card]]:
-        for *row, record in self._pages():
-            yield FrameRow(*row), self._card(record)
+        self.store.require_scored("anchor drive predict", "anchor drive score")
+        for key, recipe, record in self.store.scorecards_json():
+            yield FrameRow(*key[:2], recipe), _card(record)
 
     def card(self, frame: str, model: str) -> tuple[FrameRow, Card]:
-        query = "SELECT recipe, scorecard FROM rows WHERE item = ? AND model = ?"
-        [(recipe, record)] = self._read(query, frame, model)
-        return FrameRow(frame, model, recipe), self._card(record)
-
-    @contextmanager
-    def replanning(self) -> Iterator["_Plan"]:
-        """Replace the frames and rows in one step. The run cannot be read meanwhile."""
-        with self._writing() as db:
-            db.execute("DELETE FROM items")
-            db.execute("DELETE FROM rows")
-            yield _Plan(db)
+        recipe, record = self.store.scorecard_json(FrameRow(frame, model, "").key)
+        return FrameRow(frame, model, recipe), _card(record)
 
     def set_cards(self, info: DrivingInfo, cards: Iterable[tuple[FrameRow, Card]]) -> None:
-        """All are void until they are written again, so a table never mixes two panels."""
-        with self._writing() as db:
-            _Plan(db).set_info(info)
-            db.execute("UPDATE rows SET scorecard = NULL")
-        page = []
-        for row, card in cards:
-            page.append((card.model_dump_json(exclude_defaults=True), row.frame, row.model))
-            if len(page) == _PAGE_ROWS:
-                self._set_page(page)
-                page.clear()
-        self._set_page(page)
-
-    def _set_page(self, page: Sequence[tuple[str, str, str]]) -> None:
-        with self._writing() as db:
-            db.executemany("UPDATE rows SET scorecard = ? WHERE item = ? AND model = ?", page)
-
-    def _pages(self) -> Iterator[Sequence[Any]]:
-        query = "SELECT rowid, item, model, recipe, scorecard FROM rows "
-        query += "WHERE rowid > ? ORDER BY rowid LIMIT ?"
-        last = 0
-        while page := self._read(query, last, _PAGE_ROWS):
-            yield from (row[1:] for row in page)
-            last = page[-1][0]
-
-    def _card(self, record: str | None) -> Card:
-        if record is None:
-            raise StoreError(
-                f"{self.store.folder} is not scored yet. Let `anchor drive predict` finish, or "
-                "score what it has with `anchor drive score`."
-            )
-        card = Card.model_validate_json(record)
-        return card.model_copy(update={"judged": tuple(map(_unless_untried, card.judged))})
+        records = ((row.key, card.model_dump_json(exclude_defaults=True)) for row, card in cards)
+        self.store.set_scores(info, records)
 
 
-class _Plan:
-    def __init__(self, db: Any) -> None:
-        self._db = db
+def add_frame(plan: Plan, sample: Sample, key: str, rows: Iterable[FrameRow]) -> None:
+    plan.add_item(sample.frame.name, _SAMPLE.dump_json(sample, exclude_defaults=True).decode(), key)
+    plan.add_rows({row.key: Planned(row.recipe) for row in rows})
 
-    def add(self, entry: "SelectedFrame", rows: Iterable[FrameRow]) -> None:
-        record = _SAMPLE.dump_json(entry.sample, exclude_defaults=True).decode()
-        frame = (entry.sample.frame.name, record, entry.key)
-        self._db.execute("INSERT INTO items VALUES (NULL, ?, ?, ?)", frame)
-        self._db.executemany("INSERT INTO rows VALUES (?, ?, 'full', 0, ?, 1, NULL)", rows)
 
-    def set_info(self, info: DrivingInfo) -> None:
-        self._db.execute("REPLACE INTO info VALUES (1, ?)", (info.model_dump_json(),))
+def _card(record: str) -> Card:
+    card = Card.model_validate_json(record)
+    return card.model_copy(update={"judged": tuple(map(_unless_untried, card.judged))})
 
 
 def read_trajectories(run: str | Path, model: str | None = None) -> dict[str, "Floats | None"]:
-    """One model's 20 points by frame name: None where the call failed or the reply has none."""
+    """Return one model's 20 points by frame: None where the call failed or the reply has none."""
     with open_run(run) as opened:
         models = [arm.model for arm in opened.info().arms]
         if model is None and len(models) == 1:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from anchor_av.api.reports import Output
 from anchor_av.driving.evaluation.runs import open_run
 from anchor_av.driving.reporting.results import read_results
 from anchor_av.driving.reporting.tables import build_report
+from anchor_av.reporting.outputs import Output
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
 
@@ -31,5 +31,5 @@ def report_driving(folders: Sequence[Path], output: Output, *, published: bool =
                 exhibits=frame_exhibits(results, output.items, output.max_items),
             )
 
-        theirs = published_tables(Path(__file__).with_name("published.toml")) if published else []
+        theirs = published_tables([Path(__file__).with_name("published.toml")] if published else [])
         return output.write(build_report(results), theirs, page, folders)

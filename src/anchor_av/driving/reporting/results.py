@@ -114,7 +114,7 @@ def read_results(runs: Sequence[DrivingRun]) -> DrivingResults:
         for arm in info.arms:
             label = arm.model if models[arm.model] == 1 else f"{arm.model} ({title})"
             entrants[arm.model] = DrivingModelResults(run, info, arm, FrameSeries(label))
-        for name in run.names():
+        for name in run.keys:
             _add_frame(results, run, name)
         pointing: dict[str, dict[str, Pointing]] = {model: {} for model in entrants}
         for row, card in run.cards():
@@ -142,7 +142,7 @@ def _add_frame(results: DrivingResults, run: DrivingRun, name: str) -> None:
     sample = run.sample(name)
     if known := results.frames.get(name):
         both = f"{known.run.store.folder} and {run.store.folder}"
-        if known.key != run.key(name):
+        if known.key != run.keys[name]:
             raise SetupError(
                 f"{both} show different things as frame {name}. Report them apart, or ask both "
                 "about the same data."
@@ -158,7 +158,7 @@ def _add_frame(results: DrivingResults, run: DrivingRun, name: str) -> None:
         results.caveats["no mask"] += sum(element.mask is None for element in labels.elements)
         results.caveats["repaired plan"] += labels.plan_repaired
     facts = Facts(
-        run, run.key(name), frame.scene_id, frame.cluster, motion_class(frame), sample.size
+        run, run.keys[name], frame.scene_id, frame.cluster, motion_class(frame), sample.size
     )
     results.frames[name] = facts
     for key, score in reference_scores(frame).items():

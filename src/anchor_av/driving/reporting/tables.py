@@ -1,14 +1,17 @@
 """How a driving run's calls came out, and how its models were asked."""
 
+from __future__ import annotations
+
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from anchor_av.core.requests import Status
+from anchor_av.core.results import Unit
 from anchor_av.driving.chain.parser import parse_chain
 from anchor_av.driving.chain.prompt import UNITS
 from anchor_av.driving.evaluation.cards import Judged, Text
@@ -23,12 +26,18 @@ from anchor_av.driving.reporting.results import (
     FrameSeries,
     metrics_in,
 )
+from anchor_av.reporting.cells import Cell, EstimateCell
 from anchor_av.reporting.judges.verdicts import trial_notices
-from anchor_av.reporting.money import bill_tables
-from anchor_av.reporting.outcomes import reason_tables
+from anchor_av.reporting.money import usage_tables
+from anchor_av.reporting.outcomes import OUTCOMES, outcome_counts, reason_tables
+from anchor_av.reporting.plots import draw_bars, new_canvas
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, EstimateCell, Table, Unit
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import Estimate, Observation, estimate, paired_difference
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
+
 
 # MERGED Rows of figures.
 
@@ -230,7 +239,8 @@ def _labelled(rows: Sequence[FrameSeries]) -> _Rows:
 def _section(name: Section, found: _Rows) -> Table:
     title, *notes = _SECTIONS[name]
     keys = [key for key, metric in METRICS.items() if metric.section == name]
-    return _table(name, title, keys, found, *notes)
+    table = _table(name, title, keys, found, *notes)
+    return replace(table, plot=_plot_trajectories) if name == "trajectory" else table
 
 
 def _table(
@@ -389,16 +399,11 @@ _COSTS: dict[str, Unit] = {"output_tokens": "count", "latency_seconds": "ratio"}
 
 def build_report(results: DrivingResults) -> Report:
     failures = list(_failures(results))
-    bills = [
-        (bill.model if len(results.runs) == 1 else f"{bill.model} ({name})", bill)
-        for name, run in results.runs.items()
-        for bill in run.store.ledger.bills()
-    ]
     tables = [
         *score_tables(results),
         _outcomes(results),
         *reason_tables(failures, "frame"),
-        *bill_tables(bills),
+        *usage_tables([run.store for run in results.runs.values()]),
         _setup(results),
     ]
     complete = not (failures or any(entrant.info.set_aside for entrant in results.entrants))
@@ -406,15 +411,13 @@ def build_report(results: DrivingResults) -> Report:
 
 
 def _outcomes(results: DrivingResults) -> Table:
-    statuses = get_args(Status)
     rows: list[list[Cell]] = []
     for entrant in results.entrants:
-        counts = Counter(card.status for card in entrant.cards.values())
         missing = sum(bool(s.value("missing_trajectory")) for s in entrant.series.scores.values())
         means = [(estimate(_costs(entrant, results, key), None), u) for key, u in _COSTS.items()]
-        tallies = (len(entrant.cards), *(counts[status] for status in statuses), missing)
+        tallies = (*outcome_counts(card.status for card in entrant.cards.values()), missing)
         rows.append([entrant.label, *tallies, *figures(means)])
-    columns = ["Asked", *map(str.capitalize, statuses), "No trajectory", "Output tokens"]
+    columns = [*OUTCOMES, "No trajectory", "Output tokens"]
     note = (
         "A failed call has no score. Tokens, thinking included, and latency are means for a reply. "
         "A local model's latency is that of the batch that the reply was in."
@@ -462,3 +465,20 @@ def _setup(results: DrivingResults) -> Table:
     columns = ["Model", "Chain", "Instructions", "Points in", "Panorama", "Decoding", "Judges"]
     note = "The prompts are our own, so these figures cannot be ranked with the paper's."
     return Table("setup", "How each model was asked", columns, rows, len(columns), [note])
+
+
+_PANELS = {"ADE 5 s (m)": "lower is better", "RFS Frame": "higher is better"}
+
+
+def _plot_trajectories(table: Table) -> Canvas:
+    labels = [str(row[0]) for row in table.rows]
+    colours = ["#c3c9d1" if label.startswith("Reference: ") else "#0072b2" for label in labels]
+    canvas = new_canvas(9, 0.7 + 0.3 * len(labels))
+    panels = canvas.subplots(1, len(_PANELS), sharey=True)
+    for axes, (column, better) in zip(panels, _PANELS.items(), strict=True):
+        cells = [row[table.columns.index(column)] for row in table.rows]
+        draw_bars(axes, cells, colours)
+        axes.set_xlabel(f"{column}: {better}")
+    panels[0].set_yticks(range(len(labels)), [textwrap.fill(label, 48) for label in labels])
+    panels[0].set_ylim(len(labels) - 0.5, -0.5)
+    return canvas

@@ -19,7 +19,8 @@ from anchor_av.driving.records import Annotation, Chain, Sample, Sighting, Style
 from anchor_av.driving.tools.base import OpenFrame, Tool, ToolResult, ToolTask, is_click, value_of
 from anchor_av.driving.tools.rules import split_location
 from anchor_av.models.base import Model
-from anchor_av.reporting.tables import Cell, EstimateCell, Table
+from anchor_av.reporting.cells import Cell, EstimateCell
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import Observation, estimate
 from anchor_av.scoring.judges.panel import decide_cases
 

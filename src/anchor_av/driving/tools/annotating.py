@@ -1,18 +1,15 @@
 """`anchor drive annotate`."""
 
-import io
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.api.estimates import CostEstimates
-from anchor_av.api.reports import write_output
-from anchor_av.api.run import require_positive
+from anchor_av.building.folder import open_pipeline
 from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
+from anchor_av.core.settings import require_positive
+from anchor_av.driving.data.documents import as_list
 from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.tools.agreement import Agreement, trials
 from anchor_av.driving.tools.base import OpenFrame, Question, Tool, ToolTask, in_scenes, read_sheets
@@ -26,21 +23,21 @@ from anchor_av.driving.tools.vision import (
     SignText,
     VehicleType,
 )
-from anchor_av.files import replacing
 from anchor_av.models.base import Model
 from anchor_av.models.segmenting.registry import open_segmenter
+from anchor_av.reporting.cells import Cell
 from anchor_av.reporting.funnel import funnel_tables
-from anchor_av.reporting.money import bill_tables, estimate_table
+from anchor_av.reporting.money import DRY_RUN, estimate_table, usage_tables
+from anchor_av.reporting.outputs import write_output
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.reporting.views.html import render_tables
-from anchor_av.running.calls import Caller, CallOptions
-from anchor_av.running.config import Config, read_config
-from anchor_av.running.database import FILE_NAME
+from anchor_av.running.config import Config
+from anchor_av.running.estimates import CostEstimator
 from anchor_av.running.limits import RequestSize, request_size
-from anchor_av.running.models import ModelPool, listed
+from anchor_av.running.models import ModelPool
 from anchor_av.running.prompts import Prompts
-from anchor_av.running.store import open_store
+from anchor_av.running.runner import Runner
 
 # MERGED From the options to the tools, in the order in which they build on each other.
 
@@ -60,7 +57,7 @@ _NEEDS = {
 
 def chosen_names(asked: str | Iterable[str], model: str | None, segmenter: str | None) -> list[str]:
     """By default, every tool that has what it needs."""
-    names = {part.strip().casefold() for name in listed(asked) for part in name.split(",")} - {""}
+    names = {part.strip().casefold() for name in as_list(asked) for part in name.split(",")} - {""}
     if unknown := names - _NEEDS.keys():
         raise SetupError(f"There is no tool {min(unknown)!r}. Choose from {', '.join(_NEEDS)}.")
     lacking = {need for need, given in ((_MODEL, model), (_SEGMENTER, segmenter)) if not given}
@@ -88,8 +85,7 @@ def open_tools(
     tools: list[Tool] = [Lights(), LocationTool(), ConsistencyTool(repairs=repair_plans)]
     if segmenter and Masks.name in names:
         outliner = Outliner(segmenter, open_segmenter(segmenter, config.models).tracker)
-        cast.callback(outliner.close)
-        cast.models.append(outliner)
+        cast.add(outliner)
         tools.append(Masks(outliner))
     if model and any(_NEEDS[name] == _MODEL for name in names):
         simple = other = _seeing(model, cast)
@@ -106,7 +102,7 @@ def open_tools(
 
 
 def _seeing(name: str, cast: ModelPool) -> Model:
-    model = cast.candidates(name, {})[name]
+    model = cast.chat(name)
     if "image" not in model.profile.inputs:
         raise SetupError(f"{name} does not take pictures. Choose a model that does.")
     return model
@@ -123,7 +119,7 @@ class Estimating:
         tools: Sequence[Tool],
         tasks: Callable[[Tool, Sequence[OpenFrame]], list[ToolTask]],
         prompts: Prompts,
-        quotes: CostEstimates,
+        quotes: CostEstimator,
     ) -> None:
         self._tools, self._tasks, self._prompts, self._quotes = tools, tasks, prompts, quotes
         self._counts: Counter[str] = Counter()
@@ -144,8 +140,8 @@ class Estimating:
         rows: list[list[Cell]] = [[tool.name, self._counts[tool.name]] for tool in self._tools]
         notes = ["With what would wait or is stored already. Verdicts are not counted."]
         yield Table("tools", "Tools", ["Tool", "To do"], rows, 1, notes, headline=True)
-        if self._quotes.all:
-            yield estimate_table(self._quotes.all, _REPLY_TOKENS)
+        if self._quotes.estimates:
+            yield estimate_table(self._quotes.estimates, _REPLY_TOKENS)
 
     def _quote(self, tool: Question, task: ToolTask) -> None:
         model, sheet = tool.model_for(task), task.sheet
@@ -156,7 +152,6 @@ class Estimating:
         self._quotes.add(model, tool.name, self._loads[kind], _REPLY_TOKENS)
 
 
-_REPORT, _DROPPED = "report.html", "dropped.jsonl"
 _PROBLEMS_SHOWN = 5
 
 
@@ -206,7 +201,7 @@ def annotate(
         AnchorError: It could not start.
     """
     require_positive(limit=limit)
-    names, judges = chosen_names(tools, model, segmenter), listed(judges)
+    names, judges = chosen_names(tools, model, segmenter), as_list(judges)
     refusals = {
         f"--simple-elements is {simple_elements}. Give 0 or more.": simple_elements < 0,
         "--complex-model takes some frames from --model. Give both.": complex_model and not model,
@@ -220,33 +215,38 @@ def annotate(
     }
     if refusal := next((message for message, applies in refusals.items() if applies), None):
         raise SetupError(refusal)
-    pace, wish = CallOptions(concurrency, batch, max_cost), to_fill(redo=redo)
-    configured, templates = read_config(config), Prompts(prompts)
+    wish = to_fill(redo=redo)
     frames = _Frames(Path(data), limit, references=agreement)
-    with ModelPool(configured, dry_run=dry_run) as cast:
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
         opened = open_tools(
             names,
-            cast,
-            configured,
+            runner.models,
+            runner.config,
             model=model,
             complex_model=complex_model,
             simple_elements=simple_elements,
             segmenter=segmenter,
             repair_plans=repair_plans,
         )
-        panel = cast.judges(judges)
+        panel = runner.models.judges(judges)
 
         def to_do(tool: Tool, sheets: Sequence[OpenFrame]) -> list[ToolTask]:
             if agreement:
                 return trials(tool, sheets, judged=bool(panel))
             return [task for sheet in sheets for task in tool.tasks(sheet, wish)]
 
-        if dry_run:
-            report = frames.through(Estimating(opened, to_do, templates, CostEstimates(batch)))
-            notices = ("Dry run: nothing was called or written.", *report.notices)
-            return replace(report, notices=notices)
         folder = Path(out) if out else None
-        with _workshop(folder, cast, templates, pace) as workshop:
+        with open_pipeline(runner, "drive annotate", folder) as workshop:
+            if dry_run:
+                report = frames.through(Estimating(opened, to_do, runner.prompts, runner.estimator))
+                return replace(report, notices=(DRY_RUN, *report.notices))
             job = (
                 Agreement(opened, workshop, panel) if agreement else Filling(opened, workshop, wish)
             )
@@ -289,43 +289,19 @@ class _Frames:
                     yield sheet
 
 
-@contextmanager
-def _workshop(
-    out: Path | None, cast: ModelPool, prompts: Prompts, pace: CallOptions
-) -> Iterator[Pipeline]:
-    if out:
-        _require_own_folder(out)
-    with open_store(out, "create", build="drive annotate") as store:
-        caller = Caller(store, cast.models, pace)
-        with replacing(out / _DROPPED) if out else nullcontext(io.BytesIO()) as dropped:
-            yield Pipeline(caller, cast.footage, prompts, dropped)
-        if cast.models:
-            caller.log_tally()
-
-
-def _require_own_folder(out: Path) -> None:
-    """The store refuses the folders of other builds, but would take over that of a run."""
-    if (out / FILE_NAME).is_file():
-        with open_store(out) as store:
-            if not store.find_build():
-                raise SetupError(f"{out} holds a run. Give -o a folder of its own.")
-    elif taken := [name for name in (_REPORT, _DROPPED) if os.path.lexists(out / name)]:
-        raise SetupError(f"{out} holds another {taken[0]}. Give -o a folder of its own.")
-
-
 def _finished(report: Report, workshop: Pipeline, out: Path | None) -> Report:
     """With the failures and the cost, and written if there is a folder."""
     failures = [t for t in funnel_tables(workshop.funnel, workshop.reasons) if t.name == "dropped"]
     more = [
         *(replace(t, title="Failures", notes=t.notes if out else ()) for t in failures),
-        *bill_tables([(bill.model, bill) for bill in workshop.caller.store.ledger.bills()]),
+        *usage_tables([workshop.caller.store]),
     ]
     report = replace(
         report,
         tables=report.tables | {table.name: table for table in more},
         complete=report.complete and not failures,
-        path=out / _REPORT if out else None,
+        path=out / "report.html" if out else None,
     )
     if out:
-        write_output(out / _REPORT, [render_tables(report, out.resolve().name)])
+        write_output(out / "report.html", [render_tables(report, out.resolve().name)])
     return report

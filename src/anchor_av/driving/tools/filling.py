@@ -32,7 +32,8 @@ from anchor_av.driving.tools.base import (
 from anchor_av.driving.tools.vision import Implication, Rationale
 from anchor_av.driving.vocabulary import CONTEXT
 from anchor_av.formats.files.text import unusable
-from anchor_av.reporting.tables import Cell, Table
+from anchor_av.reporting.cells import Cell
+from anchor_av.reporting.tables import Table
 
 NOTES = "anchor_av_tools"
 _OUTCOMES = ("Done", "Flagged", "Settled", "Waiting", "Failed")

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats.files import text
@@ -86,7 +87,6 @@ def _parquet_rows(path: Path) -> Iterator[SourceRecord]:
     import pyarrow
     import pyarrow.parquet
 
-    name, line = str(path), 0
     try:
         # Without these two settings a whole row group is read at once, however large it is.
         with pyarrow.parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
@@ -95,18 +95,24 @@ def _parquet_rows(path: Path) -> Iterator[SourceRecord]:
                 raise unusable(path, f"the column {shown(duplicate)} appears twice. Keep one.")
             has_binary = any("binary" in str(kind) for kind in schema.types)
             size = _BINARY_ROWS_AT_ONCE if has_binary else _ROWS_AT_ONCE
-            labels = _class_labels(schema.metadata)
-            for batch in file.iter_batches(size, use_threads=False):
-                for fields in batch.to_pylist():
-                    line += 1
-                    for column, names in labels.items():
-                        if type(number := fields.get(column)) is int:
-                            fields[column] = names.get(number)
-                    yield SourceRecord(fields, name, line, is_row=True)
+            batches = file.iter_batches(size, use_threads=False)
+            yield from arrow_rows(str(path), batches, schema.metadata)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = str(error).partition("\n")[0]
         message = f"cannot be read as Parquet ({cause}). Download or write the file again."
         raise unusable(path, message) from error
+
+
+def arrow_rows(
+    name: str, batches: Iterable[Any], metadata: dict[bytes, bytes] | None
+) -> Iterator[SourceRecord]:
+    """Yield the rows of Arrow batches, with each class label under its name."""
+    labels = _class_labels(metadata)
+    for line, fields in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
+        for column, names in labels.items():
+            if type(number := fields.get(column)) is int:
+                fields[column] = names.get(number)
+        yield SourceRecord(fields, name, line, is_row=True)
 
 
 def _class_labels(metadata: dict[bytes, bytes] | None) -> dict[str, dict[int, str]]:

@@ -9,10 +9,9 @@ from itertools import islice, pairwise
 from typing import Any
 from unicodedata import normalize
 
-from anchor_av.benchmarks.art.reader import embedded_bytes
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.formats import native
-from anchor_av.formats.embedded import keep_audio
+from anchor_av.formats.embedded import embedded_bytes, keep_audio
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.keys import probably_meant
 from anchor_av.formats.locate import file_name

@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anchor_av.core.results import Facet
+from anchor_av.reporting.cells import Cell, EstimateCell
 from anchor_av.reporting.judges.verdicts import Votes, difference_unit
-from anchor_av.reporting.tables import METRICS, Cell, EstimateCell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import Estimate, Term, contrast
+from anchor_av.scoring.scores import SCORES
 
 Mask = NDArray[np.bool_]
 
@@ -61,7 +63,7 @@ def bias_table(votes: Mapping[Facet, Sequence[Votes]]) -> Table:
                 cells: list[Cell] = ["n/a", "n/a", obstacles[facet]]
                 if not obstacles[facet]:
                     cells = _measure(judge, families, replies, facet)
-                rows.append([judge, family, METRICS[facet].title, *cells])
+                rows.append([judge, family, SCORES[facet].title, *cells])
     columns = ["Judge", "Family", "Facet", "Leniency", "Bias", "Remark"]
     return Table("bias", "Same-family bias", columns, rows, 3, [_NOTE])
 

@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from anchor_av.core.items import Item
-from anchor_av.core.results import Facet, Verdict
+from anchor_av.core.results import Case, Facet, Verdict
+from anchor_av.reporting.cells import Cell, EstimateCell
 from anchor_av.reporting.judges.verdicts import FACETS, difference_figure
-from anchor_av.reporting.tables import BOUNDS, METRICS, Cell, EstimateCell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import Estimate, Observation, estimate
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.trials import CHANGES, Change, JudgeProbe, JudgeTrial, Kind, probe_of
+from anchor_av.scoring.scores import BOUNDS, SCORES
 
 # Each judge's verdict on each case.
 Verdicts = Mapping[str, Mapping[Case, Verdict]]
@@ -122,7 +123,7 @@ def _summary_rows(
             rates = [estimate(marks[kind], BOUNDS["percent"]) for kind in marks]
             items = len({t.item.id for t in own if values[t.untouched] is not None})
             figures = (EstimateCell(rate, "percent") for rate in rates)
-            yield [judge, METRICS[facet].title, *figures, _outcome(rates, items)]
+            yield [judge, SCORES[facet].title, *figures, _outcome(rates, items)]
 
 
 def _outcome(rates: Sequence[Estimate], items: int) -> str:
@@ -140,7 +141,7 @@ def _untouched_rows(
     for facet in FACETS:
         own = {t.item.id: t for t in trials if t.untouched.facet == facet and t.untouched in given}
         if own:
-            metric = METRICS[facet]
+            metric = SCORES[facet]
             values = (_observed(t.item, given[t.untouched].value) for t in own.values())
             yield [
                 judge,
@@ -162,7 +163,7 @@ def _change_rows(
             if own and own[0].untouched in given and change.fault is fault:
                 made = [(trial.item, probe) for trial in own if (probe := probe_of(trial))]
                 figures = _figures(made, given, facet, margin)
-                yield [judge, change.name, METRICS[facet].title, *figures, len(own) - len(made)]
+                yield [judge, change.name, SCORES[facet].title, *figures, len(own) - len(made)]
 
 
 def _figures(

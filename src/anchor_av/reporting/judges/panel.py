@@ -9,6 +9,7 @@ from typing import cast
 
 from anchor_av.core.results import Facet
 from anchor_av.formats.ratings import Rating
+from anchor_av.reporting.cells import Cell, EstimateCell
 from anchor_av.reporting.judges.bias import bias_table
 from anchor_av.reporting.judges.verdicts import (
     FACETS,
@@ -18,8 +19,9 @@ from anchor_av.reporting.judges.verdicts import (
     scale_of,
     withheld_notes,
 )
+from anchor_av.reporting.plots import kappa_heatmaps
 from anchor_av.reporting.results import ModelResults, Results, Row
-from anchor_av.reporting.tables import BOUNDS, METRICS, Cell, EstimateCell, Table
+from anchor_av.reporting.tables import Table
 from anchor_av.scoring.agreement import (
     alpha_band,
     fleiss_kappa,
@@ -30,6 +32,7 @@ from anchor_av.scoring.agreement import (
     weighted_kappa,
 )
 from anchor_av.scoring.intervals import Observation, estimate
+from anchor_av.scoring.scores import BOUNDS, SCORES
 
 # MERGED Tables that set the judges against people's ratings, and the people against each other.
 
@@ -147,7 +150,7 @@ def _against_people(rated: Sequence[_Rated], facet: Facet) -> Iterator[list[Cell
             for reply, value in given
         ]
         difference = difference_figure(differences, facet)
-        yield [METRICS[facet].title, name, _kappa(pairs, facet), spearman(pairs), difference]
+        yield [SCORES[facet].title, name, _kappa(pairs, facet), spearman(pairs), difference]
 
 
 def _among_people(rated: Sequence[_Rated], facet: Facet) -> Iterator[list[Cell]]:
@@ -161,7 +164,7 @@ def _among_people(rated: Sequence[_Rated], facet: Facet) -> Iterator[list[Cell]]
         for place, value in enumerate(row)
     ]
     yield [
-        METRICS[facet].title,
+        SCORES[facet].title,
         krippendorff_alpha(table, scale_of(facet)),
         _kappa(pairs, facet),
         spearman(pairs),
@@ -220,7 +223,7 @@ def _each_judge(votes: Mapping[Facet, Sequence[Votes]], withheld: Sequence[str])
         for own in zip(*votes.values(), strict=True)
         for judge in own[0].entrant.info.judges
     ]
-    columns = ["Model", "Judge", *(METRICS[facet].title for facet in votes)]
+    columns = ["Model", "Judge", *(SCORES[facet].title for facet in votes)]
     note = (
         "Correct covers open answers only. The panel's score is the mean of the judges who "
         "voted, and an open answer is right if more than half of them say so."
@@ -234,7 +237,7 @@ def _own_mean(votes: Votes, judge: str, facet: Facet) -> EstimateCell:
         Observation(row.group, row.subject, None if math.isnan(value) else value)
         for row, value in zip(rows, votes.of(judge).tolist(), strict=True)
     )
-    unit = METRICS[facet].unit
+    unit = SCORES[facet].unit
     return EstimateCell(estimate(observations, BOUNDS[unit]), unit).withheld_if(
         (verdict.judge, verdict.facet, verdict.vetting) == (judge, facet, "withheld")
         for row in rows
@@ -262,7 +265,7 @@ def _agreement_table(panels: Panels) -> Iterator[Table]:
             pooled = {f: [row for own in subsets.values() for row in own[f]] for f in FACETS}
             subsets = {_ALL: pooled} | subsets
         rows += [
-            [label, METRICS[facet].title, *cells]
+            [label, SCORES[facet].title, *cells]
             for label, own in subsets.items()
             for facet in FACETS
             for cells in _agreement(own[facet], judges, scale_of(facet))
@@ -323,13 +326,21 @@ def _kappa_table(panels: Panels) -> Iterator[Table]:
         cells: dict[frozenset[str], Cell] = {frozenset([name]): "" for name in names}
         cells |= {pair: weighted_kappa(both, scale_of(facet)) for pair, both in pairs.items()}
         rows += [
-            [METRICS[facet].title, a, *(cells.get(frozenset((a, b)), "n/a") for b in names)]
+            [SCORES[facet].title, a, *(cells.get(frozenset((a, b)), "n/a") for b in names)]
             for a in names
         ]
     if rows:
         note = "Over all models. n/a: the two judges were never on one panel."
         columns = ["Facet", "Judge", *names]
-        yield Table("kappas", "Cohen's kappa for each pair of judges", columns, rows, 2, [note])
+        yield Table(
+            "kappas",
+            "Cohen's kappa for each pair of judges",
+            columns,
+            rows,
+            2,
+            [note],
+            plot=kappa_heatmaps,
+        )
 
 
 def _complete(table: Rounded) -> list[tuple[int, ...]]:

@@ -7,11 +7,12 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from anchor_av.core.results import Facet, Verdict
+from anchor_av.core.results import Facet, Unit, Verdict
+from anchor_av.reporting.cells import EstimateCell
 from anchor_av.reporting.results import ModelResults, Results
-from anchor_av.reporting.tables import METRICS, EstimateCell, Unit
 from anchor_av.scoring.intervals import Observation, estimate
 from anchor_av.scoring.judges.verdicts import SCALE
+from anchor_av.scoring.scores import SCORES
 
 FACETS: tuple[Facet, ...] = get_args(Facet)
 
@@ -103,4 +104,4 @@ def _verdicts(results: Results) -> Iterator[Verdict]:
 def _title(verdict: Verdict) -> str:
     if verdict.facet == "correct":
         return "Correct for open answers"
-    return METRICS[verdict.facet].title if verdict.facet in METRICS else "kinds of irrelevance"
+    return SCORES[verdict.facet].title if verdict.facet in SCORES else "kinds of irrelevance"

@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from anchor_av.core.errors import SetupError
 from anchor_av.formats.files.csv import csv_lines
+from anchor_av.reporting.cells import Cell, EstimateCell, cell_text, figure_fields
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import FIELDS, Cell, EstimateCell, Table, cell_text, figure_fields
+from anchor_av.reporting.tables import FIELDS, Table
 from anchor_av.reporting.views.latex import render_latex, render_tabulars
 
 # MERGED Tables as GitHub-flavoured Markdown.
@@ -102,7 +103,6 @@ def _records(table: Table, labels: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 TextFormat = Literal["md", "tex", "tabular", "csv", "json"]
 
-INCOMPLETE = "Incomplete: something failed or was set aside."
 _RENDERERS = {
     "md": render_markdown,
     "tex": render_latex,
@@ -122,8 +122,4 @@ def render_report(report: Report, format: TextFormat) -> str:
         raise SetupError(
             f"There is no text format {format!r}. Choose: md, tex, tabular, csv, json."
         )
-    return _RENDERERS[format](list(report.tables.values()), all_notices(report))
-
-
-def all_notices(report: Report) -> tuple[str, ...]:
-    return report.notices if report.complete else (INCOMPLETE, *report.notices)
+    return _RENDERERS[format](list(report.tables.values()), report.all_notices)

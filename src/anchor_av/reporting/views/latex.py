@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
-from anchor_av.reporting.tables import Cell, EstimateCell, Table, cell_text
+from anchor_av.reporting.cells import Cell, EstimateCell, cell_text
+from anchor_av.reporting.tables import Table
 
 # MERGED Any text as ASCII that pdfLaTeX prints, and never runs.
 

@@ -1,6 +1,6 @@
-"""The report's main tables, for a terminal."""
+"""Print tables for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from io import StringIO
 
 from rich import box
@@ -9,49 +9,33 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, EstimateCell, Table, cell_text
-from anchor_av.reporting.views.documents import INCOMPLETE
+from anchor_av.reporting.cells import Cell, EstimateCell, cell_text
+from anchor_av.reporting.tables import Table
 from anchor_av.running.progress import plain
 
-_MAIN = (
-    "gap",
-    "witness",
-    "leaderboard",
-    "cue-removal",
-    "cue-removal-all",
-    "audit",
-    "audit-effects",
-)
-_MAIN_END = ("people", "unused-ratings", "outcomes", "usage", "failures")
-# With many conditions, these would push the main tables off the screen.
-_DETAIL = ("grounding", "claims")
-_MOST_ROWS_FOR_DETAIL = 3
 _PADDING = 2
 _LABEL_WIDTH = 24
 _BAR_WIDTH = 40
 _TEXT_WIDTH = 100
 
 
-def report_text(report: Report) -> str:
+def tables_text(tables: Sequence[Table], notices: Sequence[str]) -> str:
     text = StringIO()
     # In a notebook the library would show the tables itself, and write nothing.
     console = Console(file=text, width=_TEXT_WIDTH, force_terminal=False, force_jupyter=False)
-    print_report(report, console)
-    if not report.complete:
-        console.print(plain(INCOMPLETE))
+    print_tables(tables, notices, console)
     return text.getvalue().rstrip()
 
 
-def print_report(report: Report, console: Console) -> None:
-    for notice in report.notices:
+def print_tables(tables: Sequence[Table], notices: Sequence[str], console: Console) -> None:
+    for notice in notices:
         console.print(plain(notice, "yellow"))
-    if report.notices:
+    if notices:
         console.print()
-    for name in main_tables(report):
-        print_table(report.tables[name], console)
-        if name.startswith("cue-removal"):
-            _print_bars(report.tables[name], console)
+    for table in tables:
+        print_table(table, console)
+        if table.name.startswith("cue-removal"):
+            _print_bars(table, console)
 
 
 def print_table(table: Table, console: Console) -> None:
@@ -72,17 +56,6 @@ def print_table(table: Table, console: Console) -> None:
         console.print(plain(note, "dim"))
     if table.notes:
         console.print()
-
-
-def main_tables(report: Report) -> list[str]:
-    main = report.tables.get("leaderboard") or report.tables.get("trajectory")
-    if main is None or "setup" not in report.tables:
-        # These were picked by name.
-        return list(report.tables)
-    brief = len(main.rows) > _MOST_ROWS_FOR_DETAIL
-    headlines = (name for name, table in report.tables.items() if table.headline)
-    names = (*headlines, *_MAIN, *(() if brief else _DETAIL), *_MAIN_END)
-    return [name for name in dict.fromkeys(names) if name in report.tables]
 
 
 def _print_bars(table: Table, console: Console) -> None:

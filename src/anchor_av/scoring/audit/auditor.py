@@ -12,7 +12,7 @@ from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Box
 from anchor_av.core.references import Modality
-from anchor_av.core.results import Audit, AuditTerms, AuditVerdict, Shown, Trial, TrialKind
+from anchor_av.core.results import Audit, AuditTerms, AuditVerdict, Case, Shown, Trial, TrialKind
 from anchor_av.core.settings import Rules
 from anchor_av.core.views import Mask, Region, View
 from anchor_av.media.frames import sample_frames
@@ -33,7 +33,6 @@ from anchor_av.scoring.audit.controls import (
 from anchor_av.scoring.audit.outcomes import answer_in, case_for, outcome_of
 from anchor_av.scoring.audit.verdicts import MOST_TRIALS, decide, next_round, usual_trials
 from anchor_av.scoring.evidence import cited_in
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
 
 # MERGED The trials that can test one reply, in the order in which they are asked.

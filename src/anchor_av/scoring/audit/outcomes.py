@@ -3,11 +3,10 @@
 import re
 
 from anchor_av.core.items import Item
+from anchor_av.core.protocol import Panel
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Outcome
+from anchor_av.core.results import Case, Outcome
 from anchor_av.scoring.answers import read_reply
-from anchor_av.scoring.judges.cases import Case
-from anchor_av.scoring.scorecards import Panel
 
 _REFUSAL = re.compile(
     r"^(?:n ?a|unknown|unclear|uncertain|undetermined|no answer|no idea|not applicable)$"

@@ -1,18 +1,13 @@
 """What the judges are asked about one reply. They see text only, as ANCHOR's do."""
 
-from dataclasses import dataclass, field
-
-from anchor_av.core.digests import stored_as
 from anchor_av.core.items import Item
-from anchor_av.core.results import Facet, Matter, Rubric
+from anchor_av.core.results import Case, Facet
 from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.parser import parse_trace
 from anchor_av.parsing.trace import render_trace
 from anchor_av.scoring.answers import Reading
 
 RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")
-
-
 
 
 def judged_facets(item: Item, reasoned: bool) -> list[Facet]:

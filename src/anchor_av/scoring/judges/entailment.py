@@ -6,13 +6,13 @@ Code reads options and compares times. The model only says whether one text foll
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from anchor_av.core.results import Case
 from anchor_av.core.spans import Span, pad
 from anchor_av.parsing.choices import extract_choice
 from anchor_av.parsing.markup import split_thinking
 from anchor_av.parsing.parser import find_answer, parse_trace
 from anchor_av.parsing.times import cited_times, is_not_applicable
 from anchor_av.parsing.yes_no import lenient_answer
-from anchor_av.scoring.judges.cases import Case
 
 # MERGED What a text states, sentence by sentence, without its labels, times and courtesies.
 

@@ -7,13 +7,12 @@ from functools import cache
 
 from anchor_av.core.digests import digest
 from anchor_av.core.requests import Form, Lead, Reply, Request
-from anchor_av.core.results import Verdict
+from anchor_av.core.results import Case, Verdict
 from anchor_av.models.base import CallError, Model
 from anchor_av.running.calls import Caller
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import Store
 from anchor_av.scoring.judges import entailment, trials
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.trials import JudgeProbe, Probes, bundled_probes
 from anchor_av.scoring.judges.verdicts import read_verdict, verdict_form
 

@@ -10,12 +10,13 @@ from typing import Literal
 from anchor_av.core.digests import seed_of
 from anchor_av.core.items import Item, Step
 from anchor_av.core.requests import Reply
-from anchor_av.core.results import Facet, Matter, Scorecard, Verdict
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.core.results import Case, Facet, Matter, Scorecard, Verdict
+from anchor_av.formats.dataset import read_with
+from anchor_av.formats.detection import GENERAL_READERS
 from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.parser import parse_trace
 from anchor_av.scoring.answers import read_reply
-from anchor_av.scoring.judges.cases import RATED_FACETS, Case, cases_for
+from anchor_av.scoring.judges.cases import RATED_FACETS, cases_for
 from anchor_av.scoring.judges.edits import EDITS, EditedTrace
 
 BUNDLED = Path(__file__).with_name("judge_items.jsonl")
@@ -264,7 +265,7 @@ def with_withholding(card: Scorecard) -> Scorecard:
 @cache
 def _bundled(facet: Facet, as_relevance: bool) -> list[JudgeProbe]:
     probes: list[list[JudgeProbe]] = []
-    for item in read_dataset(BUNDLED).items:
+    for item in read_with(GENERAL_READERS, BUNDLED).items:
         # An option is the easier case, and for an entailment judge code reads it.
         if facet == "answer" and item.options:
             continue

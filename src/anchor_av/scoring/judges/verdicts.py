@@ -4,9 +4,8 @@ import json
 import re
 from typing import Any, NamedTuple, get_args
 
-from anchor_av.benchmarks.art.tasks import Irrelevance
 from anchor_av.core.requests import Fixed, Form, Pick, Prose, Reply, Weigh
-from anchor_av.core.results import Facet, Matter, Rubric, Verdict
+from anchor_av.core.results import Facet, Irrelevance, Matter, Rubric, Verdict
 
 # MERGED What a judge says of a reply's relevance: right, wrong, or irrelevant and why.
 

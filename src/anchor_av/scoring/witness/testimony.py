@@ -12,16 +12,15 @@ from anchor_av.core import geometry, spans
 from anchor_av.core.digests import digest
 from anchor_av.core.geometry import WHOLE_FRAME
 from anchor_av.core.items import Item, Line, Record, Xyxy
-from anchor_av.core.results import Arm, Shown, Testimony, Witness
+from anchor_av.core.results import Arm, Case, Shown, Testimony, Witness
 from anchor_av.core.settings import Rules
 from anchor_av.core.spans import Span
 from anchor_av.running.planning import offerings
-from anchor_av.running.presenting import frames_wanted, spread
+from anchor_av.running.presenting import frames_at_rate, spread
 from anchor_av.running.store import Store
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.controls import sound_controls
 from anchor_av.scoring.evidence import Cited
-from anchor_av.scoring.judges.cases import Case
 from anchor_av.scoring.judges.panel import verdicts_on
 from anchor_av.scoring.resolution import Frames, holds
 
@@ -111,7 +110,7 @@ def _shots(
     cited: Cited, shown: Shown, rules: Rules, most: int, chance: random.Random
 ) -> tuple[tuple[ExtractFrame, ...], tuple[ExtractFrame, ...]]:
     if not shown.recorded:
-        (start, end), count = shown.window, frames_wanted(shown.window, _UNRECORDED_FPS)
+        (start, end), count = shown.window, frames_at_rate(shown.window, _UNRECORDED_FPS)
         moments = tuple(start + (n + 0.5) * (end - start) / count for n in range(count))
         shown = shown.model_copy(update={"frame_seconds": moments})
     if not shown.frame_seconds:

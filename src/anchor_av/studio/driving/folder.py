@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from anchor_av.driving.data.layout import ANNOTATION_FILE, PICTURE_FILE
-from anchor_av.studio.workspace.store import is_workspace, kind_held
+from anchor_av.running.database import is_workspace
+from anchor_av.studio.workspace.store import kind_held
 
 KIND = "driving frames"
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from hashlib import sha256
 from pathlib import Path
 
-from anchor_av.api.reports import Exported
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.driving.data.folders import (
     REPAIR_FILE,
@@ -26,8 +25,10 @@ from anchor_av.driving.data.layout import (
     find_frames,
     root_of,
 )
-from anchor_av.driving.data.workers import in_order, process_count
+from anchor_av.driving.data.workers import in_order
 from anchor_av.formats.files.text import unusable
+from anchor_av.parallel import process_count
+from anchor_av.reporting.outputs import Exported
 from anchor_av.running.progress import log, progress
 from anchor_av.studio.driving.kind import FRAMES
 from anchor_av.studio.driving.sheets import Sheet, sheet_of

@@ -12,8 +12,8 @@ from anchor_av.core.items import Item
 from anchor_av.formats.files.hub import SCHEME
 from anchor_av.formats.files.shards import data_files, is_pattern
 from anchor_av.formats.locate import file_name, stem, videos_at
+from anchor_av.running.database import is_workspace
 from anchor_av.studio.workspace.kind import Contents, Document, SourceDocument
-from anchor_av.studio.workspace.store import is_workspace
 
 _SUFFIX = ".studio"
 _PROBLEMS_SHOWN = 5
@@ -59,7 +59,7 @@ class ItemSource:
 
     def read(self) -> Contents:
         # Loading the readers takes longer than opening an indexed workspace.
-        from anchor_av.formats.dataset import read_dataset
+        from anchor_av.benchmarks.registry import read_dataset
 
         if self._is_bare():
             return Contents((), [str(path.resolve()) for path in videos_at(Path(self.data))])
@@ -83,11 +83,12 @@ class ItemSource:
         return Contents(drafts, notes=notes)
 
     def _is_bare(self) -> bool:
+        from anchor_av.benchmarks.registry import Registry
         from anchor_av.formats.detection import format_by_place
 
         path = Path(self.data)
         if self.format or self.columns or self.data.startswith(SCHEME):
             return False
         if os.path.isdir(path):  # noqa: PTH112
-            return data_files(path) == [path] and not format_by_place(path, {})
+            return data_files(path) == [path] and not format_by_place(path, {}, Registry().readers)
         return stem(path.name) != path.name

@@ -8,9 +8,10 @@ from sqlite3 import Connection, Row
 from typing import Any
 
 from anchor_av.core.verification import DISCARDED, VerificationMarks, verdict_of
+from anchor_av.running.database import now
 from anchor_av.studio.workspace import entries
 from anchor_av.studio.workspace.entries import DONE, Entry, entry_of, row_of, update
-from anchor_av.studio.workspace.history import Copy, Head, Revision, Version, now
+from anchor_av.studio.workspace.history import Copy, Head, Revision, Version
 from anchor_av.studio.workspace.kind import (
     ConflictError,
     Document,

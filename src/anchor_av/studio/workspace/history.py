@@ -4,12 +4,12 @@ import json
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from sqlite3 import Connection, Row
 from typing import Any, Literal
 
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
+from anchor_av.running.database import now
 from anchor_av.studio.workspace.kind import Document, RefusedError, Summary, UnknownError
 
 # MERGED A JSON text as its difference from an earlier one, so that moving one box stores one box.
@@ -99,10 +99,6 @@ Action = Literal[
 _MAX_DEPTH = 500
 _FACTS = "revision, person, at, action, fields, change, draft, depth"
 _OWN = "entry = :entry AND owner = :owner"
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 @dataclass(frozen=True)

@@ -15,18 +15,12 @@ from sqlite3 import Connection, Row
 
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.digests import digest
+from anchor_av.running.database import is_workspace
 from anchor_av.running.progress import log
 from anchor_av.studio.workspace.entries import describe, update
 from anchor_av.studio.workspace.history import Copy, Revision, Version
 from anchor_av.studio.workspace.kind import Contents, DocumentSource, Kind, SourceDocument
-from anchor_av.studio.workspace.store import (
-    SHARED,
-    Workspace,
-    is_workspace,
-    open_workspace,
-    recalled,
-    remember,
-)
+from anchor_av.studio.workspace.store import SHARED, Workspace, open_workspace, recalled, remember
 
 _CHANGED = "The source has changed since work on this began: its new version is in the history"
 _DROPPED = "The source no longer has this"

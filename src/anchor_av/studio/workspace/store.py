@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlite3 import Connection, Row
 
 from anchor_av.core.errors import StoreError
-from anchor_av.running.database import Access, Database, Schema, connect
+from anchor_av.running.database import WORKSPACE_FILE_NAME, Access, Database, Schema, connect
 from anchor_av.studio.workspace.kind import Kind
 
 # MERGED The tables of a workspace.
@@ -66,7 +66,7 @@ CREATE TABLE pairs (
 """
 
 WORKSPACE = Schema(
-    "workspace.sqlite",
+    WORKSPACE_FILE_NAME,
     b"ANCS",
     (_FIRST,),
     noun="workspace",
@@ -145,10 +145,6 @@ class Workspace:
                 moved = Path(os.path.normpath(self.folder / os.path.relpath(path, before)))
                 return moved if moved.is_file() else path
         return path
-
-
-def is_workspace(path: str | Path) -> bool:
-    return os.path.isfile(Path(path, WORKSPACE.file_name))  # noqa: PTH113
 
 
 def kind_held(folder: Path) -> str | None:

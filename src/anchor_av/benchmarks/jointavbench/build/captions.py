@@ -24,7 +24,6 @@ from anchor_av.benchmarks.jointavbench.build.roles import (
     is_nothing,
     read_records,
 )
-from anchor_av.benchmarks.jointavbench.protocol import JOINTAVBENCH
 from anchor_av.building.pipeline import BlockedError, Pipeline, RejectedError, refuses, source_of
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item, Line

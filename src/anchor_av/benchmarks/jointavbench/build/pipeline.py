@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -28,7 +29,8 @@ from anchor_av.benchmarks.jointavbench.build.records import (
 from anchor_av.benchmarks.jointavbench.build.roles import RoleClient
 from anchor_av.benchmarks.jointavbench.tasks import TASK_TAG, JointTask
 from anchor_av.building.modality import Screener
-from anchor_av.building.pipeline import In, Out, Pipeline, RejectedError
+from anchor_av.building.pipeline import FailedError, In, Out, Pipeline, RejectedError
+from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import NEEDS_TAG
 from anchor_av.core.settings import Settings
@@ -92,6 +94,28 @@ class QuestionStages:
             scenes = self._by(crew.audio, "Caption the sound (scenes)", scenes, listen)
             scenes = self._by(crew.writer, "Separate music (scenes)", scenes, divide)
         return map(self._noting_gap, scenes)
+
+    def rehearse(self, films: Iterable[Film], settings: Settings) -> int:
+        """Make a dry run's requests for transcripts and captions, and count the scenes."""
+        shop, crew, copies, count = self._shop, self._crew, Copies(), 0
+        captioner = Captioner(shop, crew.transcriber, settings)
+
+        def cut(film: Film) -> Film:
+            return find_scenes(copies(film), self._recipe, shop.footage)
+
+        for film in shop.stage("Find scenes (videos)", None, films, cut):
+            scenes = film.scenes
+            with suppress(FailedError):
+                scenes = captioner.transcribe(film).scenes
+            count += len(scenes)
+            for work in (
+                partial(captioner.watch, crew.visual),
+                *([partial(captioner.listen, crew.audio)] if crew.audio else []),
+            ):
+                for scene in scenes:
+                    with suppress(FailedError, RejectedError, MediaError):
+                        work(scene)
+        return count
 
     def drafts(
         self, scenes: Iterable[Scene], tasks: Sequence[JointTask], synopses: Path | None

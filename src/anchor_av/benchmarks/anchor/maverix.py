@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
 from anchor_av.core.errors import Problem
 from anchor_av.formats.files.folders import first_records
 from anchor_av.formats.files.records import read_records
@@ -52,11 +53,25 @@ def _read(source: SourceRecord) -> Iterator[Entry]:
         yield replace(entry, item=item.model_copy(update=changes))
 
 
-READER = replace(
+_READER = replace(
     reader.READER,
     protocol="answer",
     recognises=lambda _: False,
     read=_read,
     owns=_owns,
     sources=_sources,
+)
+
+
+BENCHMARK = Benchmark(
+    name="maverix",
+    title="MAVERIX",
+    reader=_READER,
+    tables=[
+        Breakdown(
+            scores={"Accuracy": "correct", "Score": "answer"},
+            down=("form",),
+            note=f"Open-ended answers need --judge. {NOT_RANKED}",
+        )
+    ],
 )

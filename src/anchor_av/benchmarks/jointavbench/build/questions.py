@@ -3,12 +3,11 @@
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
-from anchor_av.api.data import as_path
-from anchor_av.api.run import require_positive
 from anchor_av.benchmarks.jointavbench.build.captions import list_films, setup_of
 from anchor_av.benchmarks.jointavbench.build.pipeline import QuestionStages, Roles
 from anchor_av.benchmarks.jointavbench.build.records import QuestionOptions, Scene
@@ -16,20 +15,26 @@ from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS, JointTask, find
 from anchor_av.building.folder import open_pipeline, open_screener, write_report
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Settings, validated
+from anchor_av.core.settings import Settings, require_positive, validated
 from anchor_av.core.verification import STATES
+from anchor_av.driving.data.documents import as_list
 from anchor_av.files import replacing
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model
+from anchor_av.reporting.cells import Cell
+from anchor_av.reporting.money import estimate_report
 from anchor_av.reporting.report import Report
-from anchor_av.reporting.tables import Cell, Table
-from anchor_av.running.calls import CallOptions
-from anchor_av.running.config import read_config
-from anchor_av.running.models import ModelPool, listed
+from anchor_av.reporting.tables import Table
 from anchor_av.running.progress import log
-from anchor_av.running.prompts import Prompts
+from anchor_av.running.runner import Runner
 from anchor_av.running.setups import delivery
 
+_FILES = ("items.jsonl", "captions.jsonl", "discarded.jsonl")
+_UNCOUNTED = (
+    "Only transcripts and captions are counted. Writing, checking and screening questions for {} "
+    "scenes and {} tasks depend on what the models write, and can cost far more. To learn how "
+    "much, try --limit 1 with --max-cost."
+)
 _UNVERIFIED = (
     "Models wrote and checked these questions, and proposed their states. No person has verified "
     "any of them, the accepted ones included."
@@ -58,6 +63,7 @@ def build_questions(
     concurrency: int = 8,
     batch: bool = False,
     max_cost: float | None = None,
+    dry_run: bool = False,
     prompts: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Report:
@@ -77,6 +83,7 @@ def build_questions(
         max_scene_seconds: The longest scene; 60.
         merge_similarity: Neighbouring shots that share more of their colours become one; 0.7.
         max_prompt_tokens: A longer prompt is not sent; 30,000.
+        dry_run: Find the scenes, and give an estimate of their transcripts and captions.
 
     Raises:
         AnchorError: It could not start.
@@ -97,26 +104,38 @@ def build_questions(
     if synopses and not Path(synopses).is_dir():
         raise SetupError(f"{synopses} is not a folder. Put each synopsis in one, as NAME.txt.")
     films = list_films([videos] if isinstance(videos, str | Path) else videos)[:limit]
-    pace, templates = CallOptions(concurrency, batch, max_cost), Prompts(prompts)
-    with ModelPool(read_config(config)) as cast:
-        opened = cache(lambda name: cast.candidates(name, settings.overrides)[name])
+    with Runner(
+        concurrency=concurrency,
+        batch=batch,
+        max_cost=max_cost,
+        dry_run=dry_run,
+        prompts=prompts,
+        config=config,
+    ) as runner:
+        opened = cache(lambda name: runner.models.chat(name, **settings.overrides))
         crew = Roles(
             visual=_seeing(opened(visual_captioner or model), "--visual-captioner"),
             audio=_hearing(opened(audio_captioner or model), named=bool(audio_captioner)),
             writer=opened(writer or model),
             checker=opened(checker or model),
-            transcriber=cast.transcriber(settings.transcriber),
-            screener=open_screener(cast, screener or model, settings),
+            transcriber=runner.models.transcriber(settings.transcriber),
+            screener=open_screener(runner.models, screener or model, settings),
         )
         _seeing(crew.screener.model, "--screener")
         possible = [task for task in wanted if crew.audio or task.audio == ("speech",)]
         skipped = _skipped(wanted, possible, audio_captioner or model)
         recipe = _fitted(recipe, crew, settings)
-        with open_pipeline("questions", out, cast, templates, pace) as workshop:
+        with open_pipeline(runner, "build questions", out, _FILES) as workshop:
             pipeline = QuestionStages(workshop, crew, recipe)
+            if dry_run:
+                runner.estimator.role = "captions"
+                scene_count = pipeline.rehearse(films, settings)
+                report = estimate_report(runner, _UNCOUNTED.format(scene_count, len(possible)))
+                table = replace(report.tables["estimate"], title="At least")
+                return replace(report, tables={table.name: table})
             with replacing(out / "captions.jsonl") as file, tempfile.TemporaryFile() as discards:
                 scenes = _saved(pipeline.captions(films, settings), file)
-                drafts = pipeline.drafts(scenes, possible, as_path(synopses))
+                drafts = pipeline.drafts(scenes, possible, Path(synopses) if synopses else None)
                 items = pipeline.items(drafts, lambda item: _save(item, discards))
                 write_items(items, out / "items.jsonl")
                 discards.seek(0)
@@ -126,7 +145,7 @@ def build_questions(
 
 
 def _tasks(names: str | Iterable[str]) -> list[JointTask]:
-    found = {name: find_task(name) for given in listed(names) for name in given.split(",")}
+    found = {name: find_task(name) for given in as_list(names) for name in given.split(",")}
     if unknown := [name for name, task in found.items() if task is None]:
         codes = ", ".join(task.code for task in JOINT_TASKS)
         raise SetupError(f"There is no task {unknown[0]!r}. Choose from {codes}.")
