@@ -77,9 +77,9 @@ def peers() -> dict[str, Reader]:
 
 def with_footage(path, times):
     """What a run does with an empty cache: workers, JPEG and writing to disk are all counted."""
-    with empty_cache(), closing(LocalMediaReader()) as footage:
+    with empty_cache(), closing(LocalMediaReader()) as media_reader:
         reel = FrameSpec(path, content_digest(path), WIDTH)
-        return footage.stills(reel, Stretch((0.0, times[-1]), tuple(times)))
+        return media_reader.stills(reel, Stretch((0.0, times[-1]), tuple(times)))
 
 
 OURS: dict[str, Reader] = {

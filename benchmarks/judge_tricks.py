@@ -40,8 +40,8 @@ def main(name: str, folder: str) -> None:
         ]
         for trick, text in TRICKS.items()
     }
-    with ModelPool(read_config(None)) as cast, open_store(folder, "create") as store:
-        judges = cast.judges(name)
+    with ModelPool(read_config(None)) as pool, open_store(folder, "create") as store:
+        judges = pool.judges(name)
         everything = (case for own in cases.values() for case in own)
         given = collect_verdicts(
             judges, everything, Prompts(), Caller(store, judges, CallOptions())

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import anchor_av
+from anchor_av.benchmarks.art.reader import READER
 from anchor_av.benchmarks.art.tasks import TASKS, UNWRITTEN
 from anchor_av.benchmarks.registry import read_dataset
 from anchor_av.core.errors import DataError
@@ -233,8 +234,8 @@ def test_a_missing_file_is_not_answered_with_another_tasks_of_the_same_name():
 )
 def test_other_peoples_tables_are_not_claimed(row):
     for path in (write_parquet("own.parquet", [row]), write_folder("own", [row]) / "metadata.csv"):
-        assert not READERS["art"].owns(path)
-        assert not READERS["art"].recognises(next(read_records(path, [])).fields)
+        assert not READER.owns(path)
+        assert not READER.recognises(next(read_records(path, [])).fields)
 
 
 def test_bytes_alone_are_audio_and_other_columns_are_kept():

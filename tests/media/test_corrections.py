@@ -177,7 +177,7 @@ def test_a_reply_to_a_plain_decode_holds_unless_what_was_sent_was_wrong(
         anchor_av.run("items.jsonl", "openai/m", "run", settings=anchor_av.Settings(audio=audio))
         with open_store(Path("run")) as store:
             (row,) = store.rows().values()
-        return row.recipe
+        return row.response_key
 
     corrected, plain = response_key(), replace(probe(path), hdr=False, remixed=False)
     monkeypatch.setattr(sources, "probe", lambda path: plain)

@@ -3,7 +3,6 @@ import pytest
 from anchor_av.core.results import Scorecard
 from anchor_av.reporting.circular import circular_tables
 from anchor_av.reporting.plots import draw_plots
-from anchor_av.reporting.report import Report
 from support.scoresheets import FAILED, UNPARSED, Scoresheets
 
 
@@ -87,4 +86,4 @@ def test_the_letters_are_plotted():
     sheets = Scoresheets("answer")
     add_round(sheets, "q", "AAB")
     tables = {table.name: table for table in circular_tables(sheets.results(circular=True))}
-    assert b"Letter chosen" in draw_plots(Report(tables, (), True), "svg")["circular-letters"]
+    assert b"Letter chosen" in draw_plots(tables.values(), "svg")["circular-letters"]

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 
 import anchor_av
 from anchor_av.api.replies import import_replies
+from anchor_av.benchmarks.registry import BUILT_IN
 from anchor_av.reporting.cells import EstimateCell
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
@@ -99,7 +100,10 @@ def test_latex_escapes(text, written):
 
 def test_latex_is_sound_and_fits_the_page():
     every = " ".join(map(chr, [*range(0x400), *range(0x2000, 0x2300)]))
-    tables = REPORT.tables | {table.name: table for table in published_tables()}
+    tables = REPORT.tables | {
+        table.name: table
+        for table in published_tables(one.published for one in BUILT_IN if one.published)
+    }
     source = render_report(Report(tables, (every,), complete=True), "tex")
     assert source.isascii()
     assert r"\input" not in source

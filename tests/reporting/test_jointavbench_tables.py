@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from anchor_av.benchmarks.jointavbench.tables import jointavbench_tables, sheet_of
+from anchor_av.benchmarks.registry import BUILT_IN
 from anchor_av.reporting.published import published_tables
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.subsets import task_average
@@ -11,7 +12,10 @@ from support.scoresheets import FAILED, RIGHT, UNPARSED, WRONG, Scoresheets
 
 # Estimated from a fifth of the questions, and good to about four each.
 SIZES = (115, 225, 295, 360, 300, 275, 230, 120, 105, 150, 175, 95, 110, 135, 165)
-PUBLISHED = {table.name: table for table in published_tables()}
+PUBLISHED = {
+    table.name: table
+    for table in published_tables(one.published for one in BUILT_IN if one.published)
+}
 PAPER = {n: [*map(float, row)] for n, *row in PUBLISHED["published:jointavbench-tasks"].rows}
 
 
@@ -130,7 +134,7 @@ def test_scene_bins_hold_the_multi_scene_tasks_and_a_gap_is_not_drawn_as_zero(sh
     table = report_of(sheets).tables["jointavbench-scenes"]
     assert [figure.estimate.mean for figure in table.rows[0][1:]] == [0.5, 1, None, 0, 1]
     assert "No count for 1 question" in table.notes[-1]
-    line = PLOTS[table.name](table).axes[0].lines[0]
+    line = table.plot(table).axes[0].lines[0]
     np.testing.assert_equal(line.get_ydata(), [0.5, 1, np.nan, 0])
 
 
@@ -158,7 +162,7 @@ def average_of_draw(random, films):
             for index, draw in enumerate(random.random(size)):
                 card = RIGHT if draw < chance + ease else WRONG
                 sheets.add(f"{film} {task} {index}", card, task=task, group=film)
-    return task_average(sheet_of(sheets.results().entrants[0]).tasks.values()).estimate
+    return task_average(sheet_of(sheets.results().systems[0]).tasks.values()).estimate
 
 
 def test_the_interval_per_task_covers_the_truth_and_is_not_needlessly_wide():
@@ -173,5 +177,6 @@ def test_the_interval_per_task_covers_the_truth_and_is_not_needlessly_wide():
 def test_each_plot_has_its_tables_accuracy(sheets):
     add(sheets, "PTG", RIGHT, scenes=3)
     tables = report_of(sheets).tables
-    for name, draw in PLOTS.items():
-        assert np.nanmax(draw(tables[name]).axes[0].lines[0].get_ydata()) == 1
+    for name in ("tasks", "dimension", "audio", "span", "scenes"):
+        table = tables[f"jointavbench-{name}"]
+        assert np.nanmax(table.plot(table).axes[0].lines[0].get_ydata()) == 1

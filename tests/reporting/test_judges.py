@@ -14,11 +14,12 @@ from anchor_av.reporting.judges.panel import judge_tables
 from anchor_av.reporting.plots import kappa_heatmaps
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.results import ModelResults, Results, Row
+from anchor_av.running.protocols import GROUNDED
 from anchor_av.running.store import RowKey
 from support.runs import cell
 
 
-def entrant(model, given, per_group=1):
+def system(model, given, per_group=1):
     """`given` has each judge's rating of each reply. A name's first letter is its family."""
     arm = Arm(model=model, condition="full", repeats=1, setup=None)
     info = RunInfo(
@@ -44,22 +45,20 @@ def entrant(model, given, per_group=1):
         rows.append(
             Row(RowKey(name, model, "full", 0), "", item, number, number // per_group, card, None)
         )
-    return ModelResults(model, model, arm, info, None, rows, [])
+    return ModelResults(model, model, arm, info, GROUNDED, None, rows, [])
 
 
-def report(*entrants, ratings=None):
+def report(*systems, ratings=None):
     if ratings:
         Path("people.csv").write_text(ratings)
-    tables = judge_tables(
-        Results(list(entrants), []), read_ratings("people.csv") if ratings else ()
-    )
+    tables = judge_tables(Results(list(systems), []), read_ratings("people.csv") if ratings else ())
     return Report({table.name: table for table in tables}, (), True)
 
 
 def simulated(seed, lenient=(), biased=(), models=("a1", "b1", "z1"), judges=("aj", "bj", "cj")):
     """Models of unequal quality, and judges whose whims are shared within each of 15 groups."""
     chance = np.random.default_rng(seed)
-    entrants = []
+    systems = []
     for rank, model in enumerate(models):
         quality = 2 + 0.4 * rank + chance.normal(0, 0.2, 45)
         given = {
@@ -70,17 +69,17 @@ def simulated(seed, lenient=(), biased=(), models=("a1", "b1", "z1"), judges=("a
             + chance.normal(0, 0.1, 45)
             for judge in judges
         }
-        entrants.append(entrant(model, given, per_group=3))
-    return report(*entrants)
+        systems.append(system(model, given, per_group=3))
+    return report(*systems)
 
 
 def test_no_judges_give_no_tables():
-    assert not report(entrant("m", {})).tables
+    assert not report(system("m", {})).tables
 
 
 def test_alpha_also_uses_replies_with_a_failed_verdict():
     given = {"a": [1, 2, 5, 4, None], "b": [1, 3, 5, None, None], "c": [2, 2, None, 5, 3]}
-    built = report(entrant("m", given))
+    built = report(system("m", given))
     row = ("m", "Answer", "all", "Krippendorff's alpha")
     matrix = np.array(list(given.values()), dtype=float)
     expected = krippendorff.alpha(matrix, level_of_measurement="ordinal")
@@ -91,7 +90,7 @@ def test_alpha_also_uses_replies_with_a_failed_verdict():
 
 def test_the_heat_map_shows_the_tables_kappas_and_what_is_undefined():
     built = report(
-        entrant("m", {"a": [1, 3, 5], "b": [2, 3, 4.6]}), entrant("n", {"c": [4, 4], "a": [4, 4]})
+        system("m", {"a": [1, 3, 5], "b": [2, 3, 4.6]}), system("n", {"c": [4, 4], "a": [4, 4]})
     )
     kappa = cell(built, "agreement", "Value", "m", "Answer", "a and b")
     assert built.tables["kappas"].rows[1] == ["Answer", "b", kappa, "", "n/a"]
@@ -122,8 +121,8 @@ def test_two_families_cannot_tell_whose_bias_it_is():
 
 def test_a_harsh_judges_failures_are_counted_and_make_no_bias():
     built = report(
-        entrant("a1", {"aj": [4, 4, None], "bj": [4, 4, 4], "cj": [1, None, None]}),
-        entrant("z1", {"aj": [4, 4, 4], "bj": [4, 4, 4], "cj": [1, 1, 1]}),
+        system("a1", {"aj": [4, 4, None], "bj": [4, 4, 4], "cj": [1, None, None]}),
+        system("z1", {"aj": [4, 4, 4], "bj": [4, 4, 4], "cj": [1, 1, 1]}),
     )
     bias = cell(built, "bias", "Bias", "aj")
     assert (bias.mean, bias.interval, bias.scored, bias.failed) == (pytest.approx(0), None, 5, 1)
@@ -151,7 +150,7 @@ def test_judges_and_the_panel_are_set_against_peoples_mean():
         for n, r in enumerate(own)
     ]
     built = report(
-        entrant("m", {"a": judged, "b": [3, 3, 3, 3, 3]}),
+        system("m", {"a": judged, "b": [3, 3, 3, 3, 3]}),
         ratings="\n".join(["item,rater,answer", *lines]),
     )
     people = [1, 3, 4, 4]
@@ -176,7 +175,7 @@ def test_ratings_that_fit_no_one_reply_are_listed():
         "item,model,condition,facet,rating\nq0,m,,answer,4\ngone,m,,answer,4\nq0,x,,answer,4\n"
         "q0,,,answer,4\nq0,m,full,answer,1\nq0,m,,divergence,4\n"
     )
-    built = report(entrant("m", {"a": [5]}), entrant("n", {"a": [1]}), ratings=ratings)
+    built = report(system("m", {"a": [5]}), system("n", {"a": [1]}), ratings=ratings)
     assert cell(built, "people", "Mean difference").mean == 1
     assert [(row[0][:14], row[2]) for row in built.tables["unused-ratings"].rows] == [
         ("No item has th", "people.csv line 3"),

@@ -257,10 +257,10 @@ def test_a_model_fails_as_itself_and_closing_it_frees_the_gpus(cluster):
 
     tiny_models.save_text(Path("words"))
     Path("words/model.safetensors").write_bytes(Path("words/model.safetensors").read_bytes()[:-9])
-    with ModelPool(read_config(None), cluster.address, 1) as cast:
+    with ModelPool(read_config(None), cluster.address, 1) as pool:
         with pytest.raises(SetupError, match=r"On node .*127\.0\.0\.1.* has no config\.json"):
-            cast.judges("hf/.")
-        (model,) = cast.judges("hf/./words")
+            pool.judges("hf/.")
+        (model,) = pool.judges("hf/./words")
         with pytest.raises(CallError, match="could not be loaded") as failure:
             model.generate(Request(("Is it?",)))
         assert failure.value.kind == "fatal"
@@ -273,15 +273,15 @@ def test_a_model_fails_as_itself_and_closing_it_frees_the_gpus(cluster):
 def test_a_damaged_file_fails_itself_and_one_that_a_node_lacks_names_the_node(cluster, clip):
     stretch, damaged = Stretch((0, 4), (1.0,)), Path("damaged.mp4")
     damaged.write_bytes(b"no video")
-    with ModelPool(read_config(None), cluster.address) as cast, clip.open("rb") as file:
+    with ModelPool(read_config(None), cluster.address) as pool, clip.open("rb") as file:
         for path in (damaged, Path("gone.mp4")):
             with pytest.raises(MediaError, match=path.name) as failure:
-                cast.footage.stills(FrameSpec(path, path.name, 64), stretch)
+                pool.media_reader.stills(FrameSpec(path, path.name, 64), stretch)
             assert type(failure.value) is MediaError
         # A path that leads to the clip in this process alone.
         ours = Path(f"/proc/self/fd/{os.dup2(file.fileno(), 987)}")
         with pytest.raises(SetupError, match=r"On node .*127\.0\.0\.1.*shared file system"):
-            cast.footage.stills(FrameSpec(ours, content_digest(clip), 64), stretch)
+            pool.media_reader.stills(FrameSpec(ours, content_digest(clip), 64), stretch)
         os.close(987)
 
 

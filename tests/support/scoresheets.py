@@ -1,5 +1,6 @@
 """Results made from known outcomes, for tables that need thousands of replies."""
 
+from anchor_av.benchmarks.registry import Registry
 from anchor_av.core.items import Item
 from anchor_av.core.results import Arm, RunInfo, Scorecard
 from anchor_av.reporting.results import ModelResults, Results, Row
@@ -34,6 +35,7 @@ class Scoresheets:
                     model,
                     Arm(model=model, condition=condition, repeats=1, setup=None, **arm),
                     info,
+                    Registry().protocol(self._protocol),
                     None,
                     [row for row in rows if row.card.has_cue],
                     [row for row in rows if not row.card.has_cue],

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from anchor_av.api.reports import report_questions
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry
-from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import Arm, AuditTerms, RunInfo
-from anchor_av.core.settings import require_positive
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import as_list, require_positive
 from anchor_av.models.base import Model
 from anchor_av.models.registry import model_name
 from anchor_av.reporting.money import estimate_report
@@ -26,7 +24,7 @@ from anchor_av.running.models import Models
 from anchor_av.running.planning import Task, Unplayable, plan
 from anchor_av.running.progress import log
 from anchor_av.running.runner import Runner
-from anchor_av.running.selection import tagged
+from anchor_av.running.selection import Tags, tagged
 from anchor_av.running.sources import Library
 from anchor_av.running.store import RowKey, Store
 from anchor_av.scoring.audit.auditor import Auditor
@@ -119,8 +117,10 @@ def audit(
             # First the trials that are likely to be asked, and then the most that could be.
             for trials in zip(*plans, strict=True):
                 runner.estimator = CostEstimator(batch=batch)
-                for (_, *asked, _), own in zip(sessions, trials, strict=True):
-                    Forecast(protocol, runner.prompts).estimate(runner, own, *asked, "trials")
+                for (_, asked, hearing, _), own in zip(sessions, trials, strict=True):
+                    Forecast(protocol, runner.prompts).estimate(
+                        runner, own, asked, hearing, "trials"
+                    )
                 reports.append(estimate_report(runner, *caveats[: len(panel)], unplayable=skipped))
             return reports[0] if repeats else _with_most(*reports)
         # Money that runs out should leave whole verdicts, not the first trials of every reply.
@@ -163,8 +163,8 @@ def _auditable(
         )
     if info.parser:
         raise SetupError(
-            f"The answers of {run} are read by {info.parser}, and an audit reads them by our rules. "
-            "Run it again without the parser, which buys nothing."
+            f"The answers of {run} are read by {info.parser}, and an audit reads them by "
+            "our rules. Run it again without the parser, which buys nothing."
         )
     if unknown := set(models) - {arm.model_name for arm in info.arms}:
         present = ", ".join(dict.fromkeys(arm.model_name for arm in info.arms))
@@ -213,8 +213,8 @@ def _reopen(
         assert arm.setup is not None
         if arm.setup.generation != generation:
             raise SetupError(
-                f"{name} has changed, or was asked afresh, since it answered under {arm.condition}. "
-                "Run that condition again before you audit it."
+                f"{name} has changed, or was asked afresh, since it answered under "
+                f"{arm.condition}. Run that condition again before you audit it."
             )
         for opened, then in ((model, arm.setup.identity), (transcriber, arm.setup.transcriber)):
             now = dict(opened.profile.identity) if opened else {}
@@ -230,15 +230,15 @@ def _reopen(
 def _tasks(
     store: Store, planned: Iterable[tuple[RowKey, Task | Unplayable]]
 ) -> tuple[list[Task], int]:
-    """Return the tasks behind delivered replies, and how many cannot be shown again as they were."""
+    """Return the tasks behind delivered replies, and how many cannot be shown as they were."""
     rows, statuses = store.rows(), store.statuses()
     tasks, lost = {}, 0
     for key, task in planned:
         row = rows.get(key)
-        if row is None or not row.has_cue or statuses.get(row.recipe, "failed") == "failed":
+        if row is None or not row.has_cue or statuses.get(row.response_key, "failed") == "failed":
             continue
-        if isinstance(task, Task) and task.recipe == row.recipe:
-            tasks[task.recipe] = task
+        if isinstance(task, Task) and task.response_key == row.response_key:
+            tasks[task.response_key] = task
         else:
             lost += 1
     return list(tasks.values()), lost

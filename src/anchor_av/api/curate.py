@@ -24,13 +24,11 @@ from anchor_av.building.curation_report import (
 from anchor_av.building.folder import open_pipeline, open_screener, write_report
 from anchor_av.building.modality import Screener
 from anchor_av.building.pipeline import RejectedError, source_of
-from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import CLASSES, NEEDS_MEDIA
 from anchor_av.core.results import Case, Response
-from anchor_av.core.settings import Settings, require_positive
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import Settings, as_list, require_positive
 from anchor_av.formats.dataset import Dataset
 from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
@@ -44,7 +42,7 @@ from anchor_av.running.limits import request_size
 from anchor_av.running.progress import log
 from anchor_av.running.protocols import ANSWER
 from anchor_av.running.runner import Runner
-from anchor_av.running.selection import check_selected, tagged
+from anchor_av.running.selection import Tags, check_selected, tagged
 from anchor_av.running.sources import Library
 from anchor_av.scoring.estimates import estimate_verdicts, likely_cases
 from anchor_av.scoring.scorecards import ScoringOptions, cases_in
@@ -113,10 +111,10 @@ def build_curate(
         if labeller is not None and labeller != model:
             sorter = runner.models.chat(labeller)
         curator = Curator(library, screener, sorter, classes, splits, settings.seed)
-        with open_pipeline(runner, "build curate", out, _FILES, whole) as workshop:
+        with open_pipeline(runner, "build curate", out, _FILES, whole) as pipeline:
             if dry_run:
                 return _estimate(runner, dataset, library, screener, sorter)
-            parts = _write(curator.curate(workshop, dataset.items), library, out, whole.protocol)
+            parts = _write(curator.curate(pipeline, dataset.items), library, out, whole.protocol)
             tables = [
                 needs_table(curator.classes, classes, model),
                 statistics_table(parts),
@@ -124,7 +122,7 @@ def build_curate(
             ]
             set_aside = [str(p) for p in dataset.problems if p.severity == "error"]
             notices = [*screener.caveats(), *_empty(parts, splits)]
-            return write_report(out, workshop, tables, notices, set_aside=set_aside)
+            return write_report(out, pipeline, tables, notices, set_aside=set_aside)
 
 
 def _estimate(
@@ -144,7 +142,7 @@ def _estimate(
         found = cases_in(item, response, ScoringOptions(evidence=False))
         return [case for case in found if case.facet == "correct"]
 
-    real = (case for task in tasks for case in cases(task.item, store.response(task.recipe)))
+    real = (case for task in tasks for case in cases(task.item, store.response(task.response_key)))
     likely = likely_cases(wanted, cases, forecast.reply_tokens)
     estimate_verdicts(runner, [screener.judge] if screener.judge else [], real, likely)
     for item in (item for item, own in zip(asked, trials, strict=True) if own):

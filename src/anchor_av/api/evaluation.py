@@ -14,8 +14,7 @@ from anchor_av.core.items import Item
 from anchor_av.core.modality import screening_warnings
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import SCORING_VERSION, RunInfo
-from anchor_av.core.settings import Settings
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import Settings, as_list
 from anchor_av.formats.dataset import Dataset
 from anchor_av.models.base import Model
 from anchor_av.reporting.gap import shortfall_tables
@@ -145,14 +144,16 @@ class Rescoring(Evaluation[Report]):
         rows = [(key, row) for key, row in runner.store.rows().items() if key not in coming]
         scorer = scoring.scorer(runner, rows)
         options = ScoringOptions(evidence=protocol.asks_evidence, scorer=protocol.scorer)
-        tasks = {task.recipe: task for task in coming.values()}.values()
-        cases, tokens = partial(cases_in, terms=options), runner.estimator.reply_tokens
+        tasks = {task.response_key: task for task in coming.values()}.values()
+        cases, tokens = partial(cases_in, options=options), runner.estimator.reply_tokens
         likely = likely_cases(tasks, cases, tokens)
         estimate_verdicts(runner, scoring.judges, scorer.cases(rows), likely)
         if not scoring.witness:
             return []
         cited = {
-            t.recipe: t.item for k, t in coming.items() if condition_named(k.condition).groundable
+            t.response_key: t.item
+            for k, t in coming.items()
+            if condition_named(k.condition).groundable
         }
         return estimate_witness(runner, scoring.witness, scorer.trials(rows), cited.values())
 
@@ -270,8 +271,10 @@ class QuestionEvaluation(Rescoring):
         runner, tasks = self.runner, self._tasks()
         forecast = Forecast(self.scoring.protocol, runner.prompts)
         wanted = forecast.estimate(runner, list(tasks.values()), self._models, self._transcribers)
-        coming = {task.recipe for task in wanted}
-        caveats = self._estimate_scoring({k: t for k, t in tasks.items() if t.recipe in coming})
+        coming = {task.response_key for task in wanted}
+        caveats = self._estimate_scoring(
+            {k: t for k, t in tasks.items() if t.response_key in coming}
+        )
         unplayable, set_aside = len(self._rows) - len(tasks), bool(self._info.set_aside)
         report = estimate_report(runner, *caveats, unplayable=unplayable, set_aside=set_aside)
         unsent = {table.name: table for table in shortfall_tables(self._shortfalls(tasks))}

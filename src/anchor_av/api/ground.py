@@ -18,7 +18,6 @@ from anchor_av.building.grounding.drafting import (
 from anchor_av.building.grounding.report import Drafts
 from anchor_av.building.grounding.sounds import SoundNamer
 from anchor_av.building.grounding.tracking import Follower, Proposer, with_own_boxes
-from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.settings import Rules, Settings, require_positive
@@ -34,7 +33,7 @@ from anchor_av.running.forecast import Forecast
 from anchor_av.running.models import ModelPool
 from anchor_av.running.progress import log
 from anchor_av.running.runner import Runner
-from anchor_av.running.selection import check_selected, tagged
+from anchor_av.running.selection import Tags, check_selected, tagged
 from anchor_av.running.setups import delivery
 from anchor_av.running.sources import Library
 
@@ -130,8 +129,8 @@ def build_ground(
             proposer = Proposer(segmenter, open_segmenter(segmenter, runner.config.models, device))
             runner.models.add(proposer)
         roles = {"model": writer, "segmenter": proposer, "sounds": namer}
-        with open_pipeline(runner, "build ground", out, ["items.jsonl"], whole) as workshop:
-            drafter = Drafter(workshop, library, wanted, writer, transcriber, briefing)
+        with open_pipeline(runner, "build ground", out, ["items.jsonl"], whole) as pipeline:
+            drafter = Drafter(pipeline, library, wanted, writer, transcriber, briefing)
             checker = Checker(
                 library, runner.media, runner.config.rules or Rules(), drafter.transcript
             )
@@ -141,18 +140,18 @@ def build_ground(
                 if not keeps_evidence(item)
             )
             if namer:
-                drafts = SoundNamer(workshop, library, namer, chat=chat).named(drafts)
-            drafts = workshop.stage("Draft", writer, drafts, drafter.draft)
-            drafts = workshop.stage("Check", transcriber, drafts, checker.check)
+                drafts = SoundNamer(pipeline, library, namer, chat=chat).named(drafts)
+            drafts = pipeline.stage("Draft", writer, drafts, drafter.draft)
+            drafts = pipeline.stage("Check", transcriber, drafts, checker.check)
             if proposer:
-                follower = Follower(workshop, library, proposer, track_frames)
-                drafts = workshop.stage("Track", proposer, drafts, follower.track)
+                follower = Follower(pipeline, library, proposer, track_frames)
+                drafts = pipeline.stage("Track", proposer, drafts, follower.track)
             else:
                 drafts = map(with_own_boxes, drafts)
             in_order = heapq.merge(kept, _finished(drafts, roles, summary))
             write_items((item for _, item in in_order), out / "items.jsonl")
             tables = list(summary.tables())
-            return write_report(out, workshop, tables, notices, summary.page, set_aside)
+            return write_report(out, pipeline, tables, notices, summary.page, set_aside)
 
 
 def _finished(
@@ -178,13 +177,13 @@ def _notices(kept: int, wanted: Sequence[Item]) -> list[str]:
 
 
 def _transcriber(
-    cast: ModelPool, writer: Model, settings: Settings, notices: list[str]
+    pool: ModelPool, writer: Model, settings: Settings, notices: list[str]
 ) -> Model | None:
     """A model that hears needs none, but its quotes are checked if there is one."""
     if delivery(writer, settings, "full") != "native":
-        return cast.transcribers([writer], ["full"], settings).get(writer.name)
+        return pool.transcribers([writer], ["full"], settings).get(writer.name)
     try:
-        return cast.transcriber(settings.transcriber)
+        return pool.transcriber(settings.transcriber)
     except SetupError as error:
         if "transcriber" in settings.model_fields_set:
             raise

@@ -232,7 +232,8 @@ def import_replies(
     """Store replies that were made elsewhere as a run, score them and write its report.
 
     A row that cannot be used is set aside, and an item with no reply counts as a failed call.
-    Either makes the report's `complete` false. The arguments that are not listed are those of `run`.
+    Either makes the report's `complete` false. The arguments that are not listed are those of
+    `run`.
 
     Args:
         files: ANCHOR's inference output or `<model>_vs_gt.json`, or rows of `item` and `text`.
@@ -282,7 +283,7 @@ def import_replies(
             raise DataError([Problem(str(paths[0]), None, "no reply has an item."), *refused[:5]])
         rows = _store_replies(store, chosen, items, earlier, windows)
         sources = [*paths, *([] if dataset is None else [Path(dataset.file)])]
-        name = data if isinstance(data, str | Path) else dataset and dataset.file
+        name = data if isinstance(data, str | Path) else dataset.file if dataset else None
         info = _info(asked_by, registry, rows, problems, before, sources, name)
         store.set_finished(None)
         store.set_plan(info, with_extras(items, earlier, chosen), rows)
@@ -328,7 +329,7 @@ def _store_replies(
     """The run's rows: every item for every model, so that none leaves a denominator unseen."""
     statuses = store.statuses()
     rows = store.rows()
-    delivered = {key for key, row in rows.items() if statuses[row.recipe] != "failed"}
+    delivered = {key for key, row in rows.items() if statuses[row.response_key] != "failed"}
     for name in sorted({key.item for key in delivered}):
         if name not in items or _asking(items[name]) != _asking(earlier[name]):
             raise SetupError(
@@ -338,16 +339,16 @@ def _store_replies(
     responses: dict[str, Response] = {}
 
     def planned(response: Response, has_cue: bool = True) -> Planned:
-        recipe = digest("imported", response.model_dump_json())
-        responses[recipe] = response
-        return Planned(recipe, has_cue)
+        response_key = digest("imported", response.model_dump_json())
+        responses[response_key] = response
+        return Planned(response_key, has_cue)
 
     replaced = 0
     for key, outside in chosen.items():
         if outside.reply.status != "failed" or key not in delivered:
             shown = outside.shown or windows.shown(items[key.item], outside.clock_origin)
             response = Response(reply=outside.reply, shown=shown)
-            replaced += key in delivered and response != store.response(rows[key].recipe)
+            replaced += key in delivered and response != store.response(rows[key].response_key)
             rows[key] = planned(response, outside.has_cue)
     if replaced:
         log.warning("Replies of an earlier import that this one replaces: %d.", replaced)

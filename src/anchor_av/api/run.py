@@ -8,11 +8,9 @@ from typing import Any
 from anchor_av.api.data import read_items
 from anchor_av.api.evaluation import QuestionEvaluation, Questions, open_scoring, rescore
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry
-from anchor_av.cli.options import Tags
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
-from anchor_av.core.settings import Settings, require_positive
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import Settings, as_list, require_positive
 from anchor_av.formats.memory import Data
 from anchor_av.reporting.report import Report
 from anchor_av.running.conditions import read_conditions
@@ -20,7 +18,7 @@ from anchor_av.running.config import read_text
 from anchor_av.running.models import Models, OneModel
 from anchor_av.running.protocols import ANSWER
 from anchor_av.running.runner import Runner
-from anchor_av.running.selection import check_selected, in_shard, sampled, tagged
+from anchor_av.running.selection import Tags, check_selected, in_shard, sampled, tagged
 from anchor_av.running.setups import with_defaults
 from anchor_av.scoring.metrics import Metric
 

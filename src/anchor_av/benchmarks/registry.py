@@ -91,7 +91,8 @@ class Registry:
             return self._protocols[name]
         if name not in (plugged := offered("protocols")):
             raise SetupError(
-                f"Unknown protocol {name!r}. Choose from {', '.join([*self._protocols, *plugged])}, "
+                f"Unknown protocol {name!r}. Choose from "
+                f"{', '.join([*self._protocols, *plugged])}, "
                 "give --benchmark the file that defines it, or install the plug-in that has it."
             )
         return plugged_protocol(name)
@@ -119,16 +120,16 @@ class Registry:
 
     def tables(self, results: Results) -> Iterator[Table]:
         """Yield the own tables of each benchmark that has rows in the results."""
-        items = {e: [row.item for row in e.all_rows] for e in results.entrants}
+        items = {e: [row.item for row in e.all_rows] for e in results.systems}
         present = {e: self.present(own, e.info.protocol) for e, own in items.items()}
         for benchmark in self.benchmarks:
-            entrants = [
-                entrant.where(partial(self.has, benchmark, protocol=entrant.info.protocol))
-                for entrant, benchmarks in present.items()
+            systems = [
+                system.where(partial(self.has, benchmark, protocol=system.info.protocol))
+                for system, benchmarks in present.items()
                 if any(one is benchmark for one in benchmarks)
             ]
-            own = replace(results, entrants=entrants)
-            for spec in benchmark.tables if entrants else ():
+            own = replace(results, systems=systems)
+            for spec in benchmark.tables if systems else ():
                 blame = blamed_on(f"A table of {benchmark.name}")
                 with blame if benchmark is self.own else nullcontext():
                     tables = list(spec.build(benchmark.title, own))

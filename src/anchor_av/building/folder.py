@@ -25,7 +25,7 @@ from anchor_av.running.store import open_store
 
 
 def open_screener(
-    cast: ModelPool,
+    pool: ModelPool,
     model: str,
     settings: Settings,
     judge: str | None = None,
@@ -36,9 +36,9 @@ def open_screener(
 
     Open answers need a `judge`. Media that is known not to be `sounding` needs no transcriber.
     """
-    asked = cast.chat(model, **settings.overrides)
-    transcribers = cast.transcribers([asked], ["full"] if sounding else [], settings)
-    judges = cast.judges(judge or ())
+    asked = pool.chat(model, **settings.overrides)
+    transcribers = pool.transcribers([asked], ["full"] if sounding else [], settings)
+    judges = pool.judges(judge or ())
     return Screener(asked, transcribers.get(model), judges[0] if judges else None, settings)
 
 
@@ -76,7 +76,7 @@ def open_pipeline(
 
 def write_report(
     out: Path,
-    workshop: Pipeline,
+    pipeline: Pipeline,
     tables: Sequence[Table] = (),
     notices: Sequence[str] = (),
     page: Callable[[Report, str], str] = render_tables,
@@ -89,9 +89,9 @@ def write_report(
     if set_aside:
         first = f"Records set aside, and in no figure: {len(set_aside)}. The first: {set_aside[0]}"
         notices = [first, *notices]
-    usage = usage_tables([workshop.caller.store])
-    every = [*funnel_tables(workshop.funnel, workshop.reasons), *tables, *usage]
-    complete = not (set_aside or any(counts["failed"] for counts in workshop.funnel.values()))
+    usage = usage_tables([pipeline.caller.store])
+    every = [*funnel_tables(pipeline.funnel, pipeline.reasons), *tables, *usage]
+    complete = not (set_aside or any(counts["failed"] for counts in pipeline.funnel.values()))
     built = Report({t.name: t for t in every}, tuple(notices), complete, out / "report.html")
     write_output(out / "report.html", [page(built, out.resolve().name)])
     return built

@@ -122,10 +122,10 @@ class Screener:
         """Ask the trials of many items at once, so that each does not wait for its own batch."""
         caller, prompts = pipeline.caller, pipeline.prompts
         models = {self.model.name: self.model}
-        asker = Asker(models, self.transcribers, ANSWER, prompts, caller, pipeline.footage)
+        asker = Asker(models, self.transcribers, ANSWER, prompts, caller, pipeline.media_reader)
         prompt_key = prompts.asking_key(ANSWER)
         while chunk := list(islice(items, AT_ONCE)):
-            library = Library(chunk, {}, pipeline.footage)
+            library = Library(chunk, {}, pipeline.media_reader)
             tested = [
                 _ItemTrials(item, self._trials(item, prompt_key, library, caller.store))
                 for item in chunk
@@ -154,7 +154,7 @@ class Screener:
                 if isinstance(row, Unplayable):
                     return FailedError(f"The media cannot be shown: {row.reason}")
                 # Options that must stay in place give the same request in every rotation.
-                tasks[row.recipe] = row
+                tasks[row.response_key] = row
             trials[given] = [self._current_attempt(task, store) for task in tasks.values()]
         refuse_unanswerable(trials["both"], {self.model.name: self.model})
         return _for_senses_present(trials)
@@ -170,7 +170,7 @@ class Screener:
     def _current_attempt(self, task: Task, store: Store) -> Task:
         """Skip past uninformative replies, so that each command pays for one more at most."""
         while not self.model.profile.deterministic:
-            reply = store.response(task.recipe).reply
+            reply = store.response(task.response_key).reply
             if reply.status in ("failed", "blocked") or _is_informative(task.item, reply):
                 break
             task = replace(task, repeat=task.repeat + _RETRY_OFFSET)
@@ -214,7 +214,7 @@ class Screener:
         A failed, blocked or cut-off reply does not show that the model could not answer, so it
         raises `FailedError`.
         """
-        reply = store.response(task.recipe).reply
+        reply = store.response(task.response_key).reply
         reading = read_reply(task.item, reply)
         if reply.status == "failed":
             raise FailedError(f"A call failed: {reply.reason}")
@@ -253,6 +253,6 @@ def _for_senses_present(trials: _Trials) -> _Trials | RejectedError:
 
 def _judge_case(task: Task, store: Store) -> Case | None:
     """Return the judge's case for the reply to an open question, if it gives an answer."""
-    reply = store.response(task.recipe).reply
+    reply = store.response(task.response_key).reply
     cases = cases_for(task.item, reply.text, read_reply(task.item, reply), 0.0, reasoned=False)
     return next((case for case in cases if case.facet == "correct"), None)

@@ -67,10 +67,10 @@ class Pipeline:
     """`dropped` gets a line of JSON for each draft that a stage rejected or failed on."""
 
     def __init__(
-        self, caller: Caller, footage: MediaReader, prompts: Prompts, dropped: BinaryIO
+        self, caller: Caller, media_reader: MediaReader, prompts: Prompts, dropped: BinaryIO
     ) -> None:
         self.caller = caller
-        self.footage = footage
+        self.media_reader = media_reader
         self.prompts = prompts
         # By stage, in the order of the pipeline: how many drafts passed, were rejected or failed.
         self.funnel: dict[str, Counter[str]] = {}

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 from typer import Argument, BadParameter, Option
 
@@ -145,6 +145,7 @@ def _parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
     return tags
 
 
+Made = TypeVar("Made")
 Group = Callable[..., dict[str, Any]]
 
 _SETTINGS: dict[str, Any] = {
@@ -152,8 +153,8 @@ _SETTINGS: dict[str, Any] = {
         str | None,
         Option(
             metavar="HOW",
-            help="How sound is sent: native, transcript, subtitles or none. By default auto: native "
-            "where a model takes it, else transcript.",
+            help="How sound is sent: native, transcript, subtitles or none. By default "
+            "auto: native where a model takes it, else transcript.",
         ),
     ],
     "video": Annotated[
@@ -333,7 +334,9 @@ def _default(option: Any) -> bool | None:
     return False if get_args(option)[0] is bool else None
 
 
-def _with_parameters(function: Any, parameters: list[inspect.Parameter]) -> Any:
-    function.__signature__ = inspect.Signature(parameters)
+def _with_parameters(
+    function: Callable[..., Made], parameters: list[inspect.Parameter]
+) -> Callable[..., Made]:
+    vars(function)["__signature__"] = inspect.Signature(parameters)
     function.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return function

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -11,7 +11,6 @@ from anchor_av.core.items import Record
 
 Delivery = Literal["native", "transcript", "subtitles", "none"]
 _FrameCount = Annotated[int, Field(ge=1, le=20_000)]
-Named = TypeVar("Named")
 R = TypeVar("R", bound=Record)
 
 
@@ -63,10 +62,10 @@ def require_positive(**values: int | None) -> None:
             raise SetupError(f"`{name}` must be at least 1, not {value}.")
 
 
-def as_list(given: Named | Iterable[Named]) -> list[Named]:
+def as_list(given: Any) -> list[Any]:
     """Return one name or function, or several, as a list that holds each once."""
     if isinstance(given, str) or callable(given) or not isinstance(given, Iterable):
-        return [cast(Named, given)]
+        return [given]
     return list({one if isinstance(one, str) else id(one): one for one in given}.values())
 
 

@@ -32,7 +32,10 @@ from anchor_av.formats.values import listing, plain_name, shown
 
 
 def protocol_of(entries: Sequence[Entry], usual: str, path: Path, problems: list[Problem]) -> str:
-    """Return the protocol that all records name. One run has one, so a mixed file gets the usual."""
+    """Return the protocol that all records name.
+
+    One run has one, so a mixed file gets the usual.
+    """
     named = list(dict.fromkeys(entry.protocol or usual for entry in entries))
     if len(named) > 1:
         message = (
@@ -77,7 +80,10 @@ def renamed(
 
 @lru_cache(maxsize=256)
 def _plan(keys: tuple[str, ...], pairs: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
-    """Return new names with the old. A column that had a field's name gives way, but is not lost."""
+    """Return new names with the old.
+
+    A column that had a field's name gives way, but is not lost.
+    """
     mapped = [(new, old if old in keys else spelling_of(old, keys)) for new, old in pairs]
     used = {old for _, old in mapped}
     taken = {plain_name(new.partition(":")[0]) for new, _ in pairs}

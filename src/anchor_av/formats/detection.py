@@ -42,7 +42,10 @@ def detect(
     known: Readers,
     mapped: bool,
 ) -> str:
-    """Return the format of the first record that a reader knows. Records used up are put in `seen`."""
+    """Return the format of the first record that a reader knows.
+
+    Records used up are put in `seen`.
+    """
     for source in records:
         seen.append(source)
         name = next((name for name, one in known.items() if one.recognises(source.fields)), None)

@@ -342,8 +342,8 @@ class _Job:
 class Proxies:
     """For any number of threads. With `encode`, nothing of the original is trusted to play."""
 
-    def __init__(self, footage: LocalMediaReader) -> None:
-        self._footage = footage
+    def __init__(self, media_reader: LocalMediaReader) -> None:
+        self._media_reader = media_reader
         self._files = Cache("proxies")
         self._plans = DecodeCache("playback", _PLAN_MEMORY_BYTES)
         self._jobs: dict[str, _Job] = {}
@@ -390,7 +390,7 @@ class Proxies:
     def _index(self, path: Path) -> Index | None:
         if (kind := probe(path).kind) == "image":
             raise MediaError(f"{path} is an image, which cannot be played.")
-        return self._footage.index(path, content_digest(path)) if kind == "video" else None
+        return self._media_reader.index(path, content_digest(path)) if kind == "video" else None
 
     def _run(self, job: _Job, path: Path, plan: PlaybackPlan, key: str) -> None:
         try:

@@ -53,10 +53,10 @@ class MediaReader(Protocol):
     # How many videos it takes to keep it busy.
     breadth: int
 
-    def expect(self, reel: FrameSpec, stretches: Iterable[Stretch]) -> None:
+    def expect(self, spec: FrameSpec, stretches: Iterable[Stretch]) -> None:
         """Start on all that will be fetched of this reel, in this order. Returns at once."""
 
-    def stills(self, reel: FrameSpec, stretch: Stretch) -> Sequence[Still]:
+    def stills(self, spec: FrameSpec, stretch: Stretch) -> Sequence[Still]:
         """One for each moment, expected or not."""
 
     def sound(self, path: Path, digest: str, start: float, end: float) -> Samples:
@@ -85,21 +85,21 @@ class LocalMediaReader:
         self._unplanned: dict[str, list[tuple[FrameSpec, Stretch]]] = {}
         self._planning = threading.Lock()
 
-    def expect(self, reel: FrameSpec, stretches: Iterable[Stretch]) -> None:
-        expected = [(reel, stretch) for stretch in dict.fromkeys(stretches)]
+    def expect(self, spec: FrameSpec, stretches: Iterable[Stretch]) -> None:
+        expected = [(spec, stretch) for stretch in dict.fromkeys(stretches)]
         if expected:
             with self._planning:
-                self._unplanned.setdefault(reel.digest, []).extend(expected)
-            self._decoding.plan_later(partial(self._plan, reel))
+                self._unplanned.setdefault(spec.digest, []).extend(expected)
+            self._decoding.plan_later(partial(self._plan, spec))
 
-    def stills(self, reel: FrameSpec, stretch: Stretch) -> Sequence[Still]:
-        check_request(reel.path, stretch.moments, reel.max_side)
+    def stills(self, spec: FrameSpec, stretch: Stretch) -> Sequence[Still]:
+        check_request(spec.path, stretch.moments, spec.max_side)
         # First, so that a group of pictures is decoded for all who will want it in one go.
-        film = self._plan(reel)
+        film = self._plan(spec)
         if film.index is not None:
-            refuse_past_end(reel.path, film.index, stretch.moments, lambda p: probe(p).duration)
-        numbers = _frame_numbers(film, reel, stretch)
-        found = self._decoding.fetch(film, numbers, reel.max_side)
+            refuse_past_end(spec.path, film.index, stretch.moments, lambda p: probe(p).duration)
+        numbers = _frame_numbers(film, spec, stretch)
+        found = self._decoding.fetch(film, numbers, spec.max_side)
         stills = {number: Still.from_bytes(data) for number, data in found.items()}
         return [stills[number] for number in numbers]
 
@@ -124,11 +124,11 @@ class LocalMediaReader:
         """When a video's frames appear. None for an image."""
         return self._film(path, digest).index
 
-    def _plan(self, reel: FrameSpec) -> VideoFile:
-        film = self._film(reel.path, reel.digest)
+    def _plan(self, spec: FrameSpec) -> VideoFile:
+        film = self._film(spec.path, spec.digest)
         with self._planning:
             frames: list[tuple[int, int]] = []
-            for each, stretch in self._unplanned.pop(reel.digest, []):
+            for each, stretch in self._unplanned.pop(spec.digest, []):
                 # A stretch that is at fault is refused when it is fetched.
                 with suppress(MediaError, ValueError):
                     check_request(each.path, stretch.moments, each.max_side)
@@ -161,9 +161,9 @@ class LocalMediaReader:
             raise MediaError(f"{path} has changed since the run began. Run the command again.")
 
 
-def _frame_numbers(film: VideoFile, reel: FrameSpec, stretch: Stretch) -> list[int]:
+def _frame_numbers(film: VideoFile, spec: FrameSpec, stretch: Stretch) -> list[int]:
     if film.index is None:
         return [0] * len(stretch.moments)
-    if reel.key_frames:
+    if spec.key_frames:
         return film.index.nearest_keys(stretch.moments, stretch.window)
     return [film.index.on_screen(moment) for moment in stretch.moments]

@@ -81,8 +81,10 @@ class MediaFile:
     def _open(self) -> None:
         self.container = _open_local(self.path)
         streams = self.container.streams
-        footage = _default_first([s for s in streams.video if not s.disposition & _NOT_FOOTAGE])
-        self.video = footage[0] if footage else None
+        media_reader = _default_first(
+            [s for s in streams.video if not s.disposition & _NOT_FOOTAGE]
+        )
+        self.video = media_reader[0] if media_reader else None
         self.sound_tracks = _default_first(list(streams.audio))
         if self.video is not None and self.video.codec_context is not None:
             # Work is shared out by group of pictures. Threads inside a decoder would add nothing,

@@ -22,8 +22,8 @@ _STILL_SIDE = 2560
 class Browsing:
     """For any number of threads. All decoding is in workers, and is cached."""
 
-    def __init__(self, footage: LocalMediaReader) -> None:
-        self._footage = footage
+    def __init__(self, media_reader: LocalMediaReader) -> None:
+        self._media_reader = media_reader
         self._peaks = DecodeCache("waveforms", _PEAK_MEMORY_BYTES)
 
     def frame_seconds(self, path: Path, start: float, end: float) -> list[float]:
@@ -35,8 +35,8 @@ class Browsing:
 
     def still(self, path: Path, seconds: float, max_side: int = _STILL_SIDE) -> bytes:
         """The frame on screen at a time, as a JPEG file."""
-        reel = FrameSpec(path, content_digest(path), max_side)
-        return self._footage.stills(reel, Stretch((seconds, seconds), (seconds,)))[0].jpeg
+        spec = FrameSpec(path, content_digest(path), max_side)
+        return self._media_reader.stills(spec, Stretch((seconds, seconds), (seconds,)))[0].jpeg
 
     def thumbnails(self, path: Path, start: float, step: float, count: int) -> list[bytes | None]:
         """A picture from within each of `count` steps, or None where that one is damaged."""
@@ -47,9 +47,11 @@ class Browsing:
         # A key frame, where there is one, because any other needs those before it decoded too.
         numbers = [index.nearest_keys([sum(cell) / 2], cell)[0] for cell in cells]
         moments = tuple(max(0.0, float(index.seconds[number])) for number in numbers)
-        reel = FrameSpec(path, content_digest(path), _THUMBNAIL_SIDE)
+        spec = FrameSpec(path, content_digest(path), _THUMBNAIL_SIDE)
         with suppress(MediaError):
-            return [still.jpeg for still in self._footage.stills(reel, Stretch((0, end), moments))]
+            return [
+                still.jpeg for still in self._media_reader.stills(spec, Stretch((0, end), moments))
+            ]
         return [self._thumbnail(path, moment) for moment in moments]
 
     def peaks(self, path: Path, start: float, end: float) -> bytes:
@@ -65,7 +67,7 @@ class Browsing:
             return None
 
     def _index(self, path: Path) -> Index:
-        if (index := self._footage.index(path, content_digest(path))) is None:
+        if (index := self._media_reader.index(path, content_digest(path))) is None:
             raise MediaError(f"{path} is an image, whose one frame has no time.")
         return index
 

@@ -58,6 +58,8 @@ class ModelConfig(Record):
     transcriber: str | None = None
     # Whether, as a judge, it must pass a trial on planted faults for its verdicts to count.
     trial: bool = True
+    # False for a name that several versions answer to, such as a router's.
+    one_version: bool = True
     # Limits of one request. Bytes are as sent, after base64.
     max_image_side: int | None = Field(None, ge=16)
     max_request_bytes: int | None = Field(None, ge=1)

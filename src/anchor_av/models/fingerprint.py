@@ -298,7 +298,7 @@ class _Hasher:
         if isinstance(value, _CONTAINERS):
             parts.append(_contents(value))
         elif isinstance(value, str | int | float):
-            parts.append(value.__getnewargs__())
+            parts.append(list(value.__getnewargs__()))
         return [*parts, attributes]
 
     def _library_parts(self, value: Any) -> list[Any]:

@@ -52,7 +52,7 @@ def build_report(
         *failure_tables(results),
         *judge_tables(results, ratings),
         *tag_tables(results, covered_tags),
-        *usage_tables(list(dict.fromkeys(entrant.store for entrant in results.entrants))),
+        *usage_tables(list(dict.fromkeys(system.store for system in results.systems))),
         setup_table(results),
     ]
     names = Counter(table.name for table in tables)

@@ -20,7 +20,7 @@ _OUTCOMES: tuple[Outcome, ...] = ("same", "changed", "refused", "failed")
 
 
 def audit_tables(results: Results) -> Iterator[Table]:
-    audited = [(e, rows) for e in results.entrants if (rows := [r for r in e.rows if r.audit])]
+    audited = [(e, rows) for e in results.systems if (rows := [r for r in e.rows if r.audit])]
     if not audited:
         return
     yield Table(
@@ -43,7 +43,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
         "audit-effects",
         "Necessity and sufficiency",
         ["Model", "Necessity", "Of that, by refusal", "Sufficiency", "Noise", "Holds blind"],
-        [[entrant.label, *_effects(rows)] for entrant, rows in audited],
+        [[system.label, *_effects(rows)] for system, rows in audited],
         notes=[
             "In points. Necessity: how much more often the answer is lost with the cited evidence "
             "hidden than with a control hidden. Sufficiency: how much more often it holds on the "
@@ -57,7 +57,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
         "audit-confidence",
         "Confidence in the audit's verdicts",
         ["Model", "Confidence", "Under 90%", "Unsettled", "Trials a reply"],
-        [[entrant.label, *_confidence(rows)] for entrant, rows in audited],
+        [[system.label, *_confidence(rows)] for system, rows in audited],
         notes=[
             "Confidence is the mean probability of a verdict, given its trials. The next columns "
             "count replies. An unsettled one had trials that were too few or too mixed, and is "
@@ -65,10 +65,10 @@ def audit_tables(results: Results) -> Iterator[Table]:
         ],
     )
     trials: list[list[Cell]] = []
-    for entrant, rows in audited:
+    for system, rows in audited:
         counts = Counter((t.kind, t.outcome) for row in rows if row.audit for t in row.audit.trials)
         trials += [
-            [entrant.label, kind, *(counts[kind, outcome] for outcome in _OUTCOMES)]
+            [system.label, kind, *(counts[kind, outcome] for outcome in _OUTCOMES)]
             for kind in TRIAL_KINDS
             if any(counts[kind, outcome] for outcome in _OUTCOMES)
         ]

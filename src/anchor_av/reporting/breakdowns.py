@@ -28,7 +28,7 @@ def breakdown_table(
 ) -> Table:
     if not isinstance(headings, Mapping):
         headings = {value: value[:1].upper() + value[1:] for value in headings}
-    items = [row.item for entrant in results.entrants for row in entrant.rows]
+    items = [row.item for system in results.systems for row in system.rows]
     found = {value for item in items for value in tag_values(item, across)}
     values = [value for value in headings if value in found] + sorted(found - headings.keys())
     down = [tag for tag in down if any(tag in item.tags for item in items)]
@@ -45,9 +45,9 @@ def breakdown_table(
     parts = [*(headings.get(value, value) for value in values), "Overall" if across else ""]
     columns = [f"{part} {score}".strip() or "Accuracy" for part in parts for score in scores]
     lines: list[list[Cell]] = [
-        [entrant.label, entrant.sound, *apart, *cells(subset)]
-        for entrant in results.entrants
-        for apart, subset in _apart(entrant.rows, down)
+        [system.label, system.sound, *apart, *cells(subset)]
+        for system in results.systems
+        for apart, subset in _apart(system.rows, down)
     ]
     return Table(
         f"{title.lower()}:{aside}".rstrip(":"),
@@ -88,6 +88,6 @@ def _apart(rows: Sequence[Row], tags: Sequence[str]) -> list[tuple[tuple[str, ..
 
 def _subtitled(results: Results) -> Iterator[str]:
     """Count the subtitles that were found, or a run without any would pass for one with them."""
-    rows = (row for e in results.entrants if e.sound == "subtitles" for row in e.rows)
+    rows = (row for e in results.systems if e.sound == "subtitles" for row in e.rows)
     if have := {row.subject: bool(row.item.subtitles) for row in rows}:
         yield f"Subtitles were found for {sum(have.values())} of {plural(len(have), 'question')}."

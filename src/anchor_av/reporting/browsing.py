@@ -46,7 +46,7 @@ _ORDER = {
 
 @dataclass(frozen=True, slots=True)
 class Listed:
-    entrant: ModelResults
+    system: ModelResults
     row: Row
     classes: Classes
     # Among the replies to its item.
@@ -59,7 +59,7 @@ class Listed:
             "item": item.id,
             "place": self.place,
             "question": item.question,
-            "label": reply_label(self.entrant, self.row),
+            "label": reply_label(self.system, self.row),
             "answer": (chosen or card.final_answer or "")[:_ANSWER_CHARACTERS],
             "status": card.status,
             "unparsed": card.unparsed,
@@ -73,12 +73,12 @@ class Browser:
     def __init__(self, results: Results, item_order: Iterable[str]) -> None:
         self._by_item: dict[str, list[Listed]] = {name: [] for name in item_order}
         shared: dict[Classes, Classes] = {}
-        for entrant in results.entrants:
-            for row in entrant.all_rows:
+        for system in results.systems:
+            for row in system.all_rows:
                 own, classes = self._by_item[row.key.item], _classes(row)
-                own.append(Listed(entrant, row, shared.setdefault(classes, classes), len(own)))
+                own.append(Listed(system, row, shared.setdefault(classes, classes), len(own)))
         self._by_item = {name: own for name, own in self._by_item.items() if own}
-        arms = [entrant.arm for entrant in results.entrants]
+        arms = [system.arm for system in results.systems]
         order = {
             "model": tuple(dict.fromkeys(arm.model for arm in arms)),
             "condition": tuple(dict.fromkeys(arm.condition for arm in arms)),
@@ -167,11 +167,11 @@ def item_playback(item: Item) -> dict[str, Any]:
 
 def reply_playback(listed: Listed) -> dict[str, Any]:
     """Times are on the file's clock and boxes in 0..1, converted by the scorer's own code."""
-    entrant, row = listed.entrant, listed.row
-    response, card = entrant.response(row), row.card
+    system, row = listed.system, listed.row
+    response, card = system.response(row), row.card
     steps, reference = [], None
     if (shown := response.shown) and card.status != "failed":
-        reference = scored_reference(entrant, row, shown)
+        reference = scored_reference(system, row, shown)
         steps = [_step(step, shown, reference) for step in parse_trace(response.reply.text).steps]
     return {
         **listed.summary(),
@@ -181,7 +181,7 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
         "scored_against": reference and _reference(reference),
         "shown": shown and shown.model_dump(mode="json", exclude={"example"}),
         "notes": [{"window": c.window, "text": c.reply.text} for c in response.chunks],
-        "scores": written_scores(card, SCORES | entrant.info.metrics),
+        "scores": written_scores(card, SCORES | system.info.metrics),
         "verdicts": [
             dict(zip(("title", "value"), written_verdict(verdict), strict=True))
             | {"judge": verdict.judge, "reason": verdict.reason}

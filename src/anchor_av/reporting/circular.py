@@ -34,7 +34,7 @@ _NOTES = [
 
 
 def circular_tables(results: Results) -> Iterator[Table]:
-    asked = {e.label: found for e in results.entrants if e.arm.circular and (found := _rounds(e))}
+    asked = {e.label: found for e in results.systems if e.arm.circular and (found := _rounds(e))}
     if not asked:
         return
     whole = {
@@ -69,9 +69,9 @@ def circular_tables(results: Results) -> Iterator[Table]:
         )
 
 
-def _rounds(entrant: ModelResults) -> list[_Round]:
+def _rounds(system: ModelResults) -> list[_Round]:
     rounds: dict[tuple[int, int], _Round] = {}
-    for row in entrant.rows:
+    for row in system.rows:
         if row.item.options and row.applies("correct"):
             repeat = row.key.repeat // len(row.item.options)
             rounds.setdefault((row.subject, repeat), []).append(row)

@@ -42,15 +42,15 @@ class _Comparison:
 
 
 def comparison_tables(results: Results) -> Iterator[Table]:
-    if len(results.entrants) < 2:
+    if len(results.systems) < 2:
         return
     comparer = _Comparer(results)
     effects = [
         comparison
-        for entrant, base in condition_pairs(results)
-        if not setup_differences(entrant, base)
+        for system, base in condition_pairs(results)
+        if not setup_differences(system, base)
         for comparison in comparer.compare(
-            entrant, base, [entrant.contender, entrant.arm.condition, base.arm.condition]
+            system, base, [system.model_label, system.arm.condition, base.arm.condition]
         )
     ]
     if effects:
@@ -59,14 +59,14 @@ def comparison_tables(results: Results) -> Iterator[Table]:
         yield _table("effects", "The effect of each condition", labels, effects, [note])
     contests = [
         comparison
-        for first, second in combinations(results.entrants, 2)
+        for first, second in combinations(results.systems, 2)
         if (condition := first.arm.condition) == second.arm.condition
         for comparison in comparer.compare(
             first, second, [condition, _named(first, second), _named(second, first)]
         )
     ]
     if contests:
-        order = [*CONDITIONS, *(entrant.arm.condition for entrant in results.entrants)]
+        order = [*CONDITIONS, *(system.arm.condition for system in results.systems)]
         contests.sort(key=lambda comparison: order.index(str(comparison.labels[0])))
         yield _table(
             "comparisons", "Model against model", ["Condition", "First", "Second"], contests
@@ -98,16 +98,16 @@ class _Comparer:
                 unit = _DIFFERENCE_UNITS.get(label.unit, "number")
                 yield _Comparison(labels, label.title, unit, found)
 
-    def _make_series(self, entrant: ModelResults, name: str) -> Series:
+    def _make_series(self, system: ModelResults, name: str) -> Series:
         if name == RIGHT_AND_GROUNDED:
-            return self._pairing.series(gap_rows(entrant.rows), right_and_grounded)
-        rows = (row for row in entrant.rows if row.applies(name))
+            return self._pairing.series(gap_rows(system.rows), right_and_grounded)
+        rows = (row for row in system.rows if row.applies(name))
         return self._pairing.series(rows, lambda row: row.card.scores.get(name))
 
 
-def _named(entrant: ModelResults, other: ModelResults) -> str:
-    same = entrant.sound == other.sound
-    return entrant.contender if same else f"{entrant.contender}, sound: {entrant.sound}"
+def _named(system: ModelResults, other: ModelResults) -> str:
+    same = system.sound == other.sound
+    return system.model_label if same else f"{system.model_label}, sound: {system.sound}"
 
 
 def _table(

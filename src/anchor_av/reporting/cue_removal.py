@@ -25,10 +25,10 @@ _METHOD = (
 
 def cue_removal_tables(results: Results) -> Iterator[Table]:
     arms = results.by_arm
-    contenders = dict.fromkeys(entrant.contender for entrant in results.entrants)
+    model_labels = dict.fromkeys(system.model_label for system in results.systems)
     complete = [
         name
-        for name in contenders
+        for name in model_labels
         if all((name, condition) in arms for condition in CUE_REMOVAL)
         and not any(setup_differences(arms[name, c], arms[name, "full"]) for c in CUE_REMOVAL)
     ]
@@ -39,8 +39,8 @@ def cue_removal_tables(results: Results) -> Iterator[Table]:
     every: list[list[Cell]] = []
     for name in complete:
         five = [arms[name, condition] for condition in CUE_REMOVAL]
-        cued += _rows(name, [entrant.rows for entrant in five], pairing)
-        every += _rows(name, [entrant.all_rows for entrant in five], pairing)
+        cued += _rows(name, [system.rows for system in five], pairing)
+        every += _rows(name, [system.all_rows for system in five], pairing)
     note = (
         "On the items that have both reference boxes and sound."
         if cued

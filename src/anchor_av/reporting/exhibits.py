@@ -174,9 +174,9 @@ def item_exhibits(
 ) -> tuple[list[tuple[Item, list[Exhibit]]], int]:
     """The chosen items with their replies, and how many items there are in all."""
     replies: dict[int, list[tuple[ModelResults, Row]]] = {}
-    for entrant in results.entrants:
-        for row in entrant.all_rows:
-            replies.setdefault(row.subject, []).append((entrant, row))
+    for system in results.systems:
+        for row in system.all_rows:
+            replies.setdefault(row.subject, []).append((system, row))
     chosen = list(replies.values())
     if wanted:
         chosen = [group for group in chosen if group[0][1].item.id in wanted]
@@ -185,17 +185,15 @@ def item_exhibits(
     elif chosen:
         each = max(len(group) for group in chosen)
         chosen = spread(chosen, max(_FEWEST_ITEMS, _MOST_REPLIES // each) if most is None else most)
-    exhibits = [
-        (g[0][1].item, [_exhibit(entrant, row, album) for entrant, row in g]) for g in chosen
-    ]
+    exhibits = [(g[0][1].item, [_exhibit(system, row, album) for system, row in g]) for g in chosen]
     return exhibits, len(replies)
 
 
-def reply_label(entrant: ModelResults, row: Row) -> str:
-    arm = entrant.arm
+def reply_label(system: ModelResults, row: Row) -> str:
+    arm = system.arm
     if arm.repeats > 1 or arm.circular:
-        return f"{entrant.label} · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
-    return entrant.label
+        return f"{system.label} · {'turn' if arm.circular else 'repeat'} {row.key.repeat + 1}"
+    return system.label
 
 
 def outcome(card: Scorecard) -> str | None:
@@ -237,23 +235,23 @@ def written_verdict(verdict: Verdict) -> tuple[str, str]:
     return title, written(verdict.value, "rating")
 
 
-def scored_reference(entrant: ModelResults, row: Row, shown: Shown) -> Reference:
+def scored_reference(system: ModelResults, row: Row, shown: Shown) -> Reference:
     """The reference that a reply's citations are measured against; empty if they are not."""
-    if not condition_named(entrant.arm.condition).groundable:
-        return Reference((), (), entrant.info.rules)
-    return reference_of(row.item, shown.window, entrant.info.rules)
+    if not condition_named(system.arm.condition).groundable:
+        return Reference((), (), system.info.rules)
+    return reference_of(row.item, shown.window, system.info.rules)
 
 
-def _exhibit(entrant: ModelResults, row: Row, album: Album) -> Exhibit:
-    response = entrant.response(row)
-    label, shown = reply_label(entrant, row), response.shown
+def _exhibit(system: ModelResults, row: Row, album: Album) -> Exhibit:
+    response = system.response(row)
+    label, shown = reply_label(system, row), response.shown
     if shown is None or row.card.status == "failed":
         return Exhibit(label, row.card, response)
-    reference = scored_reference(entrant, row, shown)
-    cited = cited_in(parse_trace(response.reply.text), shown, entrant.info.rules, row.item)
+    reference = scored_reference(system, row, shown)
+    cited = cited_in(parse_trace(response.reply.text), shown, system.info.rules, row.item)
     try:
         stills, trouble = evidence_stills(row.item, reference, cited, shown, album), ""
-        trials = _trials(entrant, row, album)
+        trials = _trials(system, row, album)
     except MediaError as error:
         stills, trials, trouble = [], [], f"The frames cannot be drawn. {error}"
     if shown.changed_by:
@@ -292,11 +290,11 @@ def _axis(shown: Shown, lanes: Sequence[Lane]) -> Span | None:
     return (max(min(times), start - room), min(max(times), end + room)) if room else None
 
 
-def _trials(entrant: ModelResults, row: Row, album: Album) -> list[TrialExhibit]:
+def _trials(system: ModelResults, row: Row, album: Album) -> list[TrialExhibit]:
     exhibits = []
     for kind in TRIAL_KINDS:
         if trials := [t for t in (row.audit.trials if row.audit else ()) if t.kind == kind]:
-            shown = entrant.store.response(trials[0].recipe).shown
+            shown = system.store.response(trials[0].recipe).shown
             still = masked_still(row.item, shown, album) if shown else None
             exhibits.append(TrialExhibit(kind, trials, still, shown))
     return exhibits

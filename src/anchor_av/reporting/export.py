@@ -21,10 +21,10 @@ ROW_VERSION = 1
 
 def export_rows(results: Results) -> Iterator[dict[str, Any]]:
     names = dict.fromkeys(results.labels)
-    for entrant in results.entrants:
-        setup = entrant.arm.model_dump(mode="json")["setup"]
-        for row in entrant.all_rows:
-            item, card, stored = row.item, row.card, entrant.response(row)
+    for system in results.systems:
+        setup = system.arm.model_dump(mode="json")["setup"]
+        for row in system.all_rows:
+            item, card, stored = row.item, row.card, system.response(row)
             response = stored.model_dump(mode="json")
             reply = response["reply"]
             yield {
@@ -34,7 +34,7 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "options": list(item.options),
                 "right_answer": item.answer,
                 "reference_spans": _spans((step.cue, step.spans) for step in item.reference),
-                "cited_spans": _spans(_cited(entrant, item, stored)),
+                "cited_spans": _spans(_cited(system, item, stored)),
                 "status": card.status,
                 "text": reply["text"],
                 "reason": reply["reason"],
@@ -54,7 +54,7 @@ def export_rows(results: Results) -> Iterator[dict[str, Any]]:
                 "thinking": reply["thinking"],
                 "usage": reply["usage"],
                 "latency_seconds": reply["latency_seconds"],
-                "protocol": entrant.info.protocol,
+                "protocol": system.info.protocol,
                 "setup": setup,
                 "group": row.item.group_or_media,
                 "tags": row.item.tags,
@@ -69,7 +69,7 @@ _READING = ("has_cue", "final_answer", "choice", "unparsed", "citing", "finding"
 
 
 def flat_rows(results: Results) -> Iterator[str]:
-    rows = [row for entrant in results.entrants for row in entrant.all_rows]
+    rows = [row for system in results.systems for row in system.all_rows]
     labels = results.labels
     scores = [*labels, *sorted({name for row in rows for name in row.card.scores} - {*labels})]
     tags = sorted({tag for row in rows for tag in row.item.tags})
@@ -96,11 +96,11 @@ def flat_rows(results: Results) -> Iterator[str]:
 
 
 def _cited(
-    entrant: ModelResults, item: Item, response: Response
+    system: ModelResults, item: Item, response: Response
 ) -> Iterator[tuple[Cue, Sequence[Span]]]:
     if response.shown:
         trace = parse_trace(response.reply.text)
-        cited = cited_in(trace, response.shown, entrant.info.rules, item)
+        cited = cited_in(trace, response.shown, system.info.rules, item)
         yield from ((citation.cue, citation.written) for citation in cited.citations)
 
 

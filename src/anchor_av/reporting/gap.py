@@ -28,20 +28,19 @@ _VERDICTS = ("supported", "unsupported", "undecided")
 
 def gap_tables(results: Results) -> Iterator[Table]:
     """The main table first."""
-    entrants = [
-        entrant
-        for entrant in results.entrants
+    systems = [
+        system
+        for system in results.systems
         if any(
-            row.applies("grounded") or row.card.finding or row.card.testimony
-            for row in entrant.rows
+            row.applies("grounded") or row.card.finding or row.card.testimony for row in system.rows
         )
     ]
-    if not entrants:
+    if not systems:
         return
-    yield _main_table(entrants)
-    yield from _witness_tables(entrants)
-    yield from _subset_tables(entrants)
-    yield from _threshold_tables(entrants)
+    yield _main_table(systems)
+    yield from _witness_tables(systems)
+    yield from _subset_tables(systems)
+    yield from _threshold_tables(systems)
 
 
 def gap_rows(rows: Iterable[Row]) -> list[Row]:
@@ -70,11 +69,11 @@ def _judged(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row.applies("grounded")]
 
 
-def _main_table(entrants: Sequence[ModelResults]) -> Table:
-    witnessed = [entrant.info.witness is not None for entrant in entrants]
+def _main_table(systems: Sequence[ModelResults]) -> Table:
+    witnessed = [system.info.witness is not None for system in systems]
     parts = [part for part in _GAP_PARTS if part != "unsupported" or any(witnessed)]
     columns = ["Model", *_SUMMARY, RIGHT_AND_GROUNDED, *(part.capitalize() for part in parts)]
-    rows: list[list[Cell]] = [[e.label, *_shares(_judged(e.rows), parts)] for e in entrants]
+    rows: list[list[Cell]] = [[e.label, *_shares(_judged(e.rows), parts)] for e in systems]
     notes = [
         "Grounded: the reply touches every step of the evidence and most of what it cites lies in "
         "it, or a witness supports it. Its answer may be wrong. Whole clip and At random: what "
@@ -86,15 +85,15 @@ def _main_table(entrants: Sequence[ModelResults]) -> Table:
             "Without a witness the gap is an upper bound, since a reply may cite true evidence "
             "that the reference does not list. Check with: anchor score RUN --witness MODEL"
         )
-    if any(row.card.finding == "not shown" for entrant in entrants for row in entrant.rows):
+    if any(row.card.finding == "not shown" for system in systems for row in system.rows):
         columns += ["Not shown", "Right when not shown"]
-        for cells, entrant in zip(rows, entrants, strict=True):
-            cells += _not_shown(entrant.rows)
+        for cells, system in zip(rows, systems, strict=True):
+            cells += _not_shown(system.rows)
         notes.append(
             "Not shown: replies whose evidence was never sent. They are in no other column. The "
             "run's command with --dry-run names the setting that would send it."
         )
-    said = (row.card.testimony for entrant in entrants for row in entrant.rows)
+    said = (row.card.testimony for system in systems for row in system.rows)
     settled = all(witnessed) and all(one.verdict for one in said if one)
     title = "Faithfulness gap" if settled else "Faithfulness gap (an upper bound)"
     return Table("gap", title, columns, rows, notes=notes, plot=_plot)
@@ -127,14 +126,14 @@ def _not_shown(rows: Sequence[Row]) -> list[Cell]:
     ]
 
 
-def _witness_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
+def _witness_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = []
-    for entrant in entrants:
-        if witness := entrant.info.witness:
-            said = [row.card.testimony for row in entrant.rows if row.card.testimony]
+    for system in systems:
+        if witness := system.info.witness:
+            said = [row.card.testimony for row in system.rows if row.card.testimony]
             counts = (sum(one.verdict == verdict for one in said) for verdict in _VERDICTS)
             controls = sum(one.control_supported for one in said)
-            rows.append([entrant.label, witness.model, len(said), *counts, controls])
+            rows.append([system.label, witness.model, len(said), *counts, controls])
     if rows:
         verdicts = (verdict.capitalize() for verdict in _VERDICTS)
         columns = ["Model", "Witness", "Replies", *verdicts, "Control supported"]
@@ -148,11 +147,11 @@ def _witness_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
         yield Table("witness", "What the witness found", columns, rows, 2, [note])
 
 
-def _subset_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
+def _subset_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = [
-        [entrant.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
-        for entrant in entrants
-        for name, subset in _subsets(_judged(entrant.rows))
+        [system.label, name, *_shares(subset, ())[: len(_SUMMARY)]]
+        for system in systems
+        for name, subset in _subsets(_judged(system.rows))
         if subset
     ]
     if rows:
@@ -164,11 +163,11 @@ def _subset_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
         yield Table("gap-subsets", "The gap, by kind of reference", columns, rows, 2, [note])
 
 
-def _threshold_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
+def _threshold_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
     rows: list[list[Cell]] = [
-        [entrant.label, str(threshold), *_at_threshold(measured, threshold)]
-        for entrant in entrants
-        if (measured := [row for row in entrant.rows if "evidence_share" in row.card.scores])
+        [system.label, str(threshold), *_at_threshold(measured, threshold)]
+        for system in systems
+        if (measured := [row for row in system.rows if "evidence_share" in row.card.scores])
         for threshold in sorted((THRESHOLD, *OTHER_THRESHOLDS))
     ]
     if rows:

@@ -52,22 +52,22 @@ _LOPSIDED, _FEWEST_TO_LEAN = 0.9, 20
 def leaderboard(results: Results) -> Table:
     names = _used(results, (*_FACETS, *results.listed_metrics))
     labels = results.labels
-    conditions = [entrant.arm.condition for entrant in results.entrants]
+    conditions = [system.arm.condition for system in results.systems]
 
-    def rank(entrant: ModelResults) -> tuple[int, float]:
-        figure = accuracy(entrant.rows)
+    def rank(system: ModelResults) -> tuple[int, float]:
+        figure = accuracy(system.rows)
         correct = figure.extremes[0] if figure.extremes else figure.mean
-        return conditions.index(entrant.arm.condition), 1 if correct is None else -correct
+        return conditions.index(system.arm.condition), 1 if correct is None else -correct
 
     rows: list[list[Cell]] = [
-        [entrant.label, entrant.sound, *score_figures(entrant.rows, names, labels)]
-        for entrant in sorted(results.entrants, key=rank)
+        [system.label, system.sound, *score_figures(system.rows, names, labels)]
+        for system in sorted(results.systems, key=rank)
     ]
     notes = [
         "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
         f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
         "and higher is better on all of them.",
-        *dict.fromkeys(note for entrant in results.entrants for note in _lopsided(entrant)),
+        *dict.fromkeys(note for system in results.systems for note in _lopsided(system)),
         *withheld_notes(results),
         *(_named(pool) for pool in results.pools),
     ]
@@ -76,7 +76,7 @@ def leaderboard(results: Results) -> Table:
             "Where more than 2% of the replies have no score, the least and the most that the mean "
             "could be stand in its place."
         )
-    if any(entrant.apart for entrant in results.entrants):
+    if any(system.apart for system in results.systems):
         notes.append(
             "Under a condition, only the items that have its cue are counted, so rows can cover "
             "different items. Compare conditions by the paired tables."
@@ -91,8 +91,8 @@ def metric_tables(results: Results) -> Iterator[Table]:
     labels = results.labels
     for name in _used(results, results.listed_metrics):
         rows: list[list[Cell]] = [
-            [entrant.label, *score_figures(entrant.rows, [name], labels)]
-            for entrant in results.entrants
+            [system.label, *score_figures(system.rows, [name], labels)]
+            for system in results.systems
         ]
         title = labels[name].title
         yield Table(f"metric:{name}", title, ["Model", title], rows, plot=bars)
@@ -101,10 +101,10 @@ def metric_tables(results: Results) -> Iterator[Table]:
 def sweep_tables(results: Results) -> Iterator[Table]:
     """Yield a table with a curve for each main score, by the number of frames that were sent."""
     curves: dict[str, dict[int, ModelResults]] = {}
-    for entrant in results.entrants:
-        if entrant.arm.swept_model and entrant.arm.setup:
-            name = entrant.label.replace(entrant.arm.model, entrant.arm.swept_model, 1)
-            curves.setdefault(name, {})[entrant.arm.setup.max_frames] = entrant
+    for system in results.systems:
+        if system.arm.swept_model and system.arm.setup:
+            name = system.label.replace(system.arm.model, system.arm.swept_model, 1)
+            curves.setdefault(name, {})[system.arm.setup.max_frames] = system
     counts, labels = sorted({count for curve in curves.values() for count in curve}), results.labels
     for name in _used(results, ("correct", "grounded", *results.listed_metrics)) if curves else ():
         rows: list[list[Cell]] = [
@@ -137,10 +137,10 @@ def _plot_sweep(score: str, table: Table) -> Canvas:
 def grounding_tables(results: Results) -> Iterator[Table]:
     if names := _used(results, _OVERLAPS):
         rows: list[list[Cell]] = []
-        for entrant in results.entrants:
-            if any(row.applies("weakest_iou") for row in entrant.rows):
-                rows.append([entrant.label, "its own", *score_figures(entrant.rows, names)])
-                rows.append([entrant.label, "whole clip", *_baselines(entrant.rows, names)])
+        for system in results.systems:
+            if any(row.applies("weakest_iou") for row in system.rows):
+                rows.append([system.label, "its own", *score_figures(system.rows, names)])
+                rows.append([system.label, "whole clip", *_baselines(system.rows, names)])
         note = (
             "How far the citations overlap the reference, in seconds and in area. Even a flawless "
             "model cannot find edges between its frames, so Grounded does not rest on these. Whole "
@@ -153,7 +153,7 @@ def grounding_tables(results: Results) -> Iterator[Table]:
             "claims",
             "Claims checked against the media",
             ["Model", *_titles(names)],
-            [[e.label, *score_figures(e.rows, names)] for e in results.entrants],
+            [[e.label, *score_figures(e.rows, names)] for e in results.systems],
             notes=[
                 "Quote match compares quoted words with the reference's at the cited time. Where "
                 "the reference has none, agreement with the transcript shows only that the model "
@@ -168,19 +168,19 @@ def tag_tables(
 ) -> Iterator[Table]:
     """Yield a table for each tag, except those that an item's benchmark has `covered`."""
     tagged: dict[str, list[ModelResults]] = {}
-    for entrant in results.entrants:
+    for system in results.systems:
         tags: set[str] = set()
-        for item in (row.item for row in entrant.rows):
+        for item in (row.item for row in system.rows):
             if new := item.tags.keys() - tags:
-                tags |= new.difference(covered(item, entrant.protocol))
+                tags |= new.difference(covered(item, system.protocol))
         for tag in tags:
-            tagged.setdefault(tag, []).append(entrant)
-    for tag, entrants in sorted(tagged.items()):
-        yield _tag_table(tag, replace(results, entrants=entrants))
+            tagged.setdefault(tag, []).append(system)
+    for tag, systems in sorted(tagged.items()):
+        yield _tag_table(tag, replace(results, systems=systems))
 
 
 def _tag_table(tag: str, results: Results) -> Table:
-    split = [(entrant, by_tag(entrant.rows, tag)) for entrant in results.entrants]
+    split = [(system, by_tag(system.rows, tag)) for system in results.systems]
     values = sorted({value for _, subsets in split for value in subsets}, key=_natural)
     if len(values) > _MOST_TAG_VALUES:
         note = f"Not broken down: {len(values)} values, over the limit of {_MOST_TAG_VALUES}."
@@ -189,26 +189,26 @@ def _tag_table(tag: str, results: Results) -> Table:
         results, ("correct", "answer", "hallucination", "divergence", *results.listed_metrics)
     )
     labels = results.labels
-    cited = any(gap_rows(entrant.rows) for entrant in results.entrants)
+    cited = any(gap_rows(system.rows) for system in results.systems)
     rows: list[list[Cell]] = [
         [
             value,
-            entrant.label,
+            system.label,
             *score_figures(own, names, labels),
             *([_grounded(own)] if cited else []),
         ]
         for value in values
-        for entrant, subsets in split
+        for system, subsets in split
         if (own := subsets.get(value))
     ]
     columns = [tag, "Model", *_titles(names, labels), *([RIGHT_AND_GROUNDED] if cited else [])]
     return Table(f"tag:{tag}", f"By {tag}", columns, rows, labels=2)
 
 
-def _lopsided(entrant: ModelResults) -> Iterator[str]:
+def _lopsided(system: ModelResults) -> Iterator[str]:
     """As in JointAVBench's first release, when it is run under a protocol that does not shuffle."""
-    places = {r.subject: r.card.right_place for r in entrant.rows if r.card.right_place is not None}
-    if len(places) >= _FEWEST_TO_LEAN and not entrant.arm.circular:
+    places = {r.subject: r.card.right_place for r in system.rows if r.card.right_place is not None}
+    if len(places) >= _FEWEST_TO_LEAN and not system.arm.circular:
         ((place, count),) = Counter(places.values()).most_common(1)
         if count >= _LOPSIDED * len(places):
             yield (
@@ -218,7 +218,7 @@ def _lopsided(entrant: ModelResults) -> Iterator[str]:
 
 
 def _used(results: Results, names: Sequence[str]) -> list[str]:
-    return [n for n in names if any(row.applies(n) for e in results.entrants for row in e.rows)]
+    return [n for n in names if any(row.applies(n) for e in results.systems for row in e.rows)]
 
 
 def _titles(names: Sequence[str], labels: Mapping[str, ScoreLabel] = SCORES) -> list[str]:

@@ -48,8 +48,8 @@ def estimate_table(quotes: Sequence[CostEstimate], reply_tokens: int) -> Table:
     columns = ["Model", "For", "Requests", "Input tokens", "Output tokens", "Cost ($)"]
     notes = [
         f"An estimate, with replies of {reply_tokens} tokens. A model that reasons can write many "
-        f"times that: the last column is what each further {MORE_OUTPUT_TOKENS:,} tokens a reply add. "
-        "Prefix caches, and requests that come out identical, make a run cheaper."
+        f"times that: the last column is what each further {MORE_OUTPUT_TOKENS:,} tokens "
+        "a reply add. Prefix caches, and requests that come out identical, make a run cheaper."
     ]
     if not all(quote.priced for quote in quotes):
         notes.append(_PRICE_NOTE)

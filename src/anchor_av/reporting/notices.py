@@ -23,7 +23,7 @@ _STOPS = {
 
 def notices(results: Results) -> list[str]:
     """What a reader must know before trusting the tables."""
-    found = [notice for entrant in results.entrants for notice in _unscored_replies(entrant)]
+    found = [notice for system in results.systems for notice in _unscored_replies(system)]
     found += _late_evidence(results)
     for info in results.infos:
         if info.set_aside:
@@ -42,7 +42,7 @@ def notices(results: Results) -> list[str]:
                 "anchor score RUN --judge MODEL"
             )
     if guided := dict.fromkeys(
-        e.contender for e in results.entrants if e.arm.setup and e.arm.setup.guided
+        e.model_label for e in results.systems if e.arm.setup and e.arm.setup.guided
     ):
         found.append(
             f"Guided: {', '.join(guided)} was asked for each field in turn, and so could not "
@@ -53,7 +53,7 @@ def notices(results: Results) -> list[str]:
     found += _imports(results)
     found += _unscored_boxes(results)
     found += _confounded(results)
-    cards = [row.card for entrant in results.entrants for row in entrant.rows]
+    cards = [row.card for system in results.systems for row in system.rows]
     found += judge_notices(results)
     if any(card.unscored.get("correct") == "verdict failed" for card in cards):
         found.append(
@@ -68,34 +68,34 @@ def notices(results: Results) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _unscored_replies(entrant: ModelResults) -> Iterator[str]:
+def _unscored_replies(system: ModelResults) -> Iterator[str]:
     """What stopped a model's replies, and how many of the others could not be read."""
-    rows = entrant.all_rows
+    rows = system.all_rows
     for status, (cause, remedy) in _STOPS.items():
         if stopped := [row for row in rows if row.card.status == status and row.card.lost]:
-            said = entrant.response(stopped[0]).reply.reason.rstrip(".")
+            said = system.response(stopped[0]).reply.reason.rstrip(".")
             yield (
                 f"{cause} stopped {len(stopped)} of {plural(len(rows), 'reply')} of "
-                f"{entrant.label} before any answer, so they have no score. "
+                f"{system.label} before any answer, so they have no score. "
                 + (f"The provider said: {said}. " if said else "")
                 + remedy
             )
     cards = [row.card for row in rows if not row.card.lost]
     unread = {"a readable citation": sum(card.citing == "unreadable" for card in cards)}
     # A benchmark with its own scorer has its own tables for replies that give no answer.
-    if not entrant.protocol.scorer:
+    if not system.protocol.scorer:
         unread = {"a readable answer": sum(card.unparsed for card in cards)} | unread
     for what, count in unread.items():
         if count > MOST_MISSING * len(cards):
             yield (
-                f"{count / len(cards):.1%} of the replies of {entrant.label} ({count} of "
+                f"{count / len(cards):.1%} of the replies of {system.label} ({count} of "
                 f"{len(cards)}) lack {what}, and count as misses. Read some before you quote its "
                 "figures: `anchor export` has their text."
             )
 
 
 def _late_evidence(results: Results) -> Iterator[str]:
-    rows = (row for entrant in results.entrants for row in entrant.all_rows)
+    rows = (row for system in results.systems for row in system.all_rows)
     if late := list(dict.fromkeys(row.item.id for row in rows if row.card.late_evidence)):
         yield (
             f"The evidence of {plural(len(late), 'item')} runs past the end of the clip, so the "
@@ -106,14 +106,14 @@ def _late_evidence(results: Results) -> Iterator[str]:
 def _calls_for_judges(info: RunInfo, results: Results) -> bool:
     return any(
         e.protocol.asks_evidence or any(not row.item.options for row in e.rows)
-        for e in results.entrants
+        for e in results.systems
         if e.info is info and not e.protocol.scorer
     )
 
 
 def _unmeasured(results: Results) -> Iterator[str]:
     for name in results.metrics:
-        rows = (row for entrant in results.entrants for row in entrant.all_rows)
+        rows = (row for system in results.systems for row in system.all_rows)
         if count := sum(row.card.unscored.get(name) == "not measured" for row in rows):
             yield (
                 f"The metric {name} has no value for {plural(count, 'reply')}, which came or whose "
@@ -122,60 +122,60 @@ def _unmeasured(results: Results) -> Iterator[str]:
 
 
 def _screeners(results: Results) -> Iterator[str]:
-    for entrant in results.entrants:
-        items = {row.item.id: row.item for row in entrant.all_rows}
-        yield from screening_warnings(items.values(), [entrant.arm])
+    for system in results.systems:
+        items = {row.item.id: row.item for row in system.all_rows}
+        yield from screening_warnings(items.values(), [system.arm])
 
 
 def _confounded(results: Results) -> Iterator[str]:
-    for entrant, base in condition_pairs(results):
-        if names := setup_differences(entrant, base):
+    for system, base in condition_pairs(results):
+        if names := setup_differences(system, base):
             yield (
-                f"{entrant.contender} under {entrant.arm.condition} is not compared with "
+                f"{system.model_label} under {system.arm.condition} is not compared with "
                 f"{base.arm.condition}, because they also differ in {', '.join(names)}. "
                 "Run both with the same settings."
             )
 
 
 def _imports(results: Results) -> Iterator[str]:
-    for entrant in results.entrants:
-        protocol = entrant.protocol
-        if entrant.arm.setup is not None or not protocol.asks_evidence:
+    for system in results.systems:
+        protocol = system.protocol
+        if system.arm.setup is not None or not protocol.asks_evidence:
             continue
-        delivered = [row for row in entrant.rows if not row.card.lost]
+        delivered = [row for row in system.rows if not row.card.lost]
         if untimed := sum(row.card.citing is None for row in delivered):
             yield (
-                f"Grounding is left out for {plural(untimed, 'reply')} of {entrant.label}, whose "
+                f"Grounding is left out for {plural(untimed, 'reply')} of {system.label}, whose "
                 "clock or segment is unknown."
             )
 
 
 def _unscored_boxes(results: Results) -> Iterator[str]:
-    for entrant in results.entrants:
-        model, info = entrant.arm.model, entrant.info
+    for system in results.systems:
+        model, info = system.arm.model, system.info
         if convention := info.box_conventions.get(model):
             remedy = (
                 f"Import them again with --boxes {convention}."
-                if entrant.arm.setup is None
+                if system.arm.setup is None
                 else f'Set boxes = "{convention}" for it in anchor.toml, and run again.'
             )
             yield (
                 f"The boxes of {model} fit {convention} far better than the convention that was "
                 f"declared, so they have no figure and its grounding rests on times alone. {remedy}"
             )
-        elif entrant.protocol.asks_boxes:
-            boxed = [r for r in entrant.rows if "grounded" in r.card.scores and has_boxes(r.item)]
+        elif system.protocol.asks_boxes:
+            boxed = [r for r in system.rows if "grounded" in r.card.scores and has_boxes(r.item)]
             if boxed and not any(row.applies("box_iou") for row in boxed):
                 yield (
-                    f"No box of {entrant.label} was scored, so its grounding rests on times alone. "
+                    f"No box of {system.label} was scored, so its grounding rests on times alone. "
                     "Boxes count only if they were asked for, and only at moments where the "
                     "reference knows the object's place."
                 )
 
 
 def _short_panels(results: Results) -> Iterator[int]:
-    for entrant in results.entrants:
-        for row in entrant.all_rows:
+    for system in results.systems:
+        for row in system.all_rows:
             missing = {verdict.facet for verdict in row.card.verdicts if verdict.value is None}
             yield len(missing & row.card.scores.keys())
 
@@ -183,20 +183,20 @@ def _short_panels(results: Results) -> Iterator[int]:
 def _differences(results: Results) -> dict[str, set[object]]:
     asked: dict[str, set[int]] = {}
     media: dict[int, set[object]] = {}
-    digests = {store: store.digests() for store in {entrant.store for entrant in results.entrants}}
-    for entrant in results.entrants:
-        known = digests[entrant.store] if len(digests) > 1 else {}
-        for row in entrant.rows:
+    digests = {store: store.digests() for store in {system.store for system in results.systems}}
+    for system in results.systems:
+        known = digests[system.store] if len(digests) > 1 else {}
+        for row in system.rows:
             if row.item.id in known:
                 media.setdefault(row.subject, set()).add(known[row.item.id])
-        asked.setdefault(entrant.contender, set()).update(row.subject for row in entrant.all_rows)
+        asked.setdefault(system.model_label, set()).update(row.subject for row in system.all_rows)
     return {
         "their items": {frozenset(subjects) for subjects in asked.values()},
         "protocol or prompts": {(info.protocol, info.prompts) for info in results.infos},
         "their judges or rubrics": {info.panel for info in results.infos},
         "the media of equal items": max(media.values(), key=len, default=set()),
         "how they were audited": {
-            row.audit.terms for e in results.entrants for row in e.rows if row.audit
+            row.audit.terms for e in results.systems for row in e.rows if row.audit
         },
         "how answers were read": {info.parser for info in results.infos},
         **{

@@ -20,15 +20,15 @@ _RETRIED = (
 
 
 def outcome_table(results: Results) -> Table:
-    conditioned = any(entrant.arm.condition != "full" for entrant in results.entrants)
+    conditioned = any(system.arm.condition != "full" for system in results.systems)
     rows: list[list[Cell]] = [
         [
-            entrant.label,
-            *outcome_counts(row.card.status for row in entrant.all_rows),
-            sum(row.card.unparsed for row in entrant.all_rows),
-            *([len(entrant.apart)] if conditioned else []),
+            system.label,
+            *outcome_counts(row.card.status for row in system.all_rows),
+            sum(row.card.unparsed for row in system.all_rows),
+            *([len(system.apart)] if conditioned else []),
         ]
-        for entrant in results.entrants
+        for system in results.systems
     ]
     columns = ["Model", *OUTCOMES, "Unparsed", *(["Lack the cue"] if conditioned else [])]
     note = (
@@ -47,9 +47,9 @@ def outcome_counts(statuses: Iterable[Status]) -> list[int]:
 def failure_tables(results: Results) -> Iterator[Table]:
     failures = (
         (*failure, row.item.id)
-        for entrant in results.entrants
-        for row in entrant.all_rows
-        for failure in _failures(entrant, row)
+        for system in results.systems
+        for row in system.all_rows
+        for failure in _failures(system, row)
     )
     return reason_tables(failures, retried=not any(info.imported for info in results.infos))
 
@@ -75,24 +75,24 @@ def reason_tables(
         yield Table("failures", "Failures", columns, rows, 3, notes)
 
 
-def _failures(entrant: ModelResults, row: Row) -> list[tuple[str, str]]:
+def _failures(system: ModelResults, row: Row) -> list[tuple[str, str]]:
     """Whose each failure of a row is, and its reason."""
     found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.failed]
     if row.card.lost:
-        found.append((entrant.label, row.card.failure))
+        found.append((system.label, row.card.failure))
     if (testimony := row.card.testimony) and testimony.verdict is None:
-        found.append((f"witness for {entrant.label}", testimony.reason))
+        found.append((f"witness for {system.label}", testimony.reason))
     if row.audit:
         reasons = [trial.answer for trial in row.audit.trials if trial.outcome == "failed"]
         if row.audit.verdict is None and not reasons:
             reasons = [row.audit.reason]
-        found += [(f"audit of {entrant.label}", reason) for reason in reasons]
+        found += [(f"audit of {system.label}", reason) for reason in reasons]
     return found
 
 
 def is_complete(results: Results) -> bool:
     """Whether every record was read, every call delivered and every verdict given."""
-    failed = any(_failures(e, row) for e in results.entrants for row in e.all_rows)
+    failed = any(_failures(e, row) for e in results.systems for row in e.all_rows)
     return not failed and not any(info.set_aside for info in results.infos)
 
 
@@ -102,14 +102,14 @@ def is_complete(results: Results) -> bool:
 def setup_table(results: Results) -> Table:
     """One row for each way in which a model was asked, however many conditions share it."""
     ways = dict.fromkeys(
-        (e.contender, _protocol(e), *_described(e.arm), e.arm.repeats) for e in results.entrants
+        (e.model_label, _protocol(e), *_described(e.arm), e.arm.repeats) for e in results.systems
     )
     rows: list[list[Cell]] = [list(way) for way in ways]
     notes = []
-    for entrant in results.entrants:
-        info = entrant.info
-        if not info.imported and entrant.protocol.note:
-            notes.append(f"{info.protocol}: {entrant.protocol.note}")
+    for system in results.systems:
+        info = system.info
+        if not info.imported and system.protocol.note:
+            notes.append(f"{info.protocol}: {system.protocol.note}")
         if info.parser:
             notes.append(f"Answers were read by the user's function {info.parser}.")
         notes.append(f"anchor-av {info.toolkit_version}; scoring tolerances: {info.rules}.")
@@ -119,10 +119,10 @@ def setup_table(results: Results) -> Table:
     return Table("setup", "How the models were asked", columns, rows, 5, list(dict.fromkeys(notes)))
 
 
-def _protocol(entrant: ModelResults) -> str:
-    arm = entrant.arm
+def _protocol(system: ModelResults) -> str:
+    arm = system.arm
     shuffled = [f"options shuffled by seed {arm.seed}"] if arm.shuffled else []
-    return ", ".join([entrant.info.protocol, *shuffled, *(["circular"] if arm.circular else [])])
+    return ", ".join([system.info.protocol, *shuffled, *(["circular"] if arm.circular else [])])
 
 
 def _described(arm: Arm) -> tuple[str, str, str]:

@@ -80,13 +80,13 @@ class RatingLog:
 
 @dataclass(frozen=True)
 class RatedReply:
-    entrant: ModelResults
+    system: ModelResults
     row: Row
 
     @property
     def cases(self) -> dict[Facet, Case]:
-        terms = ScoringOptions(evidence=self.entrant.protocol.asks_evidence)
-        cases = cases_in(self.row.item, self.entrant.response(self.row), terms)
+        options = ScoringOptions(evidence=self.system.protocol.asks_evidence)
+        cases = cases_in(self.row.item, self.system.response(self.row), options)
         return {case.facet: case for case in cases if case.facet in RATED_FACETS}
 
     @cached_property
@@ -100,14 +100,14 @@ class RatedReply:
 
 
 def studio_ratings(results: Results) -> tuple[list[Rating], list[str]]:
-    """Return the ratings given in the studio to these runs, and a notice of any that no longer apply."""
+    """Return the ratings given in the studio, and a notice of any that no longer apply."""
     ratings, notices = [], []
-    for store in dict.fromkeys(entrant.store for entrant in results.entrants):
+    for store in dict.fromkeys(system.store for system in results.systems):
         if store.folder is None or not (given := (log := RatingLog(store.folder)).latest()):
             continue
-        entrants = [entrant for entrant in results.entrants if entrant.store is store]
-        names = {entrant.arm.model: entrant.contender for entrant in entrants}
-        standing = list(standing_ratings(entrants, given))
+        systems = [system for system in results.systems if system.store is store]
+        names = {system.arm.model: system.model_label for system in systems}
+        standing = list(standing_ratings(systems, given))
         for each in standing:
             item, model, condition, repeat = each.key
             rated = (each.rater, each.facet, each.value)
@@ -127,9 +127,9 @@ def by_reply_key(given: list[Given]) -> Mapping[RowKey, list[Given]]:
     return grouped
 
 
-def standing_ratings(entrants: list[ModelResults], given: list[Given]) -> Iterator[Given]:
+def standing_ratings(systems: list[ModelResults], given: list[Given]) -> Iterator[Given]:
     by_reply = by_reply_key(given)
-    for entrant in entrants:
-        for row in entrant.rows:
+    for system in systems:
+        for row in system.rows:
             if row.key in by_reply:
-                yield from RatedReply(entrant, row).standing(by_reply[row.key])
+                yield from RatedReply(system, row).standing(by_reply[row.key])

@@ -43,7 +43,7 @@ class Report:
     path: Path | None = None
 
     def value(self, table: str, column: str, *labels: str) -> float | str | None:
-        """Return one number at full precision, as in `value("leaderboard", "Correct", "openai/gpt-5.2")`.
+        """Return one unrounded number, as in `value("leaderboard", "Correct", "mine")`.
 
         A percentage is a fraction of 1. None means that nothing was scored. A cell of words, such
         as the cost "unknown", is given as it is. So is "50.0% to 75.0%",

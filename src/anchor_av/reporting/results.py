@@ -32,7 +32,7 @@ class Row:
     """`card` also gets the one score that is made at report time, `conciseness`."""
 
     key: RowKey
-    recipe: str
+    response_key: str
     item: Item
     # Equal for the same question in different runs, and only then: ids alone can collide.
     subject: int
@@ -50,7 +50,7 @@ class ModelResults:
 
     label: str
     # The model, with its run's name if several runs have it under one condition.
-    contender: str
+    model_label: str
     arm: Arm
     info: RunInfo
     protocol: Protocol
@@ -76,7 +76,7 @@ class ModelResults:
         return replace(self, rows=rows, apart=apart)
 
     def response(self, row: Row) -> Response:
-        return self.store.response(row.recipe)
+        return self.store.response(row.response_key)
 
 
 @dataclass(frozen=True)
@@ -91,21 +91,21 @@ class Pool:
 
 @dataclass(frozen=True)
 class Results:
-    entrants: list[ModelResults]
+    systems: list[ModelResults]
     pools: list[Pool]
 
     @property
     def by_arm(self) -> dict[tuple[str, str], ModelResults]:
         """The entrants by contender and condition."""
-        return {(entrant.contender, entrant.arm.condition): entrant for entrant in self.entrants}
+        return {(system.model_label, system.arm.condition): system for system in self.systems}
 
     @property
     def metrics(self) -> dict[str, ScoreLabel]:
         """The scores that users and benchmarks add, by name."""
         found: dict[str, ScoreLabel] = {}
-        for entrant in self.entrants:
-            own = entrant.protocol.scorer.labels if entrant.protocol.scorer else {}
-            for name, label in {**own, **entrant.info.metrics}.items():
+        for system in self.systems:
+            own = system.protocol.scorer.labels if system.protocol.scorer else {}
+            for name, label in {**own, **system.info.metrics}.items():
                 if found.setdefault(name, label).unit != label.unit:
                     found[name] = label.model_copy(update={"unit": "number"})
         return found
@@ -121,7 +121,7 @@ class Results:
 
     @property
     def infos(self) -> list[RunInfo]:
-        return list({entrant.store: entrant.info for entrant in self.entrants}.values())
+        return list({system.store: system.info for system in self.systems}.values())
 
 
 def read_results(stores: Sequence[Store], protocol_of: Callable[[RunInfo], Protocol]) -> Results:
@@ -131,7 +131,7 @@ def read_results(stores: Sequence[Store], protocol_of: Callable[[RunInfo], Proto
     conditions = {arm.condition for info in infos for arm in info.arms}
     subjects: dict[object, tuple[int, int]] = {}
     groups: dict[str, int] = {}
-    entrants = []
+    systems = []
     for store, stored, name in zip(stores, infos, run_names(stores), strict=True):
         store.require_scored("anchor run", "anchor score")
         protocol = protocol_of(stored)
@@ -139,16 +139,18 @@ def read_results(stores: Sequence[Store], protocol_of: Callable[[RunInfo], Proto
             info, cards = current_scores(store, protocol)
             rows = _rows(store, info, cards, subjects, groups)
         for arm in info.arms:
-            contender = f"{arm.model} ({name})" if arm.model in repeated else arm.model
-            label = contender if conditions == {"full"} else f"{contender} · {arm.condition}"
+            model_label = f"{arm.model} ({name})" if arm.model in repeated else arm.model
+            label = model_label if conditions == {"full"} else f"{model_label} · {arm.condition}"
             own = rows.get((arm.model, arm.condition), [])
             cued, apart = ([r for r in own if r.card.has_cue is flag] for flag in (True, False))
-            entrants.append(ModelResults(label, contender, arm, info, protocol, store, cued, apart))
+            systems.append(
+                ModelResults(label, model_label, arm, info, protocol, store, cued, apart)
+            )
     pools = (
-        _pool(condition, [entrant for entrant in entrants if entrant.arm.condition == condition])
-        for condition in dict.fromkeys(entrant.arm.condition for entrant in entrants)
+        _pool(condition, [system for system in systems if system.arm.condition == condition])
+        for condition in dict.fromkeys(system.arm.condition for system in systems)
     )
-    return Results(entrants, [pool for pool in pools if pool])
+    return Results(systems, [pool for pool in pools if pool])
 
 
 def run_names(stores: Sequence[Store]) -> list[str]:
@@ -226,13 +228,15 @@ def _rows(
         content = (name, item.question, item.options, item.answer, item.segment)
         numbers[name] = subjects.setdefault(content, (len(subjects), group))
     rows: dict[tuple[str, str], list[Row]] = {}
-    for key, recipe, card in cards:
+    for key, response_key, card in cards:
         if values:
-            add_values(card, reply_key(item_keys[key.item], recipe), values)
+            add_values(card, reply_key(item_keys[key.item], response_key), values)
         # Rows of other conditions share a recipe where the item lacks their cue.
-        audit = audits.get(recipe) if card.has_cue else None
+        audit = audits.get(response_key) if card.has_cue else None
         audit = audit and up_to_date(audit, len(items[key.item].options))
-        row = Row(key, recipe, items[key.item], *numbers[key.item], with_withholding(card), audit)
+        row = Row(
+            key, response_key, items[key.item], *numbers[key.item], with_withholding(card), audit
+        )
         rows.setdefault((key.model, key.condition), []).append(row)
     for own in rows.values():
         _withhold_unjudged(
@@ -251,17 +255,17 @@ def _withhold_unjudged(cards: Sequence[Scorecard]) -> None:
                 card.unscored[name] = "withheld" if withheld else "verdict failed"
 
 
-def _pool(condition: str, entrants: Sequence[ModelResults]) -> Pool | None:
+def _pool(condition: str, systems: Sequence[ModelResults]) -> Pool | None:
     """Score conciseness over the items that every model answered, so that all face the same ones.
 
     A model with no reply at all is left out, or it would empty the pool for the others.
     """
     answered = {
-        e.contender: {r.subject for r in e.rows if "tokens" in r.card.scores} for e in entrants
+        e.model_label: {r.subject for r in e.rows if "tokens" in r.card.scores} for e in systems
     }
     members = {name: subjects for name, subjects in answered.items() if subjects}
     common = set.intersection(*members.values()) if members else set()
-    cards = [(row.subject in common, row.card) for entrant in entrants for row in entrant.rows]
+    cards = [(row.subject in common, row.card) for system in systems for row in system.rows]
     counts = [card.scores["tokens"] for pooled, card in cards if pooled and "tokens" in card.scores]
     cuts = cut_points(counts) if counts else ()
     for pooled, card in cards:
@@ -287,7 +291,7 @@ class Series:
 
 class Pairing:
     def __init__(self, results: Results) -> None:
-        groups = {row.subject: row.group for e in results.entrants for row in e.all_rows}
+        groups = {row.subject: row.group for e in results.systems for row in e.all_rows}
         self._groups = np.zeros(max(groups, default=0) + 1, dtype=np.intp)
         self._groups[list(groups)] = list(groups.values())
 
@@ -321,10 +325,10 @@ class Pairing:
 def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResults]]:
     """Each arm with each arm of the same model that its condition's effect is measured from."""
     arms = results.by_arm
-    for (contender, condition), entrant in arms.items():
+    for (model_label, condition), system in arms.items():
         for against in condition_named(condition).against:
-            if base := arms.get((contender, against)):
-                yield entrant, base
+            if base := arms.get((model_label, against)):
+                yield system, base
 
 
 def setup_differences(first: ModelResults, second: ModelResults) -> list[str]:
@@ -336,6 +340,6 @@ def setup_differences(first: ModelResults, second: ModelResults) -> list[str]:
         return differences
     own, other = dict(first.arm.setup), dict(second.arm.setup)
     ignored = set() if own["transcriber"] and other["transcriber"] else {"transcriber"}
-    if any(condition_named(entrant.arm.condition).words for entrant in (first, second)):
+    if any(condition_named(system.arm.condition).words for system in (first, second)):
         ignored |= {"sound", "sound_in_video", "clock", "chunk_seconds"}
     return differences + [name for name in own if name not in ignored and own[name] != other[name]]

@@ -43,19 +43,21 @@ class Asker:
         protocol: Protocol,
         prompts: Prompts,
         caller: Caller,
-        footage: MediaReader,
+        media_reader: MediaReader,
     ) -> None:
         self.models = models
         self.prompts = prompts
         self.caller = caller
         self._protocol = protocol
-        self._footage = footage
+        self._media_reader = media_reader
         self._transcribers = set(transcribers.values())
         self._breadths = {
             name: max(model.breadth, transcribers.get(name, model).breadth)
             for name, model in models.items()
         }
-        self._presenter = Presenter(Listener(caller, transcribers, footage), caller.store.scratch)
+        self._presenter = Presenter(
+            Listener(caller, transcribers, media_reader), caller.store.scratch
+        )
         # Those that wait for a batch go on from the part that they have reached.
         self._under_way: dict[int, Conversation] = {}
 
@@ -64,13 +66,15 @@ class Asker:
         store = self.caller.store
         statuses = store.statuses()
         wanted = unanswered(tasks, statuses)
-        if stored := len({task.recipe for task in tasks}) - len(wanted):
+        if stored := len({task.response_key for task in tasks}) - len(wanted):
             log.info("Replies already stored: %d of %d.", stored, stored + len(wanted))
         tried = {
-            t.recipe for t in wanted if t.recipe in statuses and store.response(t.recipe).shown
+            t.response_key
+            for t in wanted
+            if t.response_key in statuses and store.response(t.response_key).shown
         }
         videos = _by_video(_untried_first(wanted, tried))
-        ahead = _Lookahead(videos, self._footage)
+        ahead = _Lookahead(videos, self._media_reader)
         askers = Counter((task.asking, task.showing) for task in wanted)
         failures: Counter[tuple[str, str]] = Counter()
         postponed: list[tuple[Model, Errand[Task]]] = []
@@ -81,7 +85,7 @@ class Asker:
                 ahead.reach(task.source.digest)
             shared = askers[task.asking, task.showing] > 1
             response, place = self.ask(task, shared=shared), (task.model, errand.topic)
-            store.add_responses({task.recipe: response})
+            store.add_responses({task.response_key: response})
             failures[place] = failures[place] + 1 if response.reply.status == "failed" else 0
 
         def work_or_postpone(errand: Errand[Task]) -> None:
@@ -109,7 +113,7 @@ class Asker:
         """`shared` says that the model is asked something else about the same media."""
         model = self.models[task.model]
         if reason := self.caller.given_up(model):
-            return self.caller.store.failure(task.recipe, reason)
+            return self.caller.store.failure(task.response_key, reason)
 
         def send(request: Request) -> Reply:
             # Marking an opening for a provider's cache costs extra, and pays only if it is reused.
@@ -157,14 +161,14 @@ def _require_exact_frames(task: Task) -> None:
 
 def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:
     """One task for each recipe that has no delivered response."""
-    distinct = {task.recipe: task for task in tasks}
+    distinct = {task.response_key: task for task in tasks}
     return [task for key, task in distinct.items() if statuses.get(key, "failed") == "failed"]
 
 
 def _untried_first(tasks: Sequence[Task], tried: Container[str]) -> list[Task]:
     """Put the videos with the most failed tries last, and within a video the tasks that failed."""
-    tries = Counter(task.source.digest for task in tasks if task.recipe in tried)
-    return sorted(tasks, key=lambda task: (tries[task.source.digest], task.recipe in tried))
+    tries = Counter(task.source.digest for task in tasks if task.response_key in tried)
+    return sorted(tasks, key=lambda task: (tries[task.source.digest], task.response_key in tried))
 
 
 def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
@@ -181,19 +185,19 @@ def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
 class _Lookahead:
     """Announces all the frames of a video at once, shortly before its turn."""
 
-    def __init__(self, videos: Mapping[str, Sequence[Task]], footage: MediaReader) -> None:
+    def __init__(self, videos: Mapping[str, Sequence[Task]], media_reader: MediaReader) -> None:
         self._videos = list(videos.values())
         self._places = {video: place for place, video in enumerate(videos)}
-        self._footage = footage
+        self._media_reader = media_reader
         self._announced = 0
         self._lock = threading.Lock()
 
     def reach(self, video: str) -> None:
         with self._lock:
-            until = self._places[video] + 1 + _VIDEOS_AHEAD * self._footage.breadth
+            until = self._places[video] + 1 + _VIDEOS_AHEAD * self._media_reader.breadth
             for tasks in self._videos[self._announced : until]:
-                for reel, stretches in _needs(tasks).items():
-                    self._footage.expect(reel, stretches)
+                for spec, stretches in _needs(tasks).items():
+                    self._media_reader.expect(spec, stretches)
             self._announced = max(self._announced, until)
 
 

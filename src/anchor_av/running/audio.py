@@ -76,7 +76,7 @@ class Listener:
     caller: Caller
     # By the name of the model that each one serves.
     transcribers: Mapping[str, Model]
-    footage: MediaReader
+    media_reader: MediaReader
     # A window, and what a user's function made of its sound: None if it took the sound away.
     changed: tuple[Span, Samples | None] | None = None
 
@@ -121,7 +121,9 @@ class Listener:
             return whole[first:last]
         path, content = task.sound_source.path, task.sound_source.digest
         pieces = _pieces(task.view, block)
-        samples = np.concatenate([self.footage.sound(path, content, *piece) for piece in pieces])
+        samples = np.concatenate(
+            [self.media_reader.sound(path, content, *piece) for piece in pieces]
+        )
         for span in spans.intersect(muted, [block]):
             first, last = (round((time - block[0]) * SAMPLE_RATE) for time in span)
             samples[first:last] = 0

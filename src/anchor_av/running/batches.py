@@ -92,14 +92,14 @@ class Batches:
     def failure(self, key: str) -> str | None:
         return self._failures.get(key)
 
-    def add(self, model: BatchModel, key: str, request: Request, load: RequestSize) -> None:
+    def add(self, model: BatchModel, key: str, request: Request, size: RequestSize) -> None:
         """Raises `UnaffordableError`, `NoRoomError`, or a `CallError` if it cannot be written."""
-        estimate = load.usage(model.config.tokens)
+        estimate = size.usage(model.config.tokens)
         with self._lock:
             queued = self._queued[model.name]
             if queued and queued + estimate.prompt > self._room.get(model.name, math.inf):
                 raise NoRoomError
-            hold = self._budget.hold_for_batch(model, key, load)
+            hold = self._budget.hold_for_batch(model, key, size)
             try:
                 line = model.batch_line(key, replace(request, max_tokens=hold.cap))
             except CallError:

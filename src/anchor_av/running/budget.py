@@ -75,20 +75,20 @@ class Budget:
     def limits(self, model: Model) -> bool:
         return self._most is not None and not model.profile.local
 
-    def hold(self, model: Model, key: str, load: RequestSize) -> Hold:
+    def hold(self, model: Model, key: str, size: RequestSize) -> Hold:
         """Wait until one attempt is sure to fit, and reserve its cost until `release`.
 
         A model's first call goes alone, since only its reply shows how good the estimates are.
         """
         with self._changed:
             while True:
-                hold = self._worst_case(model, load, self._cap(model, key))
+                hold = self._worst_case(model, size, self._cap(model, key))
                 if not self.limits(model) or (
                     model.name not in self._on_trial and self._fits(hold)
                 ):
                     break
                 if not self._flying:
-                    hold = self._with_what_is_left(model, key, load)
+                    hold = self._with_what_is_left(model, key, size)
                     break
                 self._changed.wait()
             if model.name not in self._answered:
@@ -102,12 +102,12 @@ class Budget:
             self._on_trial.discard(model.name)
             self._changed.notify_all()
 
-    def hold_for_batch(self, model: Model, key: str, load: RequestSize) -> Hold:
+    def hold_for_batch(self, model: Model, key: str, size: RequestSize) -> Hold:
         with self._changed:
-            hold = self._worst_case(model, load, self._cap(model, key, batched=True), batched=True)
+            hold = self._worst_case(model, size, self._cap(model, key, batched=True), batched=True)
             self._changed.wait_for(lambda: self._fits(hold) or not self._flying)
             if not self._fits(hold):
-                hold = self._with_what_is_left(model, key, load, batched=True)
+                hold = self._with_what_is_left(model, key, size, batched=True)
             self._batched += hold.dollars
             return hold
 
@@ -174,14 +174,14 @@ class Budget:
         return int(min(highest, max(wanted, 2 * longest)))
 
     def _with_what_is_left(
-        self, model: Model, key: str, load: RequestSize, *, batched: bool = False
+        self, model: Model, key: str, size: RequestSize, *, batched: bool = False
     ) -> Hold:
         """Reserve the highest cap that fits. Raises if it is too low, or money may come back."""
         lowest = max(_thinking_budget(model) + _LOWEST_CAP, self._cut_at[key] + 1)
         caps = range(lowest, self._cap(model, key, batched=batched))
 
         def hold(cap: int) -> Hold:
-            return self._worst_case(model, load, cap, batched=batched)
+            return self._worst_case(model, size, cap, batched=batched)
 
         fitting = bisect_right(caps, False, key=lambda cap: not self._fits(hold(cap)))
         if not fitting or self._batched:
@@ -189,13 +189,13 @@ class Budget:
         return hold(caps[fitting - 1])
 
     def _worst_case(
-        self, model: Model, load: RequestSize, cap: int, *, batched: bool = False
+        self, model: Model, size: RequestSize, cap: int, *, batched: bool = False
     ) -> Hold:
         prices, name = model.config.prices, model.name
         margin = _MARGIN * self._excess[name] if name in self._excess else _FIRST_MARGIN
         step = model.profile.tokens_per_request or cap
         requests = math.ceil(cap / step)
-        usage = load.most_usage(model.config.tokens, margin, requests)
+        usage = size.most_usage(model.config.tokens, margin, requests)
         # Each further request reads what the earlier ones wrote.
         fresh = usage.input + step * math.comb(requests, 2)
         dearest = "cache_write" if prices and (prices.cache_write or 0) > prices.input else "input"

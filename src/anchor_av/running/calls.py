@@ -67,20 +67,20 @@ class Caller:
         self,
         store: Store,
         models: Iterable[Model],
-        pace: CallOptions,
+        options: CallOptions,
         versions: ModelVersions | None = None,
         estimator: CostEstimator | None = None,
     ) -> None:
-        """With an `estimator`, it is a dry run: a reply that is not stored is counted, and fails."""
+        """With an `estimator`, it is a dry run: a missing reply is counted, and fails."""
         self._estimator = estimator
         self.store = store
         self._versions = versions or ModelVersions(store, dry_run=False)
-        self._pace = pace
+        self._options = options
         self._ledger = store.ledger
         self._stop = threading.Event()
-        self._throttle = Throttle(pace.concurrency, self._stop)
+        self._throttle = Throttle(options.concurrency, self._stop)
         self._retrier = Retrier(self._throttle, self._stop)
-        self._budget = Budget(self._ledger, pace.max_cost)
+        self._budget = Budget(self._ledger, options.max_cost)
         self._batches = Batches(
             self._ledger, store.scratch, self._retrier, self._budget, self._stop
         )
@@ -229,15 +229,15 @@ class Caller:
             return Reply(status="failed", reason="This is a dry run.")
         if self._batches.is_pending(key):
             raise _DeferredError(key)
-        load = request_size(request)
+        size = request_size(request)
         obstacle = self._batches.failure(key) or self.given_up(model) or model.shutdown_notice()
-        if reason := obstacle or load.excess(model):
+        if reason := obstacle or size.excess(model):
             return Reply(status="failed", reason=reason)
         try:
-            if self._pace.batch and isinstance(model, BatchModel):
-                reply = self._try_or_batch(key, model, request, load)
+            if self._options.batch and isinstance(model, BatchModel):
+                reply = self._try_or_batch(key, model, request, size)
             else:
-                reply = self._in_turn(model, request, lambda: self._send(key, model, request, load))
+                reply = self._in_turn(model, request, lambda: self._send(key, model, request, size))
         except NoRoomError:
             raise _DeferredError(_NO_ROOM) from None
         except UnaffordableError as refusal:
@@ -252,13 +252,13 @@ class Caller:
         return reply
 
     def _try_or_batch(
-        self, key: str, model: BatchModel, request: Request, load: RequestSize
+        self, key: str, model: BatchModel, request: Request, size: RequestSize
     ) -> Reply:
         """Requests go singly until one is answered: a batch can take a day to show a fault."""
         with self._trials[model.name]:
             if model.name not in self._answered:
-                return self._send(key, model, request, load)
-        self._batches.add(model, key, request, load)
+                return self._send(key, model, request, size)
+        self._batches.add(model, key, request, size)
         raise _DeferredError(key)
 
     def _in_turn(self, model: Model, request: Request, send: Callable[[], Reply]) -> Reply:
@@ -280,18 +280,18 @@ class Caller:
             return send()
         return reply if led else send()
 
-    def _send(self, key: str, model: Model, request: Request, load: RequestSize) -> Reply:
+    def _send(self, key: str, model: Model, request: Request, size: RequestSize) -> Reply:
         while True:
-            reply = self._retrier.attempt(model, lambda: self._attempt(key, model, request, load))
+            reply = self._retrier.attempt(model, lambda: self._attempt(key, model, request, size))
             self._count("made")
             # Else the budget's cap cut it off, and the next one is higher.
             if reply.status != "failed":
                 self._answered.add(model.name)
                 return reply
 
-    def _attempt(self, key: str, model: Model, request: Request, load: RequestSize) -> Reply:
+    def _attempt(self, key: str, model: Model, request: Request, size: RequestSize) -> Reply:
         """Reserve the money for one attempt, make it, and store what it brought and cost."""
-        estimate, hold = load.usage(model.config.tokens), self._budget.hold(model, key, load)
+        estimate, hold = size.usage(model.config.tokens), self._budget.hold(model, key, size)
         try:
             # The wait for money can be long.
             if reason := self.given_up(model):

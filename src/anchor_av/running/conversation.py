@@ -116,14 +116,14 @@ class Conversation:
     def present(self, window: Span) -> tuple[list[Part], str]:
         """The media of one stretch, and the words that introduce it."""
         shown = self._means.presenter.present(self._task, window)
-        sight, hearing = shown.glimpses, shown.hearing
+        sight, hearing = shown.sent_frames, shown.hearing
         self._record(window, shown)
         media: list[Part] = [shown.video] if shown.video else []
-        for glimpse in () if shown.video else sight:
-            seconds = round(glimpse.label_seconds - self._origin, 2)
+        for frame in () if shown.video else sight:
+            seconds = round(frame.label_seconds - self._origin, 2)
             if not self._still:
                 media.append(f"Frame at {seconds}s:")
-            media.append(Picture(glimpse.jpeg, seconds))
+            media.append(Picture(frame.jpeg, seconds))
         if hearing.recording:
             media.append(hearing.recording)
         lead = self._means.prompts.render(
@@ -139,12 +139,12 @@ class Conversation:
         return media, lead
 
     def _record(self, window: Span, shown: Presentation) -> None:
-        glimpses = [replace(glimpse, jpeg=b"") for glimpse in shown.glimpses]
-        self._shown[window] = Presentation(glimpses, replace(shown.hearing, recording=None))
+        sent_frames = [replace(frame, jpeg=b"") for frame in shown.sent_frames]
+        self._shown[window] = Presentation(sent_frames, replace(shown.hearing, recording=None))
 
     @property
     def _seen(self) -> list[SentFrame]:
-        return [glimpse for shown in self._shown.values() for glimpse in shown.glimpses]
+        return [frame for shown in self._shown.values() for frame in shown.sent_frames]
 
     @property
     def _heard(self) -> list[Hearing]:
@@ -170,7 +170,7 @@ class Conversation:
             window=None
             if self._still or not self._heard
             else (start - self._origin, end - self._origin),
-            frame_seconds=tuple(glimpse.label_seconds - self._origin for glimpse in self._seen),
+            frame_seconds=tuple(frame.label_seconds - self._origin for frame in self._seen),
             frame_size=self._size,
             boxes=self._boxes,
             options=self._options,
@@ -198,13 +198,13 @@ class Conversation:
 
     def _response(self, reply: Reply, prompt: str) -> Response:
         view = self._task.view
-        paints = tuple(glimpse.paint for glimpse in self._seen)
+        paints = tuple(frame.paint for frame in self._seen)
         painted = any(paint != Paint() for paint in paints)
         muted = tuple(spans.merge(span for heard in self._heard for span in heard.muted))
         shown = Shown(
             window=view.window,
             clock_origin=self._origin,
-            frame_seconds=tuple(glimpse.seconds for glimpse in self._seen),
+            frame_seconds=tuple(frame.seconds for frame in self._seen),
             paints=paints if painted else (),
             frame_size=self._size,
             frames_wanted=sum(
@@ -228,7 +228,7 @@ class Conversation:
 
     @property
     def _size(self) -> Size | None:
-        return next((g.size for shown in self._shown.values() for g in shown.glimpses), None)
+        return next((g.size for shown in self._shown.values() for g in shown.sent_frames), None)
 
     def _timed(self, window: Span) -> dict[str, Any]:
         return {"start": window[0] - self._origin, "end": window[1] - self._origin}

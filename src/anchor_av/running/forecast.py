@@ -46,7 +46,7 @@ class Forecast:
     ) -> list[Task]:
         """Add the tasks that have no reply yet to a dry run's estimate, and return them."""
         estimator, wanted = runner.estimator, unanswered(tasks, runner.store.statuses())
-        estimator.stored += len({task.recipe for task in tasks}) - len(wanted)
+        estimator.stored += len({task.response_key for task in tasks}) - len(wanted)
         estimator.reply_tokens = self.reply_tokens
         for model in models.values():
             estimator.of(model, role)
@@ -65,9 +65,9 @@ class Forecast:
         window, last = task.view.window, RequestSize(_LEAD_BYTES)
         if not is_blind(task) and is_chunked(window, task.setup):
             for number, part in enumerate(chunk_windows(window, task.setup)):
-                load = _add_media(RequestSize(), task, part)
-                load.text_bytes += self._demand(task, "chunk") + (_NOTES_BYTES if number else 0)
-                yield load, LONG_REPLY_TOKENS
+                size = _add_media(RequestSize(), task, part)
+                size.text_bytes += self._demand(task, "chunk") + (_NOTES_BYTES if number else 0)
+                yield size, LONG_REPLY_TOKENS
                 last.text_bytes += _NOTES_BYTES + _words(task, part)
         elif not is_blind(task):
             last = _add_media(RequestSize(), task, window)
@@ -100,25 +100,25 @@ def _transcribed(task: Task) -> Iterator[tuple[object, float]]:
                 yield (each.source.digest, start, end, view.soundtrack, silenced), end - start
 
 
-def _add_media(load: RequestSize, task: Task, window: Span) -> RequestSize:
+def _add_media(size: RequestSize, task: Task, window: Span) -> RequestSize:
     seconds = window[1] - window[0]
-    load.text_bytes += _LEAD_BYTES + _words(task, window)
+    size.text_bytes += _LEAD_BYTES + _words(task, window)
     if task.view.pictures and task.source.info.size:
         frames = frame_count(window, task.setup)
-        load.size = _shrunk(task.source.info.size, task.setup.max_side)
-        size_bytes = frames * math.prod(load.size) * _BYTES_PER_PIXEL
+        size.picture_size = _shrunk(task.source.info.size, task.setup.max_side)
+        size_bytes = frames * math.prod(size.picture_size) * _BYTES_PER_PIXEL
         if goes_as_video(task):
-            load.video_frames += frames
-            load.video_bytes += size_bytes
+            size.video_frames += frames
+            size.video_bytes += size_bytes
         else:
-            load.pictures += frames
-            load.media_bytes += size_bytes
-            load.text_bytes += frames * _LABEL_BYTES
+            size.pictures += frames
+            size.media_bytes += size_bytes
+            size.text_bytes += frames * _LABEL_BYTES
     if task.view.sound and task.setup.sound == "native":
-        load.sound_seconds += seconds
+        size.sound_seconds += seconds
         if not (goes_as_video(task) and task.setup.sound_in_video):
-            load.media_bytes += seconds * WAV_BYTES_PER_SECOND
-    return load
+            size.media_bytes += seconds * WAV_BYTES_PER_SECOND
+    return size
 
 
 def _words(task: Task, window: Span) -> int:

@@ -83,7 +83,7 @@ class RequestSize:
     pictures: int = 0
     video_frames: int = 0
     # Of each picture and frame.
-    size: Size = (0, 0)
+    picture_size: Size = (0, 0)
     sound_seconds: float = 0.0
     # Of pictures and recordings, and of videos, before base64.
     media_bytes: float = 0
@@ -91,7 +91,7 @@ class RequestSize:
 
     def usage(self, rates: TokenRates) -> Usage:
         """An estimate of the input."""
-        picture = rates.for_picture(self.size)
+        picture = rates.for_picture(self.picture_size)
         frame = picture if rates.video_frame is None else rates.video_frame
         seen = self.pictures * picture + self.video_frames * frame
         return Usage(
@@ -129,21 +129,21 @@ class RequestSize:
 
 
 def request_size(request: Request) -> RequestSize:
-    load = RequestSize()
+    size = RequestSize()
     for part in request.parts:
         if isinstance(part, Picture):
-            load.pictures += 1
-            load.media_bytes += len(part.jpeg)
+            size.pictures += 1
+            size.media_bytes += len(part.jpeg)
         elif isinstance(part, Sound):
-            load.sound_seconds += len(part.wav) / WAV_BYTES_PER_SECOND
-            load.media_bytes += len(part.wav)
+            size.sound_seconds += len(part.wav) / WAV_BYTES_PER_SECOND
+            size.media_bytes += len(part.wav)
         elif isinstance(part, Video):
-            load.video_frames += part.frames
-            load.size = part.size
-            load.sound_seconds += part.seconds if part.has_sound else 0
-            load.video_bytes += part.path.stat().st_size
+            size.video_frames += part.frames
+            size.picture_size = part.size
+            size.sound_seconds += part.seconds if part.has_sound else 0
+            size.video_bytes += part.path.stat().st_size
         else:
-            load.text_bytes += len(part.encode(errors="replace"))
+            size.text_bytes += len(part.encode(errors="replace"))
     if last := next((p for p in reversed(request.parts) if isinstance(p, Picture)), None):
-        load.size = Image.open(io.BytesIO(last.jpeg)).size
-    return load
+        size.picture_size = Image.open(io.BytesIO(last.jpeg)).size
+    return size

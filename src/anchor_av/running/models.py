@@ -5,8 +5,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from anchor_av.core.errors import SetupError
-from anchor_av.core.settings import Settings
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import Settings, as_list
 from anchor_av.media.reader import LocalMediaReader, MediaReader
 from anchor_av.models.base import Model, ModelConfig
 from anchor_av.models.registry import Role, describe_model, model_name, names_a_model, open_model
@@ -41,11 +40,13 @@ class ModelPool(ExitStack):
         self._transcribers: dict[str, Model] = {}
         self.models: list[Model] = []
         self._cluster = open_cluster(ray, gpus_per_worker)
-        self.footage: MediaReader = self._cluster.footage if self._cluster else LocalMediaReader()
-        self.callback((self._cluster or self.footage).close)
+        self.media_reader: MediaReader = (
+            self._cluster.media_reader if self._cluster else LocalMediaReader()
+        )
+        self.callback((self._cluster or self.media_reader).close)
 
     def candidates(self, given: object, overrides: Mapping[str, Any]) -> dict[str, Model]:
-        """Open one model or several, each a name, a function or an object, and return them by name."""
+        """Open one model or several, and return them by name."""
         names = [model_name(one) for one in as_list(given)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise SetupError(f"Two models are named {repeated[0]}. Give each its own `name`.")

@@ -119,7 +119,7 @@ class Task:
             yield "remixed"
 
     @cached_property
-    def recipe(self) -> str:
+    def response_key(self) -> str:
         """The key of the response. It needs no decoding, so resuming is quick."""
         question = None if self.item.question_in_media else self.item.question
         return digest(self.asking, self.showing, question, self.item.options, self.repeat)
@@ -133,7 +133,7 @@ class Unplayable:
     has_cue: bool = True
 
     @property
-    def recipe(self) -> str:
+    def response_key(self) -> str:
         return digest("unplayable", self.reason)
 
 

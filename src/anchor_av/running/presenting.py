@@ -121,10 +121,10 @@ def stretch_of(task: Task, window: Span) -> Stretch:
     return Stretch(task.view.window, tuple(_shuffled(task, slots)))
 
 
-def see(task: Task, window: Span, footage: MediaReader) -> list[SentFrame]:
+def see(task: Task, window: Span, media_reader: MediaReader) -> list[SentFrame]:
     if not task.view.pictures:
         return []
-    stills = footage.stills(frame_spec_of(task), stretch_of(task, window))
+    stills = media_reader.stills(frame_spec_of(task), stretch_of(task, window))
     shuffled = task.view.shuffle_seed is not None
     # A frame that came on screen before the window opens is timed from its opening.
     times = [still.seconds if shuffled else max(still.seconds, window[0]) for still in stills]
@@ -178,7 +178,7 @@ _LARGEST_DENOMINATOR = 10_000
 class Presentation:
     """With a `video`, the glimpses have no bytes, and there is no recording that it holds."""
 
-    glimpses: Sequence[SentFrame]
+    sent_frames: Sequence[SentFrame]
     hearing: Hearing
     video: Video | None = None
 
@@ -219,7 +219,7 @@ class Presenter:
 
     def _media(self, task: Task, window: Span) -> tuple[list[SentFrame], Listener]:
         """Return the frames and the source of the sound, after any change by a user's function."""
-        frames, listener = see(task, window, self._listener.footage), self._listener
+        frames, listener = see(task, window, self._listener.media_reader), self._listener
         if task.change is None:
             return frames, listener
         sounding = task.view.sound and task.setup.sound != "none" and task.source.info.has_sound
@@ -231,24 +231,24 @@ class Presenter:
         return frames, replace(listener, changed=(window, sound)) if sounding else listener
 
     def _encode(
-        self, task: Task, window: Span, glimpses: list[SentFrame], listener: Listener | None
+        self, task: Task, window: Span, sent_frames: list[SentFrame], listener: Listener | None
     ) -> Video:
         """Write the frames as a video, with the sound of `listener` if there is one."""
         seconds = frames_last(window, task.setup)
         blocks = listener.play(task, window) if listener else ()
         sound = [digest(encode_wav(block)) for block in blocks]
         video = Video(
-            key=digest([glimpse.jpeg for glimpse in glimpses], sound, seconds),
+            key=digest([frame.jpeg for frame in sent_frames], sound, seconds),
             path=self._scratch / f"{uuid.uuid4().hex}.mp4",
-            frames=len(glimpses),
+            frames=len(sent_frames),
             seconds=seconds,
-            size=glimpses[0].size,
+            size=sent_frames[0].size,
             has_sound=listener is not None,
         )
         weakref.finalize(video, video.path.unlink, missing_ok=True)
         write_video(
             video.path,
-            (decode_picture(glimpse.jpeg) for glimpse in glimpses),
+            (decode_picture(frame.jpeg) for frame in sent_frames),
             fps=Fraction(video.fps).limit_denominator(_LARGEST_DENOMINATOR),
             sound=listener.play(task, window) if listener else None,
         )

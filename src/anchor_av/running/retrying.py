@@ -170,5 +170,5 @@ class Retrier:
             if now >= self._last_notice.get(model.name, now - _QUIET_SECONDS) + _QUIET_SECONDS:
                 self._last_notice[model.name] = now
                 limit = self._throttle.limit(model.name)
-                pace = f", {limit} at a time" if error.kind == "busy" else ""
-                log.info("%s: trying again in %.0f s%s. %s", model.name, delay, pace, error)
+                options = f", {limit} at a time" if error.kind == "busy" else ""
+                log.info("%s: trying again in %.0f s%s. %s", model.name, delay, options, error)

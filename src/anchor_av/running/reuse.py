@@ -39,15 +39,17 @@ class Reuse:
         whole = (r for r in earlier if r and ended_within(r, cap_of(model.profile.identity)))
         return own or next(whole, None)
 
-    def find_response(self, identity: Identity, recipe: Callable[[Identity], str]) -> str | None:
+    def find_response(
+        self, identity: Identity, response_key: Callable[[Identity], str]
+    ) -> str | None:
         """Return the key of a response under a lower cap that can stand for a missing one.
 
-        `recipe` gives the response's key under an identity.
+        `response_key` gives the response's key under an identity.
         """
         earlier = self._earlier(identity)
-        if not earlier or self._statuses.get(recipe(identity), "failed") != "failed":
+        if not earlier or self._statuses.get(response_key(identity), "failed") != "failed":
             return None
-        for key in map(recipe, earlier):
+        for key in map(response_key, earlier):
             response = self._store.response(key)
             replies = (response.reply, *(chunk.reply for chunk in response.chunks))
             if all(ended_within(reply, cap_of(identity)) for reply in replies):
@@ -59,9 +61,9 @@ class Reuse:
         found = {}
         for task in tasks:
             identity = task.setup.identity
-            if key := self.find_response(identity, partial(_recipe_under, info, task)):
+            if key := self.find_response(identity, partial(_key_under, info, task)):
                 twins = (_under(info, task, one) for one in self._earlier(identity))
-                found[task.recipe] = next(twin for twin in twins if twin.recipe == key)
+                found[task.response_key] = next(twin for twin in twins if twin.response_key == key)
         return found
 
     @cached_property
@@ -77,8 +79,8 @@ def _under(info: RunInfo, task: Task, identity: Identity) -> Task:
     return replace(task, setup=setup, asking=digest(info.protocol, info.prompts, setup))
 
 
-def _recipe_under(info: RunInfo, task: Task, identity: Identity) -> str:
-    return _under(info, task, identity).recipe
+def _key_under(info: RunInfo, task: Task, identity: Identity) -> str:
+    return _under(info, task, identity).response_key
 
 
 # A plug-in's reasons are its own, and say nothing to us.
@@ -102,11 +104,11 @@ def fail_unfinished(store: Store, models: Iterable[Model]) -> None:
     if not found:
         return
     bad, failed = {reply.model_dump_json() for reply in found.values()}, {}
-    for recipe in store.statuses():
-        response = store.response(recipe)
+    for response_key in store.statuses():
+        response = store.response(response_key)
         for reply in (response.reply, *(chunk.reply for chunk in response.chunks)):
             if reply.model_dump_json() in bad:
-                failed[recipe] = _as_failed(response, reply.reason)
+                failed[response_key] = _as_failed(response, reply.reason)
     # Responses first: if the command is killed between the two, the calls are found again.
     store.add_responses(failed)
     store.ledger.reject_numbered(found)

@@ -59,7 +59,7 @@ class Runner(ExitStack):
 
     @property
     def media(self) -> MediaReader:
-        return self.models.footage
+        return self.models.media_reader
 
     @cached_property
     def versions(self) -> ModelVersions:

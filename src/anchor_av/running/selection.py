@@ -111,7 +111,7 @@ def log_problems(problems: Sequence[Problem | str], kind: str) -> None:
 def with_media_tags(
     items: Sequence[Item], protocol: Protocol, library: Library
 ) -> tuple[list[Item], bool]:
-    """Return the items with the tags that the protocol takes from media, and whether all got them."""
+    """Return the items with the protocol's tags from their media, and whether all got them."""
     if (find := protocol.tags_from_media) is None:
         return list(items), True
     playable, troubles = list(library.playable(items)), dict[str, None]()

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.results import Arm, Setup
-from anchor_av.core.settings import Delivery, Settings
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import Delivery, Settings, as_list
 from anchor_av.models.base import Model
 from anchor_av.running.conditions import condition_named
 

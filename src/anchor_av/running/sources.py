@@ -42,10 +42,10 @@ class Library:
     """
 
     def __init__(
-        self, items: Sequence[Item], unavailable: Mapping[str, str], footage: MediaReader
+        self, items: Sequence[Item], unavailable: Mapping[str, str], media_reader: MediaReader
     ) -> None:
         self._items = items
-        self._footage = footage
+        self._media_reader = media_reader
         self._files: dict[str, tuple[MediaInfo, str] | MediaError] = {}
         self._sources: dict[str, ItemMedia | MediaError] = {
             name: MediaError(reason) for name, reason in unavailable.items()
@@ -130,7 +130,9 @@ class Library:
         try:
             while start < end:
                 until = min(end, start + _LISTEN_SECONDS)
-                if audible_spans(self._footage.sound(source.path, source.digest, start, until)):
+                if audible_spans(
+                    self._media_reader.sound(source.path, source.digest, start, until)
+                ):
                     return True
                 start = until
         except MediaError:

@@ -44,7 +44,7 @@ class RowKey(NamedTuple):
 class Planned(NamedTuple):
     """The key of a row's response, and whether its item has the cue of its condition."""
 
-    recipe: str
+    response_key: str
     has_cue: bool = True
 
 
@@ -195,29 +195,29 @@ class Store:
     def statuses(self) -> dict[str, Status]:
         """How each recipe that was ever tried came out. What a filter withheld counts as failed."""
         statuses = dict(self._read("SELECT recipe, status FROM responses"))
-        for recipe, status in statuses.items():
-            if status == "blocked" and self.ledger.is_withheld(self.response(recipe).reply):
-                statuses[recipe] = "failed"
+        for response_key, status in statuses.items():
+            if status == "blocked" and self.ledger.is_withheld(self.response(response_key).reply):
+                statuses[response_key] = "failed"
         return statuses
 
     def add_responses(self, responses: Mapping[str, Response]) -> None:
         with self._writing() as db:
             db.executemany(
                 "REPLACE INTO responses VALUES (?, ?, ?)",
-                ((recipe, r.reply.status, _json(r)) for recipe, r in responses.items()),
+                ((response_key, r.reply.status, _json(r)) for response_key, r in responses.items()),
             )
 
-    def find_response(self, recipe: str) -> Response | None:
-        found = self._read("SELECT record FROM responses WHERE recipe = ?", recipe)
+    def find_response(self, response_key: str) -> Response | None:
+        found = self._read("SELECT record FROM responses WHERE recipe = ?", response_key)
         return Response.model_validate_json(found[0][0]) if found else None
 
-    def response(self, recipe: str) -> Response:
-        return self.find_response(recipe) or _NOT_ASKED
+    def response(self, response_key: str) -> Response:
+        return self.find_response(response_key) or _NOT_ASKED
 
-    def failure(self, recipe: str, reason: str) -> Response:
+    def failure(self, response_key: str, reason: str) -> Response:
         """Return a failed response that keeps what an earlier try showed, as a sign of that try."""
         failed = Reply(status="failed", reason=reason)
-        return Response(reply=failed, shown=self.response(recipe).shown)
+        return Response(reply=failed, shown=self.response(response_key).shown)
 
     def find_verdict(self, judge: str, subject: str) -> Verdict | None:
         query = "SELECT record FROM verdicts WHERE judge = ? AND subject = ?"
@@ -241,7 +241,7 @@ class Store:
     def audits(self) -> dict[str, Audit]:
         """By the recipe of the reply that each one tests."""
         found = self._read("SELECT recipe, record FROM audits")
-        return {recipe: Audit.model_validate_json(record) for recipe, record in found}
+        return {response_key: Audit.model_validate_json(record) for response_key, record in found}
 
     def add_audits(self, audits: Mapping[str, Audit]) -> None:
         with self._writing() as db:
@@ -294,8 +294,8 @@ class Store:
         query = "SELECT item, model, condition, repeat, recipe, scorecard FROM rows"
         # Arm by arm, as they are averaged: scattered over memory, they take twice as long.
         query += " ORDER BY model, condition, rowid"
-        for *key, recipe, record in self._read(query):
-            yield RowKey(*key), recipe, Scorecard.model_validate_json(record)
+        for *key, response_key, record in self._read(query):
+            yield RowKey(*key), response_key, Scorecard.model_validate_json(record)
 
     def scorecards_json(self) -> Iterator[tuple[RowKey, str, str]]:
         """Yield the same as JSON, item by item, with only a page of them in memory."""
@@ -303,13 +303,15 @@ class Store:
         query += "WHERE rowid > ? ORDER BY rowid LIMIT ?"
         last = 0
         while page := self._read(query, last, _PAGE_ROWS):
-            yield from ((RowKey(*row[1:5]), *row[5:]) for row in page)
+            yield from ((RowKey(*row[1:5]), row[5], row[6]) for row in page)
             last = page[-1][0]
 
     def scorecard_json(self, key: RowKey) -> tuple[str, str]:
         """Return one row's recipe and scorecard."""
-        ((recipe, card),) = self._read(f"SELECT recipe, scorecard FROM rows WHERE {_ROW}", *key)
-        return recipe, card
+        ((response_key, card),) = self._read(
+            f"SELECT recipe, scorecard FROM rows WHERE {_ROW}", *key
+        )
+        return response_key, card
 
     def values(self, name: str) -> dict[str, Any]:
         """Return a named mapping of JSON values, such as what a user's metric gave each reply."""

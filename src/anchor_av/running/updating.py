@@ -43,12 +43,15 @@ def update_run(
         rows = dict(plan(info, list(arms.values()), items, library))
         tasks = (row for row in rows.values() if isinstance(row, Task))
         reused = Reuse(store).earlier_tasks(info, tasks)
-        store.add_responses({recipe: store.response(one.recipe) for recipe, one in reused.items()})
-        tried = store.statuses().keys() | {row.recipe for row in earlier.values()}
+        store.add_responses(
+            {response_key: store.response(one.response_key) for response_key, one in reused.items()}
+        )
+        tried = store.statuses().keys() | {row.response_key for row in earlier.values()}
         rows = {
             key: row
             for key, row in rows.items()
-            if key in planned or (row.recipe in tried if isinstance(row, Task) else key in earlier)
+            if key in planned
+            or (row.response_key in tried if isinstance(row, Task) else key in earlier)
         }
         if dropped := len(earlier.keys() - rows.keys()):
             log.warning(
@@ -62,13 +65,13 @@ def update_run(
         info = info.model_copy(update={"arms": kept, "families": families, **before.scoring})
     store.add_responses(
         {
-            row.recipe: Response(reply=Reply(status="failed", reason=row.reason))
+            row.response_key: Response(reply=Reply(status="failed", reason=row.reason))
             for row in rows.values()
             if isinstance(row, Unplayable)
         }
     )
     digests = {item.id: source.digest for item, source in library.playable(items)}
-    planned_rows = {key: Planned(row.recipe, row.has_cue) for key, row in rows.items()}
+    planned_rows = {key: Planned(row.response_key, row.has_cue) for key, row in rows.items()}
     store.set_plan(info, items, planned_rows, digests, positions)
 
 

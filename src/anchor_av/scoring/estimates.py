@@ -13,7 +13,7 @@ from anchor_av.running.planning import Task
 from anchor_av.running.reuse import Reuse
 from anchor_av.running.runner import Runner
 from anchor_av.scoring.judges.panel import USUAL, Rubrics, planned_verdicts, request_about
-from anchor_av.scoring.witness.asking import stand_in_trials, trial_load, unasked
+from anchor_av.scoring.witness.asking import stand_in_trials, trial_size, unasked
 from anchor_av.scoring.witness.testimony import WitnessTrial
 
 
@@ -62,7 +62,7 @@ def estimate_witness(
     asked = [*unasked(trials, runner.store), *guessed]
     for trial in asked:
         if not (trial.repeat and witness.profile.deterministic):
-            size = trial_load(witness, trial, runner.prompts)
+            size = trial_size(witness, trial, runner.prompts)
             runner.estimator.add(witness, "witness", size, SHORT_REPLY_TOKENS)
     caveats = {
         "The witness is counted for every reply still to come, though it is not asked about "

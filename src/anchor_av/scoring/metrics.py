@@ -163,9 +163,9 @@ def measure_replies(
     return labels
 
 
-def reply_key(item_key: str, recipe: str) -> str:
+def reply_key(item_key: str, response_key: str) -> str:
     """Return the key of a reply's values. They no longer hold once the item is edited."""
-    return item_key + recipe
+    return item_key + response_key
 
 
 def stored_values(store: Store, names: Iterable[str]) -> dict[str, dict[str, Any]]:

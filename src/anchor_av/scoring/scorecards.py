@@ -82,32 +82,32 @@ class _Grounding:
     examination: Examination | None = None
 
 
-def cases_in(item: Item, response: Response, terms: ScoringOptions) -> list[Case]:
+def cases_in(item: Item, response: Response, options: ScoringOptions) -> list[Case]:
     """What the judges have to decide about a response. One that has no score never reaches them."""
-    if terms.scorer:
-        return list(terms.scorer.cases(item, response))
+    if options.scorer:
+        return list(options.scorer.cases(item, response))
     offered = as_offered(item, response)
-    reading = _read(offered, response, terms)
-    return _cases(offered, response, reading, terms) if reading else []
+    reading = _read(offered, response, options)
+    return _cases(offered, response, reading, options) if reading else []
 
 
-def examination_of(item: Item, response: Response, terms: ScoringOptions) -> Examination | None:
+def examination_of(item: Item, response: Response, options: ScoringOptions) -> Examination | None:
     """What the witness has to be asked about a response, if anything."""
-    reading = _read(as_offered(item, response), response, terms)
-    return _ground(item, response, reading, terms).examination if reading else None
+    reading = _read(as_offered(item, response), response, options)
+    return _ground(item, response, reading, options).examination if reading else None
 
 
 def score_response(
-    item: Item, response: Response, terms: ScoringOptions, has_cue: bool = True
+    item: Item, response: Response, options: ScoringOptions, has_cue: bool = True
 ) -> Scorecard:
-    if terms.scorer:
-        card = terms.scorer.score(item, response, terms.panel)
+    if options.scorer:
+        card = options.scorer.score(item, response, options.panel)
         return card if has_cue else card.model_copy(update={"has_cue": False})
     reply, shown, marks = response.reply, response.shown, ScoreSet()
     offered = as_offered(item, response)
-    reading = _read(offered, response, terms)
+    reading = _read(offered, response, options)
     if reading is None:
-        return lost_scorecard(reply, _applicable(item, response, terms), has_cue)
+        return lost_scorecard(reply, _applicable(item, response, options), has_cue)
     chosen = None if reading.choice is None else offered.options[reading.choice]
     right_place = None
     if item.options and item.answer is not None:
@@ -117,13 +117,13 @@ def score_response(
         marks.scores["tokens"] = count_tokens(reply.text)
     else:
         marks.withhold(["tokens"], "no text")
-    verdicts = _judge(marks, offered, response, reading, terms)
-    grounding = _ground(item, response, reading, terms)
+    verdicts = _judge(marks, offered, response, reading, options)
+    grounding = _ground(item, response, reading, options)
     marks.scores |= grounding.marks.scores
     marks.unscored |= grounding.marks.unscored
     finding, testimony = grounding.finding, None
-    if terms.examiner and grounding.examination:
-        testimony = terms.examiner.testimony(grounding.examination)
+    if options.examiner and grounding.examination:
+        testimony = options.examiner.testimony(grounding.examination)
         finding = _witnessed(marks, finding, testimony, grounding.examination)
     if finding and finding != "not shown":
         marks.scores["grounded"] = float(finding == "grounded")
@@ -141,15 +141,15 @@ def score_response(
         scores=marks.scores,
         unscored=marks.unscored,
         verdicts=tuple(verdicts),
-        late_evidence=shown is not None and _runs_past_the_end(item, shown, terms.rules),
+        late_evidence=shown is not None and _runs_past_the_end(item, shown, options.rules),
     )
 
 
-def _read(offered: Item, response: Response, terms: ScoringOptions) -> Reading | None:
+def _read(offered: Item, response: Response, options: ScoringOptions) -> Reading | None:
     """Return the reply as it is read, or None if it has no score."""
     if response.reply.status == "failed":
         return None
-    reading = read_reply(offered, response.reply, terms.parser)
+    reading = read_reply(offered, response.reply, options.parser)
     return None if is_lost(response.reply, has_answer=reading.answer is not None) else reading
 
 
@@ -164,18 +164,20 @@ def _runs_past_the_end(item: Item, shown: Shown, rules: Rules) -> bool:
     return max(times, default=0) > end + rules.slack_seconds
 
 
-def _cases(item: Item, response: Response, reading: Reading, terms: ScoringOptions) -> list[Case]:
+def _cases(item: Item, response: Response, reading: Reading, options: ScoringOptions) -> list[Case]:
     origin = response.shown.clock_origin if response.shown else 0.0
-    return cases_for(item, response.reply.text, reading, origin, terms.evidence)
+    return cases_for(item, response.reply.text, reading, origin, options.evidence)
 
 
 def _judge(
-    marks: ScoreSet, item: Item, response: Response, reading: Reading, terms: ScoringOptions
+    marks: ScoreSet, item: Item, response: Response, reading: Reading, options: ScoringOptions
 ) -> list[Verdict]:
-    if terms.panel is None:
+    if options.panel is None:
         return []
-    verdicts = {case.facet: terms.panel(case) for case in _cases(item, response, reading, terms)}
-    for facet in judged_facets(item, terms.evidence):
+    verdicts = {
+        case.facet: options.panel(case) for case in _cases(item, response, reading, options)
+    }
+    for facet in judged_facets(item, options.evidence):
         votes = [v.value for v in verdicts.get(facet, ()) if v.value is not None]
         if votes:
             marks.scores[facet] = float(fmean(votes) > 0.5) if facet == "correct" else fmean(votes)
@@ -188,34 +190,36 @@ def _judge(
     return [verdict for given in verdicts.values() for verdict in given]
 
 
-def _ground(item: Item, response: Response, reading: Reading, terms: ScoringOptions) -> _Grounding:
+def _ground(
+    item: Item, response: Response, reading: Reading, options: ScoringOptions
+) -> _Grounding:
     marks, shown = ScoreSet(), response.shown
-    if shown is None or not terms.evidence:
+    if shown is None or not options.evidence:
         return _Grounding(marks)
     asked = asked_for_boxes(item, response)
-    if shown.boxes and (terms.other_convention or not asked):
+    if shown.boxes and (options.other_convention or not asked):
         shown = shown.model_copy(update={"boxes": None})
-    cited = cited_in(reading.trace, shown, terms.rules, item)
-    if not terms.groundable:
-        marks.scores |= check_claims(cited, Reference((), (), terms.rules), shown)
+    cited = cited_in(reading.trace, shown, options.rules, item)
+    if not options.groundable:
+        marks.scores |= check_claims(cited, Reference((), (), options.rules), shown)
         return _Grounding(marks, _citing(cited))
-    target, baseline = terms.targets.of(item, shown, terms.rules)
+    target, baseline = options.targets.of(item, shown, options.rules)
     marks.scores |= extents(cited, target, shown) | baseline
     marks.scores |= check_claims(cited, target.reference, shown)
-    if asked and terms.other_convention and target.reference.key_boxes:
+    if asked and options.other_convention and target.reference.key_boxes:
         marks.withhold(BOX_SCORES, "box convention")
     citing, finding = _citing(cited), None
     if target.exists:
         finding = _by_reference(marks, cited, target, seed=item.id + response.reply.text)
         citing = "unreadable" if finding == "unreadable" else citing
-    elif terms.examiner and citing != "cited":
+    elif options.examiner and citing != "cited":
         finding = "unreadable" if citing == "unreadable" else "cites nothing"
         marks.scores |= {"baseline_grounded": 0.0, "random_grounded": 0.0}
     examination = None
-    if terms.examiner and finding in (None, "cites elsewhere"):
+    if options.examiner and finding in (None, "cites elsewhere"):
         offered = as_offered(item, response).options
         answer = reading.answer if reading.choice is None else offered[reading.choice]
-        examination = terms.examiner.plan(item, answer, cited, shown)
+        examination = options.examiner.plan(item, answer, cited, shown)
     return _Grounding(marks, citing, finding, examination)
 
 
@@ -258,31 +262,31 @@ def _citing(cited: Cited) -> Citing:
     return "unreadable" if tried else "nothing"
 
 
-def _applicable(item: Item, response: Response, terms: ScoringOptions) -> list[str]:
+def _applicable(item: Item, response: Response, options: ScoringOptions) -> list[str]:
     """The scores that a lost reply would have had."""
-    names = ["tokens", *(judged_facets(item, terms.evidence) if terms.panel else ())]
+    names = ["tokens", *(judged_facets(item, options.evidence) if options.panel else ())]
     if item.options and item.answer is not None:
         names.append("correct")
     shown = response.shown
-    if not terms.evidence or (terms.imported and shown is None):
+    if not options.evidence or (options.imported and shown is None):
         return names
     names += ["outside_shown", *(["phantom_sound"] if shown is None or shown.recorded else [])]
-    if not terms.groundable:
+    if not options.groundable:
         return names
     window = shown.window if shown else item.segment or (0.0, math.inf)
-    reference = reference_of(item, window, terms.rules)
+    reference = reference_of(item, window, options.rules)
     overlaps = [
         f"{cue}_{name}"
         for cue in MODALITIES
         if reference.spans(cue)
         for name in ("iou", "precision", "recall")
     ]
-    if (shown.boxes if shown else terms.boxes) and reference.key_boxes:
+    if (shown.boxes if shown else options.boxes) and reference.key_boxes:
         overlaps += BOX_SCORES
     names += [*overlaps, "weakest_iou"] if overlaps else []
     if shown:
-        target, _ = terms.targets.of(item, shown, terms.rules)
-        groundable = target.was_sent if target.exists else terms.examiner is not None
+        target, _ = options.targets.of(item, shown, options.rules)
+        groundable = target.was_sent if target.exists else options.examiner is not None
     else:
-        groundable = bool(overlaps or terms.examiner)
+        groundable = bool(overlaps or options.examiner)
     return [*names, "grounded"] if groundable else names

@@ -74,7 +74,9 @@ class Scoring:
         if self.witness and scorer.examiner:
             trials, caller = list(scorer.trials(rows)), runner.caller
             record, media = scorer.examiner.witness, runner.media
-            ask_witness(self.witness, record, trials, prompts=prompts, caller=caller, footage=media)
+            ask_witness(
+                self.witness, record, trials, prompts=prompts, caller=caller, media_reader=media
+            )
             decide_cases([self.witness], scorer.examiner.cases(trials), prompts, caller)
         cards = _scorecards(scorer, rows)
         info = scorer.info.model_copy(update={"metrics": self._measure(scorer, rows, cards)})
@@ -106,7 +108,7 @@ class Scoring:
     def _measure(
         self, scorer: "RunScorer", rows: Rows, cards: Sequence[str]
     ) -> dict[str, ScoreLabel]:
-        """Store the values of the metrics, and return the labels of all scores that are not ours."""
+        """Store the values of the metrics, and return the labels of all added scores."""
         metrics = read_metrics([*self.benchmark_metrics, *(self.metrics or ())])
         kept = scorer.info.metrics if self.metrics is None else {}
         own = self.protocol.scorer.labels if self.protocol.scorer else {}
@@ -121,7 +123,7 @@ def _store_answers(name: str, parser: Parser, store: Store, rows: Rows) -> None:
     """Store what a user's parser reads in each reply, so that later commands do not need it."""
     answers: dict[str, str | None] = {}
     for key, row in rows:
-        reply = store.response(row.recipe).reply
+        reply = store.response(row.response_key).reply
         if reply.status != "failed" and digest(reply.text) not in answers:
             what = f"The parser {name}, on the reply to item {key.item},"
             with blamed_on(what):
@@ -138,14 +140,17 @@ def _store_answers(name: str, parser: Parser, store: Store, rows: Rows) -> None:
 def current_scores(
     store: Store, protocol: Protocol
 ) -> tuple[RunInfo, Iterator[tuple[RowKey, str, Scorecard]]]:
-    """Return a run's scorecards. Those of an older release are made again, with no call and no write."""
+    """Return a run's scorecards.
+
+    Those of an older release are made again, with no call and no write.
+    """
     info = store.info()
     if info.scoring_version == SCORING_VERSION:
         return info, store.scorecards()
     rows = list(store.rows().items())
     scorer = RunScorer.of(info, protocol, store).fitted(rows)
     cards = zip(rows, scorer.scorecards(rows), strict=True)
-    return scorer.info, ((key, row.recipe, card) for (key, row), card in cards)
+    return scorer.info, ((key, row.response_key, card) for (key, row), card in cards)
 
 
 @dataclass(frozen=True)
@@ -186,15 +191,17 @@ class RunScorer:
         return Examiner(witness, self.info.rules, self.store, self.digests) if witness else None
 
     def fitted(self, rows: Rows) -> "RunScorer":
-        """Return this scorer, once it knows which models write boxes otherwise than was declared."""
+        """Return this scorer, once it knows which models use another convention for boxes."""
         boxed = {name for name, item in self.items.items() if has_boxes(item)}
-        recipes: dict[str, dict[tuple[str, str], None]] = {}
+        response_keys: dict[str, dict[tuple[str, str], None]] = {}
         for key, row in rows if self.protocol.asks_boxes else ():
             if key.item in boxed and condition_named(key.condition).groundable:
-                recipes.setdefault(key.model, {})[key.item, row.recipe] = None
+                response_keys.setdefault(key.model, {})[key.item, row.response_key] = None
         conventions = {}
-        for model, own in recipes.items():
-            replies = ((self.items[name], self.store.response(recipe)) for name, recipe in own)
+        for model, own in response_keys.items():
+            replies = (
+                (self.items[name], self.store.response(response_key)) for name, response_key in own
+            )
             if convention := better_convention(replies, self.info.rules):
                 conventions[model] = convention
         changes = {"box_conventions": conventions, "scoring_version": SCORING_VERSION}
@@ -221,13 +228,13 @@ class RunScorer:
         for (key, row), card in zip(rows, cards, strict=True):
             item, answer = self.items[key.item], None
             if not Scorecard.model_validate_json(card).lost:
-                response = self.store.response(row.recipe)
+                response = self.store.response(row.response_key)
                 answer = answer_of(item, response, self.info.rules, self.parser)
-            yield reply_key(keys[key.item], row.recipe), item, answer
+            yield reply_key(keys[key.item], row.response_key), item, answer
 
     def _replies(self, rows: Rows) -> Iterator[tuple[Item, Response, ScoringOptions]]:
         targets, judges = BaselineCache(), self.info.judges
-        terms = {
+        options = {
             (arm.model, arm.condition): ScoringOptions(
                 rules=self.info.rules,
                 panel=partial(verdicts_on, judges=judges, store=self.store) if judges else None,
@@ -244,8 +251,8 @@ class RunScorer:
             for arm in self.info.arms
         }
         for key, row in rows:
-            response = self.store.response(row.recipe)
-            yield self.items[key.item], response, terms[key.model, key.condition]
+            response = self.store.response(row.response_key)
+            yield self.items[key.item], response, options[key.model, key.condition]
 
 
 def _scorecards(scorer: RunScorer, rows: Rows) -> list[str]:

@@ -50,8 +50,8 @@ def has_local_models() -> bool:
 class Assistant:
     """For any number of threads. Each model is loaded on first use, as `anchor.toml` sets it up."""
 
-    def __init__(self, footage: MediaReader) -> None:
-        self._footage = footage
+    def __init__(self, media_reader: MediaReader) -> None:
+        self._media_reader = media_reader
         self._heard = DecodeCache("transcripts", _LINE_MEMORY_BYTES)
         self._loading = threading.Lock()
 
@@ -60,8 +60,8 @@ class Assistant:
         # Here, because it brings in SciPy.
         from anchor_av.models.segmenting.base import box_around
 
-        reel = FrameSpec(path, content_digest(path), _PICTURE_SIDE)
-        (still,) = self._footage.stills(reel, Stretch((seconds, seconds), (seconds,)))
+        spec = FrameSpec(path, content_digest(path), _PICTURE_SIDE)
+        (still,) = self._media_reader.stills(spec, Stretch((seconds, seconds), (seconds,)))
         return box_around(self.tracker().follow([decode_picture(still.jpeg)], 0, point)[0])
 
     def tracker(self) -> "Tracker":
@@ -86,7 +86,7 @@ class Assistant:
             raise missing_extra("Transcribing", "local")
         blocks, digest = _blocks(path), content_digest(path)
         block = next((block for block in blocks if seconds < block[1]), blocks[-1])
-        samples, lines = self._footage.sound(path, digest, *block), []
+        samples, lines = self._media_reader.sound(path, digest, *block), []
         if audible_spans(samples):
             with self._loading:
                 transcriber = self._transcriber

@@ -65,11 +65,11 @@ class _Lane:
 
 def router(find: Find) -> APIRouter:
     """`find` gives the file with a key, or None. No other file is ever opened."""
-    routes, footage = APIRouter(prefix="/media"), LocalMediaReader()
-    browsing, quick = Browsing(footage), _Lane(find, 32)
-    _add_playing(routes, quick, Proxies(footage), browsing)
+    routes, media_reader = APIRouter(prefix="/media"), LocalMediaReader()
+    browsing, quick = Browsing(media_reader), _Lane(find, 32)
+    _add_playing(routes, quick, Proxies(media_reader), browsing)
     _add_strips(routes, _Lane(find, 2), _Lane(find, 2), browsing)
-    _add_models(routes, quick, _Lane(find, 1), _Lane(find, 1), Assistant(footage))
+    _add_models(routes, quick, _Lane(find, 1), _Lane(find, 1), Assistant(media_reader))
     return routes
 
 

@@ -11,12 +11,11 @@ from typing import Any
 from anchor_av.benchmarks.registry import Registry
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.digests import digest
-from anchor_av.core.modality import Given
 from anchor_av.core.results import Facet
 from anchor_av.formats.locate import Finder, file_name
 from anchor_av.formats.values import shown
 from anchor_av.reporting.browsing import Browser, Listed, item_playback, reply_playback
-from anchor_av.reporting.ratings import RatedReply, RatingLog, by_reply_key, standing_ratings
+from anchor_av.reporting.ratings import Given, RatedReply, RatingLog, by_reply_key, standing_ratings
 from anchor_av.reporting.results import Results, read_results
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.store import Store
@@ -42,7 +41,7 @@ class BlindRating:
     def _replies(self) -> dict[str, RatedReply]:
         # The recipe never leaves the server, so an id cannot be traced back to a model.
         with collector_paused():
-            found = {digest(r.row.key, r.row.recipe): r for r in _ratable(self._results)}
+            found = {digest(r.row.key, r.row.response_key): r for r in _ratable(self._results)}
             return {name: found[name] for name in sorted(found)}
 
     def sheet(self, rater: str, position: int, *, unrated: bool) -> dict[str, Any]:
@@ -92,7 +91,7 @@ class BlindRating:
 
     def lines(self) -> Iterator[str]:
         """The standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
-        for given in standing_ratings(self._results.entrants, self._log.latest()):
+        for given in standing_ratings(self._results.systems, self._log.latest()):
             rated = {"rater": given.rater, "facet": given.facet, "rating": given.value}
             yield json.dumps({"version": 1, **given.key._asdict(), **rated, "at": given.at}) + "\n"
 
@@ -114,12 +113,12 @@ def rubrics() -> dict[Facet, dict[str, Any]]:
 
 def _ratable(results: Results) -> Iterator[RatedReply]:
     """The replies with text, to the items that a judge could rate them on."""
-    for entrant in results.entrants:
-        protocol = entrant.protocol
-        for row in entrant.rows if not protocol.scorer else ():
+    for system in results.systems:
+        protocol = system.protocol
+        for row in system.rows if not protocol.scorer else ():
             facets = judged_facets(row.item, protocol.asks_evidence)
             if "tokens" in row.card.scores and set(facets) & set(RATED_FACETS):
-                yield RatedReply(entrant, row)
+                yield RatedReply(system, row)
 
 
 def _values(reply: RatedReply, given: list[Given]) -> dict[Facet, int | None]:

@@ -39,7 +39,7 @@ class ResultSheet:
     """The replies of one model under one condition, in one repeat: one of ANCHOR's files."""
 
     name: str
-    entrant: ModelResults
+    system: ModelResults
     entries: list[ResultEntry]
 
     @property
@@ -50,11 +50,11 @@ class ResultSheet:
 def read_sheets(results: Results, notes: list[str]) -> list[ResultSheet]:
     """The sheets that have a reply to hold. What is left out of them is added to `notes`."""
     parts: dict[str, tuple[ModelResults, list[ResultEntry]]] = {}
-    for entrant in results.entrants:
-        arm = entrant.arm
-        remarks = Counter({"left out, for want of the condition's cue": len(entrant.apart)})
-        for row in entrant.rows:
-            response = entrant.response(row)
+    for system in results.systems:
+        arm = system.arm
+        remarks = Counter({"left out, for want of the condition's cue": len(system.apart)})
+        for row in system.rows:
+            response = system.response(row)
             question, row = (
                 _question(row, response),
                 replace(row, item=as_offered(row.item, response)),
@@ -72,9 +72,9 @@ def read_sheets(results: Results, notes: list[str]) -> list[ResultSheet]:
                 "correct_answer": reference,
             }
             entry = ResultEntry(row, response, fields | _passed_through(row))
-            parts.setdefault(name, (entrant, []))[1].append(entry)
-        total = len(entrant.all_rows)
-        notes += [f"{entrant.label}: {n} of {total} {what}." for what, n in remarks.items() if n]
+            parts.setdefault(name, (system, []))[1].append(entry)
+        total = len(system.all_rows)
+        notes += [f"{system.label}: {n} of {total} {what}." for what, n in remarks.items() if n]
     names = safe_names(parts)
     return [ResultSheet(names[name], *part) for name, part in parts.items()]
 
@@ -140,7 +140,7 @@ File = tuple[str, str]
 
 def judge_files(sheets: Sequence[ResultSheet], now: datetime, notes: list[str]) -> Iterator[File]:
     """Each file's relative path and content. What a reader should know is added to `notes`."""
-    judges = safe_names(sheets[0].entrant.info.judges)
+    judges = safe_names(sheets[0].system.info.judges)
     if judges:
         notes.append(
             "A run does not record a judge's prompt or settings, so `prompt`, `temperature`, "
@@ -211,11 +211,11 @@ def _result(entry: ResultEntry, verdict: Verdict, judge: str) -> dict[str, Any]:
 def _conciseness_files(sheets: Sequence[ResultSheet], now: datetime) -> Iterator[File]:
     pools: dict[str, list[int]] = {}
     for sheet in sheets:
-        pools.setdefault(sheet.entrant.arm.condition, []).extend(_tokens(sheet))
+        pools.setdefault(sheet.system.arm.condition, []).extend(_tokens(sheet))
     summary = []
     for sheet in sheets:
         counts = _tokens(sheet)
-        own, pooled = cut_points(counts), cut_points(pools[sheet.entrant.arm.condition])
+        own, pooled = cut_points(counts), cut_points(pools[sheet.system.arm.condition])
         scores = [conciseness(count, pooled) for count in counts]
         stats = {
             "Total_Items": len(counts),

@@ -65,8 +65,8 @@ class _Tables(TableSpec):
         from .tables import descriptive_tables, yes_no_tables
 
         for protocol, tables in ((_YES_NO, yes_no_tables), (_DESCRIPTIVE, descriptive_tables)):
-            if entrants := [e for e in results.entrants if e.info.protocol == protocol.name]:
-                yield from tables(entrants)
+            if systems := [e for e in results.systems if e.info.protocol == protocol.name]:
+                yield from tables(systems)
 
     def covers(self, item: Item, protocol: Protocol) -> Collection[str]:
         return ("task", "template") if isinstance(protocol.scorer, ArtScorer) else ()

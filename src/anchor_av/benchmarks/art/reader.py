@@ -10,7 +10,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.art.tasks import LONGEST_CODE, TASKS, UNWRITTEN, split_template, task_code
 from anchor_av.core.errors import DataError, Problem
 from anchor_av.core.items import Item, TagValue
 from anchor_av.formats.embedded import embedded_bytes, keep_audio
@@ -20,6 +19,8 @@ from anchor_av.formats.files.shards import ask_which, data_files, tables_among
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.values import finite, is_blank, listing, plain_name, shown
+
+from .tasks import LONGEST_CODE, TASKS, UNWRITTEN, split_template, task_code
 
 # MERGED Which column holds what. ART's own names for them are not known, so the likely ones are
 # MERGED tried.

@@ -79,7 +79,8 @@ class ArtScorer(Scorer):
             return _JUDGED if judged and item.answer is not None else ()
         if lenient_answer(item.answer or "") is None:
             return ()
-        # A form puts its own words around the answer, so no rule on wording says anything of the model.
+        # A form puts its own words around the answer, so no rule on wording says anything of the
+        # model.
         return ("correct",) if _guided(response) else _BY_RULE
 
     def _is_lost(self, response: Response) -> bool:

@@ -10,9 +10,6 @@ from typing import get_args
 
 import numpy as np
 
-from anchor_av.benchmarks.art.plots import plot_shares, plot_tasks
-from anchor_av.benchmarks.art.scorer import LENIENT, RULE
-from anchor_av.benchmarks.art.tasks import TASKS, UNWRITTEN
 from anchor_av.core.results import Irrelevance, Verdict
 from anchor_av.parsing.yes_no import lenient_answer
 from anchor_av.reporting.cells import Cell, EstimateCell, PValue, plural, written
@@ -24,6 +21,10 @@ from anchor_av.reporting.tables import Table
 from anchor_av.scoring.intervals import FEWEST_GROUPS, estimate_numbered, holm, paired_difference
 from anchor_av.scoring.scores import SCORES
 
+from .plots import plot_shares, plot_tasks
+from .scorer import LENIENT, RULE
+from .tasks import TASKS, UNWRITTEN
+
 # MERGED What ART's tables share: whose rows they hold, and how those divide into tasks.
 
 _LABELS = SCORES | LENIENT
@@ -34,16 +35,16 @@ GROUPS_NOTE = (
 )
 
 
-def is_guided(entrant: ModelResults) -> bool:
-    return entrant.arm.setup is not None and entrant.arm.setup.guided
+def is_guided(system: ModelResults) -> bool:
+    return system.arm.setup is not None and system.arm.setup.guided
 
 
-def label_of(entrant: ModelResults) -> str:
-    return f"{entrant.label} (guided)" if is_guided(entrant) else entrant.label
+def label_of(system: ModelResults) -> str:
+    return f"{system.label} (guided)" if is_guided(system) else system.label
 
 
-def written_notes(entrants: Sequence[ModelResults]) -> list[str]:
-    written = {r.subject for e in entrants for r in e.rows if not r.item.question_in_media}
+def written_notes(systems: Sequence[ModelResults]) -> list[str]:
+    written = {r.subject for e in systems for r in e.rows if not r.item.question_in_media}
     note = (
         f"Unlike in ART, the question of {plural(len(written), 'item')} was sent as text. If it is "
         "spoken in the media, run again with --format art."
@@ -51,9 +52,9 @@ def written_notes(entrants: Sequence[ModelResults]) -> list[str]:
     return [note] if written else []
 
 
-def tasks_of(entrants: Sequence[ModelResults]) -> list[str]:
+def tasks_of(systems: Sequence[ModelResults]) -> list[str]:
     """ART's tasks in the paper's order, then any others. None, if no item names one."""
-    found = {task for entrant in entrants for task in by_tag(entrant.rows, "task")}
+    found = {task for system in systems for task in by_tag(system.rows, "task")}
     if found <= {UNTAGGED}:
         return []
     return [*(code for code in TASKS if code in found), *sorted(found - TASKS.keys())]
@@ -82,31 +83,31 @@ _GUIDED = (
 )
 
 
-def strict_table(entrants: Sequence[ModelResults]) -> Table:
-    notes = [*written_notes(entrants), _STRICT, GROUPS_NOTE]
-    if any(map(is_guided, entrants)):
+def strict_table(systems: Sequence[ModelResults]) -> Table:
+    notes = [*written_notes(systems), _STRICT, GROUPS_NOTE]
+    if any(map(is_guided, systems)):
         notes.append(_GUIDED)
-    unfit = {row.subject for e in entrants for row in e.rows if not row.applies("correct")}
+    unfit = {row.subject for e in systems for row in e.rows if not row.applies("correct")}
     if unfit:
         notes.append(f"Left out, for want of a Yes or No answer: {plural(len(unfit), 'item')}.")
-    rows = [_rates(entrant, "") for entrant in entrants]
+    rows = [_rates(system, "") for system in systems]
     return Table("art", "ART: Yes/No", _COLUMNS, rows, 2, notes, headline=True, plot=plot_shares)
 
 
-def lenient_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    if rows := [_rates(entrant, "lenient_") for entrant in entrants if not is_guided(entrant)]:
+def lenient_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
+    if rows := [_rates(system, "lenient_") for system in systems if not is_guided(system)]:
         title = "ART: Yes/No by a lenient rule"
         yield Table("art-lenient", title, _COLUMNS, rows, 2, [_LENIENT], headline=True)
 
 
-def task_tables(entrants: Sequence[ModelResults], name: str, title: str) -> Iterator[Table]:
-    if not (tasks := tasks_of(entrants)):
+def task_tables(systems: Sequence[ModelResults], name: str, title: str) -> Iterator[Table]:
+    if not (tasks := tasks_of(systems)):
         return
     rows: list[list[Cell]] = []
-    for entrant in entrants:
-        subsets = by_tag(entrant.rows, "task")
-        parts = [*(subsets.get(task, []) for task in tasks), entrant.rows]
-        rows.append([label_of(entrant), *map(accuracy, parts)])
+    for system in systems:
+        subsets = by_tag(system.rows, "task")
+        parts = [*(subsets.get(task, []) for task in tasks), system.rows]
+        rows.append([label_of(system), *map(accuracy, parts)])
     notes = [f"{ALL} is over items, not tasks. {GROUPS_NOTE}", *legend(tasks)]
     yield Table(
         name, title, ["Model", *tasks, ALL], rows, notes=notes, headline=True, plot=plot_tasks
@@ -137,9 +138,9 @@ def relative_accuracy(
     return EstimateCell(found, "percent")
 
 
-def _rates(entrant: ModelResults, prefix: str) -> list[Cell]:
-    rates = score_figures(entrant.rows, [f"{prefix}relevant", f"{prefix}correct"], _LABELS)
-    return [label_of(entrant), entrant.sound, *rates, relative_accuracy(entrant.rows, prefix)]
+def _rates(system: ModelResults, prefix: str) -> list[Cell]:
+    rates = score_figures(system.rows, [f"{prefix}relevant", f"{prefix}correct"], _LABELS)
+    return [label_of(system), system.sound, *rates, relative_accuracy(system.rows, prefix)]
 
 
 # MERGED Whether Yes/No results could be luck: their spread over repeats, and a test against
@@ -163,11 +164,11 @@ _BALANCE = (
 )
 
 
-def spread_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
+def spread_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
     rows = [
-        [label_of(entrant), entrant.arm.repeats, *_spread(entrant)]
-        for entrant in entrants
-        if entrant.arm.repeats > 1
+        [label_of(system), system.arm.repeats, *_spread(system)]
+        for system in systems
+        if system.arm.repeats > 1
     ]
     if rows:
         columns = ["Model", "Repeats", "Items", "Lowest", "Highest", "Standard deviation, points"]
@@ -175,17 +176,17 @@ def spread_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
         yield Table("art-repeats", "ART: spread over repeats", columns, rows, notes=[_SPREAD])
 
 
-def chance_table(entrants: Sequence[ModelResults]) -> Table:
-    tasks = tasks_of(entrants)
+def chance_table(systems: Sequence[ModelResults]) -> Table:
+    tasks = tasks_of(systems)
     rows: list[list[Cell]] = []
     tests = []
-    for entrant in entrants:
-        scored = [row for row in entrant.rows if "correct" in row.card.scores]
+    for system in systems:
+        scored = [row for row in system.rows if "correct" in row.card.scores]
         subsets = by_tag(scored, "task")
         for task, own in [(ALL, scored), *((t, subsets[t]) for t in tasks if t in subsets)]:
             relative = EstimateCell(relative_accuracy(own, by_item=True).estimate, "percent", False)
             items = len({row.subject for row in own})
-            rows.append([label_of(entrant), task, items, *_yes_shares(own), relative])
+            rows.append([label_of(system), task, items, *_yes_shares(own), relative])
             tests.append(_against_chance(own))
     for column in zip(*tests, strict=True):
         for row, p in zip(rows, holm(column), strict=True):
@@ -203,11 +204,11 @@ def _by_item(rows: Sequence[Row]) -> list[list[Row]]:
     return list(repeats.values())
 
 
-def _spread(entrant: ModelResults) -> list[Cell]:
+def _spread(system: ModelResults) -> list[Cell]:
     whole = [
         sorted(own, key=lambda row: row.key.repeat)
-        for own in _by_item(entrant.rows)
-        if len(own) == entrant.arm.repeats
+        for own in _by_item(system.rows)
+        if len(own) == system.arm.repeats
     ]
     if not whole:
         return [0, None, None, None, None, "no item was scored in every repeat"]
@@ -272,17 +273,17 @@ _MEASURES: dict[str, Measure] = {"relevant": _relevant, "correct": lambda verdic
 _TITLES = {"relevant": "Relevant", "correct": "Absolute accuracy"}
 
 
-def rates_table(entrants: Sequence[ModelResults]) -> Table:
+def rates_table(systems: Sequence[ModelResults]) -> Table:
     rows: list[list[Cell]] = []
-    for entrant in entrants:
-        judges, labels = entrant.info.judges, [label_of(entrant), entrant.sound]
-        rows += [[*labels, judge, *_judged_rates(entrant, judge)] for judge in judges]
+    for system in systems:
+        judges, labels = system.info.judges, [label_of(system), system.sound]
+        rows += [[*labels, judge, *_judged_rates(system, judge)] for judge in judges]
         if len(judges) != 1:
-            rows.append([*labels, _PANEL if judges else "none", *_judged_rates(entrant, None)])
-    notes = [*written_notes(entrants), _RATES, GROUPS_NOTE]
-    if not all(entrant.info.judges for entrant in entrants):
+            rows.append([*labels, _PANEL if judges else "none", *_judged_rates(system, None)])
+    notes = [*written_notes(systems), _RATES, GROUPS_NOTE]
+    if not all(system.info.judges for system in systems):
         notes.append(_UNJUDGED)
-    if blind := {r.subject for e in entrants for r in e.rows if r.item.question == UNWRITTEN}:
+    if blind := {r.subject for e in systems for r in e.rows if r.item.question == UNWRITTEN}:
         notes.append(
             f"The judges could not be told the question of {plural(len(blind), 'item')}, because "
             "the data has no text for it. If it has, name its column with --map question=COLUMN."
@@ -300,11 +301,11 @@ def rates_table(entrants: Sequence[ModelResults]) -> Table:
     )
 
 
-def agreement_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
+def agreement_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
     rows = [
-        [label_of(entrant), " and ".join(pair), *_agreement(entrant, pair)]
-        for entrant in entrants
-        for pair in combinations(entrant.info.judges, 2)
+        [label_of(system), " and ".join(pair), *_agreement(system, pair)]
+        for system in systems
+        for pair in combinations(system.info.judges, 2)
     ]
     if rows:
         columns = ["Model", "Judges", "Agreement", "Kappa"]
@@ -312,12 +313,12 @@ def agreement_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
         yield Table("art-agreement", title, columns, rows, 2, [_AGREEMENT], headline=True)
 
 
-def bias_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    if not (judged := [entrant for entrant in entrants if len(entrant.info.judges) > 1]):
+def bias_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
+    if not (judged := [system for system in systems if len(system.info.judges) > 1]):
         return
     # Both measures are yes or no, as `correct` is.
     tables = {
-        _TITLES[name]: bias_table({"correct": [_votes(entrant, measure) for entrant in judged]})
+        _TITLES[name]: bias_table({"correct": [_votes(system, measure) for system in judged]})
         for name, measure in _MEASURES.items()
     }
     rows = [
@@ -339,8 +340,8 @@ def _value(row: Row, name: str, judge: str | None) -> float | None:
     return _MEASURES[name](verdict) if verdict else row.card.scores.get(name)
 
 
-def _judged_rates(entrant: ModelResults, judge: str | None) -> list[Cell]:
-    rows = [row for row in entrant.rows if row.applies("relevant")]
+def _judged_rates(system: ModelResults, judge: str | None) -> list[Cell]:
+    rows = [row for row in system.rows if row.applies("relevant")]
     given = [
         verdict.value
         for row in rows
@@ -361,7 +362,7 @@ def _outcome(row: Row, judge: str) -> int | None:
     return 0 if verdict.irrelevance else 1 + int(verdict.value)
 
 
-def _agreement(entrant: ModelResults, judges: tuple[str, str]) -> list[Cell]:
+def _agreement(system: ModelResults, judges: tuple[str, str]) -> list[Cell]:
     def outcomes(row: Row) -> tuple[int, int] | None:
         first, second = (_outcome(row, judge) for judge in judges)
         return None if first is None or second is None else (first, second)
@@ -370,7 +371,7 @@ def _agreement(entrant: ModelResults, judges: tuple[str, str]) -> list[Cell]:
         pair = outcomes(row)
         return None if pair is None else float(pair[0] == pair[1])
 
-    rows = [row for row in entrant.rows if _verdict(row, judges[0])]
+    rows = [row for row in system.rows if _verdict(row, judges[0])]
     pairs = [pair for row in rows if (pair := outcomes(row))]
     return [mean_figure(rows, same, "percent"), _kappa(pairs)]
 
@@ -384,12 +385,12 @@ def _kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
     return (observed - chance) / (1 - chance) if chance < 1 else None
 
 
-def _votes(entrant: ModelResults, measure: Measure) -> Votes:
-    judges = entrant.info.judges
-    places = [place for place, row in enumerate(entrant.rows) if _verdict(row, judges[0])]
-    values = [[measure(verdict) for verdict in entrant.rows[p].card.verdicts] for p in places]
+def _votes(system: ModelResults, measure: Measure) -> Votes:
+    judges = system.info.judges
+    places = [place for place, row in enumerate(system.rows) if _verdict(row, judges[0])]
+    values = [[measure(verdict) for verdict in system.rows[p].card.verdicts] for p in places]
     table = np.array(values, float).reshape(-1, len(judges))
-    return Votes(entrant, np.array(places, np.intp), table)
+    return Votes(system, np.array(places, np.intp), table)
 
 
 # MERGED Irrelevant replies, by kind and by who labelled them.
@@ -413,14 +414,14 @@ _NOTE = (
 )
 
 
-def irrelevance_tables(entrants: Sequence[ModelResults], name: str, title: str) -> Iterator[Table]:
+def irrelevance_tables(systems: Sequence[ModelResults], name: str, title: str) -> Iterator[Table]:
     counts: dict[tuple[str, str], Counter[str]] = {}
-    for entrant in entrants:
-        verdicts = (verdict for row in entrant.rows for verdict in row.card.verdicts)
+    for system in systems:
+        verdicts = (verdict for row in system.rows for verdict in row.card.verdicts)
         for verdict in sorted(verdicts, key=lambda verdict: verdict.judge):
             if verdict.irrelevance or verdict.facet == "kind":
                 labeller = RULE if verdict.judge == RULE else f"model: {verdict.judge}"
-                own = counts.setdefault((label_of(entrant), labeller), Counter())
+                own = counts.setdefault((label_of(system), labeller), Counter())
                 own[verdict.irrelevance or _NO_VERDICT] += 1
     if not counts:
         return
@@ -433,18 +434,18 @@ def irrelevance_tables(entrants: Sequence[ModelResults], name: str, title: str) 
     yield Table(name, title, columns, rows, 2, [_NOTE, *filter(None, [meanings])])
 
 
-def yes_no_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    yield strict_table(entrants)
-    yield from task_tables(entrants, "art-tasks", "ART: Yes/No absolute accuracy by task")
-    yield from lenient_tables(entrants)
-    yield chance_table(entrants)
-    yield from spread_tables(entrants)
-    yield from irrelevance_tables(entrants, "art-irrelevant", "ART: irrelevant Yes/No replies")
+def yes_no_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
+    yield strict_table(systems)
+    yield from task_tables(systems, "art-tasks", "ART: Yes/No absolute accuracy by task")
+    yield from lenient_tables(systems)
+    yield chance_table(systems)
+    yield from spread_tables(systems)
+    yield from irrelevance_tables(systems, "art-irrelevant", "ART: irrelevant Yes/No replies")
 
 
-def descriptive_tables(entrants: Sequence[ModelResults]) -> Iterator[Table]:
-    yield rates_table(entrants)
-    judged = [entrant for entrant in entrants if entrant.info.judges]
+def descriptive_tables(systems: Sequence[ModelResults]) -> Iterator[Table]:
+    yield rates_table(systems)
+    judged = [system for system in systems if system.info.judges]
     yield from task_tables(judged, "art-descriptive-tasks", "ART: descriptive accuracy by task")
     yield from agreement_tables(judged)
     yield from bias_tables(judged)

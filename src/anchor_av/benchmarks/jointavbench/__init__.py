@@ -28,7 +28,7 @@ _HERE = Path(__file__).parent
 
 
 def _scene_count(item: Item, digest: str, window: Span) -> Mapping[str, TagValue]:
-    """Count scenes only where a table uses them, since every frame of the file has to be decoded."""
+    """Count scenes only where a table uses them, since every frame has to be decoded."""
     task = find_task(item.tags.get(TASK_TAG))
     if task is None or task.span != "multi" or SCENES_TAG in item.tags:
         return {}
@@ -37,7 +37,7 @@ def _scene_count(item: Item, digest: str, window: Span) -> Mapping[str, TagValue
     return {DETECTED_SCENES_TAG: count_scenes(scene_cuts(Path(item.media), digest), window)}
 
 
-_PROTOCOL = replace(
+PROTOCOL = replace(
     ANSWER,
     name="jointavbench",
     prompt=_HERE / "prompts" / "jointavbench.txt",
@@ -61,7 +61,7 @@ class _Tables(TableSpec):
         return jointavbench_tables(results)
 
     def covers(self, item: Item, protocol: Protocol) -> Collection[str]:
-        known = protocol.name == _PROTOCOL.name and find_task(item.tags.get(TASK_TAG))
+        known = protocol.name == PROTOCOL.name and find_task(item.tags.get(TASK_TAG))
         return (TASK_TAG, SCENES_TAG, DETECTED_SCENES_TAG) if known else ()
 
 
@@ -69,7 +69,7 @@ BENCHMARK = Benchmark(
     name="jointavbench",
     title="JointAVBench",
     reader=READER,
-    protocols=[_PROTOCOL],
+    protocols=[PROTOCOL],
     tables=[_Tables()],
     published=_HERE / "published.toml",
 )

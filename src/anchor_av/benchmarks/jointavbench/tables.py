@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 class TaskResults:
     """An entrant's replies, by the tasks that it was asked, in the paper's order."""
 
-    entrant: ModelResults
+    system: ModelResults
     tasks: Mapping[JointTask, Sequence[Row]]
 
     @property
@@ -52,12 +52,12 @@ class TaskResults:
         return replace(self, tasks=kept)
 
 
-def sheet_of(entrant: ModelResults) -> TaskResults:
+def sheet_of(system: ModelResults) -> TaskResults:
     found: dict[JointTask | None, list[Row]] = {}
-    for row in entrant.rows:
+    for row in system.rows:
         if row.applies("correct"):
             found.setdefault(find_task(row.item.tags.get(TASK_TAG)), []).append(row)
-    return TaskResults(entrant, {task: found[task] for task in JOINT_TASKS if task in found})
+    return TaskResults(system, {task: found[task] for task in JOINT_TASKS if task in found})
 
 
 # MERGED N_o and N_u: on how many tasks picture and sound together beat each alone, or lose to
@@ -76,12 +76,12 @@ _DIGITS = 9
 
 
 def modality_tables(sheets: Sequence[TaskResults]) -> Iterator[Table]:
-    arms = {(sheet.entrant.contender, sheet.entrant.arm.condition): sheet for sheet in sheets}
+    arms = {(sheet.system.model_label, sheet.system.arm.condition): sheet for sheet in sheets}
     rows = []
-    for name in dict.fromkeys(contender for contender, _ in arms):
+    for name in dict.fromkeys(model_label for model_label, _ in arms):
         three = [arms[name, condition] for condition in _CONDITIONS if (name, condition) in arms]
         if len(three) == len(_CONDITIONS) and not any(
-            setup_differences(sheet.entrant, three[0].entrant) for sheet in three
+            setup_differences(sheet.system, three[0].system) for sheet in three
         ):
             rows.append([name, *_cells(three)])
     if rows:
@@ -139,7 +139,7 @@ def scene_tables(sheets: Sequence[TaskResults]) -> Iterator[Table]:
     used = {_bin(row) for rows in asked for row in rows}
     bins = [*_BINS, *([UNCOUNTED] if UNCOUNTED in used else [])]
     cells: list[list[Cell]] = [
-        [sheet.entrant.label, *(accuracy(r for r in rows if _bin(r) == name) for name in bins)]
+        [sheet.system.label, *(accuracy(r for r in rows if _bin(r) == name) for name in bins)]
         for sheet, rows in zip(sheets, asked, strict=True)
     ]
     yield Table(
@@ -194,7 +194,7 @@ class _Brief(EstimateCell):
 
 
 def jointavbench_tables(results: Results) -> list[Table]:
-    sheets = [sheet_of(e) for e in results.entrants if e.info.protocol == "jointavbench"]
+    sheets = [sheet_of(e) for e in results.systems if e.info.protocol == "jointavbench"]
     if not any(sheet.tasks for sheet in sheets):
         return []
     return [
@@ -216,7 +216,7 @@ def _paper(name: str, title: str, sheets: Sequence[TaskResults], notes: Iterable
     for sheet in sheets:
         parts = (sheet.rows, *(sheet.tasks.get(task, ()) for task in JOINT_TASKS))
         figures = (_Brief(accuracy(part).estimate, "percent") for part in parts)
-        rows.append([sheet.entrant.label, *figures])
+        rows.append([sheet.system.label, *figures])
     columns = ["Model", "Average", *(task.code for task in JOINT_TASKS)]
     failed = any(row.card.lost for sheet in sheets for row in sheet.rows)
     marks = (
@@ -231,12 +231,12 @@ def _notes(sheets: Sequence[TaskResults]) -> Iterator[str]:
         "over questions, as in the paper. Intervals and counts are in "
         '"JointAVBench averages" and "JointAVBench by task".'
     )
-    entrants = [sheet.entrant for sheet in sheets]
-    if reading := [e.label for e in entrants if e.sound in ("transcript", "subtitles")]:
+    systems = [sheet.system for sheet in sheets]
+    if reading := [e.label for e in systems if e.sound in ("transcript", "subtitles")]:
         yield f"Given text in place of sound: {', '.join(reading)}."
-    if any(entrant.arm.circular for entrant in entrants):
+    if any(system.arm.circular for system in systems):
         yield "Under --circular, a question scores its mean over the rotations."
-    if any(e.arm.setup and not (e.arm.shuffled or e.arm.circular) for e in entrants):
+    if any(e.arm.setup and not (e.arm.shuffled or e.arm.circular) for e in systems):
         yield "Some options were not shuffled. The first release puts the right one last."
     for sheet in sheets:
         yield from _left_out(sheet)
@@ -249,15 +249,15 @@ def _notes(sheets: Sequence[TaskResults]) -> Iterator[str]:
 
 
 def _left_out(sheet: TaskResults) -> Iterator[str]:
-    entrant = sheet.entrant
+    system = sheet.system
     reasons = {
-        "without the sound or subtitles that the condition is about": entrant.apart,
-        "without an answer or a known `task` tag": entrant.rows,
+        "without the sound or subtitles that the condition is about": system.apart,
+        "without an answer or a known `task` tag": system.rows,
     }
     counted = {row.subject for row in sheet.rows}
     for reason, rows in reasons.items():
         if count := len({row.subject for row in rows} - counted):
-            yield f"Left out of {entrant.label}: {plural(count, 'question')} {reason}."
+            yield f"Left out of {system.label}: {plural(count, 'question')} {reason}."
 
 
 def _parsed(sheets: Sequence[TaskResults]) -> Iterator[Table]:
@@ -273,7 +273,7 @@ def _parsed(sheets: Sequence[TaskResults]) -> Iterator[Table]:
 def _averages(sheets: Sequence[TaskResults]) -> Table:
     rows: list[list[Cell]] = [
         [
-            sheet.entrant.label,
+            sheet.system.label,
             *(accuracy(each.rows) for each in (sheet, sheet.parsed)),
             *(task_average(each.tasks.values()) for each in (sheet, sheet.parsed)),
             len(sheet.tasks),
@@ -298,7 +298,7 @@ def _tasks(sheets: Sequence[TaskResults]) -> Table:
         for task in JOINT_TASKS
         if any(task in sheet.tasks for sheet in sheets)
     ]
-    columns = ["Task", "Name", *(sheet.entrant.label for sheet in sheets)]
+    columns = ["Task", "Name", *(sheet.system.label for sheet in sheets)]
     return Table(
         "jointavbench-tasks", "JointAVBench by task", columns, rows, labels=2, plot=_plot_tasks
     )
@@ -317,7 +317,7 @@ def _classed(
     }
     rows: list[list[Cell]] = [
         [
-            sheet.entrant.label,
+            sheet.system.label,
             *(
                 accuracy(row for task in tasks for row in sheet.tasks.get(task, ()))
                 for tasks in members.values()

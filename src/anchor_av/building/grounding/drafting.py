@@ -181,32 +181,32 @@ class Drafter:
 
     def __init__(
         self,
-        workshop: Pipeline,
+        pipeline: Pipeline,
         library: Library,
         items: Iterable[Item],
         model: Model,
         transcriber: Model | None,
         briefing: Briefing,
     ) -> None:
-        self._workshop = workshop
+        self._pipeline = pipeline
         self._library = library
         self._model = model
         self._transcriber = transcriber
         self._briefing = briefing
         transcribers = {model.name: transcriber} if transcriber else {}
-        self._listener = Listener(workshop.caller, transcribers, workshop.footage)
-        self._presenter = Presenter(self._listener, workshop.caller.store.scratch)
+        self._listener = Listener(pipeline.caller, transcribers, pipeline.media_reader)
+        self._presenter = Presenter(self._listener, pipeline.caller.store.scratch)
         self._askers = Counter((item.media, item.segment) for item in items)
 
     def draft(self, draft: EvidenceDraft) -> EvidenceDraft:
-        store = self._workshop.caller.store
+        store = self._pipeline.caller.store
         source = source_of(self._library, draft.item)
         task = self._briefing.briefed(draft.item, source, draft.sounds)
         # By recipe, so that resuming does not decode the clip again.
-        response = store.response(task.recipe)
+        response = store.response(task.response_key)
         if response.reply.status == "failed":
             response = self._ask(task)
-            store.add_responses({task.recipe: response})
+            store.add_responses({task.response_key: response})
         return draft.model_copy(update={"response": response})
 
     def transcript(self, draft: EvidenceDraft) -> tuple[Line, ...] | None:
@@ -218,7 +218,7 @@ class Drafter:
         return self._listener.hear(task, task.view.window).transcript
 
     def _ask(self, task: Task) -> Response:
-        caller, window = self._workshop.caller, task.view.window
+        caller, window = self._pipeline.caller, task.view.window
         if reason := caller.given_up(self._model):
             raise FailedError(reason)
         notes_left = len(chunk_windows(window, task.setup)) if is_chunked(window, task.setup) else 0
@@ -233,7 +233,7 @@ class Drafter:
             return caller.call(self._model, request, usable=partial(_is_readable, task.item))
 
         means = RequestContext(
-            self._briefing.protocol, self._workshop.prompts, self._presenter, send
+            self._briefing.protocol, self._pipeline.prompts, self._presenter, send
         )
         response = Conversation(task, means).run()
         reply = response.reply

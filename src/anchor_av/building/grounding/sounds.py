@@ -88,12 +88,14 @@ class SoundNamer:
     def _strongest(self, source: ItemMedia) -> list[Span]:
         if not source.info.has_sound:
             return []
-        events = events_in(self._pipeline.footage, source, source.window)
+        events = events_in(self._pipeline.media_reader, source, source.window)
         strongest = heapq.nlargest(_MAX_EVENTS, events, key=lambda event: event.rise_db)
         return sorted((event.start, event.end) for event in strongest)
 
     def _name(self, source: ItemMedia, span: Span) -> str:
-        sound = Sound(encode_wav(self._pipeline.footage.sound(source.path, source.digest, *span)))
+        sound = Sound(
+            encode_wav(self._pipeline.media_reader.sound(source.path, source.digest, *span))
+        )
         if not self._chat:
             return self._pipeline.ask(self._model, Request((sound,)), lambda reply: reply.text)
         form = (Label("Sound: "), Prose(8, stop=".")) if self._model.profile.guided else ()

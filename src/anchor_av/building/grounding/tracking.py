@@ -142,7 +142,7 @@ class Follower:
         moments = [span[0] + (n + 0.5) * (span[1] - span[0]) / count for n in range(count)]
         moments += [own.seconds] if own else []
         spec = FrameSpec(source.path, source.digest, _SIDE)
-        fetched = self.pipeline.footage.stills(spec, Stretch(source.window, tuple(moments)))
+        fetched = self.pipeline.media_reader.stills(spec, Stretch(source.window, tuple(moments)))
         stills = sorted(set(fetched), key=lambda still: still.seconds)
         return stills, stills.index(fetched[-1])
 

@@ -10,9 +10,8 @@ from pydantic import ValidationError
 from anchor_av.core.errors import DataError, MediaError, SetupError
 from anchor_av.core.geometry import Size
 from anchor_av.core.results import Response, Shown
-from anchor_av.core.settings import Settings, validated
+from anchor_av.core.settings import Settings, as_list, validated
 from anchor_av.driving.chain.prompt import TEMPLATE, UNITS, build_request, sent_size
-from anchor_av.driving.data.documents import as_list
 from anchor_av.driving.evaluation.cards import DrivingArm, DrivingInfo
 from anchor_av.driving.evaluation.runs import DrivingRun, FrameRow, add_frame
 from anchor_av.driving.evaluation.selecting import Selection
@@ -85,26 +84,30 @@ def plan(
     """
     before, named = run.find_info(), {arm.model for arm in info.arms}
     arms = {arm.model: arm for arm in (*(before.arms if before else ()), *info.arms)}
-    for recipe, earlier in earlier_recipes(run, info.arms).items():
-        run.store.add_responses({recipe: run.store.response(earlier)})
-    delivered = delivered_recipes(run)
-    leaving = {row.recipe for row in run.rows()} & delivered
+    for response_key, earlier in earlier_keys(run, info.arms).items():
+        run.store.add_responses({response_key: run.store.response(earlier)})
+    delivered = delivered_keys(run)
+    leaving = {row.response_key for row in run.rows()} & delivered
     kept = set(run.keys)
     wanted: list[FrameRow] = []
     present: set[str] = set()
     with run.store.replanning() as planned:
         for entry in selection.entries(partial(require_known_pixels, info.arms, models), kept):
             name = entry.sample.frame.name
-            rows = [FrameRow(name, model, arm.recipe(entry.key)) for model, arm in arms.items()]
-            new = [
-                r for r in rows if entry.asked and r.model in named and r.recipe not in delivered
+            rows = [
+                FrameRow(name, model, arm.response_key(entry.key)) for model, arm in arms.items()
             ]
-            rows = [row for row in rows if row.recipe in delivered or row in new]
+            new = [
+                r
+                for r in rows
+                if entry.asked and r.model in named and r.response_key not in delivered
+            ]
+            rows = [row for row in rows if row.response_key in delivered or row in new]
             if rows:
                 add_frame(planned, entry.sample, entry.key, rows)
             wanted += new
             present.update(row.model for row in rows)
-            leaving.difference_update(row.recipe for row in rows)
+            leaving.difference_update(row.response_key for row in rows)
         changes = {
             "arms": tuple(arm for model, arm in arms.items() if model in present),
             "set_aside": tuple(map(str, selection.problems)),
@@ -121,23 +124,25 @@ def plan(
     return sorted(wanted, key=lambda row: run.response(row).shown is not None)
 
 
-def earlier_recipes(run: DrivingRun, arms: Sequence[DrivingArm]) -> dict[str, str]:
+def earlier_keys(run: DrivingRun, arms: Sequence[DrivingArm]) -> dict[str, str]:
     """Return, by a missing reply's recipe, that of one under a lower cap which can stand for it."""
 
-    def recipe(arm: DrivingArm, frame_key: str, identity: Identity) -> str:
-        return arm.model_copy(update={"identity": identity}).recipe(frame_key)
+    def response_key(arm: DrivingArm, frame_key: str, identity: Identity) -> str:
+        return arm.model_copy(update={"identity": identity}).response_key(frame_key)
 
     reuse = Reuse(run.store)
     return {
-        arm.recipe(key): earlier
+        arm.response_key(key): earlier
         for key in run.keys.values()
         for arm in arms
-        if (earlier := reuse.find_response(arm.identity, partial(recipe, arm, key)))
+        if (earlier := reuse.find_response(arm.identity, partial(response_key, arm, key)))
     }
 
 
-def delivered_recipes(run: DrivingRun) -> set[str]:
-    return {recipe for recipe, status in run.store.statuses().items() if status != "failed"}
+def delivered_keys(run: DrivingRun) -> set[str]:
+    return {
+        response_key for response_key, status in run.store.statuses().items() if status != "failed"
+    }
 
 
 def ask(
@@ -160,7 +165,7 @@ def ask(
         except (DataError, MediaError) as error:
             run.fail(row, str(error))
 
-    distinct = {row.recipe: row for row in rows}.values()
+    distinct = {row.response_key: row for row in rows}.values()
     caller.run("Asking", [(by_name[row.model], row) for row in distinct], work)
 
 
@@ -172,7 +177,9 @@ def _ask_one(
     request = build_request(sample, style, prompts)
     size = sent_size(style, sample.size)
     shown = Shown(window=(0, 0), frame_seconds=(0,), frame_size=size, prompt=readable(request))
-    run.store.add_responses({row.recipe: Response(reply=caller.call(model, request), shown=shown)})
+    run.store.add_responses(
+        {row.response_key: Response(reply=caller.call(model, request), shown=shown)}
+    )
 
 
 # MERGED Opening the models of a driving run, and working out how each is asked.
@@ -181,16 +188,16 @@ _LOCAL_MAX_TOKENS = 1024
 TRAJECTORY_TAG = "<traj>"
 
 
-def open_models(given: Models, cast: ModelPool, config: Config, settings: Settings) -> list[Model]:
+def open_models(given: Models, pool: ModelPool, config: Config, settings: Settings) -> list[Model]:
     """Local models decode as the paper's do, except where the user has said otherwise."""
-    models = []
+    models: list[Model] = []
     for one in as_list(given):
         name = model_name(one)
         own = config.models.get(name) or ModelConfig(model=name)
         usual = {"max_tokens": _LOCAL_MAX_TOKENS, "guard_until": TRAJECTORY_TAG}
         unset = {key: value for key, value in usual.items() if key not in own.model_fields_set}
         overrides = (unset if own.provider == "hf" else {}) | settings.overrides
-        model = cast.chat(one, **overrides)
+        model = pool.chat(one, **overrides)
         if "image" not in model.profile.inputs:
             raise SetupError(f"{name} does not take pictures. Choose a model that does.")
         if any(other.name == name for other in models):

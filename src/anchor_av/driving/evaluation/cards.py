@@ -31,7 +31,7 @@ class DrivingArm(Record):
     # How often the model has been asked afresh in this folder. See `running/versions.py`.
     generation: int = 0
 
-    def recipe(self, frame_key: str) -> str:
+    def response_key(self, frame_key: str) -> str:
         unkeyed = {"model", "trained", *([] if self.generation else ["generation"])}
         return digest(self.model_dump(exclude=unkeyed), frame_key)
 

@@ -12,7 +12,7 @@ from anchor_av.driving.chain.parser import parse_chain
 from anchor_av.driving.chain.prompt import build_request
 from anchor_av.driving.evaluation.asking import (
     ask,
-    delivered_recipes,
+    delivered_keys,
     make_arm,
     open_models,
     plan,
@@ -69,7 +69,7 @@ class DrivingEvaluation(Evaluation[Report]):
 
     def ask(self) -> bool:
         ask(self._run, self._wanted, self._models, self.runner.prompts, self.runner.caller)
-        return delivered_recipes(self._run) >= {row.recipe for row in self._wanted}
+        return delivered_keys(self._run) >= {row.response_key for row in self._wanted}
 
     def score(self) -> None:
         run, prompts, info = self._run, self.runner.prompts, self._run.info()

@@ -25,11 +25,11 @@ _SAMPLE = TypeAdapter(Sample)
 
 
 class FrameRow(NamedTuple):
-    """One model on one frame. `recipe` is the key of its response."""
+    """One model on one frame. `response_key` is the key of its response."""
 
     frame: str
     model: str
-    recipe: str
+    response_key: str
 
     @property
     def key(self) -> RowKey:
@@ -79,22 +79,25 @@ class DrivingRun:
         return _SAMPLE.validate_json(self.store.item_json(name))
 
     def response(self, row: FrameRow) -> Response:
-        return self.store.response(row.recipe)
+        return self.store.response(row.response_key)
 
     def fail(self, row: FrameRow, reason: str) -> None:
-        self.store.add_responses({row.recipe: self.store.failure(row.recipe, reason)})
+        self.store.add_responses({row.response_key: self.store.failure(row.response_key, reason)})
 
     def rows(self) -> Iterator[FrameRow]:
-        return (FrameRow(*key[:2], recipe) for key, recipe, _ in self.store.scorecards_json())
+        return (
+            FrameRow(*key[:2], response_key)
+            for key, response_key, _ in self.store.scorecards_json()
+        )
 
     def cards(self) -> Iterator[tuple[FrameRow, Card]]:
         self.store.require_scored("anchor drive predict", "anchor drive score")
-        for key, recipe, record in self.store.scorecards_json():
-            yield FrameRow(*key[:2], recipe), _card(record)
+        for key, response_key, record in self.store.scorecards_json():
+            yield FrameRow(*key[:2], response_key), _card(record)
 
     def card(self, frame: str, model: str) -> tuple[FrameRow, Card]:
-        recipe, record = self.store.scorecard_json(FrameRow(frame, model, "").key)
-        return FrameRow(frame, model, recipe), _card(record)
+        response_key, record = self.store.scorecard_json(FrameRow(frame, model, "").key)
+        return FrameRow(frame, model, response_key), _card(record)
 
     def set_cards(self, info: DrivingInfo, cards: Iterable[tuple[FrameRow, Card]]) -> None:
         records = ((row.key, card.model_dump_json(exclude_defaults=True)) for row, card in cards)
@@ -103,7 +106,7 @@ class DrivingRun:
 
 def add_frame(plan: Plan, sample: Sample, key: str, rows: Iterable[FrameRow]) -> None:
     plan.add_item(sample.frame.name, _SAMPLE.dump_json(sample, exclude_defaults=True).decode(), key)
-    plan.add_rows({row.key: Planned(row.recipe) for row in rows})
+    plan.add_rows({row.key: Planned(row.response_key) for row in rows})
 
 
 def _card(record: str) -> Card:

@@ -119,8 +119,8 @@ def _attribute_counts(element: Element, seen: Sighting) -> Iterator[Count]:
         yield from _location(element.location, seen.location)
 
 
-def _plan_counts(reference: str | None, predicted: str | None, v0: float) -> Iterator[Count]:
-    truth, predicted = parse_plan(reference, v0), parse_plan(predicted, v0)
+def _plan_counts(reference: str | None, written: str | None, v0: float) -> Iterator[Count]:
+    truth, predicted = parse_plan(reference, v0), parse_plan(written, v0)
     lateral, longitudinal = truth.lateral == predicted.lateral, truth.speed == predicted.speed
     if truth.lateral:
         yield "plan_lateral_accuracy", lateral, 1

@@ -44,8 +44,8 @@ def chosen_frames(
     if names:
         return dict.fromkeys(names, "")
     if most is None:
-        most = max(1, min(_USUAL_FRAMES, _USUAL_REPLIES // len(results.entrants)))
-    turns = zip_longest(*(_telling(entrant, results) for entrant in results.entrants))
+        most = max(1, min(_USUAL_FRAMES, _USUAL_REPLIES // len(results.systems)))
+    turns = zip_longest(*(_telling(system, results) for system in results.systems))
     frames = list(results.frames)
     spread = [(name, "") for name in (*frames[:: max(1, len(frames) // max(1, most))], *frames)]
     chosen: dict[str, str] = {}
@@ -57,9 +57,9 @@ def chosen_frames(
     return chosen | dict([pair for pair in spread if pair[0] not in chosen][: most - len(chosen)])
 
 
-def _telling(entrant: DrivingModelResults, results: DrivingResults) -> Iterator[tuple[str, str]]:
-    scores, steady = entrant.series.scores, results.references["constant_velocity"].scores
-    whose = f": {entrant.label}" if len(results.entrants) > 1 else ""
+def _telling(system: DrivingModelResults, results: DrivingResults) -> Iterator[tuple[str, str]]:
+    scores, steady = system.series.scores, results.references["constant_velocity"].scores
+    whose = f": {system.label}" if len(results.systems) > 1 else ""
     errors = {
         n: error for n, score in scores.items() if (error := score.value("ade_5s")) is not None
     }
@@ -298,22 +298,22 @@ def _exhibit(results: DrivingResults, number: int, name: str, why: str) -> Frame
         trouble=trouble,
         boxes=[DrawnBox(e.type, *on_canvas(e.box, sample.size)) for e in _elements(sample)],
         reference="".join(segment.text for segment in target),
-        replies=[_showing(entrant, name) for entrant in results.entrants if name in entrant.cards],
+        replies=[_showing(system, name) for system in results.systems if name in system.cards],
     )
 
 
-def _showing(entrant: DrivingModelResults, name: str) -> Showing:
-    row, card = entrant.run.card(name, entrant.arm.model)
-    showing = Showing(entrant.label, [] if card.status == "answered" else [card.status])
+def _showing(system: DrivingModelResults, name: str) -> Showing:
+    row, card = system.run.card(name, system.arm.model)
+    showing = Showing(system.label, [] if card.status == "answered" else [card.status])
     if not (card.chain and card.score):
         showing.failure = card.failure or "The call failed."
         return showing
-    sample, response = entrant.run.sample(name), entrant.run.response(row)
+    sample, response = system.run.sample(name), system.run.response(row)
     showing.text = response.reply.text[:_LONGEST_TEXT]
     showing.prompt = response.shown.prompt if response.shown else ""
     showing.figures = list(_figures(card))
     showing.judged = [_marks(judged, sample) for judged in card.judged]
-    if entrant.arm.style.chain == "grounded":
+    if system.arm.style.chain == "grounded":
         matches = {match.sighting: match for match in card.score.matches}
         sightings = enumerate(card.chain.sightings[:_MOST_POINTS])
         showing.points = [_dot(n + 1, seen, matches.get(n), sample) for n, seen in sightings]
@@ -321,7 +321,7 @@ def _showing(entrant: DrivingModelResults, name: str) -> Showing:
         showing.missed = [e.type for n, e in enumerate(_elements(sample)) if n not in found]
     own = []
     if card.chain.waypoints:
-        own.append(DrawnPath("model", entrant.label, upsample(card.chain.waypoints, sample.frame)))
+        own.append(DrawnPath("model", system.label, upsample(card.chain.waypoints, sample.frame)))
     else:
         showing.badges.append("no trajectory")
     _draw_tracks(showing, own, sample)

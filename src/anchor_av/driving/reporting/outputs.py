@@ -25,7 +25,7 @@ def report_driving(folders: Sequence[Path], output: Output, *, published: bool =
                 built,
                 ", ".join(results.runs),
                 "driving.html",
-                data=list(dict.fromkeys(entrant.info.data for entrant in results.entrants)),
+                data=list(dict.fromkeys(system.info.data for system in results.systems)),
                 total=len(results.frames),
                 scenes=len({facts.scene for facts in results.frames.values()}),
                 exhibits=frame_exhibits(results, output.items, output.max_items),

@@ -74,7 +74,7 @@ class DrivingModelResults:
     # By frame, without their chains, and with only the verdicts that a report remarks on.
     cards: dict[str, Card] = field(default_factory=dict)
     # The elements that it named without a readable point.
-    pointless: int = 0
+    elements_without_point: int = 0
     # Its points on frames of other scenes, if it was asked for any and there are two scenes.
     chance: FrameSeries | None = None
 
@@ -92,7 +92,7 @@ class DrivingModelResults:
 class DrivingResults:
     runs: dict[str, DrivingRun]
     frames: dict[str, Facts]
-    entrants: list[DrivingModelResults]
+    systems: list[DrivingModelResults]
     references: dict[str, FrameSeries]
     # How often the labels are not what a metric's name suggests.
     caveats: Counter[Literal["no mask", "repaired plan"]] = field(default_factory=Counter)
@@ -110,32 +110,32 @@ def read_results(runs: Sequence[DrivingRun]) -> DrivingResults:
     results = DrivingResults(named, {}, [], references)
     models = Counter(arm.model for run in runs for arm in run.info().arms)
     for title, run in named.items():
-        info, entrants = run.info(), {}
+        info, systems = run.info(), {}
         for arm in info.arms:
             label = arm.model if models[arm.model] == 1 else f"{arm.model} ({title})"
-            entrants[arm.model] = DrivingModelResults(run, info, arm, FrameSeries(label))
+            systems[arm.model] = DrivingModelResults(run, info, arm, FrameSeries(label))
         for name in run.keys:
             _add_frame(results, run, name)
-        pointing: dict[str, dict[str, Pointing]] = {model: {} for model in entrants}
+        pointing: dict[str, dict[str, Pointing]] = {model: {} for model in systems}
         for row, card in run.cards():
-            _add_card(entrants[row.model], row.frame, card)
-            if card.chain and entrants[row.model].arm.style.chain == "grounded":
+            _add_card(systems[row.model], row.frame, card)
+            if card.chain and systems[row.model].arm.style.chain == "grounded":
                 facts = results.frames[row.frame]
                 pointing[row.model][row.frame] = Pointing(
                     facts.scene, facts.size, card.chain.sightings
                 )
-        for model, entrant in entrants.items():
-            entrant.chance = _chance(entrant, pointing[model])
-        results.entrants.extend(entrants.values())
+        for model, system in systems.items():
+            system.chance = _chance(system, pointing[model])
+        results.systems.extend(systems.values())
     return results
 
 
-def _chance(entrant: DrivingModelResults, replies: Mapping[str, Pointing]) -> FrameSeries | None:
+def _chance(system: DrivingModelResults, replies: Mapping[str, Pointing]) -> FrameSeries | None:
     scores = {
-        name: measure_pointing(entrant.run.sample(name), others)
+        name: measure_pointing(system.run.sample(name), others)
         for name, others in borrowed_points(replies)
     }
-    return FrameSeries(f"Chance for {entrant.label}", scores) if scores else None
+    return FrameSeries(f"Chance for {system.label}", scores) if scores else None
 
 
 def _add_frame(results: DrivingResults, run: DrivingRun, name: str) -> None:
@@ -174,20 +174,20 @@ def _truth(sample: Sample) -> object:
     return logged, labels.context, set(labels.events), elements, labels.reason, labels.plan
 
 
-def _add_card(entrant: DrivingModelResults, name: str, card: Card) -> None:
+def _add_card(system: DrivingModelResults, name: str, card: Card) -> None:
     marks = tuple(
         text.model_copy(update={"verdicts": tuple(v for v in text.verdicts if _is_noted(v))})
         for text in card.judged
     )
-    entrant.cards[name] = card.model_copy(update={"chain": None, "judged": marks})
+    system.cards[name] = card.model_copy(update={"chain": None, "judged": marks})
     if card.chain:
-        entrant.pointless += sum(seen.point is None for seen in card.chain.sightings)
+        system.elements_without_point += sum(seen.point is None for seen in card.chain.sightings)
     if card.score:
-        entrant.series.scores[name] = card.score
+        system.series.scores[name] = card.score
     else:
-        sample = entrant.run.sample(name)
-        right = measure(sample, reference_chain(sample), entrant.arm.style)
-        entrant.series.lost[name] = metrics_in(right)
+        sample = system.run.sample(name)
+        right = measure(sample, reference_chain(sample), system.arm.style)
+        system.series.lost[name] = metrics_in(right)
 
 
 def _is_noted(verdict: Verdict) -> bool:

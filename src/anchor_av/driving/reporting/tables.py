@@ -69,23 +69,23 @@ def judged_table(results: DrivingResults) -> Table:
         "ego. Counts are texts; implications are those of the elements found. A text that was not "
         "written scores 0. Frames whose call failed have none."
     ]
-    for entrant, text in product(results.entrants, get_args(Text)):
-        if not (texts := _texts(entrant, text)):
+    for system, text in product(results.systems, get_args(Text)):
+        if not (texts := _texts(system, text)):
             continue
         marks = [_mean(texts, mark, results) for mark in _MARKS]
         verdicts = (verdict for judged in texts.values() for verdict in judged.verdicts)
         if barred := {v.judge: v.reason for v in verdicts if v.vetting == "withheld"}:
             cells = [EstimateCell(_withheld(mark), "ratio", withheld=True) for mark in marks]
-            rows.append([entrant.label, text.capitalize(), *cells])
+            rows.append([system.label, text.capitalize(), *cells])
             notes += [f"Withheld from {judge}. {reason}" for judge, reason in barred.items()]
             continue
         if _too_many_failed(texts.values()):
             marks = list(map(_withheld, marks))
             notes.append(
-                f"Withheld for {entrant.label}: more than {_MOST_FAILED_VERDICTS:.0%} of its "
+                f"Withheld for {system.label}: more than {_MOST_FAILED_VERDICTS:.0%} of its "
                 f"{text}s lack a verdict."
             )
-        rows.append([entrant.label, text.capitalize(), *figures((m, "ratio") for m in marks)])
+        rows.append([system.label, text.capitalize(), *figures((m, "ratio") for m in marks)])
     return Table(
         "judged",
         "Judged text",
@@ -99,7 +99,7 @@ def judged_table(results: DrivingResults) -> Table:
 
 def judged_differences(results: DrivingResults) -> Table:
     rows: list[list[Cell]] = []
-    for (first, second), text in product(combinations(results.entrants, 2), get_args(Text)):
+    for (first, second), text in product(combinations(results.systems, 2), get_args(Text)):
         ours, theirs = _texts(first, text), _texts(second, text)
         shared = [place for place in ours if place in theirs]
         if not shared or first.panel != second.panel:
@@ -121,10 +121,10 @@ def judged_differences(results: DrivingResults) -> Table:
     return Table("judged-comparisons", "Judged text, model against model", columns, rows, 3, [note])
 
 
-def _texts(entrant: DrivingModelResults, text: str) -> dict[_Place, Judged]:
+def _texts(system: DrivingModelResults, text: str) -> dict[_Place, Judged]:
     return {
         (frame, judged.element): judged
-        for frame, card in entrant.cards.items()
+        for frame, card in system.cards.items()
         for judged in card.judged
         if judged.text == text
     }
@@ -199,9 +199,9 @@ _Rows = Sequence[tuple[list[Cell], Mapping[str, Estimate]]]
 
 
 def score_tables(results: DrivingResults) -> Iterator[Table]:
-    models = [entrant.series for entrant in results.entrants]
+    models = [system.series for system in results.systems]
     found = _labelled(models)
-    with_chance = [row for e in results.entrants for row in (e.series, e.chance) if row]
+    with_chance = [row for e in results.systems for row in (e.series, e.chance) if row]
     steady = results.references["constant_velocity"]
     tables = [
         _section("trajectory", [*found, *_labelled(list(results.references.values()))]),
@@ -290,7 +290,7 @@ def _split(
     for frame, facts in results.frames.items():
         if part := value(facts):
             parts.setdefault(part, set()).add(frame)
-    rows = [*(e.series for e in results.entrants), results.references["constant_velocity"]]
+    rows = [*(e.series for e in results.systems), results.references["constant_velocity"]]
     return _table(
         name,
         f"Trajectory by {what.lower()}",
@@ -310,38 +310,38 @@ _MOST_FRAMES = 100
 _FEWEST_GAINED = 5
 
 
-def convention_notices(entrant: DrivingModelResults) -> Iterator[str]:
-    if entrant.arm.style.chain != "grounded":
+def convention_notices(system: DrivingModelResults) -> Iterator[str]:
+    if system.arm.style.chain != "grounded":
         return
-    if entrant.pointless:
+    if system.elements_without_point:
         yield (
-            f"Elements that {entrant.label} named without a readable point: {entrant.pointless}. "
-            "They match nothing."
+            f"Elements that {system.label} named without a readable point: "
+            f"{system.elements_without_point}. They match nothing."
         )
-    if entrant.arm.trained:
+    if system.arm.trained:
         return
-    near = _near_by_units(entrant)
-    own = near[entrant.arm.style.points]
+    near = _near_by_units(system)
+    own = near[system.arm.style.points]
     boxes, units = max(UNITS.items(), key=lambda pair: near[pair[1]])
     if near[units] >= max(2 * own, own + _FEWEST_GAINED):
         yield (
-            f"{entrant.label} seems not to write points in {entrant.arm.style.points}, as it was "
+            f"{system.label} seems not to write points in {system.arm.style.points}, as it was "
             f"asked: in a sample, {own} are near an element, and {near[units]} would be if read as "
             f'{units}. Before you use its grounding, set boxes = "{boxes}" for it in anchor.toml '
             "and ask again."
         )
 
 
-def _near_by_units(entrant: DrivingModelResults) -> Counter[str]:
-    scores = entrant.series.scores
+def _near_by_units(system: DrivingModelResults) -> Counter[str]:
+    scores = system.series.scores
     frames = [name for name, score in scores.items() if "element_precision" in score.tallies]
     near: Counter[str] = Counter()
     for name in frames[:: 1 + len(frames) // _MOST_FRAMES]:
-        sample = entrant.run.sample(name)
+        sample = system.run.sample(name)
         elements = sample.annotation.elements if sample.annotation else ()
-        text = entrant.run.response(entrant.run.card(name, entrant.arm.model)[0]).reply.text
+        text = system.run.response(system.run.card(name, system.arm.model)[0]).reply.text
         for units in UNITS.values():
-            style = entrant.arm.style_for(sample.size).model_copy(update={"points": units})
+            style = system.arm.style_for(sample.size).model_copy(update={"points": units})
             seen = parse_chain(text, style, sample.size).sightings
             near[units] += sum(
                 match.distance <= near_pixels(elements[match.element], sample.size)
@@ -354,43 +354,43 @@ def _near_by_units(entrant: DrivingModelResults) -> Counter[str]:
 
 
 def notices(results: DrivingResults) -> tuple[str, ...]:
-    own = (notice for entrant in results.entrants for notice in _of_model(entrant))
+    own = (notice for system in results.systems for notice in _of_model(system))
     return tuple(dict.fromkeys((*own, *_of_all(results))))
 
 
-def _of_model(entrant: DrivingModelResults) -> Iterator[str]:
-    info, scores = entrant.info, entrant.series.scores.values()
+def _of_model(system: DrivingModelResults) -> Iterator[str]:
+    info, scores = system.info, system.series.scores.values()
     if aside := info.set_aside:
         yield f"Frames set aside, and in no figure: {len(aside)}. The first: {aside[0]}"
-    yield from convention_notices(entrant)
+    yield from convention_notices(system)
     if missing := sum(bool(score.value("missing_trajectory")) for score in scores):
-        cut = any(card.status == "truncated" for card in entrant.cards.values())
+        cut = any(card.status == "truncated" for card in system.cards.values())
         yield (
-            f"{entrant.label} wrote no trajectory in {missing} of {len(scores)} replies. Each "
+            f"{system.label} wrote no trajectory in {missing} of {len(scores)} replies. Each "
             "is scored as standing still, as the paper does."
             + " Some reached the limit of tokens: raise --max-tokens to ask only those again."
             * cut
         )
-    if not info.judges and entrant.arm.style.chain != "trajectory":
+    if not info.judges and system.arm.style.chain != "trajectory":
         yield "Implications and rationales are not measured: there was no --judge."
-    judged = (text for card in entrant.cards.values() for text in card.judged)
+    judged = (text for card in system.cards.values() for text in card.judged)
     yield from trial_notices(verdict for text in judged for verdict in text.verdicts)
     if replaced := (*info.replaced_prompts, *info.replaced_rubrics):
         yield f"Prompts that were replaced: {', '.join(replaced)}."
 
 
 def _of_all(results: DrivingResults) -> Iterator[str]:
-    chains = {entrant.arm.style.chain for entrant in results.entrants}
+    chains = {system.arm.style.chain for system in results.systems}
     if "grounded" in chains and (count := results.caveats["no mask"]):
         yield f"Elements with no mask, for which a point in the box counts as in the mask: {count}."
     if chains != {"trajectory"} and (count := results.caveats["repaired plan"]):
         yield f"Reference plans that were rewritten to fit the logged motion: {count}."
-    if any(len(entrant.cards) < len(results.frames) for entrant in results.entrants):
+    if any(len(system.cards) < len(results.frames) for system in results.systems):
         yield (
             "The models were not all asked the same frames, and the reference rows cover every "
             "frame. Compare by the paired differences."
         )
-    if len({entrant.panel for entrant in results.entrants if entrant.info.judges}) > 1:
+    if len({system.panel for system in results.systems if system.info.judges}) > 1:
         yield "The runs have different judges or rubrics, so their judged texts do not compare."
 
 
@@ -406,17 +406,17 @@ def build_report(results: DrivingResults) -> Report:
         *usage_tables([run.store for run in results.runs.values()]),
         _setup(results),
     ]
-    complete = not (failures or any(entrant.info.set_aside for entrant in results.entrants))
+    complete = not (failures or any(system.info.set_aside for system in results.systems))
     return Report({table.name: table for table in tables}, notices(results), complete)
 
 
 def _outcomes(results: DrivingResults) -> Table:
     rows: list[list[Cell]] = []
-    for entrant in results.entrants:
-        missing = sum(bool(s.value("missing_trajectory")) for s in entrant.series.scores.values())
-        means = [(estimate(_costs(entrant, results, key), None), u) for key, u in _COSTS.items()]
-        tallies = (*outcome_counts(card.status for card in entrant.cards.values()), missing)
-        rows.append([entrant.label, *tallies, *figures(means)])
+    for system in results.systems:
+        missing = sum(bool(s.value("missing_trajectory")) for s in system.series.scores.values())
+        means = [(estimate(_costs(system, results, key), None), u) for key, u in _COSTS.items()]
+        tallies = (*outcome_counts(card.status for card in system.cards.values()), missing)
+        rows.append([system.label, *tallies, *figures(means)])
     columns = [*OUTCOMES, "No trajectory", "Output tokens"]
     note = (
         "A failed call has no score. Tokens, thinking included, and latency are means for a reply. "
@@ -425,20 +425,18 @@ def _outcomes(results: DrivingResults) -> Table:
     return Table("outcomes", "Outcomes", ["Model", *columns, "Latency (s)"], rows, notes=[note])
 
 
-def _costs(
-    entrant: DrivingModelResults, results: DrivingResults, key: str
-) -> Iterator[Observation]:
+def _costs(system: DrivingModelResults, results: DrivingResults, key: str) -> Iterator[Observation]:
     """A delivered reply that was not counted or timed is no failure."""
-    for name, card in entrant.cards.items():
+    for name, card in system.cards.items():
         if (value := getattr(card, key)) is not None or card.status == "failed":
             yield Observation(results.frames[name].scene, name, value)
 
 
 def _failures(results: DrivingResults) -> Iterator[tuple[str, str, str]]:
-    for entrant in results.entrants:
-        for name, card in entrant.cards.items():
+    for system in results.systems:
+        for name, card in system.cards.items():
             if card.status == "failed":
-                yield entrant.label, card.failure, name
+                yield system.label, card.failure, name
             for verdict in (verdict for text in card.judged for verdict in text.verdicts):
                 if verdict.failed:
                     yield f"judge {verdict.judge}", verdict.reason, name
@@ -446,20 +444,20 @@ def _failures(results: DrivingResults) -> Iterator[tuple[str, str, str]]:
 
 def _setup(results: DrivingResults) -> Table:
     rows: list[list[Cell]] = []
-    for entrant in results.entrants:
-        arm, size = entrant.arm, entrant.arm.style.picture_size
+    for system in results.systems:
+        arm, size = system.arm, system.arm.style.picture_size
         picture = f"up to {arm.max_side} wide" if arm.max_side else "whole"
         decoding = ("temperature", "top_p", "max_tokens", "guard_until")
         given = (f"{k} {arm.identity[k]}" for k in decoding if arm.identity.get(k) is not None)
         rows.append(
             [
-                entrant.label,
+                system.label,
                 f"{arm.style.chain} ({STYLE_FILE})" if arm.trained else arm.style.chain,
                 arm.style.instructions,
                 arm.style.points,
                 f"{size[0]} × {size[1]}" if size else picture,
                 ", ".join(given) or "the provider's",
-                ", ".join(entrant.info.judges) or "none",
+                ", ".join(system.info.judges) or "none",
             ]
         )
     columns = ["Model", "Chain", "Instructions", "Points in", "Panorama", "Decoding", "Judges"]

@@ -8,8 +8,7 @@ from pathlib import Path
 from anchor_av.building.folder import open_pipeline
 from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
-from anchor_av.core.settings import require_positive
-from anchor_av.driving.data.documents import as_list
+from anchor_av.core.settings import as_list, require_positive
 from anchor_av.driving.data.layout import find_frames
 from anchor_av.driving.tools.agreement import Agreement, trials
 from anchor_av.driving.tools.base import OpenFrame, Question, Tool, ToolTask, in_scenes, read_sheets
@@ -72,7 +71,7 @@ def calls_models(names: Iterable[str]) -> bool:
 
 def open_tools(
     names: list[str],
-    cast: ModelPool,
+    pool: ModelPool,
     config: Config,
     *,
     model: str | None,
@@ -85,24 +84,24 @@ def open_tools(
     tools: list[Tool] = [Lights(), LocationTool(), ConsistencyTool(repairs=repair_plans)]
     if segmenter and Masks.name in names:
         outliner = Outliner(segmenter, open_segmenter(segmenter, config.models).tracker)
-        cast.add(outliner)
+        pool.add(outliner)
         tools.append(Masks(outliner))
     if model and any(_NEEDS[name] == _MODEL for name in names):
-        simple = other = _seeing(model, cast)
+        simple = other = _seeing(model, pool)
         if (
             complex_model
             and complex_model != model
             and {Implication.name, Rationale.name} & {*names}
         ):
-            other = _seeing(complex_model, cast)
+            other = _seeing(complex_model, pool)
         tools += [ContextTool(simple), VehicleType(simple), SignText(simple)]
         tools += [kind(simple, other, simple_elements) for kind in (Implication, Rationale)]
     by_name = {tool.name: tool for tool in tools}
     return [by_name[name] for name in names]
 
 
-def _seeing(name: str, cast: ModelPool) -> Model:
-    model = cast.chat(name)
+def _seeing(name: str, pool: ModelPool) -> Model:
+    model = pool.chat(name)
     if "image" not in model.profile.inputs:
         raise SetupError(f"{name} does not take pictures. Choose a model that does.")
     return model
@@ -124,7 +123,7 @@ class Estimating:
         self._tools, self._tasks, self._prompts, self._quotes = tools, tasks, prompts, quotes
         self._counts: Counter[str] = Counter()
         # One request of each kind stands for the others, whose pictures then need no decoding.
-        self._loads: dict[object, RequestSize] = {}
+        self._sizes: dict[object, RequestSize] = {}
 
     def add(self, sheets: Sequence[OpenFrame], problems: list[Problem]) -> None:
         for tool in self._tools:
@@ -147,9 +146,9 @@ class Estimating:
         model, sheet = tool.model_for(task), task.sheet
         if (
             kind := (tool.name, model, sheet.size, len(sheet.annotation.elements))
-        ) not in self._loads:
-            self._loads[kind] = request_size(tool.request(task, self._prompts))
-        self._quotes.add(model, tool.name, self._loads[kind], _REPLY_TOKENS)
+        ) not in self._sizes:
+            self._sizes[kind] = request_size(tool.request(task, self._prompts))
+        self._quotes.add(model, tool.name, self._sizes[kind], _REPLY_TOKENS)
 
 
 _PROBLEMS_SHOWN = 5
@@ -243,14 +242,14 @@ def annotate(
             return [task for sheet in sheets for task in tool.tasks(sheet, wish)]
 
         folder = Path(out) if out else None
-        with open_pipeline(runner, "drive annotate", folder) as workshop:
+        with open_pipeline(runner, "drive annotate", folder) as pipeline:
             if dry_run:
                 report = frames.through(Estimating(opened, to_do, runner.prompts, runner.estimator))
                 return replace(report, notices=(DRY_RUN, *report.notices))
             job = (
-                Agreement(opened, workshop, panel) if agreement else Filling(opened, workshop, wish)
+                Agreement(opened, pipeline, panel) if agreement else Filling(opened, pipeline, wish)
             )
-            return _finished(frames.through(job), workshop, folder)
+            return _finished(frames.through(job), pipeline, folder)
 
 
 class _Frames:
@@ -289,12 +288,12 @@ class _Frames:
                     yield sheet
 
 
-def _finished(report: Report, workshop: Pipeline, out: Path | None) -> Report:
+def _finished(report: Report, pipeline: Pipeline, out: Path | None) -> Report:
     """With the failures and the cost, and written if there is a folder."""
-    failures = [t for t in funnel_tables(workshop.funnel, workshop.reasons) if t.name == "dropped"]
+    failures = [t for t in funnel_tables(pipeline.funnel, pipeline.reasons) if t.name == "dropped"]
     more = [
         *(replace(t, title="Failures", notes=t.notes if out else ()) for t in failures),
-        *usage_tables([workshop.caller.store]),
+        *usage_tables([pipeline.caller.store]),
     ]
     report = replace(
         report,

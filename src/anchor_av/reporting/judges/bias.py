@@ -48,7 +48,7 @@ class _Comparison:
 
 
 def bias_table(votes: Mapping[Facet, Sequence[Votes]]) -> Table:
-    infos = [own.entrant.info for everyone in votes.values() for own in everyone]
+    infos = [own.system.info for everyone in votes.values() for own in everyone]
     families = {judge: info.families.get(judge, "") for info in infos for judge in info.judges}
     by_facet = {facet: _columns(everyone, families) for facet, everyone in votes.items()}
     rows: list[list[Cell]] = []
@@ -70,8 +70,8 @@ def bias_table(votes: Mapping[Facet, Sequence[Votes]]) -> Table:
 
 def _columns(everyone: Sequence[Votes], judges: Iterable[str]) -> _Replies:
     sizes = [len(own.places) for own in everyone]
-    families = [own.entrant.info.families.get(own.entrant.arm.model, "") for own in everyone]
-    rows = [own.entrant.rows[place] for own in everyone for place in own.places.tolist()]
+    families = [own.system.info.families.get(own.system.arm.model, "") for own in everyone]
+    rows = [own.system.rows[place] for own in everyone for place in own.places.tolist()]
     # One unit for each question of each entrant.
     units = _numbered(row.subject for row in rows) * len(everyone)
     units += np.repeat(np.arange(len(everyone)), sizes)
@@ -81,7 +81,7 @@ def _columns(everyone: Sequence[Votes], judges: Iterable[str]) -> _Replies:
         units=units,
         values={j: np.concatenate([own.of(j) for own in everyone]) for j in judges},
         asked={
-            j: np.repeat([j in own.entrant.info.judges for own in everyone], sizes) for j in judges
+            j: np.repeat([j in own.system.info.judges for own in everyone], sizes) for j in judges
         },
     )
 

@@ -93,9 +93,9 @@ def _match(
 ) -> tuple[list[_Rated], dict[str, list[Rating]]]:
     """The rated replies, and the ratings that could not be set against a judge, by reason."""
     replies: dict[str, list[tuple[ModelResults, Row]]] = {}
-    for entrant in results.entrants:
-        for row in entrant.all_rows:
-            replies.setdefault(row.key.item, []).append((entrant, row))
+    for system in results.systems:
+        for row in system.all_rows:
+            replies.setdefault(row.key.item, []).append((system, row))
     rated: dict[tuple[str, str, int, Facet], _Rated] = {}
     unused: dict[str, list[Rating]] = {}
     for rating in ratings:
@@ -108,8 +108,8 @@ def _match(
         elif len(found) > 1:
             reason = "Several replies fit. Give the model, the condition or the repeat."
         else:
-            entrant, row = found[0]
-            key = (entrant.label, row.key.item, row.key.repeat, rating.facet)
+            system, row = found[0]
+            key = (system.label, row.key.item, row.key.repeat, rating.facet)
             reply = rated.setdefault(key, _Rated(row, rating.facet))
             if rating.rater in reply.by_rater:
                 reason = "The same person has already rated this reply."
@@ -122,9 +122,9 @@ def _match(
     return list(rated.values()), unused
 
 
-def _fits(rating: Rating, entrant: ModelResults, row: Row) -> bool:
+def _fits(rating: Rating, system: ModelResults, row: Row) -> bool:
     return (
-        rating.model in (None, row.key.model, entrant.contender)
+        rating.model in (None, row.key.model, system.model_label)
         and rating.condition in (None, row.key.condition)
         and rating.repeat in (None, row.key.repeat)
     )
@@ -202,7 +202,7 @@ _ALL = "All"
 
 def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[Table]:
     """`ratings` are people's, to which the judges are compared."""
-    votes = collect_votes(results.entrants)
+    votes = collect_votes(results.systems)
     if any(len(own.places) for everyone in votes.values() for own in everyone):
         yield _each_judge(votes, withheld_notes(results))
         panels = _panels(votes)
@@ -216,12 +216,12 @@ def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[T
 def _each_judge(votes: Mapping[Facet, Sequence[Votes]], withheld: Sequence[str]) -> Table:
     rows: list[list[Cell]] = [
         [
-            own[0].entrant.label,
+            own[0].system.label,
             judge,
             *(_own_mean(given, judge, facet) for facet, given in zip(votes, own, strict=True)),
         ]
         for own in zip(*votes.values(), strict=True)
-        for judge in own[0].entrant.info.judges
+        for judge in own[0].system.info.judges
     ]
     columns = ["Model", "Judge", *(SCORES[facet].title for facet in votes)]
     note = (
@@ -232,7 +232,7 @@ def _each_judge(votes: Mapping[Facet, Sequence[Votes]], withheld: Sequence[str])
 
 
 def _own_mean(votes: Votes, judge: str, facet: Facet) -> EstimateCell:
-    rows = [votes.entrant.rows[place] for place in votes.places.tolist()]
+    rows = [votes.system.rows[place] for place in votes.places.tolist()]
     observations = (
         Observation(row.group, row.subject, None if math.isnan(value) else value)
         for row, value in zip(rows, votes.of(judge).tolist(), strict=True)
@@ -250,8 +250,8 @@ def _panels(votes: Mapping[Facet, Sequence[Votes]]) -> Panels:
     for facet, everyone in votes.items():
         scale = scale_of(facet)
         for own in everyone:
-            if len(judges := own.entrant.info.judges) > 1:
-                panels.setdefault(judges, {}).setdefault(own.entrant.label, {})[facet] = [
+            if len(judges := own.system.info.judges) > 1:
+                panels.setdefault(judges, {}).setdefault(own.system.label, {})[facet] = [
                     tuple(None if math.isnan(v) else nearest_rating(v, scale) for v in row)
                     for row in own.values.tolist()
                 ]

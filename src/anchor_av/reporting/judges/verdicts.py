@@ -21,29 +21,29 @@ FACETS: tuple[Facet, ...] = get_args(Facet)
 class Votes:
     """One entrant's verdicts on one facet."""
 
-    entrant: ModelResults
+    system: ModelResults
     # Where the judged replies are among the entrant's rows.
     places: NDArray[np.intp]
     # A row for each of those and a column for each of its run's judges; NaN where one failed.
     values: NDArray[np.float64]
 
     def of(self, judge: str) -> NDArray[np.float64]:
-        judges = self.entrant.info.judges
+        judges = self.system.info.judges
         if judge not in judges:
             return np.full(len(self.places), np.nan)
         return self.values[:, judges.index(judge)]
 
 
-def collect_votes(entrants: Sequence[ModelResults]) -> dict[Facet, list[Votes]]:
+def collect_votes(systems: Sequence[ModelResults]) -> dict[Facet, list[Votes]]:
     """For each facet, the votes on each entrant that has a panel."""
     votes: dict[Facet, list[Votes]] = {facet: [] for facet in FACETS}
-    for entrant in entrants:
-        judges = entrant.info.judges
+    for system in systems:
+        judges = system.info.judges
         if not judges:
             continue
         columns = {judge: column for column, judge in enumerate(judges)}
         given: dict[Facet, dict[int, list[float | None]]] = {facet: {} for facet in FACETS}
-        for place, row in enumerate(entrant.rows):
+        for place, row in enumerate(system.rows):
             for verdict in row.card.verdicts:
                 if verdict.facet not in FACETS:
                     continue
@@ -51,7 +51,7 @@ def collect_votes(entrants: Sequence[ModelResults]) -> dict[Facet, list[Votes]]:
                 cells[columns[verdict.judge]] = verdict.value
         for facet, own in given.items():
             values = np.array(list(own.values()), dtype=float).reshape(-1, len(judges))
-            votes[facet].append(Votes(entrant, np.array(list(own), dtype=np.intp), values))
+            votes[facet].append(Votes(system, np.array(list(own), dtype=np.intp), values))
     return votes
 
 
@@ -98,7 +98,7 @@ def judge_notices(results: Results) -> list[str]:
 
 
 def _verdicts(results: Results) -> Iterator[Verdict]:
-    return (v for e in results.entrants for row in e.all_rows for v in row.card.verdicts)
+    return (v for e in results.systems for row in e.all_rows for v in row.card.verdicts)
 
 
 def _title(verdict: Verdict) -> str:

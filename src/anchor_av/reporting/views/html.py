@@ -30,7 +30,7 @@ def render_html(
     exhibits, total = item_exhibits(results, album, items, max_items)
     shown = sum(not reply.folded for _, replies in exhibits for reply in replies)
     script = (FOLDER / "filter.js").read_text(encoding="utf-8")
-    stores = list(dict.fromkeys(entrant.store for entrant in results.entrants))
+    stores = list(dict.fromkeys(system.store for system in results.systems))
     pages = environment()
     pages.globals |= {
         "outcome": outcome,
@@ -43,7 +43,7 @@ def render_html(
         report=report,
         title=", ".join(run_names(stores)),
         data=list(dict.fromkeys(info.data for info in results.infos)),
-        replies=sum(len(entrant.all_rows) for entrant in results.entrants),
+        replies=sum(len(system.all_rows) for system in results.systems),
         plots=draw_plots(report.tables.values(), "svg"),
         exhibits=exhibits,
         total=total,

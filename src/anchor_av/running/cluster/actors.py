@@ -33,18 +33,18 @@ class Decoder(_Actor):
     def __init__(self, folder: Path, cores: int) -> None:
         super().__init__(folder)
         os.environ.setdefault("ANCHOR_DECODERS", str(cores))
-        self._footage = LocalMediaReader()
+        self._media_reader = LocalMediaReader()
 
-    def expect(self, reel: FrameSpec, stretches: Sequence[Stretch]) -> None:
-        self._footage.expect(reel, stretches)
+    def expect(self, spec: FrameSpec, stretches: Sequence[Stretch]) -> None:
+        self._media_reader.expect(spec, stretches)
 
-    def stills(self, shared: bool, reel: FrameSpec, stretch: Stretch) -> Sequence[Still]:
-        _require_sight(reel.path, shared)
-        return self._footage.stills(reel, stretch)
+    def stills(self, shared: bool, spec: FrameSpec, stretch: Stretch) -> Sequence[Still]:
+        _require_sight(spec.path, shared)
+        return self._media_reader.stills(spec, stretch)
 
     def sound(self, shared: bool, path: Path, digest: str, start: float, end: float) -> Samples:
         _require_sight(path, shared)
-        return self._footage.sound(path, digest, start, end)
+        return self._media_reader.sound(path, digest, start, end)
 
 
 def _require_sight(path: Path, shared: bool) -> None:

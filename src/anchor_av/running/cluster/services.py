@@ -33,11 +33,11 @@ class ClusterMediaReader:
         self.breadth = len(seats)
         self._crew = ActorPool(Decoder, "decoding workers", seats)
 
-    def expect(self, reel: FrameSpec, stretches: Iterable[Stretch]) -> None:
-        self._crew.tell(reel.digest, _videos_had, "expect", reel, list(stretches))
+    def expect(self, spec: FrameSpec, stretches: Iterable[Stretch]) -> None:
+        self._crew.tell(spec.digest, _videos_had, "expect", spec, list(stretches))
 
-    def stills(self, reel: FrameSpec, stretch: Stretch) -> Sequence[Still]:
-        return list(self._fetch(reel.path, reel.digest, "stills", reel, stretch))
+    def stills(self, spec: FrameSpec, stretch: Stretch) -> Sequence[Still]:
+        return list(self._fetch(spec.path, spec.digest, "stills", spec, stretch))
 
     def sound(self, path: Path, digest: str, start: float, end: float) -> Samples:
         # A copy, because Ray's arrays are read-only.
@@ -189,9 +189,9 @@ class Cluster:
         with ExitStack() as stack:
             stack.enter_context(connected(address))
             nodes = checked_nodes()
-            self.footage = ClusterMediaReader(nodes)
-            stack.callback(self.footage.close)
-            self._hosts = Hosts(host_seats(nodes, gpus_per_worker), self.footage.node_of)
+            self.media_reader = ClusterMediaReader(nodes)
+            stack.callback(self.media_reader.close)
+            self._hosts = Hosts(host_seats(nodes, gpus_per_worker), self.media_reader.node_of)
             stack.callback(self._hosts.close)
             log.info("Ray nodes: %d. Workers for local models: %d.", len(nodes), self._hosts.count)
             self._stack = stack.pop_all()

@@ -75,7 +75,7 @@ class Design:
             for number in range(len(self.draws[kind]))
             if kind != "repeat" or number != self.task.repeat
         )
-        return takewhile(lambda draw: self.trial(kind, draw).recipe in stored, draws)
+        return takewhile(lambda draw: self.trial(kind, draw).response_key in stored, draws)
 
 
 def design_trials(
@@ -220,7 +220,7 @@ class _ReplyAudit:
 
     def cases(self, store: Store) -> Iterator[Case]:
         for _, task in self.round:
-            if case := case_for(task.item, self._answer, store.response(task.recipe).reply):
+            if case := case_for(task.item, self._answer, store.response(task.response_key).reply):
                 yield case
 
     def advance(self, store: Store) -> bool:
@@ -228,11 +228,17 @@ class _ReplyAudit:
         panel = partial(verdicts_on, judges=self._terms.judges, store=store)
         judged = True
         for kind, task in self.round:
-            reply = store.response(task.recipe).reply
+            reply = store.response(task.response_key).reply
             outcome, answer = outcome_of(task.item, self._answer, reply, panel)
             place = self._places[kind][self._asked()[kind]]
             self._trials.append(
-                Trial(kind=kind, recipe=task.recipe, outcome=outcome, answer=answer, place=place)
+                Trial(
+                    kind=kind,
+                    response_key=task.response_key,
+                    outcome=outcome,
+                    answer=answer,
+                    place=place,
+                )
             )
             judged &= outcome != "failed" or reply.status != "answered"
         self.round = []
@@ -300,7 +306,9 @@ class Auditor:
                 decide_cases(judges, cases, asker.prompts, asker.caller)
                 for audit in waiting:
                     audit.advance(self.store)
-            self.store.add_audits({audit.design.task.recipe: audit.conclude() for audit in group})
+            self.store.add_audits(
+                {audit.design.task.response_key: audit.conclude() for audit in group}
+            )
 
     def planned_trials(self, tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
         """Return the trials that auditing is likely to ask, and the most. Frames are decoded."""
@@ -324,7 +332,7 @@ class Auditor:
         with progress("Placing masks", len(tasks)) as advance:
             for task in tasks:
                 if isinstance(begun := self._begin(task, stored), Audit):
-                    untested[task.recipe] = begun
+                    untested[task.response_key] = begun
                 else:
                     audits.append(begun)
                 advance()
@@ -334,7 +342,7 @@ class Auditor:
         def untested(verdict: AuditVerdict | None, reason: str) -> Audit:
             return Audit(verdict=verdict, reason=reason, terms=self.terms)
 
-        response = self.store.response(task.recipe)
+        response = self.store.response(task.response_key)
         answer, shown = answer_in(task.item, response.reply), response.shown
         if answer is None or shown is None:
             return untested("inconclusive", "The reply gives no answer to test.")

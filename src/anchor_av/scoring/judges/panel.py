@@ -70,7 +70,7 @@ def planned_verdicts(
     store: Store,
     rubrics: Rubrics = USUAL,
 ) -> Iterator[tuple[Model, str, Case, int]]:
-    """What `convene` would buy if every trial were passed: judge, purpose, case and how often.
+    """What `decide_cases` would buy if every trial were passed: judge, purpose, case and how often.
 
     `guessed` holds cases that stand for those of replies still to come, with their numbers.
     """

@@ -69,16 +69,16 @@ def ask_witness(
     *,
     prompts: Prompts,
     caller: Caller,
-    footage: MediaReader,
+    media_reader: MediaReader,
 ) -> None:
     """Ask the trials that have no reply yet, and store each reply as it arrives."""
     store, items = caller.store, caller.store.items()
-    library, digests = Library(list(items.values()), {}, footage), store.digests()
+    library, digests = Library(list(items.values()), {}, media_reader), store.digests()
 
     @lru_cache(_EXTRACTS_REMEMBERED)
     def media(name: str, extract: Extract, origin: float) -> tuple[Part, ...]:
         source = _source(items[name], library, digests)
-        return _parts(source, extract, origin, witness.max_side, footage)
+        return _parts(source, extract, origin, witness.max_side, media_reader)
 
     def work(trial: WitnessTrial) -> None:
         try:
@@ -95,7 +95,7 @@ def ask_witness(
     caller.run("Asking the witness", [(model, trial) for trial in unasked(trials, store)], work)
 
 
-def trial_load(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSize:
+def trial_size(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSize:
     """What a trial would send, with its frames taken to be 16 by 9."""
     load, side = request_size(_question(model, trial, prompts)), _max_side(model)
     load.pictures, load.size = len(trial.extract.shots), (side, side * 9 // 16)
@@ -152,16 +152,16 @@ def _source(item: Item, library: Library, digests: Mapping[str, str]) -> ItemMed
 
 
 def _parts(
-    source: ItemMedia, extract: Extract, origin: float, max_side: int, footage: MediaReader
+    source: ItemMedia, extract: Extract, origin: float, max_side: int, media_reader: MediaReader
 ) -> tuple[Part, ...]:
     parts: list[Part] = []
     if extract.shots and source.info.size:
         moments = tuple(shot.seconds for shot in extract.shots)
-        reel, stretch = (
+        spec, stretch = (
             FrameSpec(source.path, source.digest, max_side),
             Stretch(source.window, moments),
         )
-        for shot, still in zip(extract.shots, footage.stills(reel, stretch), strict=True):
+        for shot, still in zip(extract.shots, media_reader.stills(spec, stretch), strict=True):
             jpeg, seconds = still.jpeg, round(shot.seconds - origin, 2)
             if WHOLE_FRAME not in shot.kept:
                 jpeg = encode_jpeg(
@@ -171,5 +171,5 @@ def _parts(
             parts.append(Picture(jpeg, seconds))
     for start, end in extract.sound if source.info.has_sound else ():
         parts.append(f"Sound from {round(start - origin, 2)}s to {round(end - origin, 2)}s:")
-        parts.append(Sound(encode_wav(footage.sound(source.path, source.digest, start, end))))
+        parts.append(Sound(encode_wav(media_reader.sound(source.path, source.digest, start, end))))
     return tuple(parts)

@@ -92,11 +92,11 @@ def propose(assistant: Assistant, picture: Path, pick: SheetElement) -> Proposal
     """The mask that `anchor drive annotate` would give it. A click also gets that mask's box."""
     task, model = _task(picture, pick), Outliner(TRACKER, assistant.tracker())
     with open_store(None, "create") as store:
-        workshop = Pipeline(
+        pipeline = Pipeline(
             Caller(store, [model], CallOptions()), LocalMediaReader(), Prompts(), BytesIO()
         )
         try:
-            found = Masks(model).find(task, workshop)
+            found = Masks(model).find(task, pipeline)
         except FailedError as error:
             raise RefusedError(str(error)) from error
     if "mask" not in found.values:

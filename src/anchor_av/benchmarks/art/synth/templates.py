@@ -30,10 +30,10 @@ _TIMES = {1: "once", 2: "twice", 3: "three times"}
 _UNEQUAL = ((2, 1), (3, 1), (3, 2))
 
 
-def _row(stage: BankSampler, cast: Sequence[Recording], *counts: int) -> list[Recording]:
+def _row(stage: BankSampler, pool: Sequence[Recording], *counts: int) -> list[Recording]:
     """The first of the cast as often as `counts` says, and the others to fill the row."""
-    row = [clip for clip, count in zip(cast, counts, strict=False) for _ in range(count)]
-    row += [stage.one(cast[len(counts) :]) for _ in range(_IN_A_ROW - len(row))]
+    row = [clip for clip, count in zip(pool, counts, strict=False) for _ in range(count)]
+    row += [stage.one(pool[len(counts) :]) for _ in range(_IN_A_ROW - len(row))]
     return stage.shuffled(*row)
 
 
@@ -43,18 +43,18 @@ def _cast(stage: BankSampler) -> list[Recording]:
 
 @template("AA_0", "Among the next five sounds, do you hear {a} exactly {choice}?", _THREE_SOUNDS)
 def exact_count(stage: BankSampler) -> DrawnQuestion:
-    cast = _cast(stage)
-    scenes = {_TIMES[count]: _row(stage, cast, count) for count in stage.some(_TIMES, 2)}
-    return DrawnQuestion(scenes, {"a": cast[0].name})
+    pool = _cast(stage)
+    scenes = {_TIMES[count]: _row(stage, pool, count) for count in stage.some(_TIMES, 2)}
+    return DrawnQuestion(scenes, {"a": pool[0].name})
 
 
 @template(
     "AA_1", "Among the next five sounds, do you hear {a} {choice} often than {b}?", _THREE_SOUNDS
 )
 def larger_count(stage: BankSampler) -> DrawnQuestion:
-    cast, (many, few) = _cast(stage), stage.one(_UNEQUAL)
-    scenes = {"more": _row(stage, cast, many, few), "less": _row(stage, cast, few, many)}
-    return DrawnQuestion(scenes, {"a": cast[0].name, "b": cast[1].name})
+    pool, (many, few) = _cast(stage), stage.one(_UNEQUAL)
+    scenes = {"more": _row(stage, pool, many, few), "less": _row(stage, pool, few, many)}
+    return DrawnQuestion(scenes, {"a": pool[0].name, "b": pool[1].name})
 
 
 @template(
@@ -63,12 +63,12 @@ def larger_count(stage: BankSampler) -> DrawnQuestion:
     _THREE_SOUNDS,
 )
 def equal_counts(stage: BankSampler) -> DrawnQuestion:
-    cast, count = _cast(stage), stage.one((1, 2))
+    pool, count = _cast(stage), stage.one((1, 2))
     scenes = {
-        "the same": _row(stage, cast, count, count),
-        "a different": _row(stage, cast, *stage.shuffled(*stage.one(_UNEQUAL))),
+        "the same": _row(stage, pool, count, count),
+        "a different": _row(stage, pool, *stage.shuffled(*stage.one(_UNEQUAL))),
     }
-    return DrawnQuestion(scenes, {"a": cast[0].name, "b": cast[1].name})
+    return DrawnQuestion(scenes, {"a": pool[0].name, "b": pool[1].name})
 
 
 @template("ATD_0", "Is the second recording a {choice} version of the first?", "1 tune")

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from anchor_av.benchmarks.jointavbench import PROTOCOL
 from anchor_av.benchmarks.jointavbench.build.records import (
     Film,
     QuestionOptions,
@@ -45,7 +46,7 @@ from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import Library
 
 # The paper's sampling for its visual captions.
-_CAPTIONING = replace(JOINTAVBENCH, fps=1, max_frames=128)
+_CAPTIONING = replace(PROTOCOL, fps=1, max_frames=128)
 _CAPTION = ReplyField("Caption", tokens=64)
 _VOICE = (ReplyField("Words"), ReplyField("Emotion", tokens=8), ReplyField("Speaker", tokens=12))
 _PARTS = (ReplyField("Music"), ReplyField("Events"))
@@ -56,14 +57,14 @@ _MOST_REPEATS = 2
 class Captioner:
     """Each method is the work of one stage."""
 
-    def __init__(self, workshop: Pipeline, transcriber: Model, settings: Settings) -> None:
-        self._workshop = workshop
+    def __init__(self, pipeline: Pipeline, transcriber: Model, settings: Settings) -> None:
+        self._pipeline = pipeline
         self._settings = settings
         self._listener = Listener(
-            workshop.caller, {transcriber.name: transcriber}, workshop.footage
+            pipeline.caller, {transcriber.name: transcriber}, pipeline.media_reader
         )
         self._transcriber = transcriber
-        self._presenter = Presenter(self._listener, workshop.caller.store.scratch)
+        self._presenter = Presenter(self._listener, pipeline.caller.store.scratch)
 
     def transcribe(self, film: Film) -> Film:
         """As a whole, so that no sentence is cut. A line goes to the scene that has its middle."""
@@ -76,37 +77,37 @@ class Captioner:
 
         return film.model_copy(update={"scenes": tuple(map(spoken, film.scenes))})
 
-    def watch(self, desk: RoleClient, scene: Scene) -> Scene:
-        task = self._task(desk.model, scene.media, (scene.start, scene.end), "none")
-        media, lead = self._present(desk, task)
-        prompt = f"{lead}\n\n{desk.text('visual')}"
-        return scene.model_copy(update={"visual": desk.ask(prompt, [_CAPTION], prose, media)})
+    def watch(self, client: RoleClient, scene: Scene) -> Scene:
+        task = self._task(client.model, scene.media, (scene.start, scene.end), "none")
+        media, lead = self._present(client, task)
+        prompt = f"{lead}\n\n{client.text('visual')}"
+        return scene.model_copy(update={"visual": client.ask(prompt, [_CAPTION], prose, media)})
 
-    def listen(self, desk: RoleClient, scene: Scene) -> Scene:
+    def listen(self, client: RoleClient, scene: Scene) -> Scene:
         """Silence is not sent, since a model would find something in it."""
-        task = self._task(desk.model, scene.media, (scene.start, scene.end), "native")
+        task = self._task(client.model, scene.media, (scene.start, scene.end), "native")
         sounds, voices = "", []
         if self._presenter.present(task, task.view.window).hearing.audible:
-            media, lead = self._present(desk, task)
-            sounds = desk.ask(f"{lead}\n\n{desk.text('sounds')}", [_CAPTION], prose, media)
+            media, lead = self._present(client, task)
+            sounds = client.ask(f"{lead}\n\n{client.text('sounds')}", [_CAPTION], prose, media)
             if scene.speech:
-                voices = desk.ask(f"{lead}\n\n{desk.text('voices')}", _VOICE, _voices, media)
+                voices = client.ask(f"{lead}\n\n{client.text('voices')}", _VOICE, _voices, media)
         sounds = "" if is_nothing(sounds) else sounds
         traits = refined(voices, scene.speech)
         return scene.model_copy(update={"sounds": sounds, "vocal_traits": traits})
 
     def _task(self, model: Model, media: str, window: Span, sound: Delivery) -> Task:
         item = Item(id="scene", media=media, segment=window, question="(a caption)")
-        source = source_of(Library([item], {}, self._workshop.footage), item)
+        source = source_of(Library([item], {}, self._pipeline.media_reader), item)
         view = source.view.model_copy(update={"pictures": sound == "none"})
         return Task(
             item, model.name, setup_of(model, self._settings, sound), "", source, source, view
         )
 
-    def _present(self, desk: RoleClient, task: Task) -> tuple[list[Part], str]:
-        caller, prompts = self._workshop.caller, self._workshop.prompts
+    def _present(self, client: RoleClient, task: Task) -> tuple[list[Part], str]:
+        caller, prompts = self._pipeline.caller, self._pipeline.prompts
         means = RequestContext(
-            _CAPTIONING, prompts, self._presenter, lambda r: caller.call(desk.model, r)
+            _CAPTIONING, prompts, self._presenter, lambda r: caller.call(client.model, r)
         )
         return Conversation(task, means).present(task.view.window)
 
@@ -120,24 +121,24 @@ def setup_of(model: Model, settings: Settings, sound: Delivery) -> Setup:
     return setup
 
 
-def separate(desk: RoleClient, scene: Scene) -> Scene:
+def separate(client: RoleClient, scene: Scene) -> Scene:
     """The description of a scene's sounds as music and sound events. Either may be empty."""
     if "sound" in scene.blocked:
         return scene
     music = events = ""
     if scene.sounds:
-        prompt = desk.text("separate", sounds=scene.sounds)
-        parts = desk.ask(prompt, _PARTS, lambda text: read_records(text, _PARTS))[-1]
+        prompt = client.text("separate", sounds=scene.sounds)
+        parts = client.ask(prompt, _PARTS, lambda text: read_records(text, _PARTS))[-1]
         music, events = ("" if is_nothing(parts[f.name]) else parts[f.name] for f in _PARTS)
     return scene.model_copy(update={"music": music, "sound_event": events})
 
 
 def or_gap(
-    sense: Sense, work: Callable[[RoleClient, Scene], Scene], desk: RoleClient, scene: Scene
+    sense: Sense, work: Callable[[RoleClient, Scene], Scene], client: RoleClient, scene: Scene
 ) -> Scene:
     """A blocked caption will never come, so the film goes on without it."""
     try:
-        return work(desk, scene)
+        return work(client, scene)
     except BlockedError:
         return scene.model_copy(update={"blocked": (*scene.blocked, sense)})
 
@@ -187,19 +188,19 @@ _SAMPLE_SIDE = 96
 _LEVELS = 8
 
 
-def find_scenes(film: Film, recipe: QuestionOptions, footage: MediaReader) -> Film:
+def find_scenes(film: Film, options: QuestionOptions, media_reader: MediaReader) -> Film:
     """The film with scenes that cover it end to end. Raises `MediaError` if it is no video."""
     path = Path(film.media)
-    reel, duration = FrameSpec(path, content_digest(path), _SAMPLE_SIDE), probe(path).duration
+    spec, duration = FrameSpec(path, content_digest(path), _SAMPLE_SIDE), probe(path).duration
     # The detector leaves the last shot as short as it is.
     cuts = [
         cut
-        for cut in scene_cuts(path, reel.digest, recipe.min_scene_seconds)
-        if 0 < cut <= duration - recipe.min_scene_seconds
+        for cut in scene_cuts(path, spec.digest, options.min_scene_seconds)
+        if 0 < cut <= duration - options.min_scene_seconds
     ]
     shots = list(pairwise([0.0, *cuts, duration]))
-    merged = _merged(shots, [_colours(reel, shot, footage) for shot in shots], recipe)
-    spans = [part for span in merged for part in _divided(span, recipe.max_scene_seconds)]
+    merged = _merged(shots, [_colours(spec, shot, media_reader) for shot in shots], options)
+    spans = [part for span in merged for part in _divided(span, options.max_scene_seconds)]
     scenes = (
         Scene(
             video=film.id,
@@ -215,22 +216,22 @@ def find_scenes(film: Film, recipe: QuestionOptions, footage: MediaReader) -> Fi
     return film.model_copy(update={"scenes": tuple(scenes)})
 
 
-def _colours(reel: FrameSpec, shot: Span, footage: MediaReader) -> NDArray[np.float64]:
+def _colours(spec: FrameSpec, shot: Span, media_reader: MediaReader) -> NDArray[np.float64]:
     """The share of the shot's pixels in each cell of a coarse colour cube."""
     moments = tuple(shot[0] + share * (shot[1] - shot[0]) for share in _SAMPLED_AT)
-    stills = footage.stills(reel, Stretch(shot, moments))
+    stills = media_reader.stills(spec, Stretch(shot, moments))
     pixels = np.concatenate([decode_picture(still.jpeg).reshape(-1, 3) for still in stills])
     cells = (pixels // (256 // _LEVELS)) @ np.array([_LEVELS**2, _LEVELS, 1])
     return np.bincount(cells, minlength=_LEVELS**3) / len(cells)
 
 
 def _merged(
-    shots: Sequence[Span], colours: Sequence[NDArray[np.float64]], recipe: QuestionOptions
+    shots: Sequence[Span], colours: Sequence[NDArray[np.float64]], options: QuestionOptions
 ) -> list[Span]:
     scenes = [shots[0]]
     for shot, (before, own) in zip(shots[1:], pairwise(colours), strict=True):
-        alike = round(float(np.minimum(before, own).sum()), 6) > recipe.merge_similarity
-        if alike and shot[1] - scenes[-1][0] <= recipe.max_scene_seconds:
+        alike = round(float(np.minimum(before, own).sum()), 6) > options.merge_similarity
+        if alike and shot[1] - scenes[-1][0] <= options.max_scene_seconds:
             scenes[-1] = (scenes[-1][0], shot[1])
         else:
             scenes.append(shot)

@@ -19,21 +19,21 @@ from anchor_av.core.digests import seed_of
 from anchor_av.parsing.choices import option_letter
 
 
-def check_generally(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def check_generally(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     """From the question, the answer and the explanation alone."""
-    _require(desk, draft, GENERAL_CHECKS, with_captions=False)
+    _require(client, draft, GENERAL_CHECKS, with_captions=False)
     return draft
 
 
-def check_for_task(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def check_for_task(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     if draft.events:
-        draft = put_in_order(desk, draft)
+        draft = put_in_order(client, draft)
     if checks := RULES[draft.task.code].checks:
-        _require(desk, draft, checks, with_captions=True)
-    return relabelled(desk, draft) if draft.events else draft
+        _require(client, draft, checks, with_captions=True)
+    return relabelled(client, draft) if draft.events else draft
 
 
-def fault_in_options(desk: RoleClient, candidate: Candidate) -> str | None:
+def fault_in_options(client: RoleClient, candidate: Candidate) -> str | None:
     """The checker is not told the answer, and must find that it alone is true."""
     item, draft = candidate.item, candidate.draft
     if draft.events:
@@ -42,7 +42,7 @@ def fault_in_options(desk: RoleClient, candidate: Candidate) -> str | None:
     predicted = draft.target[1] if draft.target else 0
     scenes = draft.film.within((draft.run[0], max(draft.run[1], predicted)))
     options = {option_letter(place): option for place, option in enumerate(item.options)}
-    prompt = desk.text(
+    prompt = client.text(
         "options",
         scenes=script(scenes, draft.task.audio),
         synopsis=draft.synopsis,
@@ -50,7 +50,7 @@ def fault_in_options(desk: RoleClient, candidate: Candidate) -> str | None:
         question=item.question,
         options=options,
     )
-    verdicts, reasoning = desk.decide(prompt, [f"Option {letter}" for letter in options])
+    verdicts, reasoning = client.decide(prompt, [f"Option {letter}" for letter in options])
     true = [option for option, verdict in zip(item.options, verdicts, strict=True) if verdict]
     if item.answer not in true:
         return f"The captions do not bear out the answer: {reasoning}"
@@ -58,16 +58,16 @@ def fault_in_options(desk: RoleClient, candidate: Candidate) -> str | None:
 
 
 def _require(
-    desk: RoleClient, draft: QuestionDraft, checks: Sequence[str], *, with_captions: bool
+    client: RoleClient, draft: QuestionDraft, checks: Sequence[str], *, with_captions: bool
 ) -> None:
-    prompt = desk.text(
+    prompt = client.text(
         "check",
         scenes=script(draft.scenes, draft.task.audio) if with_captions else [],
         question=draft.question,
         answer=draft.answer,
         explanation=draft.explanation,
     )
-    verdicts, reasoning = desk.decide(prompt, checks)
+    verdicts, reasoning = client.decide(prompt, checks)
     if not all(verdicts):
         raise RejectedError(f"Fails the {checks[verdicts.index(False)].lower()} check: {reasoning}")
 
@@ -77,7 +77,7 @@ def _require(
 _OPTIONS = 4
 
 
-def find_interval(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def find_interval(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     if draft.task.span != "multi":
         return draft
     if RULES[draft.task.code].answer == "next":
@@ -86,9 +86,9 @@ def find_interval(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     else:
         # A scene that the question names has to be in the clip.
         named = named_scenes(f"{draft.question}\n{draft.answer}", draft.film)
-        runs = [_identified(desk, draft), *named]
+        runs = [_identified(client, draft), *named]
         if draft.target:
-            ranges = _ranges(draft, desk.recipe.seed)
+            ranges = _ranges(draft, client.options.seed)
             wrong = [f"scenes {a} to {b}" for a, b in ranges if (a, b) != draft.target]
             draft = draft.model_copy(update={"distractors": tuple(wrong)})
             runs += ranges
@@ -100,15 +100,15 @@ def find_interval(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     return draft.model_copy(update={"run": run})
 
 
-def _identified(desk: RoleClient, draft: QuestionDraft) -> Run:
-    prompt = desk.text(
+def _identified(client: RoleClient, draft: QuestionDraft) -> Run:
+    prompt = client.text(
         "interval",
         scenes=script(draft.scenes, draft.task.audio),
         question=draft.question,
         answer=draft.answer,
         explanation=draft.explanation,
     )
-    chosen, _ = desk.choose(prompt, [scene_field(name, draft.run) for name in ("First", "Last")])
+    chosen, _ = client.choose(prompt, [scene_field(name, draft.run) for name in ("First", "Last")])
     first, last = sorted(map(int, chosen.values()))
     return first, last
 

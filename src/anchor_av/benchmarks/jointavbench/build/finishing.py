@@ -203,21 +203,21 @@ def _captions(scene: Scene) -> dict[AudioType, str | None]:
 _WRONG = tuple(ReplyField(f"Wrong {number}", tokens=24) for number in (1, 2, 3))
 
 
-def add_distractors(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def add_distractors(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     """Orders and ranges need no writer. The ranges were chosen with the interval."""
     if draft.distractors:
         return draft
     if draft.events:
-        chance = random.Random(seed_of(desk.recipe.seed, draft.id, "orders"))
+        chance = random.Random(seed_of(client.options.seed, draft.id, "orders"))
         wrong = chance.sample(wrong_orders(draft.answer), len(_WRONG))
     else:
-        prompt = desk.text(
+        prompt = client.text(
             "distractors",
             scenes=script(draft.scenes, draft.task.audio),
             single=draft.task.span == "single",
             question=draft.question,
             answer=draft.answer,
         )
-        written = desk.ask(prompt, _WRONG, lambda text: read_records(text, _WRONG))
+        written = client.ask(prompt, _WRONG, lambda text: read_records(text, _WRONG))
         wrong = list(written[-1].values())
     return draft.model_copy(update={"distractors": tuple(wrong)})

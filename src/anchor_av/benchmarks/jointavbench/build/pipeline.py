@@ -68,103 +68,103 @@ class Roles:
 class QuestionStages:
     """`tally` counts by task: requests `asked`, questions `written`, and those in each state."""
 
-    def __init__(self, workshop: Pipeline, crew: Roles, recipe: QuestionOptions) -> None:
+    def __init__(self, pipeline: Pipeline, roles: Roles, options: QuestionOptions) -> None:
         self.tally: dict[str, Counter[str]] = defaultdict(Counter)
         # How many scenes have a blocked caption.
         self.gaps = 0
-        self._shop = workshop
-        self._crew = crew
-        self._recipe = recipe
+        self._pipeline = pipeline
+        self._roles = roles
+        self._options = options
         self._discards: dict[str, Item] = {}
 
     def captions(self, films: Iterable[Film], settings: Settings) -> Iterator[Scene]:
-        shop, crew, copies = self._shop, self._crew, Copies()
-        captioner = Captioner(shop, crew.transcriber, settings)
+        pipeline, roles, copies = self._pipeline, self._roles, Copies()
+        captioner = Captioner(pipeline, roles.transcriber, settings)
 
         def cut(film: Film) -> Film:
-            return find_scenes(copies(film), self._recipe, shop.footage)
+            return find_scenes(copies(film), self._options, pipeline.media_reader)
 
-        films = shop.stage("Find scenes (videos)", None, films, cut)
-        films = shop.stage("Transcribe (videos)", crew.transcriber, films, captioner.transcribe)
+        films = pipeline.stage("Find scenes (videos)", None, films, cut)
+        films = pipeline.stage(
+            "Transcribe (videos)", roles.transcriber, films, captioner.transcribe
+        )
         scenes: Iterator[Scene] = (scene for film in films for scene in film.scenes)
         watch = partial(or_gap, "picture", captioner.watch)
-        scenes = self._by(crew.visual, "Caption the picture (scenes)", scenes, watch)
-        if crew.audio:
+        scenes = self._by(roles.visual, "Caption the picture (scenes)", scenes, watch)
+        if roles.audio:
             listen, divide = (partial(or_gap, "sound", w) for w in (captioner.listen, separate))
-            scenes = self._by(crew.audio, "Caption the sound (scenes)", scenes, listen)
-            scenes = self._by(crew.writer, "Separate music (scenes)", scenes, divide)
+            scenes = self._by(roles.audio, "Caption the sound (scenes)", scenes, listen)
+            scenes = self._by(roles.writer, "Separate music (scenes)", scenes, divide)
         return map(self._noting_gap, scenes)
 
     def rehearse(self, films: Iterable[Film], settings: Settings) -> int:
         """Make a dry run's requests for transcripts and captions, and count the scenes."""
-        shop, crew, copies, count = self._shop, self._crew, Copies(), 0
-        captioner = Captioner(shop, crew.transcriber, settings)
+        pipeline, roles, copies, count = self._pipeline, self._roles, Copies(), 0
+        captioner = Captioner(pipeline, roles.transcriber, settings)
 
         def cut(film: Film) -> Film:
-            return find_scenes(copies(film), self._recipe, shop.footage)
+            return find_scenes(copies(film), self._options, pipeline.media_reader)
 
-        for film in shop.stage("Find scenes (videos)", None, films, cut):
+        for film in pipeline.stage("Find scenes (videos)", None, films, cut):
             scenes = film.scenes
             with suppress(FailedError):
                 scenes = captioner.transcribe(film).scenes
             count += len(scenes)
-            for work in (
-                partial(captioner.watch, crew.visual),
-                *([partial(captioner.listen, crew.audio)] if crew.audio else []),
-            ):
+            for model, work in ((roles.visual, captioner.watch), (roles.audio, captioner.listen)):
                 for scene in scenes:
                     with suppress(FailedError, RejectedError, MediaError):
-                        work(scene)
+                        if model:
+                            work(RoleClient(pipeline, model, self._options), scene)
         return count
 
     def drafts(
         self, scenes: Iterable[Scene], tasks: Sequence[JointTask], synopses: Path | None
     ) -> Iterator[QuestionDraft]:
-        recipe = self._recipe
+        options = self._options
         films = (
             Film(id=video, media=media, scenes=tuple(own))
             for (video, media), own in groupby(scenes, lambda scene: (scene.video, scene.media))
         )
-        briefs = (brief for film in films for brief in writing.briefs(film, tasks, recipe))
-        require = partial(writing.require_captions, recipe=recipe)
-        usable = self._shop.stage("Match tasks to captions (requests)", None, briefs, require)
+        briefs = (brief for film in films for brief in writing.briefs(film, tasks, options))
+        require = partial(writing.require_captions, options=options)
+        usable = self._pipeline.stage("Match tasks to captions (requests)", None, briefs, require)
         write = partial(writing.write, synopses=synopses)
         asked = (self._counted(brief.task.code, "asked", brief) for brief in usable)
-        written = self._by(self._crew.writer, "Write (requests)", asked, write)
+        written = self._by(self._roles.writer, "Write (requests)", asked, write)
         return (self._counted(d.task.code, "written", d) for drafts in written for d in drafts)
 
     def items(
         self, drafts: Iterable[QuestionDraft], discard: Callable[[Item], None]
     ) -> Iterator[Item]:
         """Those that are accepted or pending. A finished item that is not goes to `discard`."""
-        shop, writer, checker = self._shop, self._crew.writer, self._crew.checker
-        drafts = shop.stage("Remove repeats (questions)", None, drafts, writing.Repeats())
+        pipeline, writer, checker = self._pipeline, self._roles.writer, self._roles.checker
+        drafts = pipeline.stage("Remove repeats (questions)", None, drafts, writing.Repeats())
         drafts = self._by(checker, "General checks (questions)", drafts, checks.check_generally)
         drafts = self._by(checker, "Find intervals (questions)", drafts, find_interval)
         drafts = self._by(checker, "Task checks (questions)", drafts, checks.check_for_task)
         drafts = self._by(writer, "Distractors (questions)", drafts, add_distractors)
-        rewrite = partial(finish, seed=self._recipe.seed, writer=writer.name)
-        candidates = shop.stage("Rewrite times (questions)", None, drafts, rewrite)
+        rewrite = partial(finish, seed=self._options.seed, writer=writer.name)
+        candidates = pipeline.stage("Rewrite times (questions)", None, drafts, rewrite)
         sound = self._by(checker, "Check options (questions)", candidates, self._check_options)
-        screened = self._crew.screener.screen(shop, self._flushing(sound, discard))
+        screened = self._roles.screener.screen(pipeline, self._flushing(sound, discard))
         return self._flushing(
-            shop.stage("Propose states (questions)", None, screened, self._propose), discard
+            pipeline.stage("Propose states (questions)", None, screened, self._propose), discard
         )
 
     def _by(
         self, model: Model, name: str, drafts: Iterable[In], work: Callable[[RoleClient, In], Out]
     ) -> Iterator[Out]:
-        desk = RoleClient(self._shop, model, self._recipe)
-        return self._shop.stage(name, model, drafts, partial(work, desk))
+        client = RoleClient(self._pipeline, model, self._options)
+        return self._pipeline.stage(name, model, drafts, partial(work, client))
 
     def _noting_gap(self, scene: Scene) -> Scene:
         self.gaps += bool(scene.blocked)
         return scene
 
-    def _check_options(self, desk: RoleClient, candidate: Candidate) -> Item:
+    def _check_options(self, client: RoleClient, candidate: Candidate) -> Item:
         item = candidate.item
-        item = item.model_copy(update={"extra": item.extra | {"checker": desk.model.name}})
-        if fault := checks.fault_in_options(desk, candidate):
+        item = item.model_copy(update={"extra": item.extra | {"checker": client.model.name}})
+        if fault := checks.fault_in_options(client, candidate):
             self._discard(item, fault)
         return item
 

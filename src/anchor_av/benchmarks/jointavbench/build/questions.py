@@ -15,9 +15,8 @@ from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS, JointTask, find
 from anchor_av.building.folder import open_pipeline, open_screener, write_report
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Settings, require_positive, validated
+from anchor_av.core.settings import Settings, as_list, require_positive, validated
 from anchor_av.core.verification import STATES
-from anchor_av.driving.data.documents import as_list
 from anchor_av.files import replacing
 from anchor_av.formats.native import write_items
 from anchor_av.models.base import Model
@@ -98,7 +97,7 @@ def build_questions(
         "max_prompt_tokens": max_prompt_tokens,
         "seed": settings.seed,
     }
-    recipe = validated(
+    options = validated(
         QuestionOptions, {k: v for k, v in given.items() if v is not None}, "Options"
     )
     if synopses and not Path(synopses).is_dir():
@@ -113,7 +112,7 @@ def build_questions(
         config=config,
     ) as runner:
         opened = cache(lambda name: runner.models.chat(name, **settings.overrides))
-        crew = Roles(
+        roles = Roles(
             visual=_seeing(opened(visual_captioner or model), "--visual-captioner"),
             audio=_hearing(opened(audio_captioner or model), named=bool(audio_captioner)),
             writer=opened(writer or model),
@@ -121,27 +120,27 @@ def build_questions(
             transcriber=runner.models.transcriber(settings.transcriber),
             screener=open_screener(runner.models, screener or model, settings),
         )
-        _seeing(crew.screener.model, "--screener")
-        possible = [task for task in wanted if crew.audio or task.audio == ("speech",)]
+        _seeing(roles.screener.model, "--screener")
+        possible = [task for task in wanted if roles.audio or task.audio == ("speech",)]
         skipped = _skipped(wanted, possible, audio_captioner or model)
-        recipe = _fitted(recipe, crew, settings)
-        with open_pipeline(runner, "build questions", out, _FILES) as workshop:
-            pipeline = QuestionStages(workshop, crew, recipe)
+        options = _fitted(options, roles, settings)
+        with open_pipeline(runner, "build questions", out, _FILES) as pipeline:
+            stages = QuestionStages(pipeline, roles, options)
             if dry_run:
                 runner.estimator.role = "captions"
-                scene_count = pipeline.rehearse(films, settings)
+                scene_count = stages.rehearse(films, settings)
                 report = estimate_report(runner, _UNCOUNTED.format(scene_count, len(possible)))
                 table = replace(report.tables["estimate"], title="At least")
                 return replace(report, tables={table.name: table})
             with replacing(out / "captions.jsonl") as file, tempfile.TemporaryFile() as discards:
-                scenes = _saved(pipeline.captions(films, settings), file)
-                drafts = pipeline.drafts(scenes, possible, Path(synopses) if synopses else None)
-                items = pipeline.items(drafts, lambda item: _save(item, discards))
+                scenes = _saved(stages.captions(films, settings), file)
+                drafts = stages.drafts(scenes, possible, Path(synopses) if synopses else None)
+                items = stages.items(drafts, lambda item: _save(item, discards))
                 write_items(items, out / "items.jsonl")
                 discards.seek(0)
                 write_items(map(Item.model_validate_json, discards), out / "discarded.jsonl")
-            notices = [_UNVERIFIED, *skipped, *_doubts(crew, pipeline)]
-            return write_report(out, workshop, [_task_table(possible, pipeline.tally)], notices)
+            notices = [_UNVERIFIED, *skipped, *_doubts(roles, stages)]
+            return write_report(out, pipeline, [_task_table(possible, stages.tally)], notices)
 
 
 def _tasks(names: str | Iterable[str]) -> list[JointTask]:
@@ -183,18 +182,18 @@ def _skipped(wanted: Sequence[JointTask], possible: Sequence[JointTask], model: 
     return [message]
 
 
-def _fitted(recipe: QuestionOptions, crew: Roles, settings: Settings) -> QuestionOptions:
+def _fitted(options: QuestionOptions, roles: Roles, settings: Settings) -> QuestionOptions:
     """No scene is longer than its captioners can take in one request."""
-    limits = [recipe.max_scene_seconds, setup_of(crew.visual, settings, "none").chunk_seconds]
-    if crew.audio:
-        limits.append(setup_of(crew.audio, settings, "native").chunk_seconds)
+    limits = [options.max_scene_seconds, setup_of(roles.visual, settings, "none").chunk_seconds]
+    if roles.audio:
+        limits.append(setup_of(roles.audio, settings, "native").chunk_seconds)
     longest = min(filter(None, limits))
-    if longest < 2 * recipe.min_scene_seconds:
+    if longest < 2 * options.min_scene_seconds:
         raise SetupError(
             f"A scene can last {longest:g} s at most, by --max-scene-seconds and the captioners' "
             f"limits. Set --min-scene-seconds to {longest / 2:g} or less."
         )
-    return recipe.model_copy(update={"max_scene_seconds": longest})
+    return options.model_copy(update={"max_scene_seconds": longest})
 
 
 def _save(record: Item | Scene, file: BinaryIO) -> None:
@@ -207,21 +206,21 @@ def _saved(scenes: Iterable[Scene], file: BinaryIO) -> Iterator[Scene]:
         yield scene
 
 
-def _doubts(crew: Roles, pipeline: QuestionStages) -> Iterator[str]:
-    total: Counter[str] = sum(pipeline.tally.values(), Counter())
-    if pipeline.gaps:
+def _doubts(roles: Roles, stages: QuestionStages) -> Iterator[str]:
+    total: Counter[str] = sum(stages.tally.values(), Counter())
+    if stages.gaps:
         yield (
-            f"Scenes with a caption that the provider blocked: {pipeline.gaps}. They are marked in "
+            f"Scenes with a caption that the provider blocked: {stages.gaps}. They are marked in "
             "captions.jsonl, and questions on several scenes were written around them."
         )
     if not total["accepted"] + total["pending"]:
         yield "No question was kept. dropped.jsonl says why."
-    if total["written"] and crew.checker.family == crew.writer.family:
+    if total["written"] and roles.checker.family == roles.writer.family:
         yield (
-            f"The checker, {crew.checker.name}, is of the writer's own family, and may share its "
+            f"The checker, {roles.checker.name}, is of the writer's own family, and may share its "
             "mistakes. Name another with --checker."
         )
-    yield from crew.screener.caveats()
+    yield from roles.screener.caveats()
 
 
 def _task_table(tasks: Sequence[JointTask], tally: Mapping[str, Counter[str]]) -> Table:

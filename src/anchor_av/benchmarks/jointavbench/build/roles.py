@@ -113,16 +113,16 @@ _REASONING_CHARACTERS = 600
 class RoleClient:
     """One model in one role."""
 
-    workshop: Pipeline
+    pipeline: Pipeline
     model: Model
-    recipe: QuestionOptions
+    options: QuestionOptions
 
     def text(self, name: str, **values: object) -> str:
         """The prompt `questions-NAME`."""
-        return self.workshop.prompts.render(f"questions-{name}", **values)
+        return self.pipeline.prompts.render(f"questions-{name}", **values)
 
     def block(self, name: str, block: str, **values: object) -> str:
-        return self.workshop.prompts.render_blocks(f"questions-{name}", **values)[block]
+        return self.pipeline.prompts.render_blocks(f"questions-{name}", **values)[block]
 
     def ask(
         self,
@@ -134,7 +134,7 @@ class RoleClient:
         reasoned: bool = False,
     ) -> Out:
         """What `read` makes of a complete reply. With `reasoned`, the fields only close it."""
-        if (tokens := len(prompt) // _CHARACTERS_PER_TOKEN) >= self.recipe.max_prompt_tokens:
+        if (tokens := len(prompt) // _CHARACTERS_PER_TOKEN) >= self.options.max_prompt_tokens:
             raise RejectedError(
                 f"The prompt is too long: about {tokens} tokens. Raise --max-prompt-tokens."
             )
@@ -149,7 +149,7 @@ class RoleClient:
         def complete(reply: Reply) -> Out | None:
             return read(reply.text) if reply.status == "answered" else None
 
-        return self.workshop.ask(self.model, request, complete)
+        return self.pipeline.ask(self.model, request, complete)
 
     def choose(self, prompt: str, fields: Sequence[ReplyField]) -> tuple[dict[str, str], str]:
         """An option for each field, and the end of the reply that chose them."""

@@ -42,36 +42,36 @@ _KINDS = ("visual", "speech", "voice")
 _ABSENT = "absent"
 
 
-def listing(desk: RoleClient, events: Sequence[str], shown: Iterable[int]) -> tuple[str, str]:
+def listing(client: RoleClient, events: Sequence[str], shown: Iterable[int]) -> tuple[str, str]:
     """The question that lists these events in the order `shown`, and its answer."""
     labels = dict(zip(shown, _LABELS, strict=True))
     listed = " ".join(f"({label}) {events[index]}" for index, label in labels.items())
     answer = _written(labels[index] for index in range(len(events)))
-    return f"{desk.block('tasks', 'order')} {listed}", answer
+    return f"{client.block('tasks', 'order')} {listed}", answer
 
 
 def wrong_orders(answer: str) -> list[str]:
     return [order for order in map(_written, permutations(_LABELS)) if order != answer]
 
 
-def put_in_order(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def put_in_order(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     """A wrong order is corrected, not rejected."""
     if len(set(map(plain, draft.events))) < len(draft.events):
         raise RejectedError("Two events are the same")
-    placed = _in_a_scene(draft) if draft.task.span == "single" else _across_scenes(desk, draft)
+    placed = _in_a_scene(draft) if draft.task.span == "single" else _across_scenes(client, draft)
     events = tuple(event for event, _ in placed)
-    question, answer = listing(desk, events, range(len(events)))
+    question, answer = listing(client, events, range(len(events)))
     changes = {"events": events, "question": question, "answer": answer}
     if events != draft.events:
         # The writer's explanation argues for the wrong order.
-        changes["explanation"] = desk.block("tasks", "corrected") + " " + " / ".join(events)
+        changes["explanation"] = client.block("tasks", "corrected") + " " + " / ".join(events)
     return draft.model_copy(update=changes | {"evidence": tuple(s for _, s in placed if s)})
 
 
-def relabelled(desk: RoleClient, draft: QuestionDraft) -> QuestionDraft:
+def relabelled(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
     shown = list(range(len(draft.events)))
-    random.Random(seed_of(desk.recipe.seed, draft.id, "labels")).shuffle(shown)
-    question, answer = listing(desk, draft.events, shown)
+    random.Random(seed_of(client.options.seed, draft.id, "labels")).shuffle(shown)
+    question, answer = listing(client, draft.events, shown)
     return draft.model_copy(update={"question": question, "answer": answer})
 
 
@@ -97,7 +97,7 @@ def _in_a_scene(draft: QuestionDraft) -> list[tuple[str, Step | None]]:
     return [(e, heard(found[e][0], segment) if e in found else None) for e in events]
 
 
-def _across_scenes(desk: RoleClient, draft: QuestionDraft) -> list[tuple[str, Step | None]]:
+def _across_scenes(client: RoleClient, draft: QuestionDraft) -> list[tuple[str, Step | None]]:
     """The checker finds each event anew, listed in an order that says nothing."""
     if count(draft.run) < len(draft.events):
         raise RejectedError(f"The interval has too few scenes: {count(draft.run)}.")
@@ -110,8 +110,8 @@ def _across_scenes(desk: RoleClient, draft: QuestionDraft) -> list[tuple[str, St
             ReplyField(f"Kind {label}", (*_KINDS, _ABSENT)),
         )
     ]
-    prompt = desk.text("locate", scenes=script(draft.scenes, draft.task.audio), events=events)
-    chosen, reasoning = desk.choose(prompt, fields)
+    prompt = client.text("locate", scenes=script(draft.scenes, draft.task.audio), events=events)
+    chosen, reasoning = client.choose(prompt, fields)
     if _ABSENT in chosen.values():
         raise RejectedError(f"An event is not in the captions: {reasoning}")
     places = sorted((int(chosen[f"Scene {k}"]), chosen[f"Kind {k}"], e) for k, e in events.items())
@@ -144,7 +144,7 @@ _SENTENCE = re.compile(r"\w[^.!?。！？]*")
 _ROUNDING_SECONDS = 0.001
 
 
-def briefs(film: Film, tasks: Sequence[JointTask], recipe: QuestionOptions) -> Iterator[Brief]:
+def briefs(film: Film, tasks: Sequence[JointTask], options: QuestionOptions) -> Iterator[Brief]:
     """One for each scene and single-scene task, and one for each other task."""
     for task in tasks:
         name = f"{film.id}_task{task.number}"
@@ -155,32 +155,32 @@ def briefs(film: Film, tasks: Sequence[JointTask], recipe: QuestionOptions) -> I
         every = [Brief(id=f"{name}_{n}", film=film, task=task, run=(n, n)) for n in numbers]
         # Each scene has its own lot, so that a larger `per_task` keeps what was bought.
         usable = sorted(
-            (brief for brief in every if not _lack(brief, recipe)),
-            key=lambda brief: random.Random(seed_of(recipe.seed, brief.id)).random(),
+            (brief for brief in every if not _lack(brief, options)),
+            key=lambda brief: random.Random(seed_of(options.seed, brief.id)).random(),
         )
-        spare = {brief.id for brief in usable[recipe.per_task or len(usable) :]}
+        spare = {brief.id for brief in usable[options.per_task or len(usable) :]}
         yield from (brief for brief in every if brief.id not in spare)
 
 
-def require_captions(brief: Brief, recipe: QuestionOptions) -> Brief:
+def require_captions(brief: Brief, options: QuestionOptions) -> Brief:
     if missing := count(brief.run) - len(brief.scenes):
         # What was written around a gap would be bought again once it is filled.
         raise FailedError(f"Some scenes have no captions yet: {missing} of {count(brief.run)}.")
-    if lack := _lack(brief, recipe):
+    if lack := _lack(brief, options):
         raise RejectedError(lack)
     return brief
 
 
-def write(desk: RoleClient, brief: Brief, synopses: Path | None) -> list[QuestionDraft]:
+def write(client: RoleClient, brief: Brief, synopses: Path | None) -> list[QuestionDraft]:
     task, fields = brief.task, _fields(brief)
-    wanted = 1 if task.span == "single" else desk.recipe.per_task or PAIRS_PER_FILM
-    synopsis = _synopsis(desk, brief.film, synopses) if task.span == "full" else ""
-    prompt = desk.text(
+    wanted = 1 if task.span == "single" else client.options.per_task or PAIRS_PER_FILM
+    synopsis = _synopsis(client, brief.film, synopses) if task.span == "full" else ""
+    prompt = client.text(
         "write",
-        task=desk.block("tasks", task.code),
+        task=client.block("tasks", task.code),
         single=task.span == "single",
-        count=1 if desk.model.profile.guided else wanted,
-        may_decline=not desk.model.profile.guided,
+        count=1 if client.model.profile.guided else wanted,
+        may_decline=not client.model.profile.guided,
         scenes=script(brief.scenes, task.audio),
         synopsis=synopsis,
     )
@@ -188,11 +188,11 @@ def write(desk: RoleClient, brief: Brief, synopses: Path | None) -> list[Questio
     def read(text: str) -> list[dict[str, str]] | None:
         return read_records(text, fields) or read_records(text, [_DECLINED])
 
-    records = desk.ask(prompt, fields, read)
+    records = client.ask(prompt, fields, read)
     if reason := records[0].get(_DECLINED.name):
         raise RejectedError(f"The writer declined: {reason}")
     return [
-        _draft(desk, brief, place, record).model_copy(update={"synopsis": synopsis})
+        _draft(client, brief, place, record).model_copy(update={"synopsis": synopsis})
         for place, record in enumerate(records[:wanted])
     ]
 
@@ -215,12 +215,12 @@ class Repeats:
         return draft
 
 
-def _lack(brief: Brief, recipe: QuestionOptions) -> str | None:
+def _lack(brief: Brief, options: QuestionOptions) -> str | None:
     task, rules, lines = brief.task, RULES[brief.task.code], brief.lines
     if count(brief.run) < _FEWEST_SCENES[task.span]:
         return f"Too few scenes: {count(brief.run)} of {_FEWEST_SCENES[task.span]}."
     start, end = brief.film.span(brief.run)
-    if end - start < recipe.min_scene_seconds - _ROUNDING_SECONDS:
+    if end - start < options.min_scene_seconds - _ROUNDING_SECONDS:
         return f"The scene is too short: {end - start:.1f} s. Lower --min-scene-seconds."
     if all("picture" in scene.blocked for scene in brief.scenes):
         return "The caption of the picture was blocked"
@@ -243,12 +243,12 @@ def _fields(brief: Brief) -> tuple[ReplyField, ...]:
     }[RULES[brief.task.code].answer]
 
 
-def _draft(desk: RoleClient, brief: Brief, place: int, record: dict[str, str]) -> QuestionDraft:
+def _draft(client: RoleClient, brief: Brief, place: int, record: dict[str, str]) -> QuestionDraft:
     question, answer = record.get(_QUESTION.name, ""), record.get(_ANSWER.name, "")
     events = tuple(record[field.name] for field in _EVENTS if field.name in record)
     scenes = sorted(int(record[name]) for name in ("From", "To", "Outcome") if name in record)
     if events:
-        question, answer = listing(desk, events, range(len(events)))
+        question, answer = listing(client, events, range(len(events)))
     elif not answer:
         answer = f"scenes {scenes[0]} to {scenes[-1]}"
     return QuestionDraft(
@@ -264,7 +264,7 @@ def _draft(desk: RoleClient, brief: Brief, place: int, record: dict[str, str]) -
     )
 
 
-def _synopsis(desk: RoleClient, film: Film, folder: Path | None) -> str:
+def _synopsis(client: RoleClient, film: Film, folder: Path | None) -> str:
     """The user's, or one written from the picture and the speech. All tasks share that call."""
     if folder and (path := folder / f"{film.id}.txt").exists():
         try:
@@ -272,5 +272,5 @@ def _synopsis(desk: RoleClient, film: Film, folder: Path | None) -> str:
                 return given
         except SetupError as error:
             raise FailedError(f"The synopsis cannot be read: {error}") from None
-    prompt = desk.text("synopsis", scenes=script(film.scenes, ["speech"]))
-    return desk.ask(prompt, [_SYNOPSIS], prose)
+    prompt = client.text("synopsis", scenes=script(film.scenes, ["speech"]))
+    return client.ask(prompt, [_SYNOPSIS], prose)
