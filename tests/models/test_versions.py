@@ -12,6 +12,8 @@ TAGS = {"models": [{"name": "m:latest", "digest": "abc"}, {"name": "me/m:7b", "d
 
 
 class Listing(Loopback):
+    listing = None
+
     def __init__(self, response):
         super().__init__()
         self.pages = {"/v1/models": response, "/api/tags": Raw(200, TAGS)}

@@ -34,6 +34,9 @@ class Loopback(ThreadingHTTPServer, ABC):
     request_queue_size = 256
     # Added to the time, for a server whose clock differs from ours.
     clock_offset = 0
+    # The answer to a request for the list of models, which is not recorded. None leaves it to
+    # `serve`.
+    listing = Raw(404)
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -71,7 +74,12 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(size)
         headers = {name.lower(): value for name, value in self.headers.items()}
         whole = len(raw) == size
-        response = self.server.serve(self.command, self.path, headers, raw) if whole else Raw(None)
+        if self.path == "/v1/models" and self.server.listing:
+            response = self.server.listing
+        else:
+            response = (
+                self.server.serve(self.command, self.path, headers, raw) if whole else Raw(None)
+            )
         if response is HANG:
             self.server.closed.wait()
         if response is HANG or response.status is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from anchor_av.benchmarks.anchor.result_files import judge_files, read_sheets, scoring_files
-from anchor_av.benchmarks.registry import OwnBenchmark, Registry
+from anchor_av.benchmarks.registry import BUILT_IN_SCORES, OwnBenchmark, Registry
 from anchor_av.core.collector import collector_paused
 from anchor_av.core.errors import SetupError
 from anchor_av.driving.evaluation.folder import is_driving_run
@@ -120,7 +120,7 @@ def export(run: str | Path) -> Iterator[dict[str, Any]]:
         yield from driving.export_rows(run)
         return
     with _results([Path(run)], Registry()) as results:
-        yield from export_rows(results)
+        yield from export_rows(results, BUILT_IN_SCORES)
 
 
 def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
@@ -134,7 +134,7 @@ def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
         yield from (json.dumps(row) + "\n" for row in export(run))
     else:
         with _results([Path(run)], Registry()) as results:
-            yield from flat_rows(results)
+            yield from flat_rows(results, BUILT_IN_SCORES)
 
 
 def export_anchor(

@@ -52,6 +52,8 @@ _PROTOCOLS = {
     protocol.name: protocol
     for protocol in (GROUNDED, ANSWER, *(own for each in BUILT_IN for own in each.protocols))
 }
+# What their scorers add. Exports have these columns whatever the protocol.
+BUILT_IN_SCORES = [name for p in _PROTOCOLS.values() if p.scorer for name in p.scorer.labels]
 
 # A `Benchmark`, or the path of a Python file or folder that defines `BENCHMARK`.
 OwnBenchmark = Benchmark | str | Path | None

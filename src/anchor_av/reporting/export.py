@@ -15,12 +15,14 @@ from anchor_av.formats.files.csv import csv_lines
 from anchor_av.parsing.parser import parse_trace
 from anchor_av.reporting.results import ModelResults, Results
 from anchor_av.scoring.evidence import cited_in
+from anchor_av.scoring.scores import SCORES
 
 ROW_VERSION = 1
 
 
-def export_rows(results: Results) -> Iterator[dict[str, Any]]:
-    names = dict.fromkeys(results.labels)
+def export_rows(results: Results, added: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """Yield a row for each reply. Every row has our scores, the run's, and the `added` ones."""
+    names = dict.fromkeys([*SCORES, *added, *results.metrics])
     for system in results.systems:
         setup = system.arm.model_dump(mode="json")["setup"]
         for row in system.all_rows:
@@ -68,9 +70,9 @@ _LISTS = ("options", "reference_spans", "cited_spans")
 _READING = ("has_cue", "final_answer", "choice", "unparsed", "citing", "finding")
 
 
-def flat_rows(results: Results) -> Iterator[str]:
+def flat_rows(results: Results, added: Sequence[str]) -> Iterator[str]:
     rows = [row for system in results.systems for row in system.all_rows]
-    labels = results.labels
+    labels = dict.fromkeys([*SCORES, *added, *results.metrics])
     scores = [*labels, *sorted({name for row in rows for name in row.card.scores} - {*labels})]
     tags = sorted({tag for row in rows for tag in row.item.tags})
     header = [*_BEFORE, *_READING, *scores, "unscored", *(f"tag:{tag}" for tag in tags)]
@@ -86,7 +88,7 @@ def flat_rows(results: Results) -> Iterator[str]:
             row["right_answer"],
             *(json.dumps(row[name], ensure_ascii=False) for name in _LISTS),
         ]
-        for row in export_rows(results)
+        for row in export_rows(results, added)
     )
     # Quoted, so that a reply's leading space survives readers that skip it after a comma.
     return csv_lines(

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.reporting.cells import Cell, EstimateCell, cell_text, figure_fields, plural
 from anchor_av.reporting.views.pages import notebook_html
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +22,7 @@ class Table:
     # Whether a terminal shows it first, as it does a benchmark's own table.
     headline: bool = False
     # Draws the table as a Matplotlib figure, so that a plot and its table cannot disagree.
-    plot: "Callable[[Table], Figure] | None" = field(default=None, compare=False)
+    plot: Callable[["Table"], Any] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         return f"<Table {self.name}: {plural(len(self.rows), 'row')} of {', '.join(self.columns)}>"

@@ -234,7 +234,7 @@ class _ReplyAudit:
             self._trials.append(
                 Trial(
                     kind=kind,
-                    response_key=task.response_key,
+                    recipe=task.response_key,
                     outcome=outcome,
                     answer=answer,
                     place=place,

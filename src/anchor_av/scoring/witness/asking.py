@@ -98,7 +98,7 @@ def ask_witness(
 def trial_size(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSize:
     """What a trial would send, with its frames taken to be 16 by 9."""
     load, side = request_size(_question(model, trial, prompts)), _max_side(model)
-    load.pictures, load.size = len(trial.extract.shots), (side, side * 9 // 16)
+    load.pictures, load.picture_size = len(trial.extract.shots), (side, side * 9 // 16)
     load.sound_seconds = spans.length(trial.extract.sound)
     return load
 
