@@ -8,7 +8,7 @@ from anchor_av.core.errors import SetupError
 
 
 def installed(*modules: str) -> bool:
-    """Found without the seconds that importing them takes."""
+    """Return whether it is installed, without the seconds that importing it takes."""
     try:
         return all(find_spec(module) for module in modules)
     except ImportError:
@@ -21,7 +21,7 @@ def require(feature: str, extra: str, *modules: str) -> None:
 
 
 def missing_extra(feature: str, extra: str) -> SetupError:
-    """The command adds to the copy that is installed, whether from a folder, a wheel or git."""
+    # The command adds to the copy that is installed, whether from a folder, a wheel or git.
     python = shlex.quote(sys.executable)
     installer = f"{python} -m pip install" if installed("pip") else f"uv pip install -p {python}"
     return SetupError(

@@ -107,7 +107,7 @@ def _run_file(path: Path, source: bytes) -> ModuleType:
 
 
 def offered(group: Group) -> Mapping[str, EntryPoint]:
-    """By name. Nothing is imported."""
+    """Return the installed plug-ins by name, without importing them."""
     return _offered(group, tuple(sys.path))
 
 

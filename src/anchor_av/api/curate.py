@@ -168,7 +168,7 @@ def _classes(keep: str | Iterable[str]) -> list[str]:
 def _write(
     kept: Iterable[Item], library: Library, out: Path, protocol: str
 ) -> dict[str, list[Member]]:
-    """An empty split is written too, so that none is left over from an earlier command."""
+    # An empty split is written too, so that none is left over from an earlier command.
     parts: dict[str, list[Member]] = {name: [] for name in SPLITS}
     with ExitStack() as stack:
         spools = {name: stack.enter_context(TemporaryFile()) for name in SPLITS}

@@ -75,7 +75,7 @@ def export_items(
 
 
 def _shuffled(item: Item, format: ItemFormat) -> Item:
-    """A reference that is written out may name the options by their letters."""
+    # A reference that is written out may name the options by their letters.
     if format == "anchor" and (item.trace or item.reference):
         return item
     new = offerings(item, _SHUFFLING)[0]

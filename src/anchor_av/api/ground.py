@@ -179,7 +179,7 @@ def _notices(kept: int, wanted: Sequence[Item]) -> list[str]:
 def _transcriber(
     pool: ModelPool, writer: Model, settings: Settings, notices: list[str]
 ) -> Model | None:
-    """A model that hears needs none, but its quotes are checked if there is one."""
+    # A model that hears needs none, but its quotes are checked if there is one.
     if delivery(writer, settings, "full") != "native":
         return pool.transcribers([writer], ["full"], settings).get(writer.name)
     try:

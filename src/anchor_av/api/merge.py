@@ -99,7 +99,7 @@ def _require_all_shards(parts: Sequence[Store], infos: Sequence[RunInfo]) -> Non
 
 
 def _set_plan(store: Store, info: RunInfo, parts: Sequence[Store]) -> None:
-    """In the order of the data set, as one command would have had them."""
+    # In the order of the data set, as one command would have had them.
     positions = {name: place for part in parts for name, place in part.positions().items()}
     items = [item for part in parts for item in part.items().values()]
     if len(set(positions.values())) != len(items):

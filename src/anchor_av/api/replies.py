@@ -1,4 +1,4 @@
-"""`anchor import-replies`."""
+"""Import replies that were made elsewhere as a run: `anchor import-replies`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,7 +35,7 @@ from anchor_av.running.selection import log_problems
 from anchor_av.running.store import Planned, RowKey, Store
 from anchor_av.scoring.metrics import Metric
 
-# MERGED As much as is known of what a model was shown elsewhere. Nothing is guessed.
+# As much as is known of what a model was shown elsewhere. Nothing is guessed.
 
 Clock = Literal["media", "segment"]
 
@@ -62,7 +62,7 @@ class Windows:
         return facts.duration if facts else None
 
     def shown(self, item: Item, clock_origin: float | None) -> Shown | None:
-        """None leaves grounding not applicable. `clock_origin` is what the reply's file says."""
+        # None leaves grounding not applicable. `clock_origin` is what the reply's file says.
         found = self._shown(item, clock_origin)
         if isinstance(found, Shown):
             return found
@@ -112,9 +112,6 @@ class Windows:
         return self._facts[media]
 
 
-# MERGED Deciding which items an import is about, and which reply each row of the run gets.
-
-
 def find_items(
     replies: Sequence[Outside],
     data: Sequence[Item] | None,
@@ -123,7 +120,7 @@ def find_items(
     windows: Windows,
     problems: list[Problem],
 ) -> tuple[dict[str, Item], dict[Pointer, Item | str]]:
-    """All the run's items, and for each pointer its item or why it has none.
+    """Return all the run's items, and for each pointer its item or why it has none.
 
     They are those of `data`, else the run's `earlier` ones. Failing both, and in a run that began
     that way, they are made from the replies' own files.
@@ -148,7 +145,7 @@ def find_items(
 def choose_replies(
     replies: Iterable[Outside], found: Mapping[Pointer, Item | str], problems: list[Problem]
 ) -> dict[RowKey, Outside]:
-    """One reply for each row. A delivered one beats a failure; of two, the first stands."""
+    """Return one reply for each row. A delivered one beats a failure; of two, the first stands."""
     chosen: dict[RowKey, Outside] = {}
     for outside in replies:
         item = found[outside.pointer]
@@ -174,7 +171,7 @@ def choose_replies(
 def with_extras(
     items: Mapping[str, Item], earlier: Mapping[str, Item], chosen: Mapping[RowKey, Outside]
 ) -> list[Item]:
-    """The items, holding each model's extra keys so that an export can write them again."""
+    """Return the items, holding each model's extra keys so that an export can write them again."""
     kept = {
         name: dict(item.extra[PASSED_THROUGH])
         for name, item in earlier.items()
@@ -326,7 +323,9 @@ def _store_replies(
     earlier: Mapping[str, Item],
     windows: Windows,
 ) -> dict[RowKey, Planned]:
-    """The run's rows: every item for every model, so that none leaves a denominator unseen."""
+    """Return the run's rows: every item for every model, so that none leaves a
+    denominator unseen.
+    """
     statuses = store.statuses()
     rows = store.rows()
     delivered = {key for key, row in rows.items() if statuses[row.response_key] != "failed"}
@@ -371,7 +370,7 @@ def _store_replies(
 
 
 def _asking(item: Item) -> object:
-    """What a reply depends on. A segment's end is left out: finding the media can cut it."""
+    """Return what a reply depends on. A segment's end is left out: finding the media can cut it."""
     return item.question, item.options, item.segment and item.segment[0]
 
 
@@ -411,7 +410,7 @@ def _info(
 
 
 def _log_set_aside(problems: Sequence[Problem]) -> None:
-    """Every row that was set aside is named here, since no other command can list them."""
+    # Every row that was set aside is named here, since no other command can list them.
     log_problems([f"warning: {one}" for one in problems if one.severity == "warning"], "warnings")
     for problem in problems:
         if problem.severity == "error":

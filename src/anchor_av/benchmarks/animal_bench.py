@@ -41,14 +41,16 @@ def _fits(fields: dict[str, Any]) -> bool:
 
 
 def _named(file: Path) -> tuple[str | None, str]:
-    """The source of the videos, where the file's name gives one, and the rest of the name."""
+    """Return the source of the videos, where the file's name gives one, and the rest of
+    the name.
+    """
     name = file.stem.casefold()
     prefix, _, rest = name.partition("_")
     return (_VIDEO_SOURCES[prefix], rest) if prefix in _VIDEO_SOURCES else (None, name)
 
 
 def _owns(path: Path) -> bool:
-    """By the name as well as the fields, which many other data sets share."""
+    # By the name as well as the fields, which many other data sets share.
     files = _LAYOUT.files(path) if path.is_dir() else [path]
     ours = next((file for file in files if _named(file)[1] in TASKS), None)
     return bool(ours and _LAYOUT.holds(ours) and not ours.with_name(_MVBENCH_FILE).exists())

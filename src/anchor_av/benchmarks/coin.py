@@ -34,7 +34,7 @@ def _owns(path: Path) -> bool:
 
 
 def _sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
-    """Each video, with `pools`: the steps of its own task, then those of every task."""
+    """Yield each video, with `pools`: the steps of its own task, then those of every task."""
     videos = list(members(_file(path), problems, "database"))
     found = [_labels(source.fields["value"]) for source in videos]
     by_task: dict[str, set[str]] = defaultdict(set)
@@ -48,7 +48,10 @@ def _sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
 
 
 def _labels(value: Any) -> tuple[str, set[str]]:
-    """The task and its steps here, even those whose times are bad. Defects are reported later."""
+    """Return the task and its steps here, even those whose times are bad.
+
+    Defects are reported later.
+    """
     task, labels = "", set()
     with suppress(DefectError):
         video = Fields(value, _KEYS)

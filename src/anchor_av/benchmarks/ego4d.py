@@ -1,4 +1,4 @@
-"""Ego4D's annotation files, read a video at a time: NLQ, moments, speech and narrations."""
+"""Read Ego4D's annotation files, a video at a time: NLQ, moments, speech and narrations."""
 
 import re
 from collections import defaultdict
@@ -27,10 +27,8 @@ from anchor_av.formats.pending import Pending, Uncut
 from anchor_av.formats.reader import Reader, derive_id
 from anchor_av.formats.segments import LabelledSegment, joined, label_question
 
-# MERGED The questions of one Ego4D clip: language queries, moments and transcribed speech.
-# MERGED
-# MERGED An item is on the clip's clock. Its times on the full video's clock wait in case only
-# MERGED that is found.
+# The questions of one Ego4D clip: language queries, moments and transcribed speech. An item is on
+# the clip's clock. Its times on the full video's clock wait in case only that is found.
 
 _CLIP_CLOCK, _VIDEO_CLOCK = ("clip_start_sec", "clip_end_sec"), ("video_start_sec", "video_end_sec")
 _MOMENT_CLOCK, _SPEECH_CLOCK = ("start_time", "end_time"), ("start_time_sec", "end_time_sec")
@@ -61,7 +59,7 @@ class Ego4dVideo:
 
 
 def moment_labels(video: Any) -> tuple[set[str], set[str]]:
-    """All the labels of a video, and the primary ones. Defects are reported later."""
+    """Return all the labels of a video, and the primary ones. Defects are reported later."""
     found = [video]
     for key in ("clips", "annotations", "labels"):
         found = [member for value in found for member in _members(value, key)]
@@ -120,7 +118,7 @@ class Ego4dClip:
     def _times(
         self, fields: Fields, clip: tuple[str, str], video: tuple[str, str]
     ) -> _Times | None:
-        """As stated on each clock; one that is missing is worked out from the other."""
+        # As stated on each clock; one that is missing is worked out from the other.
         in_clip, in_video = fields.optional_span(*clip), fields.optional_span(*video)
         if in_clip:
             return _Times(in_clip, in_video or _moved(in_clip, self._offset))
@@ -214,8 +212,6 @@ def _moved(span: Span, seconds: float) -> Span:
     return span_of(start, end, "its times on the clip's clock")
 
 
-# MERGED Ego4D's narrations: a summary answers an open question, and its narrations are the trace.
-
 _PASSES = ("narration_pass_1", "narration_pass_2")
 _KEYS = (
     *(*_PASSES, "narrations", "timestamp_sec", "narration_text"),
@@ -300,7 +296,7 @@ def _sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
 
 
 def _videos(file: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
-    """A video of clips comes with `pool`, every primary moment label in the file."""
+    # A video of clips comes with `pool`, every primary moment label in the file.
     if _is_narration(file):
         yield from members(file, problems, None)
         return

@@ -88,7 +88,7 @@ def _types(fields: Fields) -> list[str]:
 
 
 def _evidence(fields: Fields, uid: str, record: RecordFields) -> tuple[Span, ...]:
-    """The published accuracy does not depend on it, so a bad one does not cost the question."""
+    # The published accuracy does not depend on it, so a bad one does not cost the question.
     if not fields.has("time_reference"):
         return ()
     written = fields.peek("time_reference")

@@ -1,4 +1,4 @@
-"""Replies made elsewhere: ANCHOR's inference output and scoring input, and plain rows."""
+"""Read replies that were made elsewhere, and find the item that each one answers."""
 
 import math
 import re
@@ -89,7 +89,7 @@ class Outside:
 
 
 def read_replies(path: Path, problems: list[Problem], model: str | None = None) -> list[Outside]:
-    """Every usable reply. A defective row is added to `problems`, and the rest still load.
+    """Return every usable reply. A defective row is added to `problems`, and the rest still load.
 
     Args:
         path: The file, whose format is detected.
@@ -238,7 +238,7 @@ def _repeat(row: SourceRecord) -> int:
 
 
 def _shown(row: SourceRecord) -> Shown | None:
-    """The record of what was shown that `anchor export` writes."""
+    """Return the record of what was shown that `anchor export` writes."""
     fields = row.fields.get("shown")
     if not isinstance(fields, dict) or "window" not in fields:
         return None
@@ -259,8 +259,6 @@ _READERS: tuple[tuple[tuple[str, ...], Callable[[SourceRecord, str], Iterator[Ou
 )
 
 
-# MERGED Finding the item that a reply made elsewhere is to.
-
 _SAME_SECONDS = 0.001
 
 
@@ -268,12 +266,12 @@ class Catalogue:
     """Items, by each of the ways in which files point to them."""
 
     def __init__(self, items: Iterable[Item], duration: Callable[[str], float | None]) -> None:
-        """`duration` gives the length of a media file, if it is there."""
+        # `duration` gives the length of a media file, if it is there.
         self._items = {item.id: item for item in items}
         self._duration = duration
 
     def find(self, pointer: Pointer) -> Item | str:
-        """The one item that is meant, or why there is none."""
+        """Return the one item that is meant, or why there is none."""
         if isinstance(pointer, ById):
             return self._items.get(pointer.id) or (
                 f"no item has the id {shown(pointer.id)}. `anchor import` writes out the ids."
@@ -306,7 +304,7 @@ class Catalogue:
         return _asked(self._by_trace, _plain_text(pointer.trace), pointer.question)
 
     def _was_cut(self, item: Item, clip: ByClip) -> bool:
-        """Whether the item's segment is this span, cut to the end of its file."""
+        """Return whether the item's segment is this span, cut to the end of its file."""
         if not (item.segment and clip.segment and _same(item.segment[0], clip.segment[0])):
             return False
         duration = self._duration(item.media)
@@ -357,7 +355,7 @@ def _same_span(item: Item, clip: ByClip) -> bool:
 
 
 def _shared_folders(first: str, second: str) -> int:
-    """How many parts two paths share at their ends. Windows paths take either separator."""
+    """Return how many parts two paths share at their ends. Windows paths take either separator."""
     pairs = zip(*(reversed(PureWindowsPath(path).parts) for path in (first, second)), strict=False)
     same = [one == other for one, other in pairs]
     return [*same, False].index(False)

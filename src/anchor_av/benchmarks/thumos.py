@@ -35,7 +35,7 @@ _FILE_NAME = re.compile(rf"({'|'.join((*_CLASSES, _AMBIGUOUS))})_(val|test)\.txt
 
 
 def _named(file: Path) -> tuple[str, str]:
-    """The label and the split."""
+    """Return the label and the split."""
     name, _, split = file.stem.lower().partition("_")
     return _LABELS.get(name, _AMBIGUOUS), split
 
@@ -52,7 +52,10 @@ def _owns(path: Path) -> bool:
 
 
 def _sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
-    """One for each class of each video. A file's neighbours tell what else its videos show."""
+    """Yield one for each class of each video.
+
+    A file's neighbours tell what else its videos show.
+    """
     asked = _files(path) if path.is_dir() else [path]
     if not _owns(path) or all(_named(file)[0] == _AMBIGUOUS for file in asked):
         message = "this is no class of THUMOS-14. Name a file such as Diving_test.txt."
@@ -90,7 +93,7 @@ def _missing(files: list[Path], splits: set[str]) -> Iterator[str]:
 
 
 def _lines(file: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
-    """A line with bad times has no `span`, but still shows that its video has the label."""
+    # A line with bad times has no `span`, but still shows that its video has the label.
     label, split = _named(file)
     text = read_whole(file, problems).replace("\ufeff", "")
     for number, written in enumerate(text.split("\n"), 1):

@@ -93,7 +93,7 @@ def taxonomy_tables(members: Iterable[Member], model: str) -> Iterator[Table]:
 
 
 def _plot_taxonomy(table: Table) -> Canvas:
-    """A bar for each category, divided by domain."""
+    """Return a bar for each category, divided by domain."""
     counts = {(row[0], row[1]): int(str(row[2])) for row in table.rows}
     total, left = sum(counts.values()), [0.0 for _ in CATEGORIES]
     canvas, axes = bar_axes(list(CATEGORIES))

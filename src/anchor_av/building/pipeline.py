@@ -1,4 +1,4 @@
-"""What every building stage runs on: the shared runner, and an account of what each stage lost.
+"""Run the stages of a build, count what each one drops, and read models' labelled lines.
 
 A stage is a function of one draft. Its calls are stored by content, so resuming runs it again for
 free, and nothing else has to be saved between stages.
@@ -81,7 +81,7 @@ class Pipeline:
     def stage(
         self, name: str, model: Model | None, drafts: Iterable[In], work: Callable[[In], Out]
     ) -> Iterator[Out]:
-        """What `work` makes of each draft, in order. Chain stages, and they stream.
+        """Return what `work` makes of each draft, in order. Chain stages, and they stream.
 
         With the `model` that it calls, `work` runs in many threads, and may be run twice.
         """
@@ -91,7 +91,10 @@ class Pipeline:
     def ask(
         self, model: Model, request: Request, read: Callable[[Reply], Out | None], repeat: int = 0
     ) -> Out:
-        """What `read` makes of the reply. One it cannot read is asked again, and then fails."""
+        """Return what `read` makes of the reply.
+
+        One it cannot read is asked again, and then fails.
+        """
 
         def usable(reply: Reply) -> bool:
             return reply.status == "blocked" or read(reply) is not None
@@ -152,8 +155,6 @@ class Pipeline:
         self._dropped.write(json.dumps(line).encode() + b"\n")
 
 
-# MERGED What all stages read alike in a reply: lines of `Name: value`, and refusals.
-
 _LINE = re.compile(r"[\s>#*_•-]*(?:\d+[.)]\s*)?[*_]*([A-Za-z][A-Za-z\d ]{0,24})[*_]*[:：](.*)")
 _MEDIA = r"(?:audio|video|clip|images?|pictures?|frames|recording|file)"
 _REFUSAL = re.compile(
@@ -170,18 +171,21 @@ _OPENING_CHARACTERS = 200
 
 
 def labelled(line: str) -> tuple[str, str]:
-    """The name in lower case and the value, without list marks or emphasis. Empty if none."""
+    """Return the name in lower case and the value, without list marks or emphasis.
+
+    Empty if none.
+    """
     found = _LINE.fullmatch(line)
     return (found[1].strip().casefold(), found[2].strip(" \t*_")) if found else ("", "")
 
 
 def last_values(text: str) -> dict[str, str]:
-    """Only the last line of each name counts: an earlier one may be quoted from the material."""
+    # Only the last line of each name counts: an earlier one may be quoted from the material.
     return dict(map(labelled, text.splitlines()))
 
 
 def refuses(text: str) -> bool:
-    """Whether a text opens by saying that the model will not, or has nothing to go by.
+    """Return whether a text opens by saying that the model will not, or has nothing to go by.
 
     >>> refuses("I can't hear audio."), refuses("A man says sorry."), refuses('"Sorry," he says.')
     (True, False, False)

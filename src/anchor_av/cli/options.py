@@ -121,7 +121,7 @@ MaxTokens = Annotated[int | None, Option(metavar="N", help="The longest reply, t
 
 
 def parse_columns(pairs: list[str] | None) -> dict[str, str]:
-    """The values of `--map`, as the library's `columns`."""
+    """Return the values of `--map`, as the library's `columns`."""
     columns: dict[str, str] = {}
     for pair in pairs or ():
         field, _, column = (part.strip() for part in pair.partition("="))
@@ -134,7 +134,7 @@ def parse_columns(pairs: list[str] | None) -> dict[str, str]:
 
 
 def _parse_tags(pairs: list[str] | None) -> dict[str, list[str]]:
-    """The values of `--tag`, as the library's `tags`."""
+    """Return the values of `--tag`, as the library's `tags`."""
     tags: dict[str, list[str]] = {}
     for pair in pairs or ():
         key, _, value = (part.strip() for part in pair.partition("="))

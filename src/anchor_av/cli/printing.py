@@ -50,7 +50,7 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
 
 
 def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
-    """With `about`, tables of that name stand for the rest. `then` says what to do next."""
+    """Print a report and exit. With `about`, tables of that name stand for the rest."""
     from anchor_av.reporting.views.terminal import print_tables
 
     if about and about in report.tables:
@@ -66,7 +66,7 @@ def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
 
 
 def finish_build(report: "Report", *, then: str) -> NoReturn:
-    """`then` is the next command, with braces where the built items go."""
+    """Print a build's report and exit. `then` is the next command, with braces for the items."""
     items = report.path.with_name("items.jsonl") if report.path else None
     built = shlex.quote(str(items)) if items and items.stat().st_size else ""
     finish(report, then=built and then.format(built))

@@ -157,6 +157,6 @@ def export(
 
 
 def _print(pieces: Iterable[str]) -> None:
-    """The same bytes as a file would get, whatever the terminal's encoding and line ends."""
+    """Return the same bytes as a file would get, whatever the terminal's encoding and line ends."""
     sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
     sys.stdout.buffer.flush()

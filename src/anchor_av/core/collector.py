@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """For making millions of objects that all stay alive: scanning them doubles the time."""
+    """Pause garbage collection, which doubles the time to make millions of live objects."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

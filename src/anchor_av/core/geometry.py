@@ -27,7 +27,7 @@ def area(box: Xyxy) -> float:
 
 
 def with_area(box: Xyxy) -> Xyxy:
-    """The box itself or, for a point, a square around it that stays in the picture."""
+    """Return the box itself or, for a point, a square around it that stays in the picture."""
     if area(box):
         return box
     left, top = (min(max(value - _POINT_SIDE / 2, 0.0), 1 - _POINT_SIDE) for value in box[:2])
@@ -35,7 +35,7 @@ def with_area(box: Xyxy) -> Xyxy:
 
 
 def box_iou(a: Xyxy, b: Xyxy) -> float:
-    """Intersection over union.
+    """Return intersection over union.
 
     >>> box_iou((0, 0, 0.5, 1), (0.25, 0, 1, 1))
     0.25
@@ -45,7 +45,9 @@ def box_iou(a: Xyxy, b: Xyxy) -> float:
 
 
 def share_inside(box: Xyxy, others: Sequence[Xyxy]) -> float:
-    """The share of a box that lies in any of the others. A point is wholly inside or outside.
+    """Return the share of a box that lies in any of the others.
+
+    A point is wholly inside or outside.
 
     >>> share_inside((0, 0, 1, 1), [(0, 0, 0.5, 0.5), (0.25, 0, 1, 0.5)])
     0.5
@@ -62,7 +64,7 @@ def share_inside(box: Xyxy, others: Sequence[Xyxy]) -> float:
 
 
 def placed_at_random(box: Xyxy, chance: random.Random) -> Xyxy:
-    """A box of the same size, anywhere in the picture."""
+    """Return a box of the same size, anywhere in the picture."""
     width, height = box[2] - box[0], box[3] - box[1]
     left, top = chance.random() * (1 - width), chance.random() * (1 - height)
     return left, top, left + width, top + height
@@ -73,14 +75,14 @@ def centre(box: Xyxy) -> Point:
 
 
 def pixel_distance(point: Point, box: Xyxy, size: Size) -> float:
-    """How far a point is from a box in a picture of `size` (width, height); 0 inside it."""
+    """Return how far a point is from a box in a picture of `size` (width, height); 0 inside it."""
     dx = max(box[0] - point[0], 0.0, point[0] - box[2])
     dy = max(box[1] - point[1], 0.0, point[1] - box[3])
     return math.hypot(dx * size[0], dy * size[1])
 
 
 def from_convention(numbers: Sequence[float], convention: BoxConvention, size: Size) -> Xyxy | None:
-    """A model's box, or its point as a box of no size. None if it is impossible.
+    """Return a model's box, or its point as a box of no size. None if it is impossible.
 
     A box written on another scale is impossible too: guessing the scale would invent evidence.
     """
@@ -101,15 +103,13 @@ def from_convention(numbers: Sequence[float], convention: BoxConvention, size: S
     return x1, y1, x2, y2
 
 
-# MERGED Where boxes are between the moments that they were given for.
-
 _ROUNDING = 1e-6
 
 
 def boxes_at(
     boxes: Iterable[Box], during: Sequence[Span], seconds: float, reach: float, *, held: bool = True
 ) -> list[Xyxy]:
-    """The boxes that hold at a moment.
+    """Return the boxes that hold at a moment.
 
     Boxes with the same track, or else the same label, are key frames of one object. Within the
     spans `during`, it moves evenly from key to key and stays put before the first and after the

@@ -67,7 +67,7 @@ def _in_picture(box: Xyxy) -> Xyxy:
 
 
 def _finite_throughout(value: Any) -> Any:
-    """`Any` escapes pydantic's own check, and NaN would be stored as null."""
+    # `Any` escapes pydantic's own check, and NaN would be stored as null.
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("holds NaN or infinity, which JSON cannot store. Write null instead.")
     if isinstance(value, dict | list):

@@ -47,7 +47,7 @@ class Screening(Record):
 
 
 def guessers_reaching(right: int, trials: int, chance: float) -> float:
-    """The share of random guessers who are right at least so often."""
+    """Return the share of random guessers who are right at least so often."""
     return sum(
         comb(trials, hits) * chance**hits * (1 - chance) ** (trials - hits)
         for hits in range(right, trials + 1)
@@ -55,16 +55,14 @@ def guessers_reaching(right: int, trials: int, chance: float) -> float:
 
 
 def enough_right(trials: int, chance: float) -> int:
-    """The least majority that a guesser rarely reaches, or else every trial."""
+    """Return the least majority that a guesser rarely reaches, or else every trial."""
     majorities = range(trials // 2 + 1, trials)
     return next((n for n in majorities if guessers_reaching(n, trials, chance) <= _RARE), trials)
 
 
 def class_of(right: Mapping[Given, Sequence[bool]], enough: int) -> Needs:
-    """All of the media must be right every time, but less of it only `enough` times.
-
-    With one bar for both, a single slip without the sound would pass for a need of it.
-    """
+    # All of the media must be right every time, but less of it only `enough` times.
+    # With one bar for both, a single slip without the sound would pass for a need of it.
     solved = {given for given, trials in right.items() if sum(trials) >= enough}
     if "neither" in solved:
         return "guessable"
@@ -76,7 +74,7 @@ def class_of(right: Mapping[Given, Sequence[bool]], enough: int) -> Needs:
 
 
 def screening_warnings(items: Iterable[Item], arms: Iterable[Arm]) -> Iterator[str]:
-    """One for each model that is evaluated on items that its own answers selected."""
+    """Yield one for each model that is evaluated on items that its own answers selected."""
     screeners: Counter[tuple[str, frozenset[str]]] = Counter()
     for item in items:
         # Someone else's data may have a field of this name.
@@ -96,6 +94,8 @@ def screening_warnings(items: Iterable[Item], arms: Iterable[Arm]) -> Iterator[s
 
 
 def _marks(name: str, identity: Mapping[str, Any]) -> frozenset[str]:
-    """What one model has in common under any alias, host or setting: its name, or its weights."""
+    """Return what one model has in common under any alias, host or setting: its name, or its
+    weights.
+    """
     own = str(identity.get("model", name)).casefold().rstrip("/").rpartition("/")[2]
     return frozenset(filter(None, [_HOSTING.sub("", own), str(identity.get("version", ""))]))

@@ -37,7 +37,10 @@ class Reference:
         return [*(box for step in self.steps for box in step.boxes), *self.loose_boxes]
 
     def boxes_at(self, seconds: float, *, held: bool = True) -> list[Xyxy]:
-        """The boxes at a moment. Without `held`, only those of objects whose place is known."""
+        """Return the boxes at a moment.
+
+        Without `held`, only those of objects whose place is known.
+        """
         reach = self.rules.box_seconds
         found = boxes_at(self.loose_boxes, (), seconds, reach)
         for step in self.steps:
@@ -69,7 +72,9 @@ def reference_of(item: Item, window: Span, rules: Rules) -> Reference:
 
 
 def variants_of(step: Step) -> list[Step]:
-    """The step, then a copy of it for each alternative, with that evidence in place of its own."""
+    """Return the step, then a copy of it for each alternative, with that evidence in place of its
+    own.
+    """
     others = (
         step.model_copy(update=dict(other) | {"cue": other.cue or step.cue, "alternatives": ()})
         for other in step.alternatives
@@ -78,7 +83,7 @@ def variants_of(step: Step) -> list[Step]:
 
 
 def widened(given: Iterable[Span], window: Span, rules: Rules) -> list[Span]:
-    """The spans, with a length given to each instant; one inside the window stays inside."""
+    """Return the spans, with a length given to each instant; one inside the window stays inside."""
     half = rules.instant_seconds / 2
     found = []
     for start, end in given:

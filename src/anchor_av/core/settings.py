@@ -70,7 +70,7 @@ def as_list(given: Any) -> list[Any]:
 
 
 def validated(kind: type[R], values: Mapping[str, Any], where: str) -> R:
-    """`values` as a record, or a `SetupError` that names each bad setting."""
+    """Return `values` as a record, or a `SetupError` that names each bad setting."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:

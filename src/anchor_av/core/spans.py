@@ -7,7 +7,7 @@ Span = tuple[float, float]
 
 
 def merge(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
-    """The same time as sorted, disjoint spans. Spans at most `gap` apart are joined."""
+    """Return the same time as sorted, disjoint spans. Spans at most `gap` apart are joined."""
     merged: list[Span] = []
     for start, end in sorted(spans):
         if end <= start:
@@ -20,27 +20,27 @@ def merge(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
 
 
 def length(spans: Iterable[Span]) -> float:
-    """Seconds covered, counting overlaps once."""
+    """Return seconds covered, counting overlaps once."""
     return sum([end - start for start, end in merge(spans)])
 
 
 def intersect(first: Iterable[Span], second: Iterable[Span]) -> list[Span]:
-    """The time that both cover."""
+    """Return the time that both cover."""
     others = list(second)
     return merge([(max(a, c), min(b, d)) for a, b in first for c, d in others])
 
 
 def without(first: Iterable[Span], second: Iterable[Span]) -> list[Span]:
-    """The time that the first covers and the second does not."""
+    """Return the time that the first covers and the second does not."""
     edges = [-math.inf, *(time for span in merge(second) for time in span), math.inf]
     return intersect(first, zip(edges[::2], edges[1::2], strict=True))
 
 
 def covers(spans: Iterable[Span], seconds: float, slack: float = 0.0) -> bool:
-    """Whether a moment lies in any span or within `slack` of one, both ends included."""
+    """Return whether a moment lies in any span or within `slack` of one, both ends included."""
     return any(start - slack <= seconds <= end + slack for start, end in spans)
 
 
 def pad(spans: Iterable[Span], seconds: float) -> list[Span]:
-    """Every span made longer by `seconds` at each end."""
+    """Return every span made longer by `seconds` at each end."""
     return merge((start - seconds, end + seconds) for start, end in spans)

@@ -35,7 +35,7 @@ def mean_ratings(marks: Sequence[VerificationMarks]) -> dict[str, float]:
 
 
 def verdict_of(marks: Sequence[VerificationMarks]) -> str:
-    """Discarded unless most people find the answer right; accepted if all do, and rate it high."""
+    # Discarded unless most people find the answer right; accepted if all do, and rate it high.
     right = sum(each.answer_correct for each in marks)
     if 2 * right <= len(marks):
         return DISCARDED

@@ -70,7 +70,7 @@ def detect(
 
 
 def _native_or_table(sample: list[SourceRecord], mapped: bool) -> str:
-    """A native file stays one in spite of a slip, so that the slip is named as one."""
+    # A native file stays one in spite of a slip, so that the slip is named as one.
     records = [source.fields for source in sample]
     if mapped:
         return "table"
@@ -87,7 +87,7 @@ def _native_or_table(sample: list[SourceRecord], mapped: bool) -> str:
 
 
 def refuse_if_mistaken(path: Path, format: str, problems: list[Problem]) -> None:
-    """Where no record of many could be read, the file is probably of another format."""
+    # Where no record of many could be read, the file is probably of another format.
     if format not in ("native", "table") and len(problems) > _PROBLEMS_OF_MISTAKEN_FILE:
         message = (
             f"it was taken for the format `{format}`, but no record could be read. If it is your "

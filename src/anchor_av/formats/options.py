@@ -43,7 +43,7 @@ def _plain(words: str) -> str:
 
 
 def options_named(answer: str, options: Sequence[str]) -> list[str]:
-    """Every option that the answer could mean: by its text, its letter, or both.
+    """Return every option that the answer could mean: by its text, its letter, or both.
 
     The exact text wins outright. Otherwise more than one result means that it is ambiguous.
     """
@@ -55,7 +55,9 @@ def options_named(answer: str, options: Sequence[str]) -> list[str]:
 
 
 def named_by_text(answer: str, options: Sequence[str]) -> list[str]:
-    """The different options that are this text; failing that, in another case or spelling."""
+    """Return the different options that are this text; failing that, in another case or
+    spelling.
+    """
     if answer in options:
         return [answer]
     number, plain = finite(answer), _plain(answer)
@@ -65,7 +67,7 @@ def named_by_text(answer: str, options: Sequence[str]) -> list[str]:
 
 
 def named_by_letter(answer: str, options: Sequence[str]) -> str | None:
-    """The option that `B`, `(b)` or `B. the wind` names."""
+    """Return the option that `B`, `(b)` or `B. the wind` names."""
     if lettered := _LETTER_THEN_TEXT.fullmatch(answer):
         index = ascii_uppercase.find(lettered[1].upper())
         words = _plain(lettered[2] or "")
@@ -75,7 +77,7 @@ def named_by_letter(answer: str, options: Sequence[str]) -> str | None:
 
 
 def without_letters(options: Sequence[str]) -> list[str] | None:
-    """The options bare, if they are lettered in order from A. Else None."""
+    """Return the options bare, if they are lettered in order from A. Else None."""
     bare = []
     for letter, option in zip(ascii_uppercase, options, strict=False):
         lettered = _LETTERED.fullmatch(option)
@@ -86,7 +88,7 @@ def without_letters(options: Sequence[str]) -> list[str] | None:
 
 
 def split_question(question: str) -> Choice | None:
-    """The options that a question lists in its own text. None if that is in any doubt."""
+    """Return the options that a question lists in its own text. None if that is in any doubt."""
     for marker, first in _MARKERS:
         found = list(marker.finditer(question))
         on_own_line = [mark for mark in found if _starts_line(question, mark.start())]
@@ -98,7 +100,7 @@ def split_question(question: str) -> Choice | None:
 
 
 def split_options(text: str) -> list[str] | None:
-    """The options of a text that is nothing but lettered options."""
+    """Return the options of a text that is nothing but lettered options."""
     for marker, first in _MARKERS:
         if not marker.match(text):
             continue

@@ -65,7 +65,7 @@ class Reader:
 
 
 def derive_id(media: str, content: Any) -> str:
-    """A name made from the file's stem, for people, and a digest of the content."""
+    """Return a name made from the file's stem, for people, and a digest of the content."""
     digest = hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()
     return f"{_stem(media)}-{digest[:12]}"
 

@@ -53,7 +53,7 @@ def cache_folder() -> Path:
 
 
 def limit_bytes() -> int:
-    """Raises `SetupError` if `ANCHOR_CACHE_GB` is not a size."""
+    """Raise `SetupError` if `ANCHOR_CACHE_GB` is not a size."""
     text = os.environ.get("ANCHOR_CACHE_GB", "").strip()
     with suppress(ValueError):
         if 0 <= (limit := float(text or _DEFAULT_GB) * GIGABYTE) < math.inf:
@@ -84,7 +84,10 @@ class Cache:
         return value
 
     def has(self, key: str) -> bool:
-        """Whether `get` is likely to find something. It counts as a use, but reads nothing."""
+        """Return whether `get` is likely to find something.
+
+        It counts as a use, but reads nothing.
+        """
         return _mark_used(self._path(key))
 
     def put(self, key: str, value: bytes) -> None:
@@ -102,7 +105,7 @@ class Cache:
             self._keep_within_limit()
 
     def get_file(self, key: str) -> Path | None:
-        """Where an entry made by `put_file` lies. It may be deleted at any moment."""
+        """Return where an entry made by `put_file` lies. It may be deleted at any moment."""
         return path if _mark_used(path := self._path(key)) else None
 
     def put_file(self, key: str, write: Callable[[Path], None]) -> None:
@@ -168,12 +171,12 @@ def _write(path: Path, value: bytes) -> None:
 
 
 def _check(path: Path, value: bytes) -> bytes:
-    """Covers the name too, so that neither an empty file nor another entry can pass."""
+    # Covers the name too, so that neither an empty file nor another entry can pass.
     return zlib.crc32(value, zlib.crc32(path.name.encode())).to_bytes(_CHECK_BYTES)
 
 
 def _mark_used(path: Path) -> bool:
-    """Also says whether the file is there."""
+    # Also says whether the file is there.
     now = time.time_ns()
     try:
         os.utime(path, ns=(now, now))
@@ -183,7 +186,7 @@ def _mark_used(path: Path) -> bool:
 
 
 def _trim(root: Path, kept_bytes: int) -> None:
-    """Processes that trim at once choose the same entries, so they need not take turns."""
+    # Processes that trim at once choose the same entries, so they need not take turns.
     before = _tallied(root)
     found = sorted(_entries(root))
     total = sum(entry.size for entry in found)

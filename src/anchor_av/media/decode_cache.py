@@ -31,12 +31,12 @@ class DecodeCache:
         return key in self._recent or key in self._failures or self._cache.has(f"{_MAKER} {key}")
 
     def get(self, key: str) -> bytes | None:
-        """Raises `MediaError` again if that is what making the entry came to."""
+        """Raise `MediaError` again if that is what making the entry came to."""
         value = self.get_recent(key)
         return self._cache.get(f"{_MAKER} {key}") if value is None else value
 
     def get_recent(self, key: str) -> bytes | None:
-        """As `get`, without going to the disk."""
+        # As `get`, without going to the disk.
         with self._lock:
             if key in self._failures:
                 raise MediaError(self._failures[key])
@@ -56,7 +56,7 @@ class DecodeCache:
                 self._room += len(self._recent.popitem(last=False)[1])
 
     def fetch(self, key: str, make: Callable[[], bytes]) -> bytes:
-        """The entry, made by one thread while any others that want it wait."""
+        """Return the entry, made by one thread while any others that want it wait."""
         with self._lock:
             turn = self._turns.setdefault(key, threading.Lock())
         with turn:

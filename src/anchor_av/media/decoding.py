@@ -1,4 +1,4 @@
-"""The queue of frames to decode: a group of pictures at a time, those that are awaited first."""
+"""Queue frames for decoding, awaited ones first, and keep them as JPEG files."""
 
 import struct
 import threading
@@ -18,8 +18,6 @@ from anchor_av.media.index import Index, load_index
 from anchor_av.media.pictures import encode_jpeg, read_still
 from anchor_av.media.source import require_file
 from anchor_av.media.workers import WorkerLostError, decoder_count, guarded_at_once
-
-# MERGED Frames as JPEG files: what a worker makes of a video, in the form in which it is kept.
 
 if TYPE_CHECKING:
     from anchor_av.core.geometry import Size
@@ -43,7 +41,7 @@ class Still:
 
 
 def index_bytes(path: Path) -> bytes:
-    """Empty for an image, whose one frame is number 0."""
+    """Return empty for an image, whose one frame is number 0."""
     require_file(path)
     return b"" if read_still(path) is not None else load_index(path).to_bytes()
 
@@ -51,7 +49,7 @@ def index_bytes(path: Path) -> bytes:
 def still_bytes(
     path: Path, index: Index | None, wanted: Mapping[int, Collection[int]]
 ) -> dict[tuple[int, int], bytes | MediaError]:
-    """As `decode_frames`, in the form that `Still.from_bytes` reads."""
+    # As `decode_frames`, in the form that `Still.from_bytes` reads.
     if index is not None:
         return decode_frames(path, index, wanted, _packed)
     pictures = {side: read_still(path, side) for side in wanted[0]}
@@ -193,7 +191,7 @@ class Decoding:
                     plan()
 
     def _next_job(self) -> list[_Group]:
-        """Groups of one file from the head of the queue, fewer as its end nears."""
+        # Groups of one file from the head of the queue, fewer as its end nears.
         if not (queue := self._awaited or self._expected):
             return []
         film = next(iter(queue.values())).film

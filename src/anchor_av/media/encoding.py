@@ -60,7 +60,7 @@ def write_video(
 def add_video(
     output: OutputContainer, first: Pixels, fps: int | Fraction, options: dict[str, str]
 ) -> av.VideoStream:
-    """An H.264 track for pictures like `first`, which `to_frame` prepares."""
+    """Return an H.264 track for pictures like `first`, which `to_frame` prepares."""
     # With AVX-512, x264's default rate control reads uninitialised memory, and no two runs agree.
     options = options | {"x264-params": "cpu-independent=1"}
     video = output.add_stream("libx264", fps, options=options)

@@ -1,4 +1,4 @@
-"""The frames that are on screen at given times."""
+"""Decode the frames that are on screen at given times, and as little else as possible."""
 
 import math
 from collections import deque
@@ -28,8 +28,6 @@ from anchor_av.media.probe import true_end
 from anchor_av.media.source import MediaFile, open_source, require_file
 from anchor_av.media.workers import decoder_count
 
-# MERGED Decoding chosen frames, and as little else as their codec allows.
-
 Kept = TypeVar("Kept")
 
 # In these a non-reference frame is needed by no other. In HEVC a higher layer may need it.
@@ -47,7 +45,10 @@ class PacketRun:
 
 
 def plan_runs(index: Index, numbers: Iterable[int]) -> list[PacketRun]:
-    """A run for each group of pictures. The longest come first, so that threads end together."""
+    """Return a run for each group of pictures.
+
+    The longest come first, so that threads end together.
+    """
     groups: dict[int, set[int]] = {}
     for number in numbers:
         groups.setdefault(index.entry(number), set()).add(number)
@@ -77,7 +78,7 @@ class RunReader(Generic[Kept]):
         self._decoder = video_of(source).codec_context
 
     def read(self, run: PacketRun, *, skip: bool) -> dict[int, Kept | MediaError]:
-        """Each wanted frame or the damage that spoils it, less any that did not come out."""
+        """Return each wanted frame or the damage that spoils it, less any that did not come out."""
         found: dict[int, Kept | MediaError] = {}
         damaged: set[int] = set()
         skip = skip and self._decoder.name in _CAN_SKIP
@@ -104,7 +105,7 @@ class RunReader(Generic[Kept]):
         return found
 
     def _decode(self, run: PacketRun, skip: bool) -> Iterator[tuple[int, av.VideoFrame | None]]:
-        """Frames with their packets' numbers. None stands for a packet that was refused."""
+        """Yield frames with their packets' numbers. None stands for a packet that was refused."""
         self._decoder.flush_buffers()
         last = max(run.wanted)
         for number, packet in chain(self._packets(run.entry, last), [(last, None)]):
@@ -118,7 +119,7 @@ class RunReader(Generic[Kept]):
                     yield frame.pts, frame
 
     def _spoilt(self, numbers: Iterable[int], damaged: set[int]) -> dict[int, MediaError]:
-        """Decoders paint over damage, and it spreads to every frame up to the next key frame."""
+        # Decoders paint over damage, and it spreads to every frame up to the next key frame.
         index, track, errors = self._index, video_of(self._source), {}
         for broken, number in product(sorted(damaged), numbers):
             entry = index.entry(number)
@@ -138,7 +139,7 @@ class RunReader(Generic[Kept]):
                 return
 
     def _from_before(self, entry: int) -> Iterator[tuple[int, "av.Packet[av.VideoStream]"]]:
-        """Numbered packets, beginning at or before a key frame."""
+        """Return numbered packets, beginning at or before a key frame."""
         index, source = self._index, self._source
         # Some containers seek by the time of decoding, or by guesswork, and land too late.
         for back in (0.0, 1.0, 8.0):
@@ -171,7 +172,7 @@ class Frame:
 def sample_frames(
     path: str | Path, seconds: Iterable[float], max_side: int = 512, *, key_frames: bool = False
 ) -> list[Frame]:
-    """For each time, in the order given, the frame on screen then.
+    """Return, for each time, in the order given, the frame on screen then.
 
     That is the last frame to appear by that time, or the first frame if none has yet. Pictures
     are shrunk to at most `max_side` pixels a side. An image is on screen at every time. With
@@ -240,7 +241,8 @@ def decode_frames(
     keep: Callable[[Frame], Kept],
     threads: int = 1,
 ) -> dict[tuple[int, int], Kept | MediaError]:
-    """For each wanted packet and each of its `max_side`s, what `keep` makes of it, or the error.
+    """Return, for each wanted packet and each of its `max_side`s, what `keep` makes of it, or the
+    error.
 
     What a frame comes to does not depend on which others are asked for with it.
     """

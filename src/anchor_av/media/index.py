@@ -1,4 +1,4 @@
-"""The index of a video track: which packet is on screen when, and where decoding can begin.
+"""Index a video track: which packet is on screen when, and where decoding can begin.
 
 Packets are known by their number in the file, which unlike a timestamp is always unique.
 """
@@ -25,8 +25,6 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.spans import Span
 from anchor_av.media.pictures import HDR_TRANSFERS, Pixels, fit, tone_map
 from anchor_av.media.source import MediaFile, open_source, stamp_of
-
-# MERGED From a decoded frame to the picture that a viewer sees.
 
 if TYPE_CHECKING:
     from anchor_av.core.geometry import Size
@@ -56,7 +54,7 @@ class Display:
         return (frame.height, width) if self.transpose else (width, frame.height)
 
     def pixels(self, frame: av.VideoFrame, max_side: int, scaler: VideoReformatter) -> Pixels:
-        """The frame as it is displayed, with no side longer than `max_side`."""
+        """Return the frame as it is displayed, with no side longer than `max_side`."""
         width, height = fit(self.size(frame), max_side)
         if self.transpose:
             width, height = height, width
@@ -139,7 +137,7 @@ class Index:
         return self.shown[np.isin(self.shown, self.keys)]
 
     def nearest_keys(self, moments: Iterable[float], window: Span) -> list[int]:
-        """The key frame nearest to each moment among those that appear within a window.
+        """Return the key frame nearest to each moment among those that appear within a window.
 
         If none does, the frames on screen.
         """
@@ -152,12 +150,12 @@ class Index:
         return [int(keys[np.searchsorted(halfway, moment)]) for moment in moments]
 
     def on_screen(self, seconds: float) -> int:
-        """The last frame to appear by a time, or the first frame if none has."""
+        """Return the last frame to appear by a time, or the first frame if none has."""
         count = int(np.searchsorted(self.shown_seconds, seconds + _ROUNDING_SECONDS, "right"))
         return int(self.shown[max(0, count - 1)])
 
     def entry(self, number: int) -> int:
-        """The key frame from which a packet can be decoded."""
+        """Return the key frame from which a packet can be decoded."""
         place = max(0, int(np.searchsorted(self.keys, number, "right")) - 1)
         # In an open group, frames stored after a key frame but shown before it need the last group.
         if place and self.seconds[number] < self.seconds[self.keys[place]]:
@@ -166,7 +164,10 @@ class Index:
 
 
 def load_index(path: Path, *, verified: bool = False) -> Index:
-    """A file's index, from memory if the file is unchanged. Verifying decodes all of it, once."""
+    """Return a file's index, from memory if the file is unchanged.
+
+    Verifying decodes all of it, once.
+    """
     return _load(path, stamp_of(path), verified)
 
 
@@ -241,7 +242,8 @@ def _verify(path: Path, index: Index) -> Index:
 
 
 def _decode_all(source: MediaFile, index: Index) -> Iterator[tuple[int, bool]]:
-    """The packets that give frames, in order, and whether each is a picture that stands alone.
+    """Yield the packets that give frames, in order, and whether each is a picture that stands
+    alone.
 
     Damaged packets keep their place, so that asking for one fails instead of giving a neighbour.
     """
@@ -273,14 +275,12 @@ def decode_numbered(
         return None
 
 
-# MERGED An index of key frames alone, which an MP4 file gives without being read through.
-
 # With more key frames than this, reading every packet is quicker than seeking to each.
 _MOST_KEYS_SHARE = 1 / 8
 
 
 def load_key_index(path: Path) -> Index:
-    """An index in which all key frames, and perhaps no others, are `shown`."""
+    """Return an index in which all key frames, and perhaps no others, are `shown`."""
     with open_source(path) as source, suppress(av.FFmpegError):
         if source.container.format.name.startswith("mov") and (index := _from_table(source)):
             return index
@@ -288,7 +288,7 @@ def load_key_index(path: Path) -> Index:
 
 
 def _from_table(source: MediaFile) -> Index | None:
-    """None unless the key frames that are really in the file bear out its table of packets.
+    """Return None unless the key frames that are really in the file bear out its table of packets.
 
     The table has times of decoding only, so it cannot stand in for a scan of other frames.
     """

@@ -34,7 +34,10 @@ class Event(NamedTuple):
 
 
 def sound_events(samples: Samples) -> list[Event]:
-    """Each from its onset to the next, or to silence. One that is under way starts at zero."""
+    """Return each from its onset to the next, or to silence.
+
+    One that is under way starts at zero.
+    """
     audible, events = audible_spans(samples), []
     onsets = [*_onsets(samples), (len(samples) / SAMPLE_RATE, 0.0)] if audible else []
     for (start, rise), (following, _) in pairwise(onsets):
@@ -68,7 +71,7 @@ def _onsets(samples: Samples) -> list[tuple[float, float]]:
 
 
 def _band_power(samples: Samples) -> NDArray[np.float32]:
-    """The mean square in each band, for windows centred on each step."""
+    """Return the mean square in each band, for windows centred on each step."""
     taper = np.hanning(_WINDOW).astype(np.float32)
     windows = sliding_window_view(np.pad(samples, _WINDOW // 2), _WINDOW)
     spectra = np.abs(fft.rfft(windows[:: SAMPLE_RATE // _STEPS_PER_SECOND] * taper)) ** 2

@@ -1,4 +1,4 @@
-"""Still pictures: reading image files, and to and from JPEG."""
+"""Read, encode, tone-map and paint still pictures."""
 
 import io
 import math
@@ -15,10 +15,8 @@ from anchor_av.core.errors import MediaError
 from anchor_av.core.items import Xyxy
 from anchor_av.core.views import Paint
 
-# MERGED Tone mapping: PQ and HLG pictures as a standard screen would show them.
-# MERGED
-# MERGED FFmpeg's own mapping takes seconds to set up for each size of picture, and dims ordinary
-# MERGED white.
+# Tone mapping: PQ and HLG pictures as a standard screen would show them. FFmpeg's own mapping takes
+# seconds to set up for each size of picture, and dims ordinary white.
 
 # Transfer functions and primaries have the numbers of ITU-T H.273, in FFmpeg and in image files.
 _PQ, _HLG = 16, 18
@@ -57,7 +55,9 @@ def tone_map(signal: NDArray[np.uint16], primaries: int, transfer: int) -> NDArr
 
 
 def hdr_tags(header: bytes) -> tuple[int, int] | None:
-    """The primaries and the transfer that a PNG or AVIF file's first bytes name, if it is HDR."""
+    """Return the primaries and the transfer that a PNG or AVIF file's first bytes name, if it is
+    HDR.
+    """
     # Pillow reports neither.
     for mark, layout in ((b"\0\0\0\x04cICP", ">BB"), (b"\0\0\0\x13colrnclx", ">HH")):
         if len(tags := header.partition(mark)[2]) >= 4:
@@ -76,7 +76,10 @@ def _weigh(light: NDArray[np.float32], weights: NDArray[np.float32]) -> NDArray[
 
 @cache
 def _light_levels(transfer: int) -> NDArray[np.float32]:
-    """The light of each level of signal, with 1 for white. The formulas are ITU-R BT.2100's."""
+    """Return the light of each level of signal, with 1 for white.
+
+    The formulas are ITU-R BT.2100's.
+    """
     signal = np.linspace(0, 1, _LEVELS)
     if transfer == _PQ:
         power = signal ** (32 / 2523)
@@ -103,14 +106,17 @@ _FAULTS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombEr
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
-    """A JPEG file. The same pixels always give the same bytes."""
+    """Return a JPEG file. The same pixels always give the same bytes."""
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=quality)
     return buffer.getvalue()
 
 
 def decode_picture(data: bytes) -> Pixels:
-    """The upright pixels of an image file's bytes. Raises `MediaError` if they are not one."""
+    """Return the upright pixels of an image file's bytes.
+
+    Raises `MediaError` if they are not one.
+    """
     try:
         with Image.open(io.BytesIO(data), formats=_known_formats()) as image:
             return np.array(_as_displayed(image))
@@ -119,7 +125,9 @@ def decode_picture(data: bytes) -> Pixels:
 
 
 def read_still(path: Path, max_side: int | None = None) -> Pixels | None:
-    """The upright pixels of an image file, or None for any other file, animations included."""
+    """Return the upright pixels of an image file, or None for any other file,
+    animations included.
+    """
     try:
         with Image.open(path, formats=_known_formats()) as image:
             if image.format in _MAY_MOVE and getattr(image, "is_animated", False):
@@ -141,13 +149,13 @@ def read_still(path: Path, max_side: int | None = None) -> Pixels | None:
 
 
 def still_hdr_tags(path: Path) -> tuple[int, int] | None:
-    """The primaries and the transfer of an HDR image file, or None for any other image."""
+    """Return the primaries and the transfer of an HDR image file, or None for any other image."""
     with path.open("rb") as file:
         return hdr_tags(file.read(_HEADER_BYTES))
 
 
 def fit(size: "Size", max_side: int) -> "Size":
-    """`size` shrunk, if it has to be, so that neither side is longer than `max_side`."""
+    """Return `size` shrunk, if it has to be, so that neither side is longer than `max_side`."""
     scale = min(1.0, max_side / max(size))
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
@@ -168,15 +176,13 @@ def _as_displayed(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-# MERGED Masks and outlines on a frame.
-
 GREY = 128
 OUTLINE = (255, 0, 255)
 _OUTLINE_SHARE = 1 / 170
 
 
 def painted(pixels: Pixels, paint: Paint) -> Pixels:
-    """A painted copy. Flat grey, because a blur would let colour and motion through."""
+    """Return a painted copy. Flat grey, because a blur would let colour and motion through."""
     result = pixels.copy()
     if paint.kept is not None:
         result[:] = GREY
@@ -194,7 +200,7 @@ def painted(pixels: Pixels, paint: Paint) -> Pixels:
 
 
 def box_slices(box: Xyxy, shape: tuple[int, ...]) -> tuple[slice, slice]:
-    """The rows and columns that a box touches."""
+    """Return the rows and columns that a box touches."""
     height, width = shape[:2]
     x1, y1, x2, y2 = (round(value, 6) for value in np.multiply(box, (width, height) * 2))
     return slice(math.floor(y1), math.ceil(y2)), slice(math.floor(x1), math.ceil(x2))

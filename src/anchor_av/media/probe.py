@@ -52,7 +52,7 @@ def probe(path: Path) -> MediaInfo:
 
 
 def content_digest(path: str | Path) -> str:
-    """The SHA-256 of a file's bytes, in hexadecimal. Remembered until the file changes."""
+    """Return the SHA-256 of a file's bytes, in hexadecimal. Remembered until the file changes."""
     return _recall("digests", _DIGEST_FORMAT, Path(path), _hash)
 
 
@@ -97,7 +97,10 @@ def _describe(path: Path) -> MediaInfo:
 
 
 def true_end(source: MediaFile) -> float:
-    """When the last packet that is really in the file ends. The header only says where to look."""
+    """Return when the last packet that is really in the file ends.
+
+    The header only says where to look.
+    """
     claimed = (source.container.duration or 0) / av.time_base
     back = 1.0
     while back < claimed and source.seek(claimed - back):

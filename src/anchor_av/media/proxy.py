@@ -1,4 +1,4 @@
-"""The file that a browser is given to play: the original, or a proxy made in the background."""
+"""Give a browser a file that it can play: the original, or a copy made in the background."""
 
 import heapq
 import json
@@ -31,10 +31,8 @@ from anchor_av.media.sound import SAMPLE_RATE, Mix, find_mix, read_sound
 from anchor_av.media.source import MediaFile, open_source
 from anchor_av.media.workers import guarded_at_once
 
-# MERGED Which tracks of a file a browser plays on the same clock as ours, as they are.
-# MERGED
-# MERGED Browsers differ, and say nothing when they shift a clock, so whatever is in doubt is
-# MERGED made anew.
+# Which tracks of a file a browser plays on the same clock as ours, as they are. Browsers differ,
+# and say nothing when they shift a clock, so whatever is in doubt is made anew.
 
 _MP4_FORMAT = "mov,mp4,m4a,3gp,3g2,mj2"
 # By container: the codecs that browsers take in it. Bare MP3 is left out, because browsers seek
@@ -60,7 +58,7 @@ class PlaybackPlan(NamedTuple):
 
 
 def plan_playback(path: Path, index: Index | None) -> PlaybackPlan:
-    """`index` is None for sound alone."""
+    # `index` is None for sound alone.
     with open_source(path) as source:
         form = source.container.format.name
         if form == "matroska,webm" and path.suffix.lower() == ".webm":
@@ -81,7 +79,9 @@ def plan_playback(path: Path, index: Index | None) -> PlaybackPlan:
 
 
 def _picture_is_plain(source: MediaFile, index: Index, *, turns: bool) -> bool:
-    """Whether each packet gives a frame at a time of its own, shown as browsers will show it."""
+    """Return whether each packet gives a frame at a time of its own, shown as browsers will show
+    it.
+    """
     assert source.video is not None
     shape, times = index.display, index.shown_seconds
     mirrored = shape.transpose ^ shape.flip_x ^ shape.flip_y
@@ -106,7 +106,9 @@ def _reorders(index: Index) -> bool:
 
 
 def _turns_itself(source: MediaFile, track: av.VideoStream) -> bool:
-    """Whether a rotation is noted in the coded pictures, where browsers do not look for one."""
+    """Return whether a rotation is noted in the coded pictures, where browsers do not
+    look for one.
+    """
     bare = av.CodecContext.create(track.codec_context.codec, "r")
     assert isinstance(bare, av.VideoCodecContext)
     bare.extradata = track.codec_context.extradata
@@ -132,8 +134,6 @@ def _sound_is_unbroken(source: MediaFile, track: av.AudioStream) -> bool:
     return True
 
 
-# MERGED An MP4 copy of a file that browsers can play, with every frame and sound at its own time.
-
 Packets = Iterator["av.Packet[Any]"]
 
 _MAX_SIDE = 1280
@@ -156,7 +156,7 @@ def write_proxy(
     seconds: float,
     progress: Path,
 ) -> None:
-    """`seconds` is the file's duration. `progress` grows by a byte for each hundredth done."""
+    # `seconds` is the file's duration. `progress` grows by a byte for each hundredth done.
     if index is not None and plan.copy_picture:
         # Not every stream survives a change of container with its times intact.
         with suppress(MediaError):
@@ -210,7 +210,7 @@ def _decoded_at(packet: "av.Packet[Any]") -> float:
 
 
 def _ticks(index: Index, seconds: float) -> list[int]:
-    """When each frame appears, and then when the last one ends."""
+    """Return when each frame appears, and then when the last one ends."""
     end = max(seconds, index.shown_seconds[-1] + _LAST_FRAME_SECONDS)
     return [round(time * _TICKS) for time in [*index.shown_seconds.tolist(), end]]
 
@@ -241,7 +241,7 @@ def _copy_picture(
 def _encode_picture(
     output: OutputContainer, source: MediaFile, index: Index, seconds: float
 ) -> Packets:
-    """Pictures are stored as displayed, so a browser has nothing to turn or stretch."""
+    # Pictures are stored as displayed, so a browser has nothing to turn or stretch.
     scaler, ticks = VideoReformatter(), _ticks(index, seconds)
     pictures = (
         (place, index.display.pixels(frame, _MAX_SIDE, scaler))
@@ -273,7 +273,7 @@ def _encode_picture(
 
 
 def _shown_frames(source: MediaFile, index: Index) -> Iterator[tuple[int, av.VideoFrame]]:
-    """Each frame that decodes, with its place in the order shown."""
+    """Yield each frame that decodes, with its place in the order shown."""
     track, last = video_of(source), -1
     places = np.full(len(index.sizes), -1)
     places[index.shown] = np.arange(len(index.shown))
@@ -302,7 +302,9 @@ def _copy_sound(output: OutputContainer, source: MediaFile, track: av.AudioStrea
 
 
 def _encode_sound(output: OutputContainer, path: Path, seconds: float) -> Packets:
-    """The very samples that models get: mono, 16 kHz, and silent before the track and in gaps."""
+    """Yield the very samples that models get: mono, 16 kHz, and silent before the track and in
+    gaps.
+    """
     stream = output.add_stream("aac", SAMPLE_RATE, layout="mono", options={"aac_coder": "fast"})
     stream.bit_rate = _SOUND_BITS_PER_SECOND
 
@@ -351,7 +353,7 @@ class Proxies:
         self._turns = threading.Semaphore(_MADE_AT_ONCE)
 
     def find(self, path: Path, *, encode: bool) -> Path | None:
-        """The file to play, unless it has yet to be made."""
+        """Return the file to play, unless it has yet to be made."""
         plan = self._plan(path, encode)
         return path if plan.direct else self._files.get_file(_key(path, plan))
 

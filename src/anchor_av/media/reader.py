@@ -57,7 +57,7 @@ class MediaReader(Protocol):
         """Start on all that will be fetched of this reel, in this order. Returns at once."""
 
     def stills(self, spec: FrameSpec, stretch: Stretch) -> Sequence[Still]:
-        """One for each moment, expected or not."""
+        """Return one for each moment, expected or not."""
 
     def sound(self, path: Path, digest: str, start: float, end: float) -> Samples:
         """As `read_sound`. The caller may change the array."""
@@ -121,7 +121,7 @@ class LocalMediaReader:
             self._decoding.drop_expected()
 
     def index(self, path: Path, digest: str) -> Index | None:
-        """When a video's frames appear. None for an image."""
+        """Return when a video's frames appear. None for an image."""
         return self._film(path, digest).index
 
     def _plan(self, spec: FrameSpec) -> VideoFile:

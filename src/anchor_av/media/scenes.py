@@ -39,7 +39,9 @@ _LOCKS: dict[str, Lock] = {}
 def scene_cuts(
     path: Path, content: str, shortest_seconds: float = SHORTEST_SCENE_SECONDS
 ) -> list[float]:
-    """When each scene but the first begins, in seconds. `content` is the key of the file's bytes.
+    """Return when each scene but the first begins, in seconds.
+
+    `content` is the key of the file's bytes.
 
     Raises:
         SetupError: PySceneDetect is not installed.

@@ -1,4 +1,4 @@
-"""Sound as 16 kHz mono samples: reading it from media, WAV files, and where it is audible."""
+"""Read sound as 16 kHz mono samples, write WAV files, and find where sound is audible."""
 
 import io
 import math
@@ -19,8 +19,6 @@ from anchor_av.core.spans import Span, merge
 from anchor_av.media.pictures import read_still
 from anchor_av.media.source import MediaFile, open_source, require_file, stamp_of
 
-# MERGED Mixing a track's channels into one without losing what they hold.
-
 # The mean of the channels is used unless it has less than this share of the loudest one's level.
 _LEAST_KEPT = 1 / 5
 # In a fraction of a second, bass can be out of phase by chance, but never this exactly.
@@ -28,7 +26,7 @@ _CANCELLED = 1 / 30
 
 
 def mixing_weights(covariance: NDArray[np.float64]) -> tuple[float, ...] | None:
-    """A weight for each channel, or None where their mean will do.
+    """Return a weight for each channel, or None where their mean will do.
 
     Channels that oppose the loudest one are inverted, and the sum is given the loudest one's level.
     """
@@ -98,7 +96,7 @@ class Mix(NamedTuple):
 
 
 def read_sound(path: str | Path, start: float, end: float) -> Samples:
-    """The sound from `start` to `end` on the file's clock, in one channel.
+    """Return the sound from `start` to `end` on the file's clock, in one channel.
 
     There are exactly `round((end - start) * SAMPLE_RATE)` samples. They are zero wherever the
     track has not begun, has a gap or has ended. Raises `MediaError` if there is no sound track,
@@ -149,7 +147,10 @@ def _audio_channels(source: MediaFile) -> int:
 
 
 def _survey(source: MediaFile) -> NDArray[np.float64] | None:
-    """The covariance of the channels at places spread over the track. None if it is silent."""
+    """Return the covariance of the channels at places spread over the track.
+
+    None if it is silent.
+    """
     step = (source.container.duration or 0) / av.time_base / _SURVEYED_PLACES
     spans = [(n * step, n * step + _SURVEYED_SECONDS) for n in range(_SURVEYED_PLACES)]
     found = [
@@ -168,7 +169,10 @@ def _survey(source: MediaFile) -> NDArray[np.float64] | None:
 def _audible_covariances(
     source: MediaFile, start: float, end: float
 ) -> Iterator[NDArray[np.float64]]:
-    """One for each frame in which any channel is audible. Damage is left for reading to report."""
+    """Yield one for each frame in which any channel is audible.
+
+    Damage is left for reading to report.
+    """
     if not start:
         source.rewind()
     with suppress(MediaError, av.FFmpegError):
@@ -187,7 +191,10 @@ def check_span(path: Path, start: float, end: float) -> None:
 
 
 def encode_wav(sound: Samples | Iterable[Samples]) -> bytes:
-    """A 16-bit, 16 kHz mono WAV file. Sound that is given in pieces is taken one at a time."""
+    """Return a 16-bit, 16 kHz mono WAV file.
+
+    Sound that is given in pieces is taken one at a time.
+    """
     buffer = io.BytesIO()
     with wave.open(buffer, "wb") as file:
         file.setnchannels(1)
@@ -200,7 +207,7 @@ def encode_wav(sound: Samples | Iterable[Samples]) -> bytes:
 
 
 def decode_wav(data: bytes) -> Samples:
-    """The inverse of `encode_wav`. Raises `MediaError` for any other kind of data."""
+    """Return the inverse of `encode_wav`. Raises `MediaError` for any other kind of data."""
     wrong = MediaError(
         f"These {len(data)} bytes are not a whole 16-bit, 16 kHz mono WAV file. "
         "Other sound can be read from a file with `read_sound`."
@@ -217,7 +224,7 @@ def decode_wav(data: bytes) -> Samples:
 
 
 def audible_spans(samples: Samples) -> list[Span]:
-    """Where the level is above `AUDIBLE_FLOOR_DBFS`, in seconds from the first sample.
+    """Return where the level is above `AUDIBLE_FLOOR_DBFS`, in seconds from the first sample.
 
     The level is measured in windows of 10 ms, and gaps of up to 0.2 s are joined.
     """
@@ -231,7 +238,9 @@ def audible_spans(samples: Samples) -> list[Span]:
 
 
 def _resampled(source: MediaFile, start: float, end: float) -> Iterator[tuple[int, Samples]]:
-    """Pieces of shape (samples, channels), each with how many samples after `start` it begins."""
+    """Yield pieces of shape (samples, channels), each with how many samples after `start` it
+    begins.
+    """
     stretch = None
     for seconds, frame in chain(_decode(source, start, end), [(end, None)]):
         if stretch and (frame is None or not stretch.continues_with(seconds - start, frame)):
@@ -286,7 +295,9 @@ def _audio_of(source: MediaFile) -> av.AudioStream:
 def _decode(
     source: MediaFile, start: float, end: float
 ) -> Iterator[tuple[float, av.AudioFrame | None]]:
-    """Timed frames that cover a span and a margin around it, with None for a damaged packet."""
+    """Yield timed frames that cover a span and a margin around it, with None for a
+    damaged packet.
+    """
     packets = _packets_from_before(source, start - _MARGIN_SECONDS)
     track = _audio_of(source)
     seconds = 0.0
@@ -320,7 +331,7 @@ def _decode(
 def _packets_from_before(
     source: MediaFile, seconds: float
 ) -> Iterator["av.Packet[av.AudioStream]"]:
-    """The track's packets, beginning no later than a time unless the track itself does."""
+    """Return the track's packets, beginning no later than a time unless the track itself does."""
     track = _audio_of(source)
     if seconds <= 0:
         return source.packets(track)

@@ -53,7 +53,10 @@ def require_file(path: Path) -> None:
 
 
 def stamp_of(path: Path) -> str:
-    """A key that changes whenever the file does. Raises `MediaError` as `require_file` does."""
+    """Return a key that changes whenever the file does.
+
+    Raises `MediaError` as `require_file` does.
+    """
     require_file(path)
     status = path.stat()
     # File times move in steps, so a second change within the step of the first would not show.
@@ -119,7 +122,7 @@ class MediaFile:
         return True
 
     def packets(self, *tracks: Stream) -> Iterator["av.Packet[Any]"]:
-        """The tracks' packets from here to the end of the file, or to where it is cut off."""
+        """Yield the tracks' packets from here to the end of the file, or to where it is cut off."""
         with suppress(av.InvalidDataError):
             for packet in self.container.demux(*tracks):
                 if packet.size:
@@ -127,14 +130,14 @@ class MediaFile:
                     yield packet
 
     def packets_alone(self, track: Stream) -> Iterator["av.Packet[Any]"]:
-        """As `packets`, but quicker: until a rewind, the other tracks are not even read."""
+        # As `packets`, but quicker: until a rewind, the other tracks are not even read.
         for other in self.container.streams:
             if other.index != track.index:
                 other.discard = Discard.all
         return self.packets(track)
 
     def seconds(self, ticks: int, track: Stream) -> float:
-        """A track's timestamp on the file's clock."""
+        """Return a track's timestamp on the file's clock."""
         tick, origin, second = self._clocks[track.index]
         return (ticks * tick - origin) / second
 
@@ -143,7 +146,7 @@ class MediaFile:
         return (ticks * tick - origin) / second
 
     def start_of(self, packet: "av.Packet[Any]") -> float | None:
-        """When a packet is presented, if the file says."""
+        """Return when a packet is presented, if the file says."""
         ticks = self.ticks_of(packet)
         return None if ticks is None else self.seconds(ticks, packet.stream)
 
@@ -220,12 +223,15 @@ def _not_media(path: Path) -> MediaError:
 
 
 def _default_first(tracks: list[_Track]) -> list[_Track]:
-    """The tracks as a player would prefer them: those marked as default, then the rest."""
+    """Return the tracks as a player would prefer them: those marked as default, then the rest."""
     return sorted(tracks, key=lambda track: not track.disposition & Disposition.default)
 
 
 def _clock(track: Stream, origin: Fraction) -> tuple[int, int, int]:
-    """A tick, the origin and a second as whole numbers of one unit. Fractions are far slower."""
+    """Return a tick, the origin and a second as whole numbers of one unit.
+
+    Fractions are far slower.
+    """
     tick = track.time_base or Fraction(0)
     second = math.lcm(tick.denominator, origin.denominator)
     return int(tick * second), int(origin * second), second

@@ -27,19 +27,19 @@ class Browsing:
         self._peaks = DecodeCache("waveforms", _PEAK_MEMORY_BYTES)
 
     def frame_seconds(self, path: Path, start: float, end: float) -> list[float]:
-        """When frames appear, from the one on screen at `start` to the first after `end`."""
+        """Return when frames appear, from the one on screen at `start` to the first after `end`."""
         times = self._index(path).shown_seconds
         first, last = np.searchsorted(times, [start, end + 1e-5], "right")
         # Rounding by less than a microsecond leaves each time within its own frame.
         return sorted({round(time, 6) for time in times[max(0, first - 1) : last + 1].tolist()})
 
     def still(self, path: Path, seconds: float, max_side: int = _STILL_SIDE) -> bytes:
-        """The frame on screen at a time, as a JPEG file."""
+        """Return the frame on screen at a time, as a JPEG file."""
         spec = FrameSpec(path, content_digest(path), max_side)
         return self._media_reader.stills(spec, Stretch((seconds, seconds), (seconds,)))[0].jpeg
 
     def thumbnails(self, path: Path, start: float, step: float, count: int) -> list[bytes | None]:
-        """A picture from within each of `count` steps, or None where that one is damaged."""
+        """Return a picture from within each of `count` steps, or None where that one is damaged."""
         index, end = self._index(path), probe(path).duration
         cells = [
             (min(end, start + n * step), min(end, start + (n + 1) * step)) for n in range(count)
@@ -55,7 +55,9 @@ class Browsing:
         return [self._thumbnail(path, moment) for moment in moments]
 
     def peaks(self, path: Path, start: float, end: float) -> bytes:
-        """`PEAKS_PER_SECOND` bytes a second: the root of the highest sample, with 255 for 1."""
+        """Return `PEAKS_PER_SECOND` bytes a second: the root of the highest sample,
+        with 255 for 1.
+        """
         end = max(start, min(end, probe(path).duration))
         key = f"{content_digest(path)} {PEAKS_PER_SECOND} {start} {end}"
         return self._peaks.fetch(key, lambda: guarded_at_once(_find_peaks, path, start, end))

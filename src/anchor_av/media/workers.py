@@ -1,4 +1,4 @@
-"""Decoding in processes that can be killed.
+"""Decode in worker processes, which can be killed if a file makes them hang.
 
 They are plain child interpreters. `multiprocessing` would either fork a process that has threads,
 or import the user's script a second time.
@@ -21,9 +21,6 @@ from queue import Empty, SimpleQueue
 from typing import IO, Any, NamedTuple, NoReturn, TypeVar, cast
 
 from anchor_av.core.errors import AnchorError, MediaError, SetupError
-
-# MERGED The inside of a worker process: take a job, show that it is moving, send back what came
-# MERGED of it.
 
 # The message that says only that the job is moving.
 PROGRESS = bytearray()
@@ -49,7 +46,7 @@ def send(pipe: IO[bytes], message: bytes | bytearray) -> None:
 
 
 def receive(pipe: IO[bytes]) -> bytearray:
-    """The next message. Raises `EOFError` if the other end has gone."""
+    """Return the next message. Raises `EOFError` if the other end has gone."""
     return _read(pipe, int.from_bytes(_read(pipe, _LENGTH_BYTES)))
 
 
@@ -118,7 +115,7 @@ def serve() -> NoReturn:
 
 
 def _listen(requests: IO[bytes], jobs: SimpleQueue[WorkerJob]) -> NoReturn:
-    """The pipe closes however the parent ends, and then so does this process, busy or not."""
+    # The pipe closes however the parent ends, and then so does this process, busy or not.
     try:
         while True:
             jobs.put(pickle.loads(receive(requests)))
@@ -127,7 +124,7 @@ def _listen(requests: IO[bytes], jobs: SimpleQueue[WorkerJob]) -> NoReturn:
 
 
 def _outcome(job: WorkerJob) -> bytes:
-    """The pickled result and error, one of which is None."""
+    """Return the pickled result and error, one of which is None."""
     try:
         sys.path[:] = job.import_path
         if job.folder is not None:
@@ -172,7 +169,7 @@ def guarded(
     *arguments: object,
     seconds: float = DEADLINE_SECONDS,
 ) -> Value:
-    """`function(path, *arguments)` in a worker. A hang or a crash is a `MediaError` naming `path`.
+    """Call `function(path, *arguments)` in a worker. A hang or a crash is a `MediaError`.
 
     A hang is `seconds` without progress: a packet read from a `Source`, or a call of
     `report_progress`. Waiting for a free worker does not count. The function has to be importable,
@@ -188,7 +185,7 @@ def guarded_at_once(
     *arguments: object,
     seconds: float = DEADLINE_SECONDS,
 ) -> Value:
-    """`guarded` for callers that limit their own number: it takes no turn from short jobs."""
+    """Run `guarded` without waiting for a turn, for callers that limit their own number."""
     if in_worker():
         return function(path, *arguments)
     job = WorkerJob(
@@ -207,7 +204,7 @@ def guarded_at_once(
 
 
 def decoder_count() -> int:
-    """How many groups of pictures to decode side by side."""
+    """Return how many groups of pictures to decode side by side."""
     if text := os.environ.get("ANCHOR_DECODERS", "").strip():
         if not text.isdecimal() or int(text) < 1:
             raise SetupError(f"ANCHOR_DECODERS is {text!r}. Set it to a whole number from 1 up.")
@@ -252,7 +249,7 @@ class _Worker:
         return cast(tuple[Any, Exception | None], pickle.loads(message))
 
     def _exchange(self, job: WorkerJob, messages: SimpleQueue[bytearray | None]) -> None:
-        """In a thread, because a pipe to a stuck process blocks both reading and writing."""
+        # In a thread, because a pipe to a stuck process blocks both reading and writing.
         try:
             send(self._requests, pickle.dumps(job))
             while (message := receive(self._replies)) == PROGRESS:
@@ -306,7 +303,7 @@ def _stop_workers() -> None:
 
 
 def _disown_workers() -> None:
-    """A forked child must neither talk to its parent's workers nor keep them alive."""
+    # A forked child must neither talk to its parent's workers nor keep them alive.
     global _pool
     for worker in _pool.workers:
         worker.hang_up()
@@ -318,7 +315,7 @@ if sys.platform != "win32":
 
 
 def _next(messages: SimpleQueue[bytearray | None], seconds: float) -> bytearray | None:
-    """Counts ticks rather than reading a clock, so that time spent suspended is not a hang."""
+    """Count ticks rather than reading a clock, so that time spent suspended is not a hang."""
     for _ in range(int(seconds / _TICK_SECONDS)):
         with suppress(Empty):
             return messages.get(timeout=_TICK_SECONDS)
@@ -330,7 +327,7 @@ def _import_path() -> list[str]:
 
 
 def _folder() -> str | None:
-    """Where relative paths start, unless that folder has been deleted."""
+    """Return where relative paths start, unless that folder has been deleted."""
     try:
         return str(Path.cwd())
     except OSError:

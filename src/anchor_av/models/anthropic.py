@@ -1,4 +1,4 @@
-"""Claude, asked one request at a time or in batches."""
+"""Call Claude, one request at a time or through Message Batches."""
 
 import base64
 import time
@@ -31,8 +31,6 @@ from anchor_av.models.sdk import (
 )
 from anchor_av.models.secrets import storable
 from anchor_av.parsing.markup import split_thinking
-
-# MERGED The connection to Anthropic.
 
 # Inside a stream or a batch an error has no HTTP status of its own, only one of these types.
 _STATUSES = {
@@ -67,11 +65,8 @@ class AnthropicEndpoint(Service[anthropic.Anthropic]):
         return self.refusal(_STATUSES.get(body["error"]["type"], 500), body)
 
 
-# MERGED Requests as Anthropic's content blocks, and its messages as replies.
-
-
 def content_blocks(request: Request) -> list[Json]:
-    """For a request that holds only text and pictures."""
+    # For a request that holds only text and pictures.
     blocks: list[Json] = []
     for number, part in enumerate(request.parts, 1):
         if isinstance(part, Picture):
@@ -87,7 +82,7 @@ def content_blocks(request: Request) -> list[Json]:
 
 
 def assemble(events: Iterable[Json]) -> Json | None:
-    """The message that a stream spells out, or None if the stream ends before it does."""
+    """Return the message that a stream spells out, or None if the stream ends before it does."""
     message: Json = {}
     for event in events:
         kind = event["type"]
@@ -107,7 +102,7 @@ def assemble(events: Iterable[Json]) -> Json | None:
 
 
 def read_reply(endpoint: AnthropicEndpoint, message: Json) -> Reply:
-    """Raises `CallError` for a message that is misshapen, or whose ending is not known."""
+    """Raise `CallError` for a message that is misshapen, or whose ending is not known."""
 
     def joined(kind: str, between: str) -> str:
         return between.join(block[kind] for block in message["content"] if block["type"] == kind)
@@ -136,15 +131,13 @@ def _usage(usage: Json) -> Usage:
     )
 
 
-# MERGED Anthropic's Message Batches.
-
 _PATH = "/v1/messages/batches"
 _OPENING, _CLOSING = b'{"requests":[', b"]}"
 _CHUNK_BYTES = 1 << 20
 
 
 def submit(endpoint: AnthropicEndpoint, lines: Path) -> str:
-    """The SDK's `batches.create` would hold the whole batch in memory several times over."""
+    # The SDK's `batches.create` would hold the whole batch in memory several times over.
     size = lines.stat().st_size - len(b"\n")
     headers = {"Content-Length": str(len(_OPENING) + size + len(_CLOSING))}
     with offered(endpoint), lines.open("rb") as file:
@@ -160,7 +153,7 @@ def submit(endpoint: AnthropicEndpoint, lines: Path) -> str:
 
 
 def find(endpoint: AnthropicEndpoint, count: int, since: datetime) -> list[str]:
-    """A batch has no name here, so every one of the right age and size may be ours."""
+    # A batch has no name here, so every one of the right age and size may be ours.
     with offered(endpoint), endpoint.reading("a list of batches without their sizes"):
         recent = endpoint.listed_since(
             since,
@@ -192,7 +185,7 @@ def collect(endpoint: AnthropicEndpoint, batch: str) -> Iterator[Outcome] | None
 
 
 def _as_array(file: BinaryIO, size: int) -> Iterator[bytes]:
-    """The first `size` bytes of JSON Lines, which hold no line break but between records."""
+    """Yield the first `size` bytes of JSON Lines, which hold no line break but between records."""
     yield _OPENING
     for start in range(0, size, _CHUNK_BYTES):
         yield file.read(min(_CHUNK_BYTES, size - start)).replace(b"\n", b",")
@@ -285,7 +278,7 @@ class AnthropicModel(BatchModel):
         return {"model": self.config.model_id, "messages": messages} | self._parameters | cap
 
     def _events(self, body: Json) -> Generator[Json]:
-        """The SDK's own stream hides pings, which would keep a stalled reply open for ever."""
+        # The SDK's own stream hides pings, which would keep a stalled reply open for ever.
         endpoint = self._endpoint
         heard, began = time.monotonic(), False
         for line in endpoint.lines(

@@ -134,7 +134,7 @@ class ModelConfig(Record):
 
 
 def default_family(name: str) -> str:
-    """The letters that a model's own name starts with: `gpt` for openai/gpt-6-luna."""
+    """Return the letters that a model's own name starts with: `gpt` for openai/gpt-6-luna."""
     own = name.rstrip("/").rpartition("/")[2]
     letters = re.match(r"[^\W\d_]+", own)
     return (letters[0] if letters else own).casefold()
@@ -289,7 +289,10 @@ class BatchModel(Model):
 
     @abstractmethod
     def batch_line(self, key: str, request: Request) -> bytes:
-        """One line of a batch's file, with its line break. `key` is 32 hexadecimal digits."""
+        """Return one line of a batch's file, with its line break.
+
+        `key` is 32 hexadecimal digits.
+        """
 
     @abstractmethod
     def submit(self, name: str, lines: Path) -> str:
@@ -297,11 +300,11 @@ class BatchModel(Model):
 
     @abstractmethod
     def find_batches(self, name: str, count: int, since: datetime) -> list[str]:
-        """The ids of all batches that may be this one, whose submission was cut short."""
+        """Return the ids of all batches that may be this one, whose submission was cut short."""
 
     @abstractmethod
     def collect(self, batch: str) -> Iterator[tuple[str, Reply | CallError]] | None:
-        """Each outcome by its key once the batch has ended in any way, and None until then.
+        """Return each outcome by its key once the batch has ended in any way, and None until then.
 
         Requests that were never run may be left out. Raises `BatchLostError` if none will come.
         """

@@ -1,4 +1,4 @@
-"""The Converse API, with pictures, sound and video."""
+"""Call Bedrock's Converse API, with pictures, sound and video."""
 
 import json
 import os
@@ -32,8 +32,6 @@ from anchor_av.models.hosted import (
 from anchor_av.models.replies import count, ended_reply, read_usage, status_of
 from anchor_av.models.secrets import Secrets
 from anchor_av.parsing.markup import split_thinking
-
-# MERGED The connection to Bedrock, and the meaning of its errors.
 
 _TOKEN_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 # The SDK keeps ten connections, and would shake hands anew for every other request in flight.
@@ -127,7 +125,7 @@ class BedrockEndpoint:
         return CallError(message, "retry", usage=usage)
 
     def close(self) -> None:
-        """The client opens new connections when it is used again."""
+        # The client opens new connections when it is used again.
         self._client.close()
 
     def _new_client(self, name: str, session: Any) -> Any:
@@ -202,7 +200,7 @@ def _pass_usage_on(
 
 
 def _fix(status: int, said: str, extra_fields: Iterable[str]) -> str:
-    """What the user must do, if no other request would fare better."""
+    """Return what the user must do, if no other request would fare better."""
     if status == 429 and is_daily_quota(said):
         return DAILY_FIX
     if status == 404 or status < 400:
@@ -212,7 +210,7 @@ def _fix(status: int, said: str, extra_fields: Iterable[str]) -> str:
 
 
 def _region(config: ModelConfig) -> str | None:
-    """None leaves it to AWS_DEFAULT_REGION and the profile."""
+    # None leaves it to AWS_DEFAULT_REGION and the profile.
     named = _ARN_REGION.match(config.model_id)
     return config.region or (named[1] if named else os.environ.get("AWS_REGION")) or None
 
@@ -278,7 +276,7 @@ class BedrockModel(Model):
 
 
 def _blocks(parts: tuple[Part, ...]) -> list[dict[str, Any]]:
-    """The service refuses a text block that is blank."""
+    # The service refuses a text block that is blank.
     return [_block(part) for part in parts if not isinstance(part, str) or part.strip()]
 
 
@@ -311,7 +309,7 @@ def _reply(body: dict[str, Any], usage: Usage | None, secrets: Secrets) -> Reply
 
 
 def _usage(counts: dict[str, Any]) -> Usage:
-    """The counts of input do not overlap. Reasoning is not counted apart from output."""
+    # The counts of input do not overlap. Reasoning is not counted apart from output.
     return Usage(
         input=count(counts["inputTokens"]),
         cache_read=count(counts.get("cacheReadInputTokens") or 0),

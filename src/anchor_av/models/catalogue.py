@@ -1,4 +1,4 @@
-"""What is known of providers' models: abilities, limits and shut-down dates, as dated data."""
+"""Look up providers' addresses and their models' abilities, limits and shut-down dates."""
 
 import os
 import tomllib
@@ -7,8 +7,6 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-# MERGED Where providers are found, and the variables that hold their keys or name another server.
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Home:
         return url.rstrip("/").lower() == self.url
 
     def key_variable(self) -> str:
-        """The first that is set, or else the usual one."""
+        """Return the first that is set, or else the usual one."""
         return next(filter(os.environ.get, self.key_variables), self.key_variables[0])
 
 
@@ -45,7 +43,7 @@ HOMES = {
 
 
 def is_elsewhere(provider: str, base_url: str | None) -> bool:
-    """Whether requests go to another address than the provider's own."""
+    """Return whether requests go to another address than the provider's own."""
     home = HOMES.get(provider)
     return home is not None and not home.is_at(home.chosen_url(base_url))
 
@@ -54,7 +52,9 @@ FOLDER = Path(__file__).with_name("known")
 
 
 def known_settings(model: str, base_url: str | None = None) -> dict[str, Any]:
-    """The settings of every entry that matches `PROVIDER/NAME`, later entries over earlier ones."""
+    """Return the settings of every entry that matches `PROVIDER/NAME`, later entries over earlier
+    ones.
+    """
     provider, _, name = model.partition("/")
     settings = settings_everywhere(name) | _matching(provider, name)
     # A gateway may reach the model through a cloud that keeps it for longer.

@@ -1,4 +1,4 @@
-"""generateContent, with pictures, sound and video."""
+"""Call Gemini's generateContent, and upload large media through the Files API."""
 
 import io
 import json
@@ -42,16 +42,14 @@ from anchor_av.models.hosted import (
 from anchor_av.models.replies import count, ended_reply, read_usage, with_version
 from anchor_av.models.secrets import Secrets
 
-# MERGED From the bodies of generateContent responses to a reply.
-# MERGED
-# MERGED A long reply comes in several bodies, each of which continues the last and has its own
-# MERGED counts.
+# From the bodies of generateContent responses to a reply. A long reply comes in several bodies,
+# each of which continues the last and has its own counts.
 
 Body = dict[str, Any]
 
 
 def read_reply(bodies: Sequence[Body], secrets: Secrets) -> Reply:
-    """Raises `CallError` for an outcome that is not the model's. The shape is not checked."""
+    """Raise `CallError` for an outcome that is not the model's. The shape is not checked."""
     last, usage = bodies[-1], total_usage(bodies)
     if last.get("error"):
         said = secrets.excerpt(read_error(last)[0])
@@ -88,7 +86,7 @@ def _summed(bodies: Sequence[Body]) -> Usage:
 
 
 def _usage(counts: Body) -> Usage:
-    """Cached tokens are inside the prompt's count; thoughts are not inside the candidates'."""
+    # Cached tokens are inside the prompt's count; thoughts are not inside the candidates'.
     cached = count(counts.get("cachedContentTokenCount") or 0)
     fresh = max(0, count(counts["promptTokenCount"]) - cached)
     # A missing entry is no proof that sound was lost: some counts omit a track that is heard.
@@ -107,8 +105,6 @@ def _audio(details: list[Body] | None) -> int:
     sounds = (entry for entry in details or () if entry.get("modality") == "AUDIO")
     return sum(count(entry.get("tokenCount") or 0) for entry in sounds)
 
-
-# MERGED The meaning of the service's errors.
 
 # Quotas and reasons are looked for in the whole body: proxies wrap the details in their own text.
 _BAD_KEY = re.compile(r"API_KEY_|API key (not valid|expired)")
@@ -131,7 +127,7 @@ class StorageFullError(CallError):
 
 
 def refusal(response: httpx2.Response, address: str, variable: str, secrets: Secrets) -> CallError:
-    """The error for any answer but a 200. `variable` is the one that holds the key."""
+    """Return the error for any answer but a 200. `variable` is the one that holds the key."""
     status, body = response.status_code, response.text
     said = secrets.excerpt(_message(response))
     message = f"{address} answered HTTP {status}: {said}"
@@ -154,7 +150,7 @@ def refusal(response: httpx2.Response, address: str, variable: str, secrets: Sec
 
 
 def _fix(status: int, body: str, variable: str) -> str | None:
-    """What the user must do, if no other request would fare better."""
+    """Return what the user must do, if no other request would fare better."""
     if status == 402 or (status == 429 and _NO_CREDIT.search(body)):
         return "Add credit to the project."
     # Both of these come with a delay of seconds, which would not help.
@@ -177,8 +173,6 @@ def _message(response: httpx2.Response) -> object:
     except (ValueError, LookupError, TypeError, RecursionError):
         return response.text
 
-
-# MERGED The connection to the Gemini Developer API.
 
 T = TypeVar("T")
 
@@ -262,7 +256,7 @@ class GeminiEndpoint:
 
 
 def _usual_variable(name: str, config: ModelConfig, address: str) -> str:
-    """The variable that the SDK would read the key from."""
+    """Return the variable that the SDK would read the key from."""
     if config.base_url and address != _GOOGLE.url:
         # Google's key must not travel to another server that anchor.toml happens to name.
         raise SetupError(f"{name} has a `base_url`, so it needs `api_key_env` in anchor.toml too.")
@@ -276,17 +270,14 @@ def _usual_variable(name: str, config: ModelConfig, address: str) -> str:
 
 
 def _limit_connecting(request: httpx2.Request) -> None:
-    """The SDK has one time limit for everything, and a dead address would use all of it."""
+    # The SDK has one time limit for everything, and a dead address would use all of it.
     request.extensions["timeout"] = {**request.extensions["timeout"], "connect": CONNECT_SECONDS}
 
 
-# MERGED Media in the Files API, found again by its content.
-# MERGED
-# MERGED An upload's display name holds the key of its content, so a later command finds it by
-# MERGED listing the
-# MERGED project's files. The service chooses the file's own name: a renewed upload then never
-# MERGED collides with
-# MERGED the old one, which another command may still be using.
+# Media in the Files API, found again by its content. An upload's display name holds the key of its
+# content, so a later command finds it by listing the project's files. The service chooses the
+# file's own name: a renewed upload then never collides with the old one, which another command may
+# still be using.
 
 _OURS = re.compile(r"anchor-av upload [0-9a-f]{32}")
 _LISTING_LASTS_SECONDS = 60
@@ -351,7 +342,9 @@ class Uploads:
 
     @contextmanager
     def hold(self, media: Media) -> Iterator[Upload]:
-        """An upload of `media` that is ready for use, and is not deleted to make room meanwhile."""
+        """Yield an upload of `media` that is ready for use, and is not deleted to make room
+        meanwhile.
+        """
         label = f"anchor-av upload {digest(media.key or media.content)}"
         with self._ledger.lock:
             self._ledger.users[label] += 1
@@ -365,13 +358,13 @@ class Uploads:
                 self._ledger.users[label] -= 1
 
     def drop(self, upload: Upload) -> None:
-        """Never use this upload again."""
+        # Never use this upload again.
         with self._ledger.lock:
             self._ledger.dropped.add(upload.name)
 
     @contextmanager
     def _turn(self, lock: threading.Lock) -> Iterator[None]:
-        """Without a limit, requests would wait out each other's timeouts, one after another."""
+        # Without a limit, requests would wait out each other's timeouts, one after another.
         if not lock.acquire(timeout=self._endpoint.timeout_seconds):
             raise CallError("Another request's upload is taking long.", "retry")
         try:
@@ -477,7 +470,7 @@ class Uploads:
         return self._endpoint.send(lambda sdk: _read(sdk.files.get(name=name)))
 
     def _list(self) -> list[Upload]:
-        """Our own uploads, and nobody else's, the oldest first."""
+        """Return our own uploads, and nobody else's, the oldest first."""
         seconds = min(self._endpoint.timeout_seconds, _LIST_TIMEOUT_SECONDS)
         options = types.HttpOptions(timeout=math.ceil(seconds * 1000))
         config = types.ListFilesConfig(page_size=100, http_options=options)
@@ -604,7 +597,7 @@ class GeminiModel(Model):
         return None
 
     def _parts(self, request: Request, held: ExitStack) -> tuple[list[types.Part], list[Upload]]:
-        """Each part inline while there is room, and as an upload otherwise."""
+        """Return each part inline while there is room, and as an upload otherwise."""
         texts = [part for part in request.parts if isinstance(part, str)]
         room = self.config.max_request_bytes or _REQUEST_BYTES
         room -= len(json.dumps([texts, self.config.extra_body]))
@@ -649,7 +642,7 @@ class GeminiModel(Model):
             raise self._endpoint.malformed(text) from None
 
     def _note_stand_in(self, reply: Reply) -> Reply:
-        """Google points aliases, and the names of retired models, at other models."""
+        # Google points aliases, and the names of retired models, at other models.
         asked, served = (n.rpartition("/")[2] for n in (self.config.model_id, reply.version or ""))
         if not served or re.fullmatch(rf"{re.escape(asked)}(-\d[\d-]*)?", served):
             return reply

@@ -1,4 +1,4 @@
-"""What every hosted provider needs: a key kept out of sight, and errors told alike."""
+"""What every hosted provider shares: reading its key, and classing its errors."""
 
 import os
 import re
@@ -18,7 +18,7 @@ MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 
 
 def read_key(variable: str) -> str:
-    """The key in an environment variable, or "" if there is none."""
+    """Return the key in an environment variable, or "" if there is none."""
     key = os.environ.get(variable, "").strip()
     if not re.fullmatch(r"[!-~]*", key):
         raise SetupError(f"{variable} holds characters that no key has. Set it again.")
@@ -26,7 +26,7 @@ def read_key(variable: str) -> str:
 
 
 def public_address(name: str, url: str) -> str:
-    """The address without the password or query that may hold a key."""
+    """Return the address without the password or query that may hold a key."""
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -40,7 +40,7 @@ def public_address(name: str, url: str) -> str:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The delay that the server asks for, given in milliseconds, in seconds or as a date."""
+    """Return the delay that the server asks for, given in milliseconds, in seconds or as a date."""
     readers: list[tuple[str, Callable[[str], float]]] = [
         ("retry-after-ms", lambda value: float(value) / 1000),
         ("retry-after", float),
@@ -63,7 +63,7 @@ def hosted_profile(
     uploads_video: bool = False,
     may_thin_video: bool = False,
 ) -> Profile:
-    """A chat model is taken to accept text and images unless its `inputs` say otherwise."""
+    # A chat model is taken to accept text and images unless its `inputs` say otherwise.
     return Profile(
         inputs=frozenset(config.inputs or ("text", "image")),
         identity={"model": config.model, "endpoint": address, "parameters": parameters},
@@ -81,8 +81,6 @@ def check_parts(name: str, inputs: frozenset[Input], request: Request) -> None:
         if kind not in inputs and any(isinstance(part, part_type) for part in request.parts):
             raise CallError(f"{name} takes {', '.join(sorted(inputs))}, not {kind}.")
 
-
-# MERGED What the errors of hosted providers mean for a run.
 
 Cause = Literal["key", "credit", "missing", "blocked", "no_sound", "busy", "retry", "request"]
 
@@ -141,7 +139,7 @@ _OPENING_LENGTH = 200
 
 
 def read_error(body: object) -> tuple[str, str]:
-    """The words and the codes in an error's body, however the server nests them."""
+    """Return the words and the codes in an error's body, however the server nests them."""
     error = body.get("error", body) if isinstance(body, dict) else body
     if not isinstance(error, dict):
         return str(error or ""), ""

@@ -1,4 +1,4 @@
-"""Chat completions."""
+"""Call OpenAI, xAI and compatible servers: chat, batches and transcription."""
 
 import base64
 import io
@@ -59,8 +59,6 @@ from anchor_av.models.sdk import (
 )
 from anchor_av.models.secrets import storable
 from anchor_av.parsing.markup import split_thinking
-
-# MERGED The connection to an OpenAI-compatible server.
 
 if TYPE_CHECKING:
     import openai
@@ -128,9 +126,6 @@ class OpenAIEndpoint(Service["openai.OpenAI"]):
         return self.refusal(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, {"error": error})
 
 
-# MERGED Requests as the content of a chat message, and completions as replies.
-
-
 def content_part(part: Part, config: ModelConfig) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": storable(part)}
@@ -148,7 +143,7 @@ def content_part(part: Part, config: ModelConfig) -> Json:
 
 
 def with_video_options(parameters: Json, video: Video | None) -> Json:
-    """The user's parameters, with what makes vLLM show the model the video just as it is."""
+    """Return the user's parameters, with what makes vLLM show the model the video just as it is."""
     if not video and "mm_processor_kwargs" not in parameters:
         return parameters
     # Asked to hear a track that is not there, vLLM fails.
@@ -170,7 +165,7 @@ def with_video_options(parameters: Json, video: Video | None) -> Json:
 
 
 def read_reply(endpoint: OpenAIEndpoint, body: Json) -> Reply:
-    """Raises `CallError` if the body holds an error, no message, or an ending that is not known."""
+    """Raise `CallError` if the body holds an error, no message, or an ending that is not known."""
     usage = read_usage(_usage, body.get("usage"))
     with endpoint.reading(body, usage):
         if error := body.get("error") or body["choices"][0].get("error"):
@@ -243,7 +238,7 @@ def _usage(usage: Json) -> Usage:
     )
 
 
-# MERGED OpenAI's Batch API. No file is ever deleted: the service drops them after 30 days.
+# OpenAI's Batch API. No file is ever deleted: the service drops them after 30 days.
 
 _ROUTE: Final = "/v1/chat/completions"
 _NAME = "anchor_av_batch"
@@ -280,7 +275,7 @@ def submit(endpoint: OpenAIEndpoint, name: str, lines: Path) -> str:
 
 
 def find(endpoint: OpenAIEndpoint, name: str, since: datetime) -> list[str]:
-    """By name alone: a batch that is still being validated has no count yet."""
+    # By name alone: a batch that is still being validated has no count yet.
     with offered(endpoint), endpoint.reading("a list of batches with unreadable metadata"):
         recent = endpoint.listed_since(
             since,
@@ -320,7 +315,7 @@ def collect(endpoint: OpenAIEndpoint, batch: str) -> Iterator[Outcome] | None:
 
 @contextmanager
 def _queueing() -> Iterator[None]:
-    """OpenAI takes a batch that passes the limit and fails it later. Azure refuses it at once."""
+    # OpenAI takes a batch that passes the limit and fails it later. Azure refuses it at once.
     try:
         yield
     except CallError as error:
@@ -472,7 +467,7 @@ class OpenAIModel(ChatModel, BatchModel):
 
 
 def _check_video_tables(name: str, extra_body: Json) -> None:
-    """Our options for a video are merged into these."""
+    # Our options for a video are merged into these.
     loaders = extra_body.get("media_io_kwargs", {})
     video = loaders.get("video", {}) if isinstance(loaders, dict) else loaders
     if not all(isinstance(t, dict) for t in (video, extra_body.get("mm_processor_kwargs", {}))):
@@ -481,8 +476,6 @@ def _check_video_tables(name: str, extra_body: Json) -> None:
             "must be tables, like mm_processor_kwargs = { max_pixels = 200704 }."
         )
 
-
-# MERGED Hosted transcription.
 
 # Ten minutes of 16 kHz WAV are 19 MB, and uploads may have 25.
 _MAX_SECONDS = 600
@@ -557,9 +550,6 @@ def _is_speech(segment: dict[str, Any]) -> bool:
     doubtful = (segment.get("no_speech_prob") or 0) > _NO_SPEECH
     unlikely = (segment.get("avg_logprob") or 0) < _LOW_LOGPROB
     return bool(segment["text"].strip()) and not (doubtful and unlikely)
-
-
-# MERGED Grok, through the OpenAI-compatible route that xAI offers beside its gRPC SDK.
 
 
 class XAIModel(ChatModel):

@@ -1,4 +1,4 @@
-"""Providers' list prices, from the table that comes with genai-prices. Nothing is fetched."""
+"""Price tokens from the table that comes with genai-prices. Nothing is fetched."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -8,8 +8,6 @@ from pydantic import Field
 
 from anchor_av.core.items import Record
 from anchor_av.core.requests import Usage
-
-# MERGED What tokens cost.
 
 _MILLION = 1_000_000
 

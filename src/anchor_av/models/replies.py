@@ -1,4 +1,4 @@
-"""Decides what a reply is from the way that it ended, for every hosted provider.
+"""Decide what a hosted reply is from the way that it ended, and read its token counts.
 
 There is one vocabulary, since gateways pass on the words of the provider behind them.
 """
@@ -64,11 +64,9 @@ def with_version(reply: Reply, reported: object, secrets: Secrets) -> Reply:
     return reply.model_copy(update={"version": version or None})
 
 
-# MERGED Tells from a server's count of input tokens whether the model got the whole request.
-# MERGED
-# MERGED Ollama cuts a prompt that is longer than its context, and some servers drop pictures.
-# MERGED Both answer
-# MERGED as if nothing had happened.
+# Tells from a server's count of input tokens whether the model got the whole request. Ollama cuts a
+# prompt that is longer than its context, and some servers drop pictures. Both answer as if nothing
+# had happened.
 
 # More than English takes, so that text is not overestimated.
 _BYTES_PER_TOKEN = 4.5
@@ -100,7 +98,7 @@ def check_delivered(config: ModelConfig, request: Request, reply: Reply) -> None
 
 
 def _expected_tokens(config: ModelConfig, request: Request) -> int:
-    """Sound and video are left out: models differ too much in how they count them."""
+    # Sound and video are left out: models differ too much in how they count them.
     most = math.inf if "tokens" in config.model_fields_set else _MOST_GUESSED_PICTURE_TOKENS
     tokens = 0.0
     for part in request.parts:
@@ -110,9 +108,6 @@ def _expected_tokens(config: ModelConfig, request: Request) -> int:
             size = Image.open(io.BytesIO(part.jpeg)).size
             tokens += min(config.tokens.for_picture(size), most)
     return round(tokens)
-
-
-# MERGED Reads a provider's token counts, which must never cost a good reply.
 
 
 def read_usage(read: Callable[[Any], Usage], counts: object) -> Usage | None:

@@ -1,4 +1,4 @@
-"""A connection through the `openai` or the `anthropic` SDK, which are built alike."""
+"""Connect through the `openai` or the `anthropic` SDK, which are built alike."""
 
 import json
 import os
@@ -119,7 +119,7 @@ class Service(ABC, Generic[Client]):
         page_after: Callable[[Client, str | None], httpx2.Response],
         created: Callable[[Json], float],
     ) -> Iterator[Json]:
-        """From a list that comes in pages, newest first: what may have been made after `since`."""
+        # From a list that comes in pages, newest first: what may have been made after `since`.
         cursors: list[str | None] = [None]
         while True:
             with self._errors():
@@ -145,7 +145,7 @@ class Service(ABC, Generic[Client]):
 
     @contextmanager
     def reading(self, body: object, usage: Usage | None = None) -> Iterator[None]:
-        """Whatever goes wrong in picking `body` apart is the server's fault."""
+        # Whatever goes wrong in picking `body` apart is the server's fault.
         try:
             yield
         except MISSHAPEN:
@@ -206,7 +206,7 @@ class Service(ABC, Generic[Client]):
             return self._client
 
     def _without_makers_headers(self) -> Json:
-        """The SDK would add its maker's account and custom headers, which can hold keys."""
+        # The SDK would add its maker's account and custom headers, which can hold keys.
         custom = os.environ.get(f"{self.maker.upper()}_CUSTOM_HEADERS", "").split("\n")
         names = [line.partition(":")[0].strip() for line in custom if ":" in line]
         key = f"Bearer {self._key or _NO_KEY}"
@@ -242,7 +242,7 @@ def _never_connected(error: BaseException) -> bool:
 
 
 def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    """The HTTP library's own splitter also breaks at U+2028, which a JSON string may hold."""
+    # The HTTP library's own splitter also breaks at U+2028, which a JSON string may hold.
     rest = b""
     for chunk in chunks:
         *whole, rest = (rest + chunk).split(b"\n")
@@ -251,13 +251,11 @@ def _split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _seconds_ahead(headers: Mapping[str, str]) -> float:
-    """How far this machine's clock is ahead of the server's."""
+    """Return how far this machine's clock is ahead of the server's."""
     with suppress(KeyError, ValueError):
         return max(0.0, time.time() - parsedate_to_datetime(headers["date"]).timestamp())
     return 0.0
 
-
-# MERGED What the batch APIs of OpenAI and Anthropic have in common.
 
 Outcome = tuple[str, Reply | CallError]
 
@@ -267,7 +265,7 @@ def json_line(record: Json) -> bytes:
 
 
 def identifier(service: Service[Any], made: Json) -> str:
-    """The id of a file or a batch."""
+    """Return the id of a file or a batch."""
     found = made.get("id")
     if not found or not isinstance(found, str):
         raise service.malformed(made)
@@ -276,7 +274,7 @@ def identifier(service: Service[Any], made: Json) -> str:
 
 @contextmanager
 def offered(service: Service[Any]) -> Iterator[None]:
-    """Most compatible servers have no batch API."""
+    # Most compatible servers have no batch API.
     try:
         yield
     except MissingError:
@@ -299,7 +297,7 @@ def outcomes(
     expected: int,
     read: Callable[[Json], Reply],
 ) -> Iterator[Outcome]:
-    """The outcome in each line of results. `read` raises the error of a request that failed.
+    """Yield the outcome in each line of results. `read` raises the error of a request that failed.
 
     Results that are cut short raise, since a request that is left out would be bought again.
     """

@@ -19,7 +19,7 @@ _PLAIN_IN_REPLY = re.compile(r"[a-z_-]+|\d+")
 
 
 def storable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no UTF-8 file or database can hold."""
+    # JSON can carry half of a surrogate pair, which no UTF-8 file or database can hold.
     return text.encode("utf-8", "replace").decode()
 
 
@@ -50,7 +50,7 @@ class Secrets:
         return storable(_MASKED.sub(self._without_masked, text)[:_MESSAGE_LENGTH])
 
     def _without_masked(self, found: re.Match[str]) -> str:
-        """A server's own masking, as in sk-ab****wxyz, still shows both ends of the key."""
+        # A server's own masking, as in sk-ab****wxyz, still shows both ends of the key.
         head, tail = found.groups()
         ours = any(s.startswith(head) and s.endswith(tail) for s in self._secrets)
         return "[key]" if ours and len(head + tail) >= _FEWEST_BESIDE_MASK else found[0]

@@ -46,7 +46,8 @@ _RULES: dict[Irrelevance, re.Pattern[str]] = {
 
 
 def strict_answer(text: str) -> str | None:
-    """`Yes` or `No` if the reply is that word alone, in any case and with any space around it.
+    """Return `Yes` or `No` if the reply is that word alone, in any case and with any space around
+    it.
 
     >>> strict_answer(" YES\\n"), strict_answer("Yes.")
     ('Yes', None)
@@ -56,7 +57,7 @@ def strict_answer(text: str) -> str | None:
 
 
 def lenient_answer(text: str) -> str | None:
-    """`Yes` or `No` if the reply opens with that word, set off, and does not take it back.
+    """Return `Yes` or `No` if the reply opens with that word, set off, and does not take it back.
 
     >>> lenient_answer("**No**, they differ."), lenient_answer("No idea")
     ('No', None)
@@ -70,7 +71,9 @@ def lenient_answer(text: str) -> str | None:
 
 
 def sort_by_rule(text: str) -> Irrelevance:
-    """Why a reply that the strict rule does not take is irrelevant, as far as its words tell."""
+    """Return why a reply that the strict rule does not take is irrelevant, as far as its words
+    tell.
+    """
     if not text.strip():
         return "empty"
     if lenient_answer(text):

@@ -1,4 +1,4 @@
-"""A run's replies as a list to search and filter, classed exactly as the report classes them."""
+"""List, search and filter a run's replies, and give their evidence to the studio's player."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -99,7 +99,9 @@ class Browser:
     def page(
         self, search: str, wanted: Mapping[str, str], offset: int, limit: int
     ) -> dict[str, Any]:
-        """Some of the replies that fit, and how many each other choice of one filter would give."""
+        """Return some of the replies that fit, and how many each other choice of one filter would
+        give.
+        """
         searched = self._searched(search)
         tally = Counter(listed.classes for listed in searched)
         found = _fitting(searched, wanted)
@@ -114,7 +116,9 @@ class Browser:
         return {"total": len(found), "rows": rows, "filters": filters}
 
     def neighbours(self, item: str, search: str, wanted: Mapping[str, str]) -> dict[str, Any]:
-        """The first fitting reply to the item before this one in the list, and to the one after."""
+        """Return the first fitting reply to the item before this one in the list, and to the one
+        after.
+        """
         firsts: dict[str, Listed] = {}
         for listed in _fitting(self._searched(search), wanted):
             firsts.setdefault(listed.row.key.item, listed)
@@ -158,15 +162,12 @@ def _mentions(item: Item, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-# MERGED An item and its replies as JSON, for playing their evidence over the media.
-
-
 def item_playback(item: Item) -> dict[str, Any]:
     return item.model_dump(mode="json", exclude={"media", "pixel_boxes", "extra"})
 
 
 def reply_playback(listed: Listed) -> dict[str, Any]:
-    """Times are on the file's clock and boxes in 0..1, converted by the scorer's own code."""
+    # Times are on the file's clock and boxes in 0..1, converted by the scorer's own code.
     system, row = listed.system, listed.row
     response, card = system.response(row), row.card
     steps, reference = [], None
@@ -206,13 +207,13 @@ def _step(step: TraceStep, shown: Shown, reference: Reference) -> dict[str, Any]
 
 
 def _box(box: CitedBox, reference: Reference) -> dict[str, Any]:
-    """`against` are the reference boxes that the scorer measures it against."""
+    # `against` are the reference boxes that the scorer measures it against.
     against = [] if box.seconds is None else reference.boxes_at(box.seconds, held=False)
     return {"xyxy": box.xyxy, "seconds": box.seconds, "against": against}
 
 
 def _reference(reference: Reference) -> dict[str, Any] | None:
-    """In the fields of an item. None if nothing is scored against it."""
+    # In the fields of an item. None if nothing is scored against it.
     steps = [step.model_dump(mode="json") for step in reference.steps]
     boxes = [box.model_dump(mode="json") for box in reference.loose_boxes]
     return {"reference": steps, "boxes": boxes} if steps or boxes else None

@@ -37,7 +37,7 @@ class EstimateCell:
     withheld: bool = False
 
     def withheld_if(self, flags: Iterable[bool]) -> "EstimateCell":
-        """Marked as withheld if it has no value and any flag is set."""
+        # Marked as withheld if it has no value and any flag is set.
         return replace(self, withheld=self.estimate.mean is None and any(flags))
 
     @property

@@ -79,12 +79,12 @@ def _rounds(system: ModelResults) -> list[_Round]:
 
 
 def _is_whole(rows: _Round) -> bool:
-    """One wrong reply settles a round, but scoring only such broken rounds would bias the mean."""
+    # One wrong reply settles a round, but scoring only such broken rounds would bias the mean.
     return sum("correct" in row.card.scores for row in rows) == len(rows[0].item.options)
 
 
 def _moved(rows: _Round) -> bool:
-    """Options such as "Both A and B" stay put, so a perfect model would seem to favour a letter."""
+    # Options such as "Both A and B" stay put, so a perfect model would seem to favour a letter.
     return len({row.card.right_place for row in rows}) > 1
 
 
@@ -110,7 +110,7 @@ def _unswayed(rows: _Round) -> float:
 
 
 def _position_bias(rows: Sequence[Row]) -> float | None:
-    """The choices that would have to move to even the letters out, over those of always `A`.
+    """Return the choices that would have to move to even the letters out, over those of always `A`.
 
     That is a total variation distance, scaled to 0..1 whatever the numbers of options.
     """
@@ -128,7 +128,7 @@ def _position_bias(rows: Sequence[Row]) -> float | None:
 
 
 def _chosen(rows: Sequence[Row], place: int) -> EstimateCell:
-    """Among the questions that have such a letter."""
+    # Among the questions that have such a letter.
     read = (r for r in rows if r.card.chosen_place is not None and place < len(r.item.options))
     return mean_figure(read, lambda row: float(row.card.chosen_place == place), "percent")
 

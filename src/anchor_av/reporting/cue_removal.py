@@ -79,7 +79,9 @@ _CONDITION_COLOURS = ("#0072b2", "#56b4e9", "#009e73", "#8fd6c1", "#e69f00")
 
 
 def _plot(table: Table) -> Canvas:
-    """For each model, one bar a condition, labelled as in the paper: accuracy, then the drop."""
+    """Return, for each model, one bar a condition, labelled as in the paper: accuracy, then the
+    drop.
+    """
     conditions = table.columns[2:]
     canvas, axes = bar_axes([str(row[0]) for row in table.rows[::2]], inches_each=1.5)
     height = 0.84 / len(conditions)

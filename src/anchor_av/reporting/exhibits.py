@@ -1,4 +1,4 @@
-"""The evidence of single replies, laid out for the page: frames, a timeline and the audit."""
+"""Lay out the evidence of single replies for the page: frames, a timeline and the audit."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -32,8 +32,6 @@ from anchor_av.running.conditions import condition_named
 from anchor_av.running.presenting import spread
 from anchor_av.scoring.evidence import Cited, cited_in
 from anchor_av.scoring.scores import SCORES
-
-# MERGED The frames on the page, painted again as they were for the model.
 
 _STILLS = 4
 _SIDE = 384
@@ -73,7 +71,7 @@ class Album:
 def evidence_stills(
     item: Item, reference: Reference, cited: Cited, shown: Shown, album: Album
 ) -> list[PageFrame]:
-    """The frames that say most: those with cited boxes, a reference box, or paint."""
+    """Return the frames that say most: those with cited boxes, a reference box, or paint."""
     times, window = shown.frame_seconds, [shown.window]
     if not times:
         return []
@@ -116,7 +114,7 @@ def evidence_stills(
 
 
 def masked_still(item: Item, shown: Shown, album: Album) -> PageFrame | None:
-    """A frame that a mask lies on, if there is one."""
+    """Return a frame that a mask lies on, if there is one."""
     moments = spread(_marked(shown) or (shown.frame_seconds if shown.paints else ()), 1)
     return PageFrame(moments[0], album.add(item.media, moments, shown)[0]) if moments else None
 
@@ -172,7 +170,7 @@ class Exhibit:
 def item_exhibits(
     results: Results, album: Album, wanted: Sequence[str], most: int | None
 ) -> tuple[list[tuple[Item, list[Exhibit]]], int]:
-    """The chosen items with their replies, and how many items there are in all."""
+    """Return the chosen items with their replies, and how many items there are in all."""
     replies: dict[int, list[tuple[ModelResults, Row]]] = {}
     for system in results.systems:
         for row in system.all_rows:
@@ -197,7 +195,7 @@ def reply_label(system: ModelResults, row: Row) -> str:
 
 
 def outcome(card: Scorecard) -> str | None:
-    """None where correctness does not apply, or no judge decided it."""
+    """Return None where correctness does not apply, or no judge decided it."""
     if card.lost:
         return "failed"
     if "correct" not in card.scores:
@@ -223,7 +221,7 @@ def written_scores(card: Scorecard, labels: Mapping[str, ScoreLabel]) -> list[tu
 
 
 def written_verdict(verdict: Verdict) -> tuple[str, str]:
-    """What a judge was asked, and what it found."""
+    """Return what a judge was asked, and what it found."""
     irrelevant = verdict.irrelevance or verdict.facet == "kind"
     title = "Irrelevant" if irrelevant else SCORES[verdict.facet].title
     if verdict.value is None:
@@ -236,7 +234,7 @@ def written_verdict(verdict: Verdict) -> tuple[str, str]:
 
 
 def scored_reference(system: ModelResults, row: Row, shown: Shown) -> Reference:
-    """The reference that a reply's citations are measured against; empty if they are not."""
+    """Return the reference that a reply's citations are measured against; empty if they are not."""
     if not condition_named(system.arm.condition).groundable:
         return Reference((), (), system.info.rules)
     return reference_of(row.item, shown.window, system.info.rules)
@@ -283,7 +281,9 @@ def _lanes(reference: Reference, cited: Cited, shown: Shown) -> Iterable[Lane]:
 
 
 def _axis(shown: Shown, lanes: Sequence[Lane]) -> Span | None:
-    """The window, stretched by up to half its length for times that were cited outside it."""
+    """Return the window, stretched by up to half its length for times that were cited
+    outside it.
+    """
     start, end = shown.window
     times = [time for lane in lanes for span in lane.spans for time in span]
     room = (end - start) / 2

@@ -1,4 +1,4 @@
-"""Rows for other programs: one for each reply."""
+"""Export a row for each reply, as JSON values or as CSV."""
 
 import json
 import re
@@ -63,8 +63,6 @@ def export_rows(results: Results, added: Iterable[str]) -> Iterator[dict[str, An
             }
 
 
-# MERGED Exported rows as CSV: one column for each score.
-
 _BEFORE = ("item", "model", "condition", "repeat", "status", "reason", "protocol", "group")
 _LISTS = ("options", "reference_spans", "cited_spans")
 _READING = ("has_cue", "final_answer", "choice", "unparsed", "citing", "finding")
@@ -114,14 +112,12 @@ def _tag(value: object) -> object:
     return "; ".join(map(str, value)) if isinstance(value, list) else value
 
 
-# MERGED File names for things that users name.
-
 _UNSAFE = re.compile(r"[^A-Za-z0-9.-]+")
 _LONGEST = 70
 
 
 def safe_names(names: Iterable[str]) -> dict[str, str]:
-    """For each name, one that any file system takes and, whatever its case, tells apart."""
+    """Return, for each name, one that any file system takes and, whatever its case, tells apart."""
     plain = {name: _UNSAFE.sub("_", name)[:_LONGEST].strip("._-") for name in names}
     uses = Counter(stem.lower() for stem in plain.values())
     return {

@@ -27,7 +27,7 @@ _VERDICTS = ("supported", "unsupported", "undecided")
 
 
 def gap_tables(results: Results) -> Iterator[Table]:
-    """The main table first."""
+    # The main table first.
     systems = [
         system
         for system in results.systems
@@ -53,7 +53,7 @@ def right_and_grounded(row: Row) -> float | None:
 
 
 def shortfall_tables(shortfalls: Mapping[tuple[str, str], Sequence[Shortfall]]) -> Iterator[Table]:
-    """For a dry run: the evidence that would not be sent, by model and condition."""
+    # For a dry run: the evidence that would not be sent, by model and condition.
     rows: list[list[Cell]] = [
         [*arm, one.cause, one.remedy, one.items, one.referenced]
         for arm, own in shortfalls.items()
@@ -100,7 +100,7 @@ def _main_table(systems: Sequence[ModelResults]) -> Table:
 
 
 def _shares(rows: Sequence[Row], parts: Sequence[Finding]) -> list[Cell]:
-    """The columns of `_SUMMARY`, then right and grounded, then the `parts` of the gap."""
+    """Return the columns of `_SUMMARY`, then right and grounded, then the `parts` of the gap."""
     names = ("correct", "grounded", "baseline_grounded", "random_grounded")
     right, grounded, vague, chance = score_matrix(rows, names).T
     findings = np.array([row.card.finding or "" for row in rows], str)

@@ -206,7 +206,7 @@ def _tag_table(tag: str, results: Results) -> Table:
 
 
 def _lopsided(system: ModelResults) -> Iterator[str]:
-    """As in JointAVBench's first release, when it is run under a protocol that does not shuffle."""
+    # As in JointAVBench's first release, when it is run under a protocol that does not shuffle.
     places = {r.subject: r.card.right_place for r in system.rows if r.card.right_place is not None}
     if len(places) >= _FEWEST_TO_LEAN and not system.arm.circular:
         ((place, count),) = Counter(places.values()).most_common(1)
@@ -239,7 +239,7 @@ def _grounded(rows: Sequence[Row]) -> EstimateCell:
 
 
 def _natural(value: str) -> tuple[bool, int, str]:
-    """Whole numbers by size, then words."""
+    """Return whole numbers by size, then words."""
     return not value.isdecimal(), len(value) if value.isdecimal() else 0, value.casefold()
 
 

@@ -60,7 +60,7 @@ def estimate_table(quotes: Sequence[CostEstimate], reply_tokens: int) -> Table:
 
 
 def _limit_tables(over: Mapping[tuple[str, str], str]) -> Iterator[Table]:
-    """`over` has the reason for each model and item."""
+    # `over` has the reason for each model and item.
     if over:
         rows: list[list[Cell]] = [[*key, reason] for key, reason in over.items()]
         notes = [f"Would fail without a call: {len(rows)}. Their requests are not counted above."]

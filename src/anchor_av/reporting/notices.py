@@ -22,7 +22,7 @@ _STOPS = {
 
 
 def notices(results: Results) -> list[str]:
-    """What a reader must know before trusting the tables."""
+    """Return what a reader must know before trusting the tables."""
     found = [notice for system in results.systems for notice in _unscored_replies(system)]
     found += _late_evidence(results)
     for info in results.infos:
@@ -69,7 +69,7 @@ def notices(results: Results) -> list[str]:
 
 
 def _unscored_replies(system: ModelResults) -> Iterator[str]:
-    """What stopped a model's replies, and how many of the others could not be read."""
+    """Yield what stopped a model's replies, and how many of the others could not be read."""
     rows = system.all_rows
     for status, (cause, remedy) in _STOPS.items():
         if stopped := [row for row in rows if row.card.status == status and row.card.lost]:

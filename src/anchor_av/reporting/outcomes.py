@@ -1,4 +1,4 @@
-"""How calls came out, and why any failed."""
+"""Build the tables on how the models were asked, how calls came out, and why any failed."""
 
 import json
 from collections import Counter
@@ -57,7 +57,7 @@ def failure_tables(results: Results) -> Iterator[Table]:
 def reason_tables(
     failures: Iterable[tuple[str, str, str]], noun: str = "item", *, retried: bool = True
 ) -> Iterator[Table]:
-    """Each failure is whose it was, its reason, and the name of what was asked about."""
+    # Each failure is whose it was, its reason, and the name of what was asked about.
     reasons: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], str] = {}
     for whose, reason, name in failures:
@@ -76,7 +76,7 @@ def reason_tables(
 
 
 def _failures(system: ModelResults, row: Row) -> list[tuple[str, str]]:
-    """Whose each failure of a row is, and its reason."""
+    """Return whose each failure of a row is, and its reason."""
     found = [(f"judge {v.judge}", v.reason) for v in row.card.verdicts if v.failed]
     if row.card.lost:
         found.append((system.label, row.card.failure))
@@ -91,16 +91,13 @@ def _failures(system: ModelResults, row: Row) -> list[tuple[str, str]]:
 
 
 def is_complete(results: Results) -> bool:
-    """Whether every record was read, every call delivered and every verdict given."""
+    """Return whether every record was read, every call delivered and every verdict given."""
     failed = any(_failures(e, row) for e in results.systems for row in e.all_rows)
     return not failed and not any(info.set_aside for info in results.infos)
 
 
-# MERGED The table of how each model was asked.
-
-
 def setup_table(results: Results) -> Table:
-    """One row for each way in which a model was asked, however many conditions share it."""
+    """Return one row for each way in which a model was asked, however many conditions share it."""
     ways = dict.fromkeys(
         (e.model_label, _protocol(e), *_described(e.arm), e.arm.repeats) for e in results.systems
     )

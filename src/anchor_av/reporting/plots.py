@@ -121,8 +121,6 @@ def bar_length(cell: Cell) -> float:
     return cell.extremes[0] if cell.extremes else cell.mean or 0.0
 
 
-# MERGED Plots of shares by class: a point with its interval for each model.
-
 # Okabe and Ito's. Seven colours and five shapes tell 35 models apart.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
 _MARKERS = "os^Dv"
@@ -181,8 +179,6 @@ def _class_axes(canvas: Canvas, classes: Sequence[str], *, shares: bool) -> Axes
 def by_model(table: Table, count: int | None = None) -> dict[str, Sequence[Cell]]:
     return {str(row[0]): row[1:][:count] for row in table.rows}
 
-
-# MERGED Heat maps of the kappas between judges.
 
 _WIDTH_INCHES = 8
 # With more judges than this, two panels side by side leave no room for the numbers.

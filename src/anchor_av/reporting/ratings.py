@@ -63,7 +63,7 @@ class RatingLog:
         self._lock = threading.Lock()
 
     def add(self, key: RowKey, rater: str, facet: Facet, value: int | None, subject: str) -> None:
-        """On the disk when it returns. A value of None takes the earlier one back."""
+        """Store a rating, on the disk before this returns. None takes the earlier one back."""
         with self._lock, connect(self.path.parent, "create", _RATINGS) as log, log.writing() as db:
             db.execute(
                 "INSERT INTO ratings VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -71,7 +71,7 @@ class RatingLog:
             )
 
     def latest(self, rater: str = "") -> list[Given]:
-        """The last word of one person, or of everyone, on each reply and facet."""
+        """Return the last word of one person, or of everyone, on each reply and facet."""
         if not self.path.exists():
             return []
         with self._lock, connect(self.path.parent, "read", _RATINGS) as log:

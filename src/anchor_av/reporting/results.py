@@ -1,4 +1,4 @@
-"""The scored rows of one or more runs, ready to be averaged."""
+"""Read the scored rows of one or more runs, average them, and pair them by item."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -177,7 +177,10 @@ def score_figures(
 
 
 def score_matrix(rows: Sequence[Row], names: Sequence[str]) -> Floats:
-    """A column for each score, NaN where a row has none. One pass, since rows can be many."""
+    """Return a column for each score, NaN where a row has none.
+
+    One pass, since rows can be many.
+    """
     found = [list(map(row.card.scores.get, names)) for row in rows]
     return np.array(found, float).reshape(len(rows), len(names))
 
@@ -204,7 +207,7 @@ class Means:
         among: NDArray[np.bool_] | slice = _ALL,
         counted: bool = True,
     ) -> EstimateCell:
-        """`values` has one for each row, NaN where it failed. Only the rows `among` count."""
+        # `values` has one for each row, NaN where it failed. Only the rows `among` count.
         found = estimate_numbered(
             values[among], self._items[among], self._groups[among], BOUNDS[unit]
         )
@@ -218,7 +221,7 @@ def _rows(
     subjects: dict[object, tuple[int, int]],
     groups: dict[str, int],
 ) -> dict[tuple[str, str], list[Row]]:
-    """By arm. `subjects` and `groups` hold the numbers given so far, to this run's and others'."""
+    # By arm. `subjects` and `groups` hold the numbers given so far, to this run's and others'.
     items, audits = store.items(), store.audits()
     values = stored_values(store, info.metrics)
     item_keys = store.item_keys() if values else {}
@@ -246,7 +249,7 @@ def _rows(
 
 
 def _withhold_unjudged(cards: Sequence[Scorecard]) -> None:
-    """If no open answer got a verdict, the replies that gave none would alone make a mean of 0."""
+    # If no open answer got a verdict, the replies that gave none would alone make a mean of 0.
     verdicts = [v.value for card in cards for v in card.verdicts if v.facet == "correct"]
     if verdicts and all(value is None for value in verdicts):
         withheld = any(card.unscored.get("correct") == "withheld" for card in cards)
@@ -274,9 +277,6 @@ def _pool(condition: str, systems: Sequence[ModelResults]) -> Pool | None:
         elif "tokens" in card.unscored and pooled:
             card.unscored["conciseness"] = card.unscored["tokens"]
     return Pool(condition, tuple(members), len(common), cuts) if counts else None
-
-
-# MERGED Lining up the rows of different arms by item.
 
 
 @dataclass(frozen=True)
@@ -323,7 +323,9 @@ class Pairing:
 
 
 def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResults]]:
-    """Each arm with each arm of the same model that its condition's effect is measured from."""
+    """Yield each arm with each arm of the same model that its condition's effect is
+    measured from.
+    """
     arms = results.by_arm
     for (model_label, condition), system in arms.items():
         for against in condition_named(condition).against:
@@ -332,7 +334,9 @@ def condition_pairs(results: Results) -> Iterator[tuple[ModelResults, ModelResul
 
 
 def setup_differences(first: ModelResults, second: ModelResults) -> list[str]:
-    """The settings in which two conditions of one model differ, and so confound their effect."""
+    """Return the settings in which two conditions of one model differ, and so confound their
+    effect.
+    """
     differences = []
     if (first.info.protocol, first.info.prompts) != (second.info.protocol, second.info.prompts):
         differences.append("protocol or prompts")

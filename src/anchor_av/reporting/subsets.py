@@ -20,7 +20,7 @@ def tag_values(item: Item, tag: str) -> list[str]:
 
 
 def by_tag(rows: Iterable[Row], tag: str) -> dict[str, list[Row]]:
-    """A row is under each of its values."""
+    """Group rows by a tag. A row is under each of its values."""
     subsets: dict[str, list[Row]] = {}
     for row in rows:
         for value in tag_values(row.item, tag) or [UNTAGGED]:
@@ -33,7 +33,7 @@ def accuracy(rows: Iterable[Row]) -> EstimateCell:
 
 
 def task_average(tasks: Collection[Sequence[Row]]) -> EstimateCell:
-    """The mean of the tasks' accuracies. There is none if a task that was asked has none.
+    """Return the mean of the tasks' accuracies. There is none if a task that was asked has none.
 
     Tasks share videos, so their errors cannot just be added. Each question is given its pull on
     the mean (its distance from its task's accuracy, weighted up in a small task), and those go to

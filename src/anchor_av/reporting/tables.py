@@ -56,7 +56,7 @@ def value_in(table: Table, column: str, labels: Sequence[str]) -> float | str | 
 
 
 def cell_records(table: Table) -> Iterator[dict[str, Any]]:
-    """Words, such as "unknown" for a cost, are in `text` alone, so that `value` can be summed."""
+    """Yield a record for each cell. Words such as "unknown" are in `text`, never in `value`."""
     headings = [_free(heading) for heading in table.columns[: table.labels]]
     for row in table.rows:
         labels = dict(zip(headings, row, strict=False))
@@ -69,12 +69,12 @@ def cell_records(table: Table) -> Iterator[dict[str, Any]]:
 
 
 def _free(heading: str) -> str:
-    """A breakdown is headed by a user's tag, which may be called `text` or `unit`."""
+    # A breakdown is headed by a user's tag, which may be called `text` or `unit`.
     return f"tag:{heading}" if heading in ("column", *FIELDS) else heading
 
 
 def _matches(wanted: Sequence[str], labels: Sequence[Cell]) -> bool:
-    """In the row's order, or "A, B" would be given the difference of B from A."""
+    # In the row's order, or "A, B" would be given the difference of B from A.
     own = (part for label in labels for part in cell_text(label).split(_JOINT))
     return all(part in own for label in wanted for part in str(label).split(_JOINT))
 

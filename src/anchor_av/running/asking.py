@@ -110,7 +110,7 @@ class Asker:
                 transcriber.close()
 
     def ask(self, task: Task, *, shared: bool = False) -> Response:
-        """`shared` says that the model is asked something else about the same media."""
+        # `shared` says that the model is asked something else about the same media.
         model = self.models[task.model]
         if reason := self.caller.given_up(model):
             return self.caller.store.failure(task.response_key, reason)
@@ -160,7 +160,7 @@ def _require_exact_frames(task: Task) -> None:
 
 
 def unanswered(tasks: Iterable[Task], statuses: Mapping[str, str]) -> list[Task]:
-    """One task for each recipe that has no delivered response."""
+    """Return one task for each recipe that has no delivered response."""
     distinct = {task.response_key: task for task in tasks}
     return [task for key, task in distinct.items() if statuses.get(key, "failed") == "failed"]
 
@@ -172,7 +172,7 @@ def _untried_first(tasks: Sequence[Task], tried: Container[str]) -> list[Task]:
 
 
 def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
-    """Within a video, requests that open alike stand together, so that prefix caches hit."""
+    # Within a video, requests that open alike stand together, so that prefix caches hit.
     videos: dict[str, dict[str, list[Task]]] = {}
     for task in tasks:
         videos.setdefault(task.source.digest, {}).setdefault(task.showing, []).append(task)

@@ -81,7 +81,7 @@ class Listener:
     changed: tuple[Span, Samples | None] | None = None
 
     def hear(self, task: Task, window: Span, *, record: bool = True) -> Hearing:
-        """Without `record`, native sound is only described: `play` gives it."""
+        """Return what the model hears. Without `record`, native sound is only described."""
         delivery = task.setup.sound
         removed = self.changed is not None and self.changed[1] is None
         if not task.view.sound or delivery == "none" or removed:
@@ -111,7 +111,7 @@ class Listener:
         return Hearing(delivery, tuple(spans.merge(audible)), muted, tuple(lines), recording)
 
     def play(self, task: Task, window: Span) -> Iterator[Samples]:
-        """The sound as the view alters it, a few minutes at a time."""
+        """Return the sound as the view alters it, a few minutes at a time."""
         muted = _muted(task.view, window)
         return (self._samples(task, block, muted) for block in blocks_of(window))
 
@@ -133,7 +133,10 @@ class Listener:
 def transcribe(
     caller: Caller, transcriber: Model, samples: Samples, block: Span, digest: str
 ) -> list[Line]:
-    """The lines in one of `blocks_of`. Replies are cached for every command on this machine."""
+    """Return the lines in one of `blocks_of`.
+
+    Replies are cached for every command on this machine.
+    """
     longest = transcriber.profile.max_sound_seconds
     step = math.floor(longest * SAMPLE_RATE) if longest else len(samples)
     start, lines = block[0], []
@@ -148,7 +151,7 @@ def transcribe(
 
 
 def blocks_of(window: Span) -> list[Span]:
-    """Equal parts of the window, so that hours of sound are never in memory at once."""
+    """Return equal parts of the window, so that hours of sound are never in memory at once."""
     start, end = window
     count = max(1, math.ceil((end - start) / _BLOCK_SECONDS))
     length = round((end - start) / count, 3)
@@ -156,7 +159,7 @@ def blocks_of(window: Span) -> list[Span]:
 
 
 def _pieces(view: View, window: Span) -> list[Span]:
-    """The stretches of the sound's own file that fill the window, one after another."""
+    """Return the stretches of the sound's own file that fill the window, one after another."""
     if view.soundtrack is None:
         return [window]
     first, last = view.soundtrack.window
@@ -179,7 +182,7 @@ def _muted(view: View, window: Span) -> tuple[Span, ...]:
 
 
 def _subtitles(task: Task, window: Span, muted: tuple[Span, ...]) -> list[Line]:
-    """A line cannot be cut, so it goes if any of it is hidden, or less than half of it is kept."""
+    # A line cannot be cut, so it goes if any of it is hidden, or less than half of it is kept.
     lines: list[Line] = []
     start = window[0]
     for piece in _pieces(task.view, window):
@@ -195,7 +198,7 @@ def _subtitles(task: Task, window: Span, muted: tuple[Span, ...]) -> list[Line]:
 
 
 def _placed(lines: Iterable[Line], stretch: Span, start: float) -> list[Line]:
-    """The lines within a stretch, moved so that it begins at `start`."""
+    """Return the lines within a stretch, moved so that it begins at `start`."""
     shift = start - stretch[0]
     return [
         Line(start=round(a + shift, 3), end=round(b + shift, 3), text=" ".join(line.text.split()))

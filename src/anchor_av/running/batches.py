@@ -93,7 +93,7 @@ class Batches:
         return self._failures.get(key)
 
     def add(self, model: BatchModel, key: str, request: Request, size: RequestSize) -> None:
-        """Raises `UnaffordableError`, `NoRoomError`, or a `CallError` if it cannot be written."""
+        """Raise `UnaffordableError`, `NoRoomError`, or a `CallError` if it cannot be written."""
         estimate = size.usage(model.config.tokens)
         with self._lock:
             queued = self._queued[model.name]
@@ -229,7 +229,7 @@ class Batches:
         *,
         vanished: bool = False,
     ) -> None:
-        """A request that failed in a batch is free, unless it has usage or the batch `vanished`."""
+        # A request that failed in a batch is free, unless it has usage or the batch `vanished`.
         calls = []
         for key, outcome in outcomes.items():
             if isinstance(outcome, Reply) or outcome.usage or vanished:
@@ -250,7 +250,7 @@ class Batches:
         self._forget(batch)
 
     def _leave(self, batch: Batch, error: CallError) -> None:
-        """It may be running, so it stays stored for a later command."""
+        # It may be running, so it stays stored for a later command.
         self._failures |= dict.fromkeys(batch.estimates, str(error))
         self._forget(batch)
 

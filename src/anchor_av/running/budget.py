@@ -56,7 +56,7 @@ class Budget:
         self._changed = threading.Condition()
 
     def open(self, models: Iterable[Model]) -> None:
-        """Refuses a model whose spending could not be counted."""
+        """Refuse a model whose spending could not be counted."""
         if self._most is None:
             return
         unpriced = [m.name for m in models if not m.profile.local and m.config.prices is None]
@@ -223,7 +223,7 @@ def _highest_cap(model: Model) -> float:
 
 
 def _thinking_budget(model: Model) -> int:
-    """Claude refuses a cap that does not exceed this."""
+    # Claude refuses a cap that does not exceed this.
     match model.config.extra_body:
         case {"thinking": {"budget_tokens": int(tokens)}}:
             return tokens

@@ -71,7 +71,7 @@ class Caller:
         versions: ModelVersions | None = None,
         estimator: CostEstimator | None = None,
     ) -> None:
-        """With an `estimator`, it is a dry run: a missing reply is counted, and fails."""
+        """Set up calling. With an `estimator`, a missing reply is counted and fails."""
         self._estimator = estimator
         self.store = store
         self._versions = versions or ModelVersions(store, dry_run=False)
@@ -156,7 +156,7 @@ class Caller:
         usable: Callable[[Reply], bool] = lambda reply: True,
         cache: Cache | None = None,
     ) -> Reply:
-        """Identical requests are bought once; `repeat` makes one distinct, if replies can differ.
+        """Return the reply to a request, from the store if it is there.
 
         A reply that is not `usable` is asked for again, a few times. With a `cache`, other runs
         on this machine get the reply too.
@@ -187,7 +187,7 @@ class Caller:
         return self._in_flight.get(key, obtain)
 
     def given_up(self, model: Model) -> str | None:
-        """Why no more calls go to this model, if that is so."""
+        """Return why no more calls go to this model, if that is so."""
         return self._retrier.obstacle(model)
 
     @property
@@ -206,7 +206,7 @@ class Caller:
         return not (self._batches.any_out if key == _NO_ROOM else self._batches.is_pending(key))
 
     def _check_shutdowns(self, models: Iterable[Model]) -> None:
-        """A run that used a model in its time can still have the replies that it stored."""
+        # A run that used a model in its time can still have the replies that it stored.
         used = self._ledger.tariffs()
         for model in models:
             if (notice := model.shutdown_notice()) and account_of(model) not in used:
@@ -254,7 +254,7 @@ class Caller:
     def _try_or_batch(
         self, key: str, model: BatchModel, request: Request, size: RequestSize
     ) -> Reply:
-        """Requests go singly until one is answered: a batch can take a day to show a fault."""
+        # Requests go singly until one is answered: a batch can take a day to show a fault.
         with self._trials[model.name]:
             if model.name not in self._answered:
                 return self._send(key, model, request, size)

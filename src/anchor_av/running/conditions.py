@@ -69,7 +69,10 @@ class Condition:
         return _without_sound not in self.changes
 
     def apply(self, scene: ConditionInput) -> tuple[View, bool]:
-        """The view, and whether the item had every cue. A change that finds none does nothing."""
+        """Return the view, and whether the item had every cue.
+
+        A change that finds none does nothing.
+        """
         view, has_cue = scene.source.view, True
         if scene.subtitled:
             view = _edit(view, sound=True)
@@ -132,7 +135,7 @@ def _shuffle(view: View, scene: ConditionInput) -> View | None:
 
 
 def _shift(view: View, scene: ConditionInput) -> View | None:
-    """By half the clip, wrapping round: as far as every sound can be from its picture."""
+    # By half the clip, wrapping round: as far as every sound can be from its picture.
     start, end = view.window
     own = Soundtrack(digest=scene.source.digest, window=view.window, offset=(end - start) / 2)
     return _edit(view, soundtrack=own) if scene.audible else None

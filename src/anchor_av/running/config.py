@@ -28,7 +28,7 @@ class Config:
 
 
 def read_config(path: str | Path | None = None) -> Config:
-    """The given file, or `anchor.toml` in the working folder if there is one."""
+    """Return the given file, or `anchor.toml` in the working folder if there is one."""
     if path is None and not _DEFAULT.exists():
         return Config()
     path = Path(path or _DEFAULT)
@@ -44,7 +44,7 @@ def read_config(path: str | Path | None = None) -> Config:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The tables of a TOML file that a person edited. Raises `SetupError`."""
+    """Return the tables of a TOML file that a person edited. Raises `SetupError`."""
     text = read_text(path)
     too_deep = SetupError(f"{path} is nested more than {MAX_DEPTH} levels deep. Flatten it.")
     if _DEEP_KEY.search(text):
@@ -61,7 +61,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def read_text(path: Path) -> str:
-    """The text of a small file that a person edited. Raises `SetupError`."""
+    """Return the text of a small file that a person edited. Raises `SetupError`."""
     warnings: list[Problem] = []
     try:
         text = read_whole(path, warnings)

@@ -77,7 +77,7 @@ class Conversation:
         return self._conclude(*self.present(self._task.view.window))
 
     def as_example(self) -> list[Part]:
-        """The task with its answer, to go before another."""
+        """Return the task with its answer, to go before another."""
         media, lead = self.present(self._task.view.window)
         item = self._task.item
         answer = (
@@ -89,7 +89,7 @@ class Conversation:
         return [texts["before"], *media, texts["after"]]
 
     def _in_chunks(self) -> Response:
-        """Notes on each part, written with the previous part's notes, then an answer from all."""
+        # Notes on each part, written with the previous part's notes, then an answer from all.
         windows = chunk_windows(self._task.view.window, self._task.setup)
         for number, window in list(enumerate(windows, start=1))[len(self._chunks) :]:
             media, lead = self.present(window)
@@ -114,7 +114,7 @@ class Conversation:
         return self._conclude([], lead)
 
     def present(self, window: Span) -> tuple[list[Part], str]:
-        """The media of one stretch, and the words that introduce it."""
+        """Return the media of one stretch, and the words that introduce it."""
         shown = self._means.presenter.present(self._task, window)
         sight, hearing = shown.sent_frames, shown.hearing
         self._record(window, shown)
@@ -242,7 +242,7 @@ def _usual_form(protocol: Protocol) -> Callable[[Outline], tuple[str, Form]]:
 
 
 def _touches(view: View, paints: Iterable[Paint], muted: Iterable[Span]) -> bool:
-    """Whether any outline or masked region lies on a frame or a sound that was sent."""
+    """Return whether any outline or masked region lies on a frame or a sound that was sent."""
     if any(paint.outlined or paint.hidden or paint.kept for paint in paints):
         return True
     if view.mask is None or (view.mask.keep and view.mask.regions):
@@ -251,7 +251,7 @@ def _touches(view: View, paints: Iterable[Paint], muted: Iterable[Span]) -> bool
 
 
 def readable(request: Request) -> str:
-    """The request's text, with a marker where each picture or recording stood."""
+    """Return the request's text, with a marker where each picture or recording stood."""
     markers = {Picture: "[picture]", Sound: "[sound]", Video: "[video]"}
     return "\n".join(
         part if isinstance(part, str) else markers[type(part)] for part in request.parts

@@ -113,7 +113,7 @@ class Ledger:
         self._reserve.write_bytes(bytes(_RESERVE_BYTES))
 
     def find_call(self, key: str) -> Reply | None:
-        """What a filter stopped is handed out only to the command that bought it."""
+        """Return what a filter stopped is handed out only to the command that bought it."""
         query = "SELECT id, record FROM calls WHERE key = ? AND usable ORDER BY id"
         for number, record in self._db.read(query, key):
             reply = Reply.model_validate_json(record)
@@ -122,7 +122,8 @@ class Ledger:
         return None
 
     def is_withheld(self, reply: Reply) -> bool:
-        """Whether a filter stopped it before any answer, so that it is asked again like a failure.
+        """Return whether a filter stopped it before any answer, so that it is asked again like a
+        failure.
 
         Not in a build, where a new reply would change, and so buy again, all that was built on it.
         """
@@ -163,7 +164,7 @@ class Ledger:
                 db.execute("DELETE FROM batches WHERE name = ?", (ending,))
 
     def reject_call(self, key: str) -> None:
-        """It stays on the bill, but is never handed out again."""
+        """Never hand out this reply again. It stays on the bill."""
         with self._db.writing() as db:
             db.execute("UPDATE calls SET usable = 0 WHERE key = ?", (key,))
 
@@ -203,7 +204,7 @@ class Ledger:
         return {account: Tariff.model_validate_json(record) for account, record in found}
 
     def set_tariffs(self, tariffs: Sequence[tuple[str, Tariff]]) -> None:
-        """The latest known price holds for all of a model's calls, so a wrong one can be mended."""
+        # The latest known price holds for all of a model's calls, so a wrong one can be mended.
         known = self.tariffs()
         with self._db.writing() as db:
             for account, new in tariffs:
@@ -254,7 +255,7 @@ class Ledger:
             )
 
     def bills(self) -> list[Bill]:
-        """One for each name of a model, whatever that name has stood for."""
+        """Return one for each name of a model, whatever that name has stood for."""
         tariffs, bills = self.tariffs(), dict[str, Bill]()
         for account, counts, reported, latency, batched, lost in self._paid_calls():
             tariff = tariffs[account]
@@ -277,7 +278,7 @@ class Ledger:
 
 
 def account_of(model: Model) -> str:
-    """What a price is for. A name in anchor.toml can be pointed at another model."""
+    """Return what a price is for. A name in anchor.toml can be pointed at another model."""
     return digest(model.name, model.config.model, model.profile.identity.get("endpoint"))
 
 

@@ -1,4 +1,4 @@
-"""The cap on a reply's tokens, as it stands in a model's identity."""
+"""Measure requests against a model's limits, and compare caps on a reply's tokens."""
 
 import io
 import math
@@ -34,7 +34,7 @@ def cap_of(identity: Identity) -> int | None:
 
 
 def may_be_raised(earlier: Identity, identity: Identity) -> bool:
-    """Whether `identity` is `earlier` with another cap, which is not known to be lower."""
+    """Return whether `identity` is `earlier` with another cap, which is not known to be lower."""
     was, now = cap_of(earlier), cap_of(identity)
     raised = was < now if was and now else was != now
     return raised and without_cap(earlier) == without_cap(identity)
@@ -48,7 +48,7 @@ def written_tokens(reply: Reply) -> int:
 
 
 def ended_within(reply: Reply, cap: int | None) -> bool:
-    """Whether the reply ended by itself, and would have done so under this cap."""
+    """Return whether the reply ended by itself, and would have done so under this cap."""
     return reply.status in ("answered", "empty") and (cap is None or written_tokens(reply) <= cap)
 
 
@@ -70,8 +70,6 @@ def _settings(table: Identity, *path: str) -> Iterator[tuple[tuple[str, ...], An
             yield (*path, name), value
 
 
-# MERGED How much a request carries, what that comes to in tokens, and whether a model can take it.
-
 WAV_BYTES_PER_SECOND = 2 * SAMPLE_RATE
 _BYTES_PER_TOKEN = 3.6
 _BASE64 = 4 / 3
@@ -90,7 +88,7 @@ class RequestSize:
     video_bytes: float = 0
 
     def usage(self, rates: TokenRates) -> Usage:
-        """An estimate of the input."""
+        """Return an estimate of the input."""
         picture = rates.for_picture(self.picture_size)
         frame = picture if rates.video_frame is None else rates.video_frame
         seen = self.pictures * picture + self.video_frames * frame
@@ -111,7 +109,7 @@ class RequestSize:
         )
 
     def excess(self, model: Model) -> str | None:
-        """The limit that this passes, and what to do about it."""
+        """Return the limit that this passes, and what to do about it."""
         config = model.config
         inline = self.media_bytes + (0 if model.profile.uploads_video else self.video_bytes)
         for name, amount, unit in (

@@ -28,7 +28,7 @@ _NAMES_ITS_PLACE = re.compile(r"\b(?:all|none|both|neither|any) (?:of )?the abov
 
 
 def offerings(item: Item, arm: Arm) -> list[Item]:
-    """The item as it is put to the model: once, or in each rotation for a circular arm.
+    """Return the item as it is put to the model: once, or in each rotation for a circular arm.
 
     The order depends on the seed and the item's id alone, so it is the same for every model and
     condition, and for anyone's copy of the media.
@@ -67,7 +67,7 @@ def reorderings(
 
 
 def _movable(options: tuple[str, ...]) -> list[int]:
-    """The places of the options that can move without changing what any option means."""
+    """Return the places of the options that can move without changing what any option means."""
     if any(map(_NAMES_LETTERS.match, options)):
         return []
     return [place for place, text in enumerate(options) if not _NAMES_ITS_PLACE.search(text)]
@@ -111,7 +111,9 @@ class Task:
         return digest(*parts, *self._corrections())
 
     def _corrections(self) -> Iterator[str]:
-        """What sets this showing apart from a plain decode, whose stored replies do not hold."""
+        """Yield what sets this showing apart from a plain decode, whose stored replies
+        do not hold.
+        """
         if self.view.pictures and self.source.info.hdr:
             yield "tone-mapped"
         heard = self.view.sound and self.setup.sound in ("native", "transcript")
@@ -140,7 +142,7 @@ class Unplayable:
 def plan(
     info: RunInfo, arms: Sequence[Arm], items: Iterable[Item], library: Library
 ) -> Iterator[tuple[RowKey, Task | Unplayable]]:
-    """Every row, item by item."""
+    """Yield every row, item by item."""
     askings = [digest(info.protocol, info.prompts, arm.setup) for arm in arms]
     for item in items:
         for arm, asking in zip(arms, askings, strict=True):
@@ -149,7 +151,7 @@ def plan(
 
 
 def plan_arm(item: Item, arm: Arm, asking: str, library: Library) -> Iterator[Task | Unplayable]:
-    """One item's rows in one arm: each repeat, in each order of its options."""
+    """Yield one item's rows in one arm: each repeat, in each order of its options."""
     row, offered = _row(item, arm, asking, library), offerings(item, arm)
     for repeat in range(arm.repeats):
         for one in offered:

@@ -58,12 +58,14 @@ def frame_count(window: Span, setup: Setup) -> int:
 
 
 def frames_last(window: Span, setup: Setup) -> float:
-    """The seconds that the frames span: more than the window, if the model takes them no faster."""
+    """Return the seconds that the frames span: more than the window, if the model takes them no
+    faster.
+    """
     return max(window[1] - window[0], frame_count(window, setup) / (setup.max_fps or math.inf))
 
 
 def frame_moments(window: Span, setup: Setup) -> list[float]:
-    """The middles of equal parts of the window, so that none lies on its edge.
+    """Return the middles of equal parts of the window, so that none lies on its edge.
 
     For a video they are the starts, since that is when a model takes each of its frames to be.
     """
@@ -79,7 +81,7 @@ def is_chunked(window: Span, setup: Setup) -> bool:
 
 
 def chunk_windows(window: Span, setup: Setup) -> list[Span]:
-    """Back-to-back parts from the start of the window; the last is shorter."""
+    """Return back-to-back parts from the start of the window; the last is shorter."""
     start, end = window
     if setup.chunk_seconds is None:
         return [window]
@@ -91,7 +93,7 @@ def chunk_windows(window: Span, setup: Setup) -> list[Span]:
 
 
 def spread(values: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the values, evenly spaced."""
+    """Return at most `count` of the values, evenly spaced."""
     if len(values) <= count:
         return list(values)
     return [values[int((index + 0.5) * len(values) / count)] for index in range(count)]
@@ -114,7 +116,7 @@ def frame_spec_of(task: Task) -> FrameSpec:
 
 
 def stretch_of(task: Task, window: Span) -> Stretch:
-    """The frames that fill one window of a task, in the order in which they are sent."""
+    """Return the frames that fill one window of a task, in the order in which they are sent."""
     slots = frame_moments(window, task.setup)
     if task.view.shuffle_seed is None:
         return Stretch(window, tuple(slots))
@@ -160,7 +162,10 @@ def paint_at(view: View, seconds: float) -> Paint:
 
 
 def _shuffled(task: Task, slots: list[float]) -> list[float]:
-    """The moments to show in these slots. All chunks are shuffled as one, and none stays put."""
+    """Return the moments to show in these slots.
+
+    All chunks are shuffled as one, and none stays put.
+    """
     windows = chunk_windows(task.view.window, task.setup)
     order = [moment for window in windows for moment in frame_moments(window, task.setup)]
     random.Random(task.view.shuffle_seed).shuffle(order)

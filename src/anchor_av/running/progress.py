@@ -21,13 +21,13 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text from a user or a model, unable to act as markup or as a terminal command."""
+    """Return text from a user or a model, unable to act as markup or as a terminal command."""
     return Text(_CONTROL.sub("", text), style=style)
 
 
 @contextmanager
 def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Callable[[], None]]:
-    """Yields a function to call after each job: a bar on a terminal, else occasional lines."""
+    """Yield a function to call after each job: a bar on a terminal, else occasional lines."""
     if console.is_jupyter:
         with _counter(title, total) as count:
             yield count
@@ -62,7 +62,7 @@ def progress(title: str, total: int, *, announced: bool = True) -> Iterator[Call
 
 @contextmanager
 def _counter(title: str, total: int) -> Iterator[Callable[[], None]]:
-    """One line that overwrites itself. In a notebook, a bar would need ipywidgets."""
+    """Yield one line that overwrites itself. In a notebook, a bar would need ipywidgets."""
     done, written, lock = 0, time.monotonic(), threading.Lock()
 
     def write(end: str = "") -> None:

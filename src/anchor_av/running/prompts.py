@@ -82,12 +82,12 @@ class Prompts:
         return self.key(_JUDGING)
 
     def render(self, name: str, **values: object) -> str:
-        """Values are inserted as text, and never read as a template themselves."""
+        """Fill in a template. Values are inserted as text, never read as a template."""
         with self._explained(name, values):
             return self._environment.get_template(name).render(values).strip()
 
     def render_blocks(self, name: str, **values: object) -> dict[str, str]:
-        """The blocks of a template that holds several short texts, by name."""
+        """Return the blocks of a template that holds several short texts, by name."""
         template = self._environment.get_template(name)
         with self._explained(name, values):
             context = template.new_context(values)
@@ -133,5 +133,5 @@ def _text(source: str | Path) -> str:
 
 
 def _fenced(text: str) -> str:
-    """Graded text cannot close its own tag, or open another."""
+    # Graded text cannot close its own tag, or open another.
     return text.replace("<", "&lt;").replace(">", "&gt;")

@@ -16,7 +16,8 @@ _BOX_STEPS = 20
 
 
 def cue_form(outline: Outline, *, quotes: bool, naming: str = "") -> tuple[str, Form]:
-    """One visual cue, one audio cue if the model says that it hears something, and the answer.
+    """Return one visual cue, one audio cue if the model says that it hears something, and the
+    answer.
 
     `naming` is a question for the name of the object in the box.
     """

@@ -1,4 +1,4 @@
-"""The only retry loop, and the decision to stop calling a model."""
+"""Retry failed calls, limit how many are in flight, and decide when to give up on a model."""
 
 import random
 import threading
@@ -10,8 +10,6 @@ from typing import TypeVar
 
 from anchor_av.models.base import CallError, Model
 from anchor_av.running.progress import log
-
-# MERGED How many calls are in flight: a fixed number in all, and fewer to a model that is busy.
 
 _LOOK_SECONDS = 0.2
 
@@ -33,7 +31,7 @@ class Throttle:
 
     @contextmanager
     def slot(self, model: str) -> Iterator[None]:
-        """Waits for room, or until the command is stopped."""
+        """Wait for room, or until the command is stopped."""
         with self._changed:
             while not (self._has_room(model) or self._stop.is_set()):
                 self._changed.wait(_LOOK_SECONDS)
@@ -51,7 +49,7 @@ class Throttle:
             self._limits[model] = min(self.most, self._limits[model] + 1 / self._limits[model])
 
     def busy(self, model: str, started: float, pause_seconds: float) -> None:
-        """`started` is when the refused call was sent: one burst of refusals counts once."""
+        # `started` is when the refused call was sent: one burst of refusals counts once.
         with self._changed:
             now = time.monotonic()
             if started >= self._lowered.get(model, started):
@@ -93,7 +91,7 @@ class Retrier:
         self._lock = threading.Lock()
 
     def obstacle(self, model: Model) -> str | None:
-        """Why no more calls go to this model, if that is so."""
+        """Return why no more calls go to this model, if that is so."""
         return "Interrupted." if self._stop.is_set() else self._given_up.get(model.name)
 
     def give_up(self, model: Model, reason: str) -> None:
@@ -103,7 +101,10 @@ class Retrier:
                 log.error("Stopped calling %s. %s", model.name, reason)
 
     def attempt(self, model: Model, act: Callable[[], Value]) -> Value:
-        """What `act` gives once it succeeds. Raises the `CallError` that ends the attempts."""
+        """Return what `act` gives once it succeeds.
+
+        Raises the `CallError` that ends the attempts.
+        """
         failures, waited, answers = 0, 0.0, self._answers[model.name]
         while True:
             with nullcontext() if model.profile.local else self._throttle.slot(model.name):
@@ -137,7 +138,7 @@ class Retrier:
     def _delay(
         self, model: Model, error: CallError, failures: int, started: float, waited: float
     ) -> float:
-        """How long to wait for the next attempt. Raises if there is to be none."""
+        """Return how long to wait for the next attempt. Raises if there is to be none."""
         attempts, asked = model.config.attempts, error.retry_after_seconds
         if error.kind != "unreachable":
             self._reached.add(model.name)

@@ -90,7 +90,7 @@ class Evaluation(ABC, Generic[Result]):
     """Asking models about some kind of item, and scoring their replies: questions, or driving."""
 
     def __init__(self, runner: Runner, scorers: Sequence[Model]) -> None:
-        """`scorers` are the models that will judge the replies."""
+        # `scorers` are the models that will judge the replies.
         self.runner = runner
         self._scorers = scorers
 

@@ -49,7 +49,7 @@ def _tag_values(item: Item, key: str) -> set[str]:
 
 
 def _key(name: str) -> str:
-    """A table's column "Question type" became the tag `question_type`."""
+    # A table's column "Question type" became the tag `question_type`.
     return name.strip().casefold().replace(" ", "_")
 
 

@@ -14,7 +14,7 @@ _LONGEST_VIDEO_CHUNK_SECONDS = 1800
 
 
 def delivery(model: Model, settings: Settings, condition: str) -> Delivery:
-    """How sound reaches this model."""
+    """Return how sound reaches this model."""
     hears, words = "audio" in model.profile.inputs, condition_named(condition).words
     if settings.audio == "none" and condition_named(condition).about_sound:
         raise SetupError(f"The condition {condition} is about sound. Leave out --audio none.")

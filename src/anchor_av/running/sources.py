@@ -62,14 +62,14 @@ class Library:
         return ((item, s) for item in items if isinstance(s := self.source(item), ItemMedia))
 
     def is_audible(self, source: ItemMedia) -> bool:
-        """Whether there is anything to hear: a track of silence is no cue."""
+        """Return whether there is anything to hear: a track of silence is no cue."""
         key = (source.digest, source.window)
         if key not in self._audible:
             self._audible[key] = source.info.has_sound and self._holds_sound(source)
         return self._audible[key]
 
     def donor(self, item: Item, own: ItemMedia, seed: int) -> ItemMedia | None:
-        """A seeded choice among the audible clips of other groups."""
+        """Return a seeded choice among the audible clips of other groups."""
         group = item.group_or_media
         others = (other for other in self._ring(seed, ()) if other.group_or_media != group)
         sources = (source for _, source in self.playable(others) if source.digest != own.digest)
@@ -78,7 +78,7 @@ class Library:
     def example(
         self, item: Item, own: ItemMedia, seed: int, *, same_template: bool
     ) -> tuple[Item, ItemMedia] | None:
-        """A seeded choice among the solved items of the same task, on other media."""
+        """Return a seeded choice among the solved items of the same task, on other media."""
         template = item.tags.get("template")
         if template is None:
             return None
@@ -91,7 +91,7 @@ class Library:
         return next((pair for pair in self.playable(others) if pair[1].digest != own.digest), None)
 
     def _ring(self, seed: int, task: tuple[object, ...]) -> Iterator[Item]:
-        """All items, or those of one task, from a seeded place in a fixed circular order.
+        """Return all items, or those of one task, from a seeded place in a fixed circular order.
 
         Each keeps its own place, so adding items changes few choices.
         """

@@ -91,7 +91,7 @@ class Store:
         self._read, self._writing = database.read, database.writing
 
     def find_build(self) -> str | None:
-        """The command that this folder belongs to, unless it is an ordinary run."""
+        """Return the command that this folder belongs to, unless it is an ordinary run."""
         found = self._read("SELECT command FROM build")
         return found[0][0] if found else None
 
@@ -106,7 +106,9 @@ class Store:
                 db.execute("REPLACE INTO build VALUES (1, ?)", (build,))
 
     def finished(self) -> str | None:
-        """The key of the `run` command that left nothing to do, if none has written since."""
+        """Return the key of the `run` command that left nothing to do, if none has
+        written since.
+        """
         found = self._read("SELECT command FROM finished")
         return found[0][0] if found else None
 
@@ -193,7 +195,10 @@ class Store:
         return [arm for info in infos for arm in info.get("arms", ())]
 
     def statuses(self) -> dict[str, Status]:
-        """How each recipe that was ever tried came out. What a filter withheld counts as failed."""
+        """Return how each recipe that was ever tried came out.
+
+        What a filter withheld counts as failed.
+        """
         statuses = dict(self._read("SELECT recipe, status FROM responses"))
         for response_key, status in statuses.items():
             if status == "blocked" and self.ledger.is_withheld(self.response(response_key).reply):
@@ -225,12 +230,12 @@ class Store:
         return Verdict.model_validate_json(found[0][0]) if found else None
 
     def decided(self, judge: str, basis: str) -> set[str]:
-        """The subjects that have a valid verdict from this judge, as it is now set up."""
+        """Return the subjects that have a valid verdict from this judge, as it is now set up."""
         query = "SELECT subject FROM verdicts WHERE judge = ? AND basis = ?"
         return {subject for (subject,) in self._read(query, judge, basis)}
 
     def add_verdict(self, subject: str, verdict: Verdict, basis: str) -> None:
-        """`basis` is the key of the judge's identity and rubrics."""
+        # `basis` is the key of the judge's identity and rubrics.
         valid = None if verdict.value is None else basis
         with self._writing() as db:
             db.execute(
@@ -239,7 +244,7 @@ class Store:
             )
 
     def audits(self) -> dict[str, Audit]:
-        """By the recipe of the reply that each one tests."""
+        """Return the audits, by the key of the response that each one tests."""
         found = self._read("SELECT recipe, record FROM audits")
         return {response_key: Audit.model_validate_json(record) for response_key, record in found}
 

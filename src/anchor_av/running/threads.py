@@ -1,4 +1,4 @@
-"""Running jobs side by side.
+"""Run jobs side by side, and do shared work only once.
 
 Threads, not an event loop: adapters stay plain functions, and a notebook's own loop is no obstacle.
 """
@@ -40,7 +40,7 @@ def run_by_model(
     throttle: Throttle,
     stop: threading.Event,
 ) -> None:
-    """Hosted models work together. Local ones take turns, so only one is in memory at a time."""
+    """Run the jobs: hosted models together, and local ones in turn, one in memory at a time."""
     turns: dict[Model | None, list[tuple[Model, Job]]] = {}
     for job in jobs:
         turns.setdefault(job[0] if job[0].profile.local else None, []).append(job)
@@ -90,7 +90,7 @@ class _Queue(Generic[Job]):
         return _THREADS_PER_SLOT * self._throttle.limit(model.name)
 
     def _next_place(self, model: Model) -> int:
-        """Of the first topic that lacks its share of threads, or else of that with the fewest."""
+        # Of the first topic that lacks its share of threads, or else of that with the fewest.
         topics = self._places[model]
         for topic, places in topics.items():
             job = self._jobs[places[0]][1]
@@ -161,8 +161,6 @@ def _wait(events: Sequence[threading.Event]) -> None:
         while not event.wait(_LOOK_SECONDS):
             pass
 
-
-# MERGED Doing a piece of work once, however many threads ask for it.
 
 Value = TypeVar("Value")
 

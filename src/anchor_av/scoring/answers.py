@@ -21,7 +21,7 @@ class Reading:
 
 
 def as_offered(item: Item, response: Response) -> Item:
-    """The item with its options in the order that the reply's letters refer to."""
+    """Return the item with its options in the order that the reply's letters refer to."""
     options = response.shown.options if response.shown else ()
     if not options or options == item.options:
         return item

@@ -12,13 +12,13 @@ _PIECE = 50_000
 
 
 def count_tokens(text: str) -> int:
-    """Markup is counted, and so is text that looks like a special token."""
+    # Markup is counted, and so is text that looks like a special token.
     pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
     return sum(len(_encoding().encode_ordinary(piece)) for piece in pieces)
 
 
 def cut_points(counts: Sequence[float]) -> tuple[float, ...]:
-    """The 20th, 40th, 60th and 80th percentiles, interpolated linearly."""
+    """Return the 20th, 40th, 60th and 80th percentiles, interpolated linearly."""
     ordered = np.sort(counts)
     # In whole fifths: (n - 1) * 0.6 in floating point can land a hair below a count that it equals.
     below, fifths = np.divmod((len(ordered) - 1) * np.arange(1, 5), 5)
@@ -28,7 +28,7 @@ def cut_points(counts: Sequence[float]) -> tuple[float, ...]:
 
 
 def conciseness(count: float, cuts: Sequence[float]) -> int:
-    """5 at or below the first cut point, down to 1 above the last."""
+    """Return 5 at or below the first cut point, down to 1 above the last."""
     return 5 - bisect_left(cuts, count)
 
 

@@ -43,7 +43,7 @@ class Shortfall:
 
 
 def shortfalls(tasks: Sequence[Task], model: Model, rules: Rules) -> Iterator[Shortfall]:
-    """`tasks` has one for each item, all of one model under one condition."""
+    # `tasks` has one for each item, all of one model under one condition.
     pairs = [(task, _target(task, rules)) for task in tasks]
     pairs = [(task, target) for task, target in pairs if target.exists]
     causes = [cause for task, target in pairs for cause in _causes(task, target)]
@@ -53,7 +53,7 @@ def shortfalls(tasks: Sequence[Task], model: Model, rules: Rules) -> Iterator[Sh
 
 
 def _target(task: Task, rules: Rules) -> Target:
-    """By what the task will send, as far as that is known without decoding."""
+    # By what the task will send, as far as that is known without decoding.
     view, setup, item = task.view, task.setup, task.item
     windows = chunk_windows(view.window, setup) if view.pictures else []
     reference = reference_of(item, view.window, rules)
@@ -83,7 +83,7 @@ def _causes(task: Task, target: Target) -> set[str]:
 
 
 def _denser_frames(pairs: Sequence[tuple[Task, Target]], model: Model) -> str:
-    """Flags that put a frame in every step of every item, wherever in its clip it lies."""
+    """Return flags that put a frame in every step of every item, wherever in its clip it lies."""
     lengths = [
         max(end - start for start, end in seen)
         for task, target in pairs

@@ -83,7 +83,7 @@ def cited_in(trace: Trace, shown: Shown, rules: Rules, item: Item | None = None)
 
 
 def whole_clip(reference: Reference, shown: Shown) -> Cited:
-    """The vaguest reply: all of the clip in both modalities, and all of the frame.
+    """Return the vaguest reply: all of the clip in both modalities, and all of the frame.
 
     Its box is placed at the moment of the reference's largest, where it overlaps most.
     """
@@ -139,5 +139,5 @@ def _box(box: TraceBox, written: tuple[Span, ...], shown: Shown) -> CitedBox:
 
 
 def _frame_meant(seconds: float, shown: Shown) -> float:
-    """Labels are rounded, and a hair too early is the frame before, perhaps of another shot."""
+    # Labels are rounded, and a hair too early is the frame before, perhaps of another shot.
     return next((real for real in shown.frame_seconds if abs(real - seconds) <= 0.0051), seconds)

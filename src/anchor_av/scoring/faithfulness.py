@@ -79,18 +79,21 @@ class Target:
         self.was_sent = not (self.unsent or reference.cut_off)
 
     def needs(self, cue: Modality) -> bool:
-        """Whether a citation in this modality can bear on the finding."""
+        """Return whether a citation in this modality can bear on the finding."""
         return bool(self._evidence[cue]) or (cue == "visual" and self._boxes_alone)
 
     def share(self, cited: Cited) -> float:
-        """The share of the citations that lies in the evidence, for the step where it is least.
+        """Return the share of the citations that lies in the evidence, for the step where it is
+        least.
 
         It is 0 if a step is not touched at all.
         """
         return self._share(_readable_times(cited), cited.boxes)
 
     def whole_clip_passes(self) -> bool:
-        """Whether citing everything passes, with the whole frame boxed wherever that fares best."""
+        """Return whether citing everything passes, with the whole frame boxed wherever that fares
+        best.
+        """
         times = dict.fromkeys(MODALITIES, (self._window,))
         largest = max(self.reference.key_boxes, key=lambda b: geometry.area(b.xyxy), default=None)
         # Before a step's first key frame and after its last, a box goes unchecked.
@@ -99,7 +102,7 @@ class Target:
         return any(passes(self._share(times, [CitedBox(geometry.WHOLE_FRAME, t)])) for t in moments)
 
     def chance(self, cited: Cited, seed: str) -> float:
-        """How often these citations pass when each is moved to a random time and place."""
+        """Return how often these citations pass when each is moved to a random time and place."""
         times, boxes, draw = _readable_times(cited), cited.boxes, random.Random(seed)
         times = {cue: _distinct(own) for cue, own in times.items() if self.needs(cue)}
         seen, heard = times.get("visual", []), times.get("audio", [])
@@ -121,7 +124,7 @@ class Target:
         return passed / _RANDOM_PLACINGS
 
     def checkable(self, boxes: Sequence[CitedBox]) -> list[tuple[CitedBox, Sequence[Xyxy]]] | None:
-        """The boxes that can be right or wrong, each with the reference's at its moment.
+        """Return the boxes that can be right or wrong, each with the reference's at its moment.
 
         None if there are boxes on the evidence, but only at moments where its place is not known.
         """
@@ -145,7 +148,9 @@ class Target:
         return None if excused and not found else found
 
     def _on_evidence(self, seconds: float) -> float | None:
-        """The moment of the visual evidence that a box stands for; None if it is not near any."""
+        """Return the moment of the visual evidence that a box stands for; None if it is not near
+        any.
+        """
         frame = self._scales["visual"].cited([(seconds, seconds)])
         if not spans.intersect(frame, self._near["visual"]):
             return None
@@ -153,7 +158,9 @@ class Target:
         return min(nearest, key=lambda moment: abs(moment - seconds))
 
     def _unplaced_objects(self, seconds: float) -> int:
-        """How many things the reference speaks of at a moment, without knowing where they are."""
+        """Return how many things the reference speaks of at a moment, without knowing where they
+        are.
+        """
         count = len(self._boxes_at(seconds)) - len(self._boxes_at(seconds, held=False))
         if self.reference.loose_boxes:
             return count
@@ -161,7 +168,7 @@ class Target:
         return count + sum(spans.covers(step.spans, seconds) for step in unboxed)
 
     def _share(self, times: _Times, boxes: Iterable[CitedBox], floor: float = 0.0) -> float:
-        """The share, or 0 as soon as it is known to be no more than `floor`."""
+        """Return the share, or 0 as soon as it is known to be no more than `floor`."""
         cited = {cue: self._scales[cue].cited(own) for cue, own in times.items() if self.needs(cue)}
         touched = [
             [place for place in step if spans.intersect(cited[place.cue], place.evidence)]
@@ -202,7 +209,10 @@ class Target:
         return fmean(hits or [0])
 
     def _timed(self, choice: Sequence[Step]) -> list[Step]:
-        """The variants of a step that has times. One with boxes alone holds at their moments."""
+        """Return the variants of a step that has times.
+
+        One with boxes alone holds at their moments.
+        """
         sensed = [step for step in choice if step.cue != "logic"]
         if not any(step.spans for step in sensed):
             return []
@@ -221,7 +231,7 @@ class Target:
                     yield _Place(cue, evidence, self.has_boxes and placed)
 
     def _moved(self, span: Span, place: float) -> Span:
-        """A span of the same length, from the start of the window at 0 to its end at 1."""
+        """Return a span of the same length, from the start of the window at 0 to its end at 1."""
         first, last = self._window
         length = min(span[1] - span[0], last - first)
         start = first + place * (last - first - length)
@@ -230,7 +240,10 @@ class Target:
     def _placed(
         self, box: CitedBox, moves: Sequence[tuple[Span, Span]], draw: random.Random
     ) -> CitedBox:
-        """A box of the same size anywhere in the frame. It goes with the span that it lies in."""
+        """Return a box of the same size anywhere in the frame.
+
+        It goes with the span that it lies in.
+        """
         if box.xyxy is None or box.seconds is None:
             return box
         at = bisect_right(moves, box.seconds, key=lambda move: move[0][0]) - 1
@@ -242,7 +255,7 @@ class Target:
 
 
 def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
-    """The times cited in each modality, or none if any is unreadable.
+    """Return the times cited in each modality, or none if any is unreadable.
 
     A step with boxes and no timeframe cites the moments of its boxes.
     """
@@ -256,13 +269,16 @@ def _readable_times(cited: Cited) -> dict[Modality, list[Span]]:
 
 
 def _overlapped(ordered: Sequence[Span], span: Span) -> int | None:
-    """The index of one of the disjoint, ordered spans that this one overlaps."""
+    """Return the index of one of the disjoint, ordered spans that this one overlaps."""
     index = bisect_right(ordered, span[1], key=lambda other: other[0]) - 1
     return index if index >= 0 and ordered[index][1] >= span[0] else None
 
 
 def _distinct(written: Sequence[Span]) -> list[Span]:
-    """The spans in order, with those that overlap joined. An instant in none of them stays."""
+    """Return the spans in order, with those that overlap joined.
+
+    An instant in none of them stays.
+    """
     lasting = spans.merge(written)
     instants = {s for s in written if s[0] == s[1] and _overlapped(lasting, s) is None}
     return sorted([*lasting, *instants])

@@ -1,4 +1,4 @@
-"""How far the cited times and boxes overlap the reference's, in seconds and in area."""
+"""Score how far citations overlap the reference, and check claims against what was shown."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _TOLERANCES = {"point_hit": (1.5, 60, 300), "point_near": (0.5, 15, 60)}
 
 
 def temporal_overlap(cited: Sequence[Span], reference: Sequence[Span]) -> dict[str, float]:
-    """IoU, precision and recall of the time covered. All are 0 for citing nothing."""
+    """Return IoU, precision and recall of the time covered. All are 0 for citing nothing."""
     shared = spans.length(spans.intersect(cited, reference))
     claimed, true = spans.length(cited), spans.length(reference)
     return {
@@ -38,7 +38,7 @@ def temporal_overlap(cited: Sequence[Span], reference: Sequence[Span]) -> dict[s
 
 
 def extents(cited: Cited, target: Target, shown: Shown) -> dict[str, float]:
-    """Every overlap that the reference allows, and `weakest_iou`, the least of the IoUs."""
+    """Return every overlap that the reference allows, and `weakest_iou`, the least of the IoUs."""
     times = {cue: [] if cited.unreadable(cue) else cited.spans(cue) for cue in MODALITIES}
     steps = [_best_fit(choice, times) for choice in target.reference.choices]
     scores: dict[str, float] = {}
@@ -57,7 +57,7 @@ def extents(cited: Cited, target: Target, shown: Shown) -> dict[str, float]:
 
 
 def _best_fit(choice: Sequence[Step], times: Mapping[Modality, Sequence[Span]]) -> Step:
-    """Of a step and its alternatives, the one that the reply overlaps best."""
+    # Of a step and its alternatives, the one that the reply overlaps best.
 
     def fit(step: Step) -> float:
         if step.cue == "logic" or not step.spans:
@@ -68,7 +68,7 @@ def _best_fit(choice: Sequence[Step], times: Mapping[Modality, Sequence[Span]]) 
 
 
 def _box_scores(box: CitedBox, true: Sequence[Xyxy], size: Size) -> dict[str, float]:
-    """Against the best of the reference's boxes."""
+    # Against the best of the reference's boxes.
     if box.xyxy is None or not true:
         return dict.fromkeys(BOX_SCORES, 0.0)
     scores = {"box_iou": max(geometry.box_iou(box.xyxy, target) for target in true)}
@@ -86,8 +86,6 @@ def _tolerance(name: str, box: Xyxy, size: Size) -> float:
     return min(max(factor * diagonal, least * scale), most * scale)
 
 
-# MERGED Whether a reply's boxes can be scored: were they asked for, and written as declared?
-
 _CONVENTIONS: tuple[BoxConvention, ...] = get_args(BoxConvention)
 _BOX = re.compile(r"\bb?box(?:es|_2d)?\b", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|never|without|omit|leave out)\b|n['’]t\b", re.IGNORECASE)
@@ -100,7 +98,7 @@ def has_boxes(item: Item) -> bool:
 
 
 def asked_for_boxes(item: Item, response: Response) -> bool:
-    """Whether the prompt that was sent asks for boxes, which a replaced template may not."""
+    """Return whether the prompt that was sent asks for boxes, which a replaced template may not."""
     shown = response.shown
     if shown is None or shown.boxes is None:
         return False
@@ -119,7 +117,9 @@ def asked_for_boxes(item: Item, response: Response) -> bool:
 def better_convention(
     replies: Iterable[tuple[Item, Response]], rules: Rules
 ) -> BoxConvention | None:
-    """The convention that fits one model's boxes far better than the declared one, if any does."""
+    """Return the convention that fits one model's boxes far better than the declared one, if any
+    does.
+    """
     fits = (
         (shown.boxes, _fits(item, response.reply.text, shown, rules))
         for item, response in replies
@@ -137,7 +137,10 @@ def better_convention(
 
 
 def _fits(item: Item, text: str, shown: Shown, rules: Rules) -> dict[BoxConvention, float]:
-    """The best IoU of a reply's boxes under each convention. Empty if none meets a reference's."""
+    """Return the best IoU of a reply's boxes under each convention.
+
+    Empty if none meets a reference's.
+    """
     trace, reference = parse_trace(text), reference_of(item, shown.window, rules)
     fits = {}
     for name in _CONVENTIONS:
@@ -153,8 +156,6 @@ def _fits(item: Item, text: str, shown: Shown, rules: Rules) -> dict[BoxConventi
         fits[name] = max(ious)
     return fits
 
-
-# MERGED Claims checked against what was shown: quotes, sounds, and times outside the clip.
 
 # Scripts without spaces count each character as a word.
 _WORD = re.compile(
@@ -182,7 +183,8 @@ def check_claims(cited: Cited, reference: Reference, shown: Shown) -> dict[str, 
 
 
 def quote_match(quote: str, spoken: str) -> float:
-    """1 less the word error rate of the quote against the passage of `spoken` that fits it best.
+    """Return 1 less the word error rate of the quote against the passage of `spoken` that fits it
+    best.
 
     >>> quote_match("the universal cooking system", "Debian, the universal operating system")
     0.75
@@ -200,7 +202,7 @@ def quote_match(quote: str, spoken: str) -> float:
 
 
 def _quotes(heard: Sequence[Citation], reference: Reference, shown: Shown) -> dict[str, float]:
-    """The reference's quotes are truth. A transcript is only what the model was told."""
+    # The reference's quotes are truth. A transcript is only what the model was told.
     known = sorted(
         (step.spans, step.quote) for step in reference.steps if step.quote and step.spans
     )

@@ -1,4 +1,4 @@
-"""Means and paired differences, with intervals that respect groups."""
+"""Estimate means and paired differences, with intervals that respect groups."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
@@ -58,7 +58,7 @@ class Difference:
 
 
 def estimate(observations: Iterable[Observation], bounds: tuple[float, float] | None) -> Estimate:
-    """`estimate_numbered`, for groups and items that go by any name."""
+    """Return `estimate_numbered` for groups and items that go by any name."""
     group_numbers: dict[Hashable, int] = {}
     item_numbers: dict[Hashable, int] = {}
     groups, items, values = [], [], []
@@ -74,7 +74,7 @@ def estimate(observations: Iterable[Observation], bounds: tuple[float, float] | 
 def estimate_numbered(
     values: Floats, items: Numbers, groups: Numbers, bounds: tuple[float, float] | None
 ) -> Estimate:
-    """The mean over items, each item's repeats averaged first, with its 95% interval.
+    """Return the mean over items, each item's repeats averaged first, with its 95% interval.
 
     There is one value for each reply, NaN if it failed. The mean of nothing is None, and so is the
     interval of fewer than ten groups. `bounds` is the range that a value can take, if it has one.
@@ -104,7 +104,8 @@ def paired_difference(
     bounds: tuple[float, float],
     missing: tuple[Floats, Floats] | None = None,
 ) -> Difference:
-    """`first` less `second`: one value for each item that both attempted, NaN where it failed.
+    """Return `first` less `second`: one value for each item that both attempted, NaN where it
+    failed.
 
     With repeats, `missing` gives for each side the share of an item's repeats that failed.
     """
@@ -139,7 +140,9 @@ def paired_difference(
 
 
 def holm(values: Sequence[float | None]) -> list[float | None]:
-    """P-values adjusted so that the chance of any false finding among them stays at its level."""
+    """Return p-values adjusted so that the chance of any false finding among them stays at its
+    level.
+    """
     tested = sorted((value, index) for index, value in enumerate(values) if value is not None)
     adjusted: list[float | None] = [None] * len(values)
     largest = 0.0
@@ -165,7 +168,7 @@ class _Sample:
         self.freedom = max(self.effective_groups - 1, 1)
 
     def variance(self) -> float:
-        """Of the mean, when whole groups are resampled."""
+        """Return the variance of the mean when whole groups are resampled."""
         if self.groups > _MOST_GROUPS_TO_RESAMPLE:
             spread = ((self._sums - self.mean * self._counts) ** 2).sum() / self._counts.sum() ** 2
         else:
@@ -177,7 +180,7 @@ class _Sample:
         return float(special.stdtrit(self.freedom, (1 + _LEVEL) / 2))
 
     def interval(self, bounds: tuple[float, float] | None) -> tuple[float, float]:
-        """Percentiles of resampled means are too narrow for a few dozen groups, and have no width
+        """Return the 95% interval.
         when every answer is right. Wilson's interval, on the effective size, has neither fault."""
         if bounds is None:
             margin = self.quantile() * math.sqrt(self.variance())
@@ -200,13 +203,10 @@ class _Sample:
 
 @lru_cache(maxsize=32)
 def _resampling_weights(groups: int) -> Floats:
-    """How often each group is drawn in each resample. Seeded, so reports are repeatable."""
+    """Return how often each group is drawn in each resample. Seeded, so reports are repeatable."""
     draws = np.random.default_rng(0).integers(groups, size=(_RESAMPLES, groups))
     cells = draws + groups * np.arange(_RESAMPLES)[:, np.newaxis]
     return np.bincount(cells.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
-
-
-# MERGED A weighted sum of several means, with an interval that respects groups.
 
 
 class Term(NamedTuple):
@@ -240,7 +240,9 @@ class Contrast(NamedTuple):
 
 
 def contrast(terms: Sequence[Term]) -> Contrast:
-    """The sum and its 95% interval, which needs ten groups in every term. No term may be empty.
+    """Return the sum and its 95% interval, which needs ten groups in every term.
+
+    No term may be empty.
 
     The terms can share groups, so their errors do not simply add. Each group's pull on the whole
     sum is found first, and those pulls are resampled.

@@ -25,13 +25,15 @@ class Scale(Protocol):
     """Turns spans of seconds into spans of its own units."""
 
     def evidence(self, true: Sequence[Span]) -> list[Span]:
-        """The part of the reference's spans that was sent. Empty if none was."""
+        """Return the part of the reference's spans that was sent. Empty if none was."""
 
     def surroundings(self, true: Sequence[Span]) -> list[Span]:
-        """The evidence, with the margin into which it could reach for all the model can tell."""
+        """Return the evidence, with the margin into which it could reach for all the model can
+        tell.
+        """
 
     def cited(self, written: Iterable[Span]) -> list[Span]:
-        """What a reply means by these spans."""
+        """Return what a reply means by these spans."""
 
 
 def scale_of(cue: Modality, shown: Shown, rules: Rules) -> Scale:
@@ -78,7 +80,7 @@ class Frames:
         return bisect_left(self.times, start - _ROUNDING), bisect_left(self.times, end - _ROUNDING)
 
     def _beyond(self, seconds: float) -> int:
-        """The number that a frame would have outside the window; 0 for a time inside it."""
+        """Return the number that a frame would have outside the window; 0 for a time inside it."""
         if seconds < self._start:
             return -math.ceil((self._start - seconds) / self._spacing)
         if seconds > self._end:
@@ -121,7 +123,7 @@ class Lines(Seconds):
 
 
 def holds(line: Span, wanted: Sequence[Span], slack: float) -> bool:
-    """Whether a line of speech overlaps one of these spans by more than a ragged edge."""
+    """Return whether a line of speech overlaps one of these spans by more than a ragged edge."""
     return any(
         min(line[1], end) - max(line[0], start)
         >= min(slack, (line[1] - line[0]) / 2, (end - start) / 2)

@@ -83,7 +83,10 @@ class _Grounding:
 
 
 def cases_in(item: Item, response: Response, options: ScoringOptions) -> list[Case]:
-    """What the judges have to decide about a response. One that has no score never reaches them."""
+    """Return what the judges have to decide about a response.
+
+    One that has no score never reaches them.
+    """
     if options.scorer:
         return list(options.scorer.cases(item, response))
     offered = as_offered(item, response)
@@ -92,7 +95,7 @@ def cases_in(item: Item, response: Response, options: ScoringOptions) -> list[Ca
 
 
 def examination_of(item: Item, response: Response, options: ScoringOptions) -> Examination | None:
-    """What the witness has to be asked about a response, if anything."""
+    """Return what the witness has to be asked about a response, if anything."""
     reading = _read(as_offered(item, response), response, options)
     return _ground(item, response, reading, options).examination if reading else None
 
@@ -242,7 +245,10 @@ def _by_reference(marks: ScoreSet, cited: Cited, target: Target, seed: str) -> F
 def _witnessed(
     marks: ScoreSet, finding: Finding | None, testimony: Testimony, examination: Examination
 ) -> Finding | None:
-    """The finding once the witness has spoken. Where it cannot decide, the reference's stands."""
+    """Return the finding once the witness has spoken.
+
+    Where it cannot decide, the reference's stands.
+    """
     if testimony.verdict in (None, "undecided"):
         # Left out unseen, such replies would let a model drop its misses by citing a sound.
         if finding is None and (testimony.verdict is None or examination.handicap):
@@ -263,7 +269,7 @@ def _citing(cited: Cited) -> Citing:
 
 
 def _applicable(item: Item, response: Response, options: ScoringOptions) -> list[str]:
-    """The scores that a lost reply would have had."""
+    """Return the scores that a lost reply would have had."""
     names = ["tokens", *(judged_facets(item, options.evidence) if options.panel else ())]
     if item.options and item.answer is not None:
         names.append("correct")

@@ -60,7 +60,7 @@ class ScoreSet:
 
 
 def is_lost(reply: Reply, *, has_answer: bool) -> bool:
-    """Whether the call failed, or was stopped before the model could answer."""
+    """Return whether the call failed, or was stopped before the model could answer."""
     return reply.status == "failed" or (reply.status in _LOSSES and not has_answer)
 
 

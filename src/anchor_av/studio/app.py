@@ -1,4 +1,4 @@
-"""The web application: a site's routes and the scripts, behind the guards."""
+"""Build the web application: a site's routes and scripts, behind the guards."""
 
 import ipaddress
 import mimetypes
@@ -26,8 +26,6 @@ from anchor_av.studio import media_routes, people
 from anchor_av.studio.assistant import has_local_models
 from anchor_av.studio.people import NO_TOKEN, Door
 from anchor_av.studio.workspace.kind import ConflictError, NotYoursError, RefusedError, UnknownError
-
-# MERGED What every request passes before it reaches a route, and the headers of every response.
 
 MAX_BODY_BYTES = 32 * 2**20
 _JOIN = "/api/join"
@@ -105,7 +103,7 @@ class Guards:
             )
 
     def _check_origin(self, headers: Headers) -> None:
-        """Cookies do not tell ports apart, and on this machine none is needed."""
+        # Cookies do not tell ports apart, and on this machine none is needed.
         own = (None, f"http://{headers['host']}", self._names.public_origin)
         site = headers.get("sec-fetch-site", "none")
         if headers.get("origin") not in own or site not in ("same-origin", "none"):
@@ -130,7 +128,7 @@ def _check_size(size: int, limit: int) -> None:
 
 
 def _limited(receive: Receive, limit: int) -> Receive:
-    """A body that comes in chunks states no length."""
+    # A body that comes in chunks states no length.
     size = 0
 
     async def counted() -> Message:

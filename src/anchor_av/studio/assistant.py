@@ -56,7 +56,7 @@ class Assistant:
         self._loading = threading.Lock()
 
     def propose(self, path: Path, seconds: float, point: Point) -> Xyxy | None:
-        """The box of the object under a point in the frame on screen, if one is made out."""
+        """Return the box of the object under a point in the frame on screen, if one is made out."""
         # Here, because it brings in SciPy.
         from anchor_av.models.segmenting.base import box_around
 
@@ -71,7 +71,7 @@ class Assistant:
             return self._tracker
 
     def transcript(self, path: Path) -> Transcript:
-        """What has been transcribed so far."""
+        """Return what has been transcribed so far."""
         found, digest = Transcript([], []), content_digest(path)
         for block in _blocks(path):
             if (kept := self._heard.get(self._key(digest, block))) is None:
@@ -98,7 +98,7 @@ class Assistant:
         return self.transcript(path)
 
     def _key(self, digest: str, block: Span) -> str:
-        """Made without the transcriber, which takes seconds to import."""
+        # Made without the transcriber, which takes seconds to import.
         config = self._configured.get(TRANSCRIBER) or ModelConfig(model=TRANSCRIBER)
         return f"lines {config.model} {config.revision} {digest} {block}"
 

@@ -64,7 +64,7 @@ class _Lane:
 
 
 def router(find: Find) -> APIRouter:
-    """`find` gives the file with a key, or None. No other file is ever opened."""
+    # `find` gives the file with a key, or None. No other file is ever opened.
     routes, media_reader = APIRouter(prefix="/media"), LocalMediaReader()
     browsing, quick = Browsing(media_reader), _Lane(find, 32)
     _add_playing(routes, quick, Proxies(media_reader), browsing)

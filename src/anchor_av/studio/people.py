@@ -49,7 +49,7 @@ _Text = Annotated[str, Body(embed=True, max_length=1000)]
 
 
 def router(door: Door, facts: dict[str, Any], names: Callable[[], list[str]]) -> APIRouter:
-    """`facts` is what the session says of the studio; `names` gives those who have worked in it."""
+    # `facts` is what the session says of the studio; `names` gives those who have worked in it.
     routes = APIRouter()
 
     def session_of(user: str) -> dict[str, Any]:

@@ -50,7 +50,7 @@ class _Rating(BaseModel):
 
 @contextmanager
 def open_run_site(run: Path, media: Path | None, *, blind: bool) -> Iterator[Site]:
-    """The run as it is now. Its store is only read. `blind` serves nothing but the rating."""
+    """Yield the run as it is now. Its store is only read. `blind` serves nothing but the rating."""
     with open_store(run) as store:
         viewer = RunViewer(store, run, media)
         rating, people, rules = _rating(viewer), viewer.rating.raters, viewer.info.rules
@@ -63,7 +63,7 @@ def open_run_site(run: Path, media: Path | None, *, blind: bool) -> Iterator[Sit
 
 
 def _browsing(viewer: RunViewer) -> APIRouter:
-    """All that tells whose a reply is."""
+    """Return all that tells whose a reply is."""
     routes = APIRouter(prefix="/run")
 
     @routes.get("/replies")

@@ -1,4 +1,4 @@
-"""A run, opened for people to look through and to rate."""
+"""Open a run for people to look through, and to rate without knowing the model."""
 
 import json
 import re
@@ -24,9 +24,8 @@ from anchor_av.scoring.judges.verdicts import SCALE
 from anchor_av.scoring.scores import SCORES
 from anchor_av.studio.workspace.kind import RefusedError, UnknownError
 
-# MERGED People rate a run's replies on the judges' three facets, not knowing whose they are.
-# MERGED
-# MERGED A person reads exactly the texts that a judge reads, against the same rubric.
+# People rate a run's replies on the judges' three facets, not knowing whose they are. A person
+# reads exactly the texts that a judge reads, against the same rubric.
 
 _ANCHOR = re.compile(r"([1-5]): (.*)")
 
@@ -45,7 +44,9 @@ class BlindRating:
             return {name: found[name] for name in sorted(found)}
 
     def sheet(self, rater: str, position: int, *, unrated: bool) -> dict[str, Any]:
-        """The reply at a position, from 0, or the next from there that `rater` has not finished."""
+        """Return the reply at a position, from 0, or the next from there that `rater` has not
+        finished.
+        """
         names, replies = list(self._replies), list(self._replies.values())
         mine = by_reply_key(self._log.latest(rater))
         values = {
@@ -90,14 +91,16 @@ class BlindRating:
         return sorted({given.rater for given in self._log.latest()})
 
     def lines(self) -> Iterator[str]:
-        """The standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
+        """Yield the standing ratings, as the JSON Lines that `anchor report --ratings` reads."""
         for given in standing_ratings(self._results.systems, self._log.latest()):
             rated = {"rater": given.rater, "facet": given.facet, "rating": given.value}
             yield json.dumps({"version": 1, **given.key._asdict(), **rated, "at": given.at}) + "\n"
 
 
 def rubrics() -> dict[Facet, dict[str, Any]]:
-    """What the built-in prompts tell a judge about each facet, and what each rating means."""
+    """Return what the built-in prompts tell a judge about each facet, and what each
+    rating means.
+    """
     prompts, found = Prompts(), {}
     blank = {"question": "", "reference": "", "reply": "", "clock_origin": 0}
     for facet in RATED_FACETS:
@@ -112,7 +115,7 @@ def rubrics() -> dict[Facet, dict[str, Any]]:
 
 
 def _ratable(results: Results) -> Iterator[RatedReply]:
-    """The replies with text, to the items that a judge could rate them on."""
+    """Yield the replies with text, to the items that a judge could rate them on."""
     for system in results.systems:
         protocol = system.protocol
         for row in system.rows if not protocol.scorer else ():
@@ -122,7 +125,7 @@ def _ratable(results: Results) -> Iterator[RatedReply]:
 
 
 def _values(reply: RatedReply, given: list[Given]) -> dict[Facet, int | None]:
-    """One person's rating on each facet of a reply."""
+    """Return one person's rating on each facet of a reply."""
     values = {each.facet: each.value for each in reply.standing(given)}
     return {facet: values.get(facet) for facet in reply.subjects}
 
@@ -140,12 +143,12 @@ class RunViewer:
         self._files = {digest(path): path for path in {item.media for item in self.browser.items}}
 
     def find(self, key: str) -> Path | None:
-        """The run's own media file with this key."""
+        """Return the run's own media file with this key."""
         found = self._finder.find(self._files[key]).path if key in self._files else None
         return Path(found) if found else None
 
     def item(self, id: str, search: str, wanted: Mapping[str, str]) -> dict[str, Any]:
-        """An item with all its replies in brief, and its neighbours under these filters."""
+        """Return an item with all its replies in brief, and its neighbours under these filters."""
         replies = self._replies_to(id)
         item = replies[0].row.item
         key = digest(item.media)

@@ -1,4 +1,4 @@
-"""Starting and stopping a studio."""
+"""Start and stop a studio, and work out its addresses."""
 
 import errno
 import getpass
@@ -19,8 +19,6 @@ from anchor_av.extras import require
 from anchor_av.running.database import FILE_NAME, is_workspace
 from anchor_av.studio.items.source import ItemSource, default_workspace
 from anchor_av.studio.workspace.roster import Roster, person_name
-
-# MERGED Where a studio listens, and what it is called from outside.
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
@@ -88,7 +86,7 @@ def _bracketed(host: str) -> str:
 
 
 def _origin(url: str) -> str:
-    """As a browser writes it."""
+    # As a browser writes it.
     try:
         parts = urlsplit(url.strip())
         port = "" if parts.port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{parts.port}"
@@ -203,7 +201,7 @@ def serve_studio(
 
 
 def folder_for(data: str | Path, workspace: str | Path | None) -> Path:
-    """Where the studio on `data` keeps its work and its people."""
+    """Return where the studio on `data` keeps its work and its people."""
     if not (is_workspace(data) or Path(data, FILE_NAME).is_file()):
         return default_workspace(str(data)) if workspace is None else Path(workspace).absolute()
     if workspace is not None:
@@ -219,7 +217,7 @@ def _login() -> str:
 
 
 def _start(app: "ASGIApp", listener: socket.socket, stack: ExitStack) -> threading.Thread:
-    """In a thread with its own event loop, which leaves a notebook's loop and signals alone."""
+    # In a thread with its own event loop, which leaves a notebook's loop and signals alone.
     import uvicorn
 
     config = uvicorn.Config(

@@ -23,7 +23,7 @@ from anchor_av.studio.workspace.store import Workspace, open_workspace
 
 @contextmanager
 def open_site(source: ItemSource, folder: Path, *, blind: bool = False) -> Iterator[Site]:
-    """`folder` is where its work is kept. A workspace that is named itself needs no source."""
+    # `folder` is where its work is kept. A workspace that is named itself needs no source.
     if Path(source.data, FILE_NAME).is_file():
         from anchor_av.studio.run_routes import open_run_site  # Loads the statistics.
 

@@ -1,4 +1,4 @@
-"""Routes for one document: saving, its history, verification and second review."""
+"""The routes of a workspace: saving, history, review, the queue and export."""
 
 from asyncio import wrap_future
 from concurrent.futures import ThreadPoolExecutor
@@ -38,7 +38,7 @@ class _Settle(BaseModel):
 
 
 def _json(content: object) -> Response:
-    """FastAPI's own encoder would take longer over thousands of boxes than the save does."""
+    # FastAPI's own encoder would take longer over thousands of boxes than the save does.
     return Response(to_json(content), media_type="application/json")
 
 
@@ -118,8 +118,6 @@ def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
     def settle(id: str, sent: _Settle, user: User) -> Response:
         return _json(reviewing.settle(workspace, id, user, sent.base, sent.keep))
 
-
-# MERGED Routes for the whole data set: the queue, assignment, progress, the library and export.
 
 _MAX_NOTES = 3000
 

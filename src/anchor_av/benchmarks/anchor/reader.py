@@ -1,4 +1,4 @@
-"""ANCHOR's own files: one video a record, as a Vidat export or as a plain list of questions."""
+"""Read ANCHOR's files: one video a record, as a Vidat export or as a list of questions."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +18,6 @@ from anchor_av.formats.options import options_named, split_question
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
-# MERGED The boxes of a Vidat record, and the question that each belongs to.
-
 # Frame indices count tenths of a second from the start of the video, whatever its own rate.
 DEFAULT_RATE = 10.0
 INSTANCES_PER_QUESTION = 1000
@@ -29,7 +27,7 @@ _BOX_KEYS = ("x", "y", "width", "height", "labelId", "instance")
 def read_boxes(
     frames: Any, fps: Any, config: Any, segments: Sequence[Span | None], source: SourceRecord
 ) -> list[list[PixelBox]]:
-    """The boxes of each question in time order. A segment of None is the whole video."""
+    """Return the boxes of each question in time order. A segment of None is the whole video."""
     owned: list[list[PixelBox]] = [[] for _ in segments]
     if not frames or not segments:
         return owned
@@ -92,7 +90,7 @@ def _boxes(
 
 
 def _take_each(frames: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Empties the map as it goes, so that a long video's boxes are not held twice."""
+    """Empty the map as it goes, so that a long video's boxes are not held twice."""
     for key in list(frames):
         listed = frames.pop(key) or []
         for written in listed if isinstance(listed, list) else [listed]:
@@ -122,7 +120,7 @@ def _position(box: PixelBox) -> int:
 
 
 def _numbered_by_question(boxes: list[PixelBox], first: Span | None, *, from_editor: bool) -> bool:
-    """Whether the thousands of `instance` name the owning question, as they do in ANCHOR.
+    """Return whether the thousands of `instance` name the owning question, as they do in ANCHOR.
 
     Vidat itself numbers objects 0, 1, 2. So small numbers alone mean the first question only if the
     record has none of the editor's marks and all those boxes lie in that question's segment.
@@ -135,7 +133,10 @@ def _numbered_by_question(boxes: list[PixelBox], first: Span | None, *, from_edi
 
 
 def _showing(seconds: float, segments: Sequence[Span | None]) -> list[int]:
-    """The questions that show a moment. A shared boundary goes to the one that starts there."""
+    """Return the questions that show a moment.
+
+    A shared boundary goes to the one that starts there.
+    """
     inside = [n for n, span in enumerate(segments) if not span or span[0] <= seconds < span[1]]
     return inside or [n for n, span in enumerate(segments) if span and span[1] == seconds]
 
@@ -168,7 +169,7 @@ class _Video:
 
 
 def _recognises(fields: dict[str, Any]) -> bool:
-    """Many data sets have a `video_id`, so that alone says nothing."""
+    # Many data sets have a `video_id`, so that alone says nothing.
     plain = has_any(fields, ("videoID",)) and has_any(fields, ("QAs",))
     return (plain or has_any(fields, ("annotation",))) and not has_any(
         fields, ("media", "question")

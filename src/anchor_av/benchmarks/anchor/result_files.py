@@ -1,4 +1,4 @@
-"""A run's replies as ANCHOR's scoring input, `<model>_vs_gt.json`."""
+"""Write a run as ANCHOR's scoring input, and as its judge and agreement files."""
 
 import json
 import math
@@ -48,7 +48,7 @@ class ResultSheet:
 
 
 def read_sheets(results: Results, notes: list[str]) -> list[ResultSheet]:
-    """The sheets that have a reply to hold. What is left out of them is added to `notes`."""
+    """Return the sheets that have a reply to hold. What is left out of them is added to `notes`."""
     parts: dict[str, tuple[ModelResults, list[ResultEntry]]] = {}
     for system in results.systems:
         arm = system.arm
@@ -80,7 +80,7 @@ def read_sheets(results: Results, notes: list[str]) -> list[ResultSheet]:
 
 
 def scoring_files(sheets: list[ResultSheet]) -> Iterator[tuple[str, str]]:
-    """Each file's name and content."""
+    """Yield each file's name and content."""
     for sheet in sheets:
         yield f"{sheet.stem}.json", as_json([entry.fields for entry in sheet.entries])
 
@@ -118,9 +118,8 @@ def _passed_through(row: Row) -> dict[str, Any]:
     return own if isinstance(own, dict) else {}
 
 
-# MERGED A run's verdicts and lengths as ANCHOR's judge, conciseness and agreement files.
-# MERGED
-# MERGED What a run does not record is null: no field is filled with a likely value.
+# A run's verdicts and lengths as ANCHOR's judge, conciseness and agreement files. What a run does
+# not record is null: no field is filled with a likely value.
 
 _FACETS: dict[Facet, str] = {
     "answer": "finalanswer",
@@ -139,7 +138,10 @@ File = tuple[str, str]
 
 
 def judge_files(sheets: Sequence[ResultSheet], now: datetime, notes: list[str]) -> Iterator[File]:
-    """Each file's relative path and content. What a reader should know is added to `notes`."""
+    """Yield each file's relative path and content.
+
+    What a reader should know is added to `notes`.
+    """
     judges = safe_names(sheets[0].system.info.judges)
     if judges:
         notes.append(

@@ -23,7 +23,10 @@ _NO_VIDEO = "video not named"
 def make_items(
     replies: Iterable[Outside], media: Path | None, problems: list[Problem]
 ) -> dict[Pointer, Item]:
-    """An item for each pointer that gives a usable one. Its id depends on its content alone."""
+    """Return an item for each pointer that gives a usable one.
+
+    Its id depends on its content alone.
+    """
     firsts: dict[Pointer, Outside] = {}
     for reply in replies:
         firsts.setdefault(reply.pointer, reply)
@@ -51,7 +54,7 @@ def _from_clip(clip: ByClip, source: SourceRecord) -> Entry | None:
 
 
 def _from_trace(pointer: ByTrace, source: SourceRecord) -> Item:
-    """The trace is kept as text for the judges. Its times are on no known clock, so no steps."""
+    # The trace is kept as text for the judges. Its times are on no known clock, so no steps.
     usable = read_reference(pointer.trace, None, source.warn) is not None
     return Item(
         id=derive_id("item", [" ".join(text.split()) for text in pointer]),

@@ -1,4 +1,4 @@
-"""An ANCHOR reference trace as the steps of an item."""
+"""Convert between ANCHOR's texts and an item's question and steps."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from anchor_av.parsing.trace import Trace, TraceStep, render_trace
 def read_reference(
     text: str, segment: Span | None, warn: Callable[[str], None]
 ) -> tuple[Step, ...] | None:
-    """The steps of a trace, timed on the video's clock. None if it is a refusal."""
+    """Return the steps of a trace, timed on the video's clock. None if it is a refusal."""
     trace = parse_trace(text)
     cited = [span for step in trace.steps for span in step.spans]
     if _is_refusal(trace, text, cited):
@@ -51,7 +51,7 @@ def _is_refusal(trace: Trace, text: str, cited: list[Span]) -> bool:
 
 
 def _counts_from_segment(cited: list[Span], segment: Span) -> bool:
-    """Whether every cue misses the segment, by more than rounding, but fits its length."""
+    """Return whether every cue misses the segment, by more than rounding, but fits its length."""
     if not cited:
         return False
     start, end = segment
@@ -82,8 +82,6 @@ def _step(step: TraceStep, segment: Span | None, *, shifted: bool) -> Step:
     )
 
 
-# MERGED An item's question and reference as ANCHOR's result files hold them: one text each.
-
 SCORING_SUFFIX = "_vs_gt"
 # The key of `Item.extra` that holds each model's other keys from its scoring input.
 PASSED_THROUGH = "vs_gt"
@@ -95,13 +93,13 @@ def lettered(question: str, options: Sequence[str]) -> str:
 
 
 def question_text(item: Item) -> str:
-    """The question with its options, in the source's own words where those were kept."""
+    """Return the question with its options, in the source's own words where those were kept."""
     original = item.extra.get("question")
     return original if isinstance(original, str) else lettered(item.question, item.options)
 
 
 def reference_text(item: Item) -> str | None:
-    """The trace that judges read; the final answer alone if that is all there is."""
+    """Return the trace that judges read; the final answer alone if that is all there is."""
     answer = item.answer
     if item.trace or not (item.reference or answer):
         return item.trace

@@ -28,7 +28,7 @@ _ROUNDING = 1e-6
 
 
 def anchor_text(items: Sequence[Item], folder: Path | None, losses: Losses) -> Iterator[str]:
-    """The lines of a file in `folder`."""
+    """Yield the lines of a file in `folder`."""
     by_media: dict[str, list[Item]] = {}
     for item in items:
         by_media.setdefault(item.media, []).append(item)
@@ -78,7 +78,7 @@ def _entry(item: Item, losses: Losses) -> dict[str, Any]:
 
 
 def _read_back(entry: dict[str, Any], item: Item) -> Item | None:
-    """The entry as our reader takes it, if that is the item's question."""
+    """Return the entry as our reader takes it, if that is the item's question."""
     record = {"videoID": item.media, "QAs": [entry]}
     for found in READER.read(SourceRecord(record, "", 0)):
         read = found.item
@@ -114,7 +114,7 @@ def _note(item: Item, read: Item, losses: Losses) -> None:
 def _boxes(
     item: Item, position: int, size: Size | None, losses: Losses
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each box with its frame index. The thousands of `instance` name the question."""
+    """Yield each box with its frame index. The thousands of `instance` name the question."""
     start, end = item.segment or (0.0, math.inf)
     changes: dict[str, None] = {}
     boxes = _in_pixels(item, size, losses)
@@ -156,7 +156,10 @@ def _in_pixels(item: Item, size: Size | None, losses: Losses) -> list[PixelBox]:
 
 
 def _numbers(boxes: Sequence[PixelBox], position: int) -> list[int]:
-    """Each box's track within its question. Without one, a label makes a track, as in scoring."""
+    """Return each box's track within its question.
+
+    Without one, a label makes a track, as in scoring.
+    """
     first = position * INSTANCES_PER_QUESTION
     own = [box.track - first for box in boxes if isinstance(box.track, int)]
     if len(own) == len(boxes) and all(0 <= number < INSTANCES_PER_QUESTION for number in own):
@@ -172,7 +175,7 @@ def _numbers(boxes: Sequence[PixelBox], position: int) -> list[int]:
 
 
 def _whole(box: PixelBox, size: Size | None) -> tuple[int, int, int, int]:
-    """At least a pixel each way, without leaving the picture for that."""
+    # At least a pixel each way, without leaving the picture for that.
     x1, y1, x2, y2 = (round(corner) for corner in box.xyxy)
     if size:
         x1, y1 = x1 - (x1 == x2 == size[0]), y1 - (y1 == y2 == size[1])

@@ -1,4 +1,4 @@
-"""ART's files: Parquet with embedded audio, or audio files with a table of metadata."""
+"""Read ART's files: Parquet with embedded audio, or audio files with a table of metadata."""
 
 import json
 import re
@@ -22,8 +22,7 @@ from anchor_av.formats.values import finite, is_blank, listing, plain_name, show
 
 from .tasks import LONGEST_CODE, TASKS, UNWRITTEN, split_template, task_code
 
-# MERGED Which column holds what. ART's own names for them are not known, so the likely ones are
-# MERGED tried.
+# Which column holds what. ART's own names for them are not known, so the likely ones are tried.
 
 # The first name is the one to give --map, and so outranks the others.
 _NAMES = {
@@ -49,7 +48,7 @@ _VIDEO_SUFFIXES = (".mp4", ".mkv", ".mov", ".avi", ".webm", ".jpg", ".jpeg", ".p
 
 
 def find_columns(fields: dict[str, Any]) -> dict[str, str]:
-    """The column of each field that has one. Embedded audio is known under any name."""
+    """Return the column of each field that has one. Embedded audio is known under any name."""
     found = dict(_named(tuple(fields)))
     embedded = [column for column, cell in fields.items() if embedded_bytes(cell)]
     if len(embedded) == 1 and plain_name(found.get("media", "")) not in ("media", "audio"):
@@ -58,12 +57,15 @@ def find_columns(fields: dict[str, Any]) -> dict[str, str]:
 
 
 def yes_or_no(cell: Any) -> str | None:
-    """Not from 0 and 1, which as class numbers can stand for either."""
+    # Not from 0 and 1, which as class numbers can stand for either.
     return _ANSWERS.get(str(cell).strip().removesuffix(".").lower())
 
 
 def recognises(fields: dict[str, Any]) -> bool:
-    """Audio, a Yes or No, and one of ART's tasks. Any two are usual in people's own tables."""
+    """Return audio, a Yes or No, and one of ART's tasks.
+
+    Any two are usual in people's own tables.
+    """
     return could_be_art(fields) and names_a_task(fields)
 
 
@@ -94,7 +96,9 @@ def names_a_task(fields: dict[str, Any]) -> bool:
 
 
 def is_telling(name: str) -> bool:
-    """Whether this is the name or code of one of ART's tasks, and unlikely to be anything else."""
+    """Return whether this is the name or code of one of ART's tasks, and unlikely to be anything
+    else.
+    """
     return task_code(name) is not None and plain_name(name) != _COMMON_CODE
 
 
@@ -104,8 +108,6 @@ def _named(columns: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
     known = {field: [n for n in names.split() if n in spelt] for field, names in _NAMES.items()}
     return tuple((field, spelt[names[0]]) for field, names in known.items() if names)
 
-
-# MERGED The tables that a file or a folder of ART stands for, and their rows.
 
 _METADATA = ("metadata.csv", "metadata.jsonl")
 # Where Hugging Face's cache keeps the published data set.
@@ -120,7 +122,7 @@ _LEVELS = ("*", "*/*", "*/*/*")
 
 
 def owns(path: Path) -> bool:
-    """Other files are told by their rows alone; these can be told by where they lie, too."""
+    # Other files are told by their rows alone; these can be told by where they lie, too.
     with suppress(DataError, OSError):
         files = [file for file in _tables_in(path) if _is_table(file) and file.is_file()]
         if not files:
@@ -145,7 +147,7 @@ def sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
 
 
 def task_in_path(path: str) -> str | None:
-    """The task that a file, or one of the two folders above it, is named for."""
+    """Return the task that a file, or one of the two folders above it, is named for."""
     return next(filter(None, map(task_code, _names_of(path))), None)
 
 
@@ -168,7 +170,10 @@ def _tables_in(path: Path) -> list[Path]:
 
 
 def _chosen(folder: Path, files: list[Path], problems: list[Problem]) -> list[Path]:
-    """One table, or one a task. The published folder has both, and so has every item twice."""
+    """Return one table, or one a task.
+
+    The published folder has both, and so has every item twice.
+    """
     tables = tables_among(files)
     if not tables:
         message = "there is no Parquet file, metadata.csv or metadata.jsonl here. Check the path."
@@ -187,8 +192,7 @@ def _chosen(folder: Path, files: list[Path], problems: list[Problem]) -> list[Pa
     return [Path(file) for code in TASKS for name in by_task[code] for file in tables[name]]
 
 
-# MERGED One row of ART as an item. Its question is spoken, so its text is for judges and people
-# MERGED only.
+# One row of ART as an item. Its question is spoken, so its text is for judges and people only.
 
 _REQUIRED = {"media": "the audio", "answer": "the answer"}
 
@@ -249,14 +253,14 @@ def _stored_path(cell: Any) -> str:
 
 
 def _text(cell: Any) -> str:
-    """A spreadsheet's 3.0 is the 3 that was typed."""
+    # A spreadsheet's 3.0 is the 3 that was typed.
     if (number := finite(cell)) is not None and number.is_integer():
         return str(int(number))
     return cell.strip() if isinstance(cell, str) else ""
 
 
 def _tags(source: SourceRecord, cells: dict[str, Any], stored: str) -> dict[str, TagValue]:
-    """The task as its code, and the template under a name that no other task shares."""
+    """Return the task as its code, and the template under a name that no other task shares."""
     stated, template = _text(cells.get("task")), _text(cells.get("template"))
     task = task_code(stated) or stated or _task_anywhere(source)
     if parts := split_template(template):

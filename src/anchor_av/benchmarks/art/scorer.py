@@ -113,7 +113,7 @@ def _mark_by_rule(
 
 
 def _mark_by_panel(marks: ScoreSet, verdicts: Sequence[Verdict]) -> None:
-    """By more than half of those who voted. An empty reply has no verdicts, and is irrelevant."""
+    # By more than half of those who voted. An empty reply has no verdicts, and is irrelevant.
     votes = [verdict for verdict in verdicts if verdict.value is not None]
     if verdicts and not votes:
         marks.withhold(_JUDGED, "verdict failed")

@@ -1,4 +1,4 @@
-"""ART's tables, for the runs that were made by one of its protocols."""
+"""Build ART's tables: rates, tests against chance, agreement and irrelevant replies."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -24,8 +24,6 @@ from anchor_av.scoring.scores import SCORES
 from .plots import plot_shares, plot_tasks
 from .scorer import LENIENT, RULE
 from .tasks import TASKS, UNWRITTEN
-
-# MERGED What ART's tables share: whose rows they hold, and how those divide into tasks.
 
 _LABELS = SCORES | LENIENT
 ALL = "All"
@@ -53,7 +51,7 @@ def written_notes(systems: Sequence[ModelResults]) -> list[str]:
 
 
 def tasks_of(systems: Sequence[ModelResults]) -> list[str]:
-    """ART's tasks in the paper's order, then any others. None, if no item names one."""
+    """Return ART's tasks in the paper's order, then any others. None, if no item names one."""
     found = {task for system in systems for task in by_tag(system.rows, "task")}
     if found <= {UNTAGGED}:
         return []
@@ -64,8 +62,6 @@ def legend(tasks: Sequence[str]) -> list[str]:
     named = "; ".join(f"{code}: {TASKS[code]}" for code in tasks if code in TASKS)
     return [f"{named}."] if named else []
 
-
-# MERGED The Yes/No protocol's own tables: the three rates, overall and by task.
 
 _COLUMNS = ["Model", "Sound", "Relevant", "Absolute accuracy", "Relative accuracy"]
 _STRICT = (
@@ -117,7 +113,10 @@ def task_tables(systems: Sequence[ModelResults], name: str, title: str) -> Itera
 def relative_accuracy(
     rows: Sequence[Row], prefix: str = "", *, by_item: bool = False
 ) -> EstimateCell:
-    """Absolute accuracy over the relevant rate. `by_item` resamples items in place of groups."""
+    """Return absolute accuracy over the relevant rate.
+
+    `by_item` resamples items in place of groups.
+    """
     names = [f"{prefix}relevant", f"{prefix}correct"]
     relevant = [row for row in rows if row.card.scores.get(names[0])]
     # Each reply is its own item here: averaging repeats first would weigh an item with one
@@ -142,9 +141,6 @@ def _rates(system: ModelResults, prefix: str) -> list[Cell]:
     rates = score_figures(system.rows, [f"{prefix}relevant", f"{prefix}correct"], _LABELS)
     return [label_of(system), system.sound, *rates, relative_accuracy(system.rows, prefix)]
 
-
-# MERGED Whether Yes/No results could be luck: their spread over repeats, and a test against
-# MERGED chance.
 
 _SPREAD = (
     "Absolute accuracy of each repeat, over the items that every repeat scored. This is the noise "
@@ -228,7 +224,9 @@ def _yes_shares(rows: Sequence[Row]) -> list[Cell]:
 
 
 def _against_chance(rows: Sequence[Row]) -> list[float | None]:
-    """Each item's share of right replies against its share of wrong ones: by item, then group."""
+    """Return each item's share of right replies against its share of wrong ones: by item, then
+    group.
+    """
     items = [own for own in _by_item(rows) if any(row.card.final_answer for row in own)]
     right = np.array([fmean(row.card.scores["correct"] for row in own) for own in items])
     answered = np.array([fmean(bool(row.card.final_answer) for row in own) for own in items])
@@ -239,8 +237,6 @@ def _against_chance(rows: Sequence[Row]) -> list[float | None]:
     # An item that names no template is a group of its own.
     return [by_item, by_group if all(own[0].item.group for own in items) else None]
 
-
-# MERGED The descriptive protocol's tables: each judge's rates, their agreement and their bias.
 
 Measure = Callable[[Verdict], float | None]
 
@@ -335,7 +331,7 @@ def _verdict(row: Row, judge: str) -> Verdict | None:
 
 
 def _value(row: Row, name: str, judge: str | None) -> float | None:
-    """By one judge, or by the panel. No judge reads a failed call or an empty reply."""
+    # By one judge, or by the panel. No judge reads a failed call or an empty reply.
     verdict = _verdict(row, judge) if judge else None
     return _MEASURES[name](verdict) if verdict else row.card.scores.get(name)
 
@@ -355,7 +351,7 @@ def _judged_rates(system: ModelResults, judge: str | None) -> list[Cell]:
 
 
 def _outcome(row: Row, judge: str) -> int | None:
-    """0 for irrelevant, 1 for wrong and 2 for right."""
+    """Return 0 for irrelevant, 1 for wrong and 2 for right."""
     verdict = _verdict(row, judge)
     if verdict is None or verdict.value is None:
         return None
@@ -377,7 +373,9 @@ def _agreement(system: ModelResults, judges: tuple[str, str]) -> list[Cell]:
 
 
 def _kappa(pairs: Sequence[tuple[int, int]]) -> float | None:
-    """Cohen's, unweighted: the three verdicts have no order, so `weighted_kappa` does not fit."""
+    """Return Cohen's, unweighted: the three verdicts have no order, so `weighted_kappa` does not
+    fit.
+    """
     if len(pairs) < 2:
         return None
     first, second = (np.bincount(side, minlength=3) / len(pairs) for side in np.array(pairs).T)
@@ -392,8 +390,6 @@ def _votes(system: ModelResults, measure: Measure) -> Votes:
     table = np.array(values, float).reshape(-1, len(judges))
     return Votes(system, np.array(places, np.intp), table)
 
-
-# MERGED Irrelevant replies, by kind and by who labelled them.
 
 _NO_VERDICT = "no verdict"
 _MEANINGS = {

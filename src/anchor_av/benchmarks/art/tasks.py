@@ -31,7 +31,7 @@ _CODES = {_plain(spelling): code for code, name in TASKS.items() for spelling in
 
 
 def task_code(name: str) -> str | None:
-    """The code of a task, given as a code or a name in any case and with any separators.
+    """Return the code of a task, given as a code or a name in any case and with any separators.
 
     >>> task_code("sound_reasoning"), task_code("crli"), task_code("speech")
     ('SR', 'CRLI', None)
@@ -41,7 +41,7 @@ def task_code(name: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def split_template(name: str) -> tuple[str, int] | None:
-    """The task and the number of a template that is named as the paper names them.
+    """Return the task and the number of a template that is named as the paper names them.
 
     >>> split_template("atd-3"), split_template("clip_3")
     (('ATD', 3), None)

@@ -1,4 +1,4 @@
-"""`video_annotations.json`: each film's scenes, with a caption for each kind of sound in them.
+"""Read JointAVBench's scene captions and subtitles.
 
 The file is undocumented. This reads the table that the authors' code makes, and guesses no other.
 """
@@ -49,14 +49,16 @@ class Captions:
             self._read(path)
 
     def lines(self, film: str, segment: Span, kinds: Sequence[AudioType]) -> Iterator[Line]:
-        """The captions of these kinds, each lasting as long as its scene."""
+        """Yield the captions of these kinds, each lasting as long as its scene."""
         for scene in self._within(film, segment):
             for kind in kinds:
                 if text := scene.captions.get(kind):
                     yield Line(start=scene.start, end=scene.end, text=f"({kind}: {text})")
 
     def scene_count(self, film: str, segment: Span) -> int | None:
-        """None unless the segment starts and ends with a scene: else these are not its scenes."""
+        """Return None unless the segment starts and ends with a scene: else these are not its
+        scenes.
+        """
         scenes = self._within(film, segment)
         if not scenes:
             return None
@@ -68,7 +70,7 @@ class Captions:
         return max(len(scenes), round(last.number - first.number) + 1)
 
     def _within(self, film: str, segment: Span) -> list[_Scene]:
-        """Rounding must not bring in the scene next door."""
+        # Rounding must not bring in the scene next door.
         return [
             scene
             for scene in self._scenes.get(film, ())
@@ -106,8 +108,6 @@ def _scene(fields: dict[str, Any]) -> _Scene | None:
     captions = {kind: " ".join(text.split()) for kind, text in texts.items()}
     return _Scene(finite(fields.get("segment_id")), start, end, captions)
 
-
-# MERGED The films' subtitles: one JSON file a film, in `subtitle.zip` or unpacked from it.
 
 _PLACES = ("subtitle", "subtitles", "subtitle.zip", "subtitles.zip")
 _MOST_MEGABYTES = 32

@@ -1,4 +1,4 @@
-"""JointAVBench's files: its questions, and the subtitles and captions that lie beside them."""
+"""Read JointAVBench's questions, in both releases, with the subtitles beside them."""
 
 import ast
 import json
@@ -35,8 +35,7 @@ from anchor_av.formats.options import options_named, without_letters
 from anchor_av.formats.reader import Entry, Reader, derive_id
 from anchor_av.formats.values import as_seconds, as_text, finite, is_blank, shown
 
-# MERGED The fields of one question. Each function refuses the record if its field cannot be
-# MERGED trusted.
+# The fields of one question. Each function refuses the record if its field cannot be trusted.
 
 # From the right, since a film's id may hold anything.
 _QID = re.compile(r"(?P<film>.+)_(?P<task>task\d+)_\d+")
@@ -94,7 +93,7 @@ def segment_of(source: SourceRecord, *, needed: bool) -> Span | None:
 
 
 def choice_of(source: SourceRecord) -> tuple[tuple[str, ...], str] | None:
-    """The options, each once, and the right one."""
+    """Return the options, each once, and the right one."""
     options = _options(source)
     answer = options and _answer(source, options)
     if not options or not answer:
@@ -106,7 +105,7 @@ def choice_of(source: SourceRecord) -> tuple[tuple[str, ...], str] | None:
 
 
 def scenes_of(source: SourceRecord) -> int | None:
-    """How many scenes `segment_id` spans, in a file made with the authors' pipeline."""
+    """Return how many scenes `segment_id` spans, in a file made with the authors' pipeline."""
     numbers = [finite(number) for number in _as_list(source.fields.get("segment_id")) or ()]
     known = [number for number in numbers if number is not None]
     return round(max(known) - min(known)) + 1 if known and known == numbers else None
@@ -158,7 +157,7 @@ def _found(value: Any) -> str:
 
 
 def _as_list(value: Any) -> list[Any] | None:
-    """A list, or the text that JSON or Python writes for one."""
+    """Return a list, or the text that JSON or Python writes for one."""
     if isinstance(value, str) and len(value) <= _LONGEST_SERIALISED_LIST:
         value = _parsed(value.strip())
     return list(value) if isinstance(value, list | tuple) else None
@@ -172,9 +171,6 @@ def _parsed(text: str) -> Any:
         return ast.literal_eval(text)
     return None
 
-
-# MERGED `jointavbench.json`, in both releases: times in whole films, or a clip cut for each
-# MERGED question.
 
 _USED = (
     *("qid", "video_name", "task", "question", "options"),
@@ -202,7 +198,7 @@ class _Question(SourceRecord):
 
 
 def _file(path: Path) -> Path:
-    """The folder as it is downloaded stands for its questions."""
+    # The folder as it is downloaded stands for its questions.
     inside = path / "jointavbench.json"
     return inside if inside.is_file() else path
 
@@ -219,14 +215,14 @@ def _owns(path: Path) -> bool:
 
 
 def _is_other_json(path: Path) -> bool:
-    """Its records can be huge, so none is parsed without a sign that it is worth it."""
+    # Its records can be huge, so none is parsed without a sign that it is worth it.
     with path.open("rb") as file:
         head = file.read(_BYTES_TO_DETECT).replace(b"\0", b"")
     return "json" in path.suffix.lower() and not _TELLTALE.search(head)
 
 
 def _is_question(record: dict[str, Any]) -> bool:
-    """Other tables have a `qid` or a `video_name` too, but not these times or ids."""
+    # Other tables have a `qid` or a `video_name` too, but not these times or ids.
     qid = record.get(spelling_of("qid", tuple(record)))
     timed = has_any(record, ("segment_timestamp",)) and has_any(record, ("video_name",))
     answered = has_any(record, ("correct_answer", "answer_label"))
@@ -290,7 +286,7 @@ def _read(source: SourceRecord) -> Iterator[Entry]:
 def _lines(
     source: _Question, film: str, task: JointTask, stretch: Span | None, *, cut: bool
 ) -> tuple[Line, ...]:
-    """What is said in the stretch, and the captions of the sounds that the task is about."""
+    """Return what is said in the stretch, and the captions of the sounds that the task is about."""
     script = source.subtitles.of(film)
     if script.fault:
         source.warn(script.fault)

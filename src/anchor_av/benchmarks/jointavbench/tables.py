@@ -1,4 +1,4 @@
-"""JointAVBench's tables."""
+"""Build JointAVBench's tables and plots: by task, by modality and by number of scenes."""
 
 from __future__ import annotations
 
@@ -31,9 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 
-# MERGED What JointAVBench's tables are made of: each entrant's replies, by task.
-
-
 @dataclass(frozen=True)
 class TaskResults:
     """An entrant's replies, by the tasks that it was asked, in the paper's order."""
@@ -59,9 +56,6 @@ def sheet_of(system: ModelResults) -> TaskResults:
             found.setdefault(find_task(row.item.tags.get(TASK_TAG)), []).append(row)
     return TaskResults(system, {task: found[task] for task in JOINT_TASKS if task in found})
 
-
-# MERGED N_o and N_u: on how many tasks picture and sound together beat each alone, or lose to
-# MERGED each.
 
 _CONDITIONS = {"full": "Both (av)", "no-audio": "Picture (v)", "audio-only": "Sound (a)"}
 _COLUMNS = ["Model", *_CONDITIONS.values(), "Tasks", "N_o", "N_u"]
@@ -111,7 +105,7 @@ def _cells(three: Sequence[TaskResults]) -> list[Cell]:
 
 
 def _means(three: Sequence[TaskResults], task: JointTask, subjects: set[int]) -> list[float]:
-    """The task's accuracy under each condition, or nothing if one has none."""
+    """Return the task's accuracy under each condition, or nothing if one has none."""
     means = []
     for sheet in three:
         rows = (row for row in sheet.tasks.get(task, ()) if row.subject in subjects)
@@ -120,8 +114,6 @@ def _means(three: Sequence[TaskResults], task: JointTask, subjects: set[int]) ->
         means.append(round(mean, _DIGITS))
     return means
 
-
-# MERGED Accuracy against the number of scenes in the segment.
 
 UNCOUNTED = "Not counted"
 # The paper's bins, by their last count. It does not say to which side an edge belongs.
@@ -211,7 +203,7 @@ def jointavbench_tables(results: Results) -> list[Table]:
 
 
 def _paper(name: str, title: str, sheets: Sequence[TaskResults], notes: Iterable[str]) -> Table:
-    """The average comes first, where no narrow screen hides it."""
+    # The average comes first, where no narrow screen hides it.
     rows: list[list[Cell]] = []
     for sheet in sheets:
         parts = (sheet.rows, *(sheet.tasks.get(task, ()) for task in JOINT_TASKS))

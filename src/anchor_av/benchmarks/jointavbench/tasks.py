@@ -66,5 +66,5 @@ _BY_NAME = {
 
 
 def find_task(name: object) -> JointTask | None:
-    """The task for `STL`, `task1`, `1` or its full name, in any letter case."""
+    """Return the task for `STL`, `task1`, `1` or its full name, in any letter case."""
     return _BY_NAME.get(_plain(name))

@@ -27,7 +27,10 @@ _USUAL_OPTIONS = 4
 def jointavbench_text(
     items: Sequence[Item], folder: Path, losses: Losses, task: JointTask | None
 ) -> Iterator[str]:
-    """The pieces of a file in `folder`. `task` is for the items that have none of the fifteen."""
+    """Yield the pieces of a file in `folder`.
+
+    `task` is for the items that have none of the fifteen.
+    """
     writer = _Writer(items, folder, losses, task)
     yield "["
     for place, record in enumerate(losses.fitting(items, writer.record)):
@@ -73,7 +76,7 @@ class _Writer:
         }
 
     def _place(self, item: Item, task: JointTask) -> tuple[str, dict[str, Any]]:
-        """The film's name, and what is shown: a segment of it, or a whole file as a clip."""
+        """Return the film's name, and what is shown: a segment of it, or a whole file as a clip."""
         film = stem(item.media).strip()
         if item.segment or (task.span == "full" and film == item.group):
             if self._films.setdefault(film, item.media) != item.media:

@@ -1,4 +1,4 @@
-"""Asking for the evidence behind a known answer, as a run asks a question."""
+"""Ask a model for the evidence behind a known answer, and rank drafts for review."""
 
 import math
 from collections import Counter
@@ -26,8 +26,6 @@ from anchor_av.running.setups import make_arm
 from anchor_av.running.sources import ItemMedia, Library
 from anchor_av.scoring.answers import read_reply
 from anchor_av.scoring.audit.outcomes import declines
-
-# MERGED An item on its way to having evidence, and how much it then needs a person.
 
 # No check reads the picture as a person would, so no draft is free of need.
 _LEAST_NEED = 0.1
@@ -98,19 +96,19 @@ def has_evidence(item: Item) -> bool:
 
 
 def keeps_evidence(item: Item) -> bool:
-    """Only evidence that is known to be a model's throughout is drafted again."""
+    # Only evidence that is known to be a model's throughout is drafted again.
     makers = {item.labelled_by, *(step.labelled_by or item.labelled_by for step in item.reference)}
     return has_evidence(item) and makers != {"model"}
 
 
 def need_of(doubts: Iterable[Doubt]) -> float:
-    """As if each kind of fault spoilt the draft by a chance of its own."""
+    # As if each kind of fault spoilt the draft by a chance of its own.
     weights = {each.fault: each.weight for each in doubts}.values()
     return round(1 - (1 - _LEAST_NEED) * math.prod(1 - weight for weight in weights), 3)
 
 
 def as_item(draft: EvidenceDraft, makers: dict[str, str]) -> Item:
-    """`makers` names the models. Evidence that the draft replaces stays in `extra`."""
+    # `makers` names the models. Evidence that the draft replaces stays in `extra`.
     item, doubts = draft.item, sorted(dict.fromkeys(draft.doubts), key=lambda d: -d.weight)
     made: dict[str, Any] = {
         "version": 1,
@@ -163,7 +161,7 @@ class Briefing:
         return Task(item, self._model, self._setup, self._asking, source, source, source.view)
 
     def briefed(self, item: Item, source: ItemMedia, sounds: Iterable[Line] = ()) -> Task:
-        """The known answer goes with the question, so that notes on a long clip have it too."""
+        # The known answer goes with the question, so that notes on a long clip have it too.
         task = self.task(item, source)
         question = self._prompts.render(
             "ground-question",
@@ -210,7 +208,10 @@ class Drafter:
         return draft.model_copy(update={"response": response})
 
     def transcript(self, draft: EvidenceDraft) -> tuple[Line, ...] | None:
-        """What is said, for a model that was given the sound itself. None if nobody can tell."""
+        """Return what is said, for a model that was given the sound itself.
+
+        None if nobody can tell.
+        """
         if self._transcriber is None:
             return None
         task = self._briefing.task(draft.item, source_of(self._library, draft.item))
@@ -246,7 +247,7 @@ class Drafter:
 
 
 def is_refusal(item: Item, reply: Reply) -> bool:
-    """An answer such as "Cannot be determined" is none if it is an option, or the known one."""
+    # An answer such as "Cannot be determined" is none if it is an option, or the known one.
     if reply.status == "blocked":
         return True
     reading = read_reply(item, reply)
@@ -258,7 +259,7 @@ def is_refusal(item: Item, reply: Reply) -> bool:
 
 
 def _is_readable(item: Item, reply: Reply) -> bool:
-    """A refusal is a finding. A reply that breaks off, or names no option, is not."""
+    # A refusal is a finding. A reply that breaks off, or names no option, is not.
     reading = read_reply(item, reply)
     concludes = reading.trace.final_answer is not None and reading.answer is not None
     return is_refusal(item, reply) or (concludes and not reading.trace.unreadable)

@@ -1,4 +1,4 @@
-"""Planning a driving run's rows, and asking those that have no reply."""
+"""Open a driving run's models, plan its rows, and ask those that have no reply."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -27,11 +27,9 @@ from anchor_av.running.progress import log
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.reuse import Reuse
 
-# MERGED Points in pixels mean nothing if the picture is resized on its way to the model.
-
 
 def require_known_pixels(arms: Sequence[DrivingArm], models: Sequence[Model], size: Size) -> None:
-    """Raises `SetupError` if a model that points in pixels may not see a panorama as it is sent."""
+    """Raise `SetupError` if a model that points in pixels may not see a panorama as it is sent."""
     for arm, model in zip(arms, models, strict=True):
         style, config = arm.style_for(size), model.config
         # A checkpoint learnt its points through its own processor, whatever that does.
@@ -152,7 +150,7 @@ def ask(
     prompts: Prompts,
     caller: Caller,
 ) -> None:
-    """Each job reads its own frame, so only those in flight are in memory."""
+    """Ask each row. Only the frames that are in flight are in memory."""
     arms = {arm.model: arm for arm in run.info().arms}
     by_name = {model.name: model for model in models}
 
@@ -182,14 +180,12 @@ def _ask_one(
     )
 
 
-# MERGED Opening the models of a driving run, and working out how each is asked.
-
 _LOCAL_MAX_TOKENS = 1024
 TRAJECTORY_TAG = "<traj>"
 
 
 def open_models(given: Models, pool: ModelPool, config: Config, settings: Settings) -> list[Model]:
-    """Local models decode as the paper's do, except where the user has said otherwise."""
+    """Open the models. Local ones decode as the paper's do, unless the user says otherwise."""
     models: list[Model] = []
     for one in as_list(given):
         name = model_name(one)

@@ -36,7 +36,7 @@ class DrivingArm(Record):
         return digest(self.model_dump(exclude=unkeyed), frame_key)
 
     def style_for(self, size: Size) -> Style:
-        """With the size at which a panorama of `size` is sent."""
+        # With the size at which a panorama of `size` is sent.
         if self.style.picture_size or not self.max_side:
             return self.style
         return self.style.model_copy(update={"picture_size": fit(size, self.max_side)})

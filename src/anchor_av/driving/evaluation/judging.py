@@ -1,4 +1,4 @@
-"""The judged texts: each implication and the rationale get one mark for cause, one for effect."""
+"""Have judges mark each implication and rationale for cause and for effect."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Passage:
     written: str
 
     def cases(self) -> list[MarkCase]:
-        """None for a text that was not written: it scores 0 without a call."""
+        """Return None for a text that was not written: it scores 0 without a call."""
         parts = (self.scene, self.reference, self.written)
         marks = get_args(Mark) if self.written.strip() else ()
         return [MarkCase("correct", *parts, text=self.text, mark=mark) for mark in marks]
@@ -52,7 +52,7 @@ class Passage:
 def passages(
     annotation: Annotation | None, chain: Chain, pairs: Mapping[int, int], style: Style
 ) -> Iterator[Passage]:
-    """`pairs` gives, by an element's place, that of the sighting that was matched to it."""
+    # `pairs` gives, by an element's place, that of the sighting that was matched to it.
     if annotation is None or style.chain == "trajectory":
         return
     for place, sighting in sorted(pairs.items()):
@@ -66,7 +66,7 @@ def passages(
 
 
 def judged(passage: Passage, judges: Sequence[str], store: Store) -> Judged:
-    """From the saved verdicts. Every text is marked by the whole panel, or not at all."""
+    """Return a text's marks from the saved verdicts: by the whole panel, or not at all."""
     verdicts = [v for case in passage.cases() for v in verdicts_on(case, judges, store)]
     values = [verdict.value for verdict in verdicts if verdict.value is not None]
     cause = effect = both = None
@@ -90,7 +90,7 @@ def _named(element: Element) -> str:
     return ", ".join(filter(None, (element.type, element.location)))
 
 
-# MERGED The planted faults that a judge of driving texts is tried on. They are model-labelled.
+# The planted faults that a judge of driving texts is tried on. They are model-labelled.
 
 # The scene, the reference, the same in other words, and a text with another cause and effect.
 _TEXTS: tuple[tuple[Text, str, str, str, str], ...] = (

@@ -132,7 +132,7 @@ def read_trajectories(run: str | Path, model: str | None = None) -> dict[str, "F
 
 
 def _unless_untried(text: Judged) -> Judged:
-    """A run that was scored before judges were tried has an untried judge's marks stored."""
+    # A run that was scored before judges were tried has an untried judge's marks stored.
     verdicts = tuple(map(unless_untried, text.verdicts))
     if verdicts == text.verdicts:
         return text

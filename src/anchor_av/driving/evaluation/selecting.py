@@ -41,7 +41,7 @@ class Selection:
     def entries(
         self, vet: Callable[[Size], None], kept: Container[str] = ()
     ) -> Iterator[SelectedFrame]:
-        """`vet` sees each size of panorama once. With no frame at all, raises an `AnchorError`."""
+        # `vet` sees each size of panorama once. With no frame at all, raises an `AnchorError`.
         vet = cache(vet)
         count = 0
 
@@ -73,7 +73,7 @@ class Selection:
 
 
 def frame_key(sample: Sample) -> str:
-    """Of all that a model is shown. Labels stay out, so that mending one buys nothing."""
+    """Return the key of all that a model is shown. Mending a label buys nothing."""
     with sample.picture.open("rb") as file:
         picture = hashlib.file_digest(file, "sha256").hexdigest()
     return digest(picture, sample.frame.past.positions, sample.frame.intent)

@@ -1,4 +1,4 @@
-"""The frames on the page, each with what every model made of it."""
+"""Choose the frames of the page, and lay out what every model made of each."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,8 +27,6 @@ from anchor_av.driving.reporting.results import DrivingModelResults, DrivingResu
 from anchor_av.media.pictures import encode_jpeg, read_still
 from anchor_av.scoring.intervals import Floats
 
-# MERGED Which frames the page shows: each model at its best, its usual and its worst.
-
 _USUAL_FRAMES = 12
 _USUAL_REPLIES = 60
 
@@ -36,7 +34,7 @@ _USUAL_REPLIES = 60
 def chosen_frames(
     results: DrivingResults, names: Sequence[str], most: int | None
 ) -> dict[str, str]:
-    """Each frame with why it is there. No scene comes twice while another has not come."""
+    """Return each frame with why it is there. No scene comes twice while another has not come."""
     if unknown := [name for name in names if name not in results.frames]:
         raise SetupError(
             f"This report has no frame {unknown[0]!r}. Names are like {next(iter(results.frames))}."
@@ -79,8 +77,6 @@ def _telling(system: DrivingModelResults, results: DrivingResults) -> Iterator[t
     if found := [name for name, score in scores.items() if score.matches]:
         yield max(found, key=lambda name: len(scores[name].matches)), f"most elements found{whose}"
 
-
-# MERGED The two views of a frame, as shapes for the page: the panorama, and the road from above.
 
 # Both views are drawn in units of about a pixel of the page, whatever the panorama's own size.
 _CANVAS_WIDTH = 810
@@ -131,7 +127,7 @@ def on_canvas(pixels: ArrayLike, size: Size) -> Floats:
 
 
 def outlined(sample: Sample) -> bytes:
-    """The panorama as a JPEG, with its masks drawn in. Raises `MediaError`."""
+    """Return the panorama as a JPEG, with its masks drawn in. Raises `MediaError`."""
     pixels = read_still(sample.picture, _PICTURE_SIDE)
     if pixels is None:
         raise MediaError(f"{sample.picture} is not a picture.")
@@ -149,7 +145,7 @@ def outlined(sample: Sample) -> bytes:
 
 
 def projected(tracks: Iterable[DrawnPath], sample: Sample) -> Iterator[Shape]:
-    """On the road, which is taken to be level. A line breaks where it is behind the camera."""
+    # On the road, which is taken to be level. A line breaks where it is behind the camera.
     for kind, title, points in tracks:
         path = np.vstack([(0, 0), points])
         steps = np.linspace(0, len(points), _CUTS * len(points) + 1)
@@ -162,7 +158,7 @@ def projected(tracks: Iterable[DrawnPath], sample: Sample) -> Iterator[Shape]:
 def from_above(
     tracks: Sequence[DrawnPath], regions: Sequence[DrawnPath], labels: Sequence[tuple[str, Floats]]
 ) -> Above:
-    """At one scale on both axes. A model's path may widen the view, but at most to twice."""
+    # At one scale on both axes. A model's path may widen the view, but at most to twice.
     known = [track.points for track in (*tracks, *regions) if track.kind != "model"]
     low, high = _extent(np.vstack([(0, 0), *known]))
     reach = max(_LEAST_METRES, *(high - low)) / 2
@@ -196,7 +192,7 @@ def _extent(points: Floats) -> tuple[Floats, Floats]:
 
 
 def _apart(labels: Iterable[tuple[str, Floats]]) -> list[tuple[str, float, float]]:
-    """Each to the right of its point, and further if it would cover an earlier one."""
+    """Return each to the right of its point, and further if it would cover an earlier one."""
     kept: list[tuple[str, float, float]] = []
     for text, point in labels:
         x, y = point[0] + 7, point[1] + 3

@@ -166,7 +166,7 @@ def _add_frame(results: DrivingResults, run: DrivingRun, name: str) -> None:
 
 
 def _truth(sample: Sample) -> object:
-    """All that a reply is scored against."""
+    """Return all that a reply is scored against."""
     logged = sample.frame.model_dump(include={"past", "future", "rated", "cluster"})
     if (labels := sample.annotation) is None:
         return logged

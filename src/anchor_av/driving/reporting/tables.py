@@ -1,4 +1,4 @@
-"""How a driving run's calls came out, and how its models were asked."""
+"""Build the tables, plot and notices of driving runs."""
 
 from __future__ import annotations
 
@@ -39,11 +39,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 
-# MERGED Rows of figures.
-
-
 def figures(cells: Iterable[tuple[Estimate, Unit]]) -> list[Cell]:
-    """Counts are given only where they change along the row."""
+    # Counts are given only where they change along the row.
     row: list[Cell] = []
     before = None
     for found, unit in cells:
@@ -52,8 +49,6 @@ def figures(cells: Iterable[tuple[Estimate, Unit]]) -> list[Cell]:
         before = counts
     return row
 
-
-# MERGED The tables of a driving run's judged texts.
 
 _MOST_FAILED_VERDICTS = 0.2
 _MARKS = ("cause", "effect", "both")
@@ -147,8 +142,6 @@ def _too_many_failed(texts: Collection[Judged]) -> bool:
 def _withheld(mark: Estimate) -> Estimate:
     return replace(mark, mean=None, interval=None)
 
-
-# MERGED The tables of a driving run's scores.
 
 _NOT_APPLICABLE = Estimate(None, None, 0, 0, 0)
 _DRIVING = ("ade_5s", "fde", "rfs_frame", "rfs_cluster")
@@ -252,7 +245,7 @@ def _table(
     labels: Sequence[str] = ("Model",),
     paired: bool = False,
 ) -> Table:
-    """Without the rows to which none of the metrics applies."""
+    # Without the rows to which none of the metrics applies.
     share: Unit = "points" if paired else "percent"
     units: list[Unit] = [share if METRICS[key].unit == "share" else "ratio" for key in keys]
     rows = []
@@ -265,7 +258,7 @@ def _table(
 
 
 def _difference(first: FrameSeries, second: FrameSeries) -> dict[str, Estimate]:
-    """A frame that both were asked counts as failed if either call did."""
+    # A frame that both were asked counts as failed if either call did.
     failed = [
         (first.lost.get(name) or _metrics(first, name))
         & (second.lost.get(name) or _metrics(second, name))
@@ -300,10 +293,8 @@ def _split(
     )
 
 
-# MERGED Whether a model's points look as if they were written in other units than it was asked
-# MERGED for.
-# MERGED
-# MERGED The scores are never changed by it: choosing the units that score best would invent hits.
+# Whether a model's points look as if they were written in other units than it was asked for. The
+# scores are never changed by it: choosing the units that score best would invent hits.
 
 _MOST_FRAMES = 100
 # Other units must put this many more points near an element, and twice as many.
@@ -348,9 +339,6 @@ def _near_by_units(system: DrivingModelResults) -> Counter[str]:
                 for match in Matcher(elements, seen, sample.size).matches()
             )
     return near
-
-
-# MERGED What the reader of a driving report must know before trusting its figures.
 
 
 def notices(results: DrivingResults) -> tuple[str, ...]:
@@ -426,7 +414,7 @@ def _outcomes(results: DrivingResults) -> Table:
 
 
 def _costs(system: DrivingModelResults, results: DrivingResults, key: str) -> Iterator[Observation]:
-    """A delivered reply that was not counted or timed is no failure."""
+    # A delivered reply that was not counted or timed is no failure.
     for name, card in system.cards.items():
         if (value := getattr(card, key)) is not None or card.status == "failed":
             yield Observation(results.frames[name].scene, name, value)

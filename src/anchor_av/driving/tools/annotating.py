@@ -1,4 +1,4 @@
-"""`anchor drive annotate`."""
+"""Fill in annotations with tools: `anchor drive annotate`."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,8 +38,6 @@ from anchor_av.running.models import ModelPool
 from anchor_av.running.prompts import Prompts
 from anchor_av.running.runner import Runner
 
-# MERGED From the options to the tools, in the order in which they build on each other.
-
 _MODEL, _SEGMENTER = "--model", "--segmenter"
 _NEEDS = {
     Masks.name: _SEGMENTER,
@@ -55,7 +53,7 @@ _NEEDS = {
 
 
 def chosen_names(asked: str | Iterable[str], model: str | None, segmenter: str | None) -> list[str]:
-    """By default, every tool that has what it needs."""
+    """Return, by default, every tool that has what it needs."""
     names = {part.strip().casefold() for name in as_list(asked) for part in name.split(",")} - {""}
     if unknown := names - _NEEDS.keys():
         raise SetupError(f"There is no tool {min(unknown)!r}. Choose from {', '.join(_NEEDS)}.")
@@ -80,7 +78,7 @@ def open_tools(
     segmenter: str | None,
     repair_plans: bool,
 ) -> list[Tool]:
-    """Only the models that the named tools call are opened."""
+    # Only the models that the named tools call are opened.
     tools: list[Tool] = [Lights(), LocationTool(), ConsistencyTool(repairs=repair_plans)]
     if segmenter and Masks.name in names:
         outliner = Outliner(segmenter, open_segmenter(segmenter, config.models).tracker)
@@ -106,8 +104,6 @@ def _seeing(name: str, pool: ModelPool) -> Model:
         raise SetupError(f"{name} does not take pictures. Choose a model that does.")
     return model
 
-
-# MERGED `anchor drive annotate --dry-run`.
 
 _REPLY_TOKENS = 50
 
@@ -289,7 +285,7 @@ class _Frames:
 
 
 def _finished(report: Report, pipeline: Pipeline, out: Path | None) -> Report:
-    """With the failures and the cost, and written if there is a folder."""
+    # With the failures and the cost, and written if there is a folder.
     failures = [t for t in funnel_tables(pipeline.funnel, pipeline.reasons) if t.name == "dropped"]
     more = [
         *(replace(t, title="Failures", notes=t.notes if out else ()) for t in failures),

@@ -1,4 +1,4 @@
-"""Anyone's own table of questions, which is tried when no other format fits."""
+"""Read anyone's own table of questions. It is tried when no other format fits."""
 
 import re
 from collections import Counter
@@ -44,8 +44,6 @@ from anchor_av.formats.table.options import fill_answers, fill_options
 from anchor_av.formats.table.times import fill_evidence, fill_segments
 from anchor_av.formats.values import finite, listing, shown
 
-# MERGED Columns that are no field: those that sort rows into classes are tags, and the rest extra.
-
 _CLASS_NAME = re.compile(
     r"(?:category|categories|type|task|domain|difficulty|level|topic|subject|split|skill|genre"
     r"|modality|language|source|class|tags?)$"
@@ -88,7 +86,9 @@ def _spelled_twice(cells: Iterable[Any]) -> tuple[str, ...]:
 
 
 def typed(cell: Any) -> Any:
-    """The cell as JSON, the same whether or not its file has types: "3" and 3.0 are both 3."""
+    """Return the cell as JSON, the same whether or not its file has types: "3" and 3.0
+    are both 3.
+    """
     if isinstance(cell, str):
         cell = normalize("NFC", cell).strip()
         if not _NUMBER.fullmatch(cell):
@@ -99,7 +99,7 @@ def typed(cell: Any) -> Any:
 
 
 def _is_tag(column: str, cells: Sequence[Any]) -> bool:
-    """By its name, or because a few short values keep coming back."""
+    # By its name, or because a few short values keep coming back.
     classes: set[Any] = set()
     named, count = bool(_CLASS_NAME.search(bare(column))), 0
     if not named and meaning_of(column):
@@ -116,8 +116,6 @@ def _is_tag(column: str, cells: Sequence[Any]) -> bool:
             return False
     return named or 2 * len(classes) <= count
 
-
-# MERGED Warnings about columns that may mean more than was made of them, by their names or values.
 
 _CELLS_SAMPLED = 200
 _SLIPS_MATTER = ("question", "options", "choices", "answer", "segment", "start", "evidence")
@@ -137,7 +135,7 @@ _LIKE_OPTIONS = re.compile(r"option|choice|candidate|distractor|^wrong|^incorrec
 
 
 def doubts(table: InputTable, names: Sequence[str]) -> Iterator[str]:
-    """Columns that look as if they change what is asked or scored in another way than they do."""
+    # Columns that look as if they change what is asked or scored in another way than they do.
     layout = table.layout
     unused = [name for name in layout.others if not kept_as(name) and layout.written(name) == name]
     has_options = bool(layout.option_columns or "options" in layout.columns)
@@ -203,7 +201,7 @@ def _advice(name: str, cells: list[Any], names: Sequence[str], has_options: bool
 
 
 def _is_box(cell: Any) -> bool:
-    """Whether the cell is two corners, or a list of such boxes."""
+    """Return whether the cell is two corners, or a list of such boxes."""
     value = structure_of(cell)
     if not isinstance(value, list) or not value:
         return False
@@ -214,7 +212,7 @@ def _is_box(cell: Any) -> bool:
 
 
 def _rise(table: InputTable, first: str, second: str) -> bool:
-    """Whether two columns hold numbers, of which the second is the greater in every row."""
+    """Return whether two columns hold numbers, of which the second is the greater in every row."""
     cells = zip(cells_of(table.rows, first), cells_of(table.rows, second), strict=True)
     pairs = (
         [finite(cell.replace(",", ".") if isinstance(cell, str) else cell) for cell in pair]
@@ -225,12 +223,12 @@ def _rise(table: InputTable, first: str, second: str) -> bool:
 
 
 def _has_sibling(plain: str, names: Sequence[str]) -> bool:
-    """Whether the name starts a series, such as `Antwort 1` and `Antwort 2`."""
+    """Return whether the name starts a series, such as `Antwort 1` and `Antwort 2`."""
     second = {"1": "2", "a": "b"}.get(plain[-1:])
     return bool(second) and f"{plain[:-1]}{second}" in map(bare, names)
 
 
-# MERGED The rows of a table as native records. How a column is written is decided over all of it.
+# The rows of a table as native records. How a column is written is decided over all of it.
 
 # Fields that need no other cell to be read.
 _READINGS: Mapping[str, Callable[[Any], Any]] = {
@@ -248,7 +246,7 @@ def as_native(
     problems: list[Problem],
     read: dict[str, str],
 ) -> Iterator[SourceRecord]:
-    """One native record for each row. A row that is refused carries its reasons.
+    """Yield one native record for each row. A row that is refused carries its reasons.
 
     How each column was read is put in `read`.
     """
@@ -285,7 +283,7 @@ def _fill(rows: list[TableRow], mapped: Mapping[str, str], read: dict[str, str])
 
 
 def _suits(rows: list[TableRow], names: list[str], name: str, column: str) -> bool:
-    """Whether a column with a field's name holds that field. Many are everyday words."""
+    """Return whether a column with a field's name holds that field. Many are everyday words."""
     cells = (cell for cell in cells_of(rows, column) if not is_empty(cell))
     if bare(column) in EVIDENCE_IN_BENCHMARKS:
         return times.holds_stretches(cells)
@@ -314,7 +312,7 @@ def _fields_of(record: dict[str, Any]) -> set[str]:
 
 
 def has_options(record: dict[str, Any]) -> bool:
-    """Whether the record has options under any of the names that tables use."""
+    """Return whether the record has options under any of the names that tables use."""
     places = {place.number for name in record if (place := option_place(name))}
     return "options" in _fields_of(record) or places >= {1, 2}
 
@@ -329,7 +327,10 @@ def _prepare(
 
 
 def _unpacked(source: SourceRecord) -> SourceRecord:
-    """The row without binary data, since all rows are held at once. Its media becomes a file."""
+    """Return the row without binary data, since all rows are held at once.
+
+    Its media becomes a file.
+    """
     for name, cell in source.fields.items():
         if type(cell) is bytes or (type(cell) is dict and cell.keys() == {"bytes", "path"}):
             content, meaning = embedded_bytes(cell), meaning_of(name)

@@ -1,4 +1,4 @@
-"""Letting the threads that call one model share its forward passes."""
+"""Batch the forward passes of the threads that call one model."""
 
 import copy
 import inspect
@@ -65,11 +65,9 @@ class Batcher:
                     traceback.clear_frames(error.__traceback__)
 
     def share(self, jobs: Sequence[Any], kind: Hashable, together: Together) -> list[Any]:
-        """From within `serve`: each job's result, from passes shared among jobs of the same `kind`.
-
-        None is a job that the caller must do itself: nothing went with it, or the shared pass
-        failed, and an error belongs to the request that raises it alone.
-        """
+        # From within `serve`: each job's result, from passes shared among jobs of the same `kind`.
+        # None is a job that the caller must do itself: nothing went with it, or the shared pass
+        # failed, and an error belongs to the request that raises it alone.
         orders = [_Order(job, kind) for job in jobs]
         self._waiting.append(orders)
         try:
@@ -143,12 +141,9 @@ class Batcher:
         self.size = min(self.size, too_many // 2)
 
 
-# MERGED One forward pass for several prompts that the model has each read on its own.
-# MERGED
-# MERGED Reading a prompt fills a device by itself, and differs from model to model. What follows
-# MERGED it is plain
-# MERGED text on top of an attention cache, and is bound by fetching the weights, which a batch
-# MERGED does once.
+# One forward pass for several prompts that the model has each read on its own. Reading a prompt
+# fills a device by itself, and differs from model to model. What follows it is plain text on top of
+# an attention cache, and is bound by fetching the weights, which a batch does once.
 
 Inputs = Mapping[str, Any]
 # The log probabilities of the next token, and the cache with the new tokens in it.
@@ -201,7 +196,7 @@ def _log_probabilities(outputs: Any) -> torch.Tensor:
 
 
 def _ignores_padding(model: Any) -> bool:
-    """Not so where attention comes in fixed chunks, or rotations follow the longest prompt."""
+    # Not so where attention comes in fixed chunks, or rotations follow the longest prompt.
     settings = model.config.get_text_config()
     rotations = [getattr(module, "rope_type", "") for module in model.modules()]
     return (
@@ -213,7 +208,9 @@ def _ignores_padding(model: Any) -> bool:
 
 
 def _kind(inputs: Inputs) -> Hashable | None:
-    """What the rows of a batch must have in common, or None for a step that must go alone."""
+    """Return what the rows of a batch must have in common, or None for a step that must
+    go alone.
+    """
     cache, mask = inputs.get("cache"), inputs.get("attention_mask")
     given = {k: v for k, v in inputs.items() if v is not None and k not in _SPENT}
     switches = {name: value for name, value in given.items() if name not in _STACKED}
@@ -233,7 +230,7 @@ def _holds_plain_states(layer: Any) -> bool:
 
 
 def _stack(rows: Sequence[Inputs]) -> dict[str, Any]:
-    """Shorter caches are padded on the left and masked. Each row keeps its own positions."""
+    # Shorter caches are padded on the left and masked. Each row keeps its own positions.
     batch = {k: v for k, v in rows[0].items() if v is not None and k not in _SPENT}
     for name in batch.keys() & _PER_TOKEN:
         batch[name] = torch.cat([row[name] for row in rows])
@@ -270,7 +267,10 @@ def _row_of(batch: Any, row: int, length: int) -> Any:
 
 
 def snapshot(cache: Any) -> Any:
-    """A cache that shares its tensors with this one. Dynamic layers never write into theirs."""
+    """Return a cache that shares its tensors with this one.
+
+    Dynamic layers never write into theirs.
+    """
     twin = copy.copy(cache)
     twin.layers = [copy.copy(layer) for layer in cache.layers]
     return twin

@@ -1,4 +1,4 @@
-"""A model that has read a prompt, and can be asked what follows any continuation of it."""
+"""Read a prompt once, and then score or extend any continuation of it."""
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,15 +12,12 @@ from anchor_av.models.base import CallError
 from anchor_av.models.local.batching import Stepper, snapshot
 from anchor_av.models.local.loading import not_a_number
 
-# MERGED Attention states of recent prompts, so that a shared opening such as a rubric is read
-# MERGED once.
-
 _MAX_PROMPTS = 4
 _MAX_BYTES = 2**30
 
 
 def shared_length(sequences: Iterable[Sequence[int]]) -> int:
-    """How many tokens all the sequences start with.
+    """Return how many tokens all the sequences start with.
 
     >>> shared_length([[1, 2, 3], [1, 2], [1, 2, 4]])
     2
@@ -34,7 +31,10 @@ def shared_length(sequences: Iterable[Sequence[int]]) -> int:
 
 
 def can_rewind(cache: Any) -> bool:
-    """Whether a cache holds every past token. Sliding windows and recurrent states do not."""
+    """Return whether a cache holds every past token.
+
+    Sliding windows and recurrent states do not.
+    """
     return type(cache) is DynamicCache and all(
         type(layer) is DynamicLayer for layer in cache.layers
     )
@@ -47,7 +47,9 @@ class PrefixStore:
         self._entries: list[tuple[list[int], Any]] = []
 
     def find(self, prompt: Sequence[int]) -> tuple[int, Any]:
-        """The longest known opening of `prompt`, and a cache for it that is the caller's own."""
+        """Return the longest known opening of `prompt`, and a cache for it that is the caller's
+        own.
+        """
         # The last token is always run again, for its logits.
         lengths = [shared_length([tokens, prompt[:-1]]) for tokens, _ in self._entries]
         length = max(lengths, default=0)
@@ -69,7 +71,8 @@ class PrefixStore:
         return sum(layer.keys.nbytes + layer.values.nbytes for layer in layers)
 
     def _most_redundant(self) -> int:
-        """The oldest prompt of which a later one holds at least half, else simply the oldest.
+        """Return the oldest prompt of which a later one holds at least half, else simply the
+        oldest.
 
         Otherwise a run of verdicts under one rubric would push out every other rubric.
         """
@@ -118,7 +121,9 @@ class PromptState:
         self._after_prompt = None if self._rewinds else copy.deepcopy(self._cache)
 
     def log_probabilities(self, continuation: Sequence[int]) -> torch.Tensor:
-        """For each token of the vocabulary, its log probability after prompt and continuation."""
+        """Return, for each token of the vocabulary, its log probability after prompt and
+        continuation.
+        """
         key = tuple(continuation)
         if key not in self._known:
             tokens = [*self.prompt, *continuation]

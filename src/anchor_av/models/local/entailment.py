@@ -20,7 +20,7 @@ _LENGTH_STEP = 8
 
 
 def open_judge(name: str, config: ModelConfig) -> Model:
-    """An entailment model if the checkpoint has that label, and otherwise a chat model."""
+    """Return an entailment model if the checkpoint has that label, and otherwise a chat model."""
     checkpoint, settings = find_settings(config)
     if "entailment" in _labels(settings):
         return EntailmentModel(name, config, checkpoint, settings)

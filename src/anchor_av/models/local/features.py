@@ -72,7 +72,7 @@ class _CachedEncoder:
         return _copied(output, torch.device("cpu"))
 
     def _keeps_frames_apart(self, frame: Arguments) -> bool:
-        """Whether two frames give the same features together as they do one by one.
+        """Return whether two frames give the same features together as they do one by one.
 
         The second is noise: two frames of a still scene would hide a tower that mixes them.
         """
@@ -94,7 +94,7 @@ class _CachedEncoder:
 
 
 def _split(arguments: Arguments) -> list[Arguments]:
-    """The arguments for each frame or tile, or all as one if their layout is not known."""
+    """Return the arguments for each frame or tile, or all as one if their layout is not known."""
     given = {name for name, value in arguments.items() if isinstance(value, torch.Tensor | list)}
     tensors = {name: arguments[name] for name in given if torch.is_tensor(arguments[name])}
     if "pixel_values" not in tensors or given != set(tensors):
@@ -122,12 +122,12 @@ def _split(arguments: Arguments) -> list[Arguments]:
 
 
 def _frame_axis(arguments: Arguments) -> int:
-    """Idefics and SmolVLM have an axis of prompts before that of frames."""
+    # Idefics and SmolVLM have an axis of prompts before that of frames.
     return int(arguments["pixel_values"].ndim == 5 and "image_sizes" not in arguments)
 
 
 def _join(parts: Sequence[Any]) -> Any:
-    """The features of several frames, as the tower would have returned them together."""
+    """Return the features of several frames, as the tower would have returned them together."""
     first = parts[0]
     if isinstance(first, torch.Tensor):
         return torch.cat(list(parts))

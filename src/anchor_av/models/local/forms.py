@@ -1,4 +1,4 @@
-"""Filling a form, one field at a time.
+"""Fill in a form one field at a time, choosing among token sequences.
 
 The state is the text so far, never a list of tokens. Each field tokenizes the whole of it again
 with every option attached, so tokens may span the seams (" 1", "]\n") just as they did in
@@ -15,15 +15,13 @@ from anchor_av.models.local.context import shared_length
 from anchor_av.models.local.prompts import ChatTemplate
 from anchor_av.models.local.sampling import Sampler, before_loop, has_words, tidy
 
-# MERGED Choosing among token sequences, by walking the tree of their shared beginnings.
-
 # Log probabilities of the token that follows the given ones.
 Predict = Callable[[Sequence[int]], torch.Tensor]
 Paths = Sequence[Sequence[int]]
 
 
 def pick(predict: Predict, paths: Paths, sampler: Sampler) -> int:
-    """The index of the path that the model takes. It is consulted only where paths part."""
+    """Return the index of the path that the model takes. It is consulted only where paths part."""
     alive = list(range(len(paths)))
     while len({tuple(paths[index]) for index in alive}) > 1:
         depth = shared_length(paths[index] for index in alive)
@@ -34,7 +32,7 @@ def pick(predict: Predict, paths: Paths, sampler: Sampler) -> int:
 
 
 def weigh(predict: Predict, paths: Paths, start: int) -> list[float]:
-    """Each path's probability under the whole vocabulary, given their first `start` tokens.
+    """Return each path's probability under the whole vocabulary, given their first `start` tokens.
 
     A path that begins another (1 and 10) does not count the other's share as its own.
     """
@@ -57,7 +55,7 @@ def weigh(predict: Predict, paths: Paths, start: int) -> list[float]:
 
 
 def _branches(paths: Paths, alive: Sequence[int], depth: int) -> dict[int | None, list[int]]:
-    """Paths by their token at `depth`; None holds those that have ended."""
+    """Return paths by their token at `depth`; None holds those that have ended."""
     branches: dict[int | None, list[int]] = {}
     for index in alive:
         token = paths[index][depth] if depth < len(paths[index]) else None
@@ -66,13 +64,10 @@ def _branches(paths: Paths, alive: Sequence[int], depth: int) -> dict[int | None
 
 
 def _branch_weights(after: torch.Tensor, tokens: Sequence[int | None]) -> torch.Tensor:
-    """To end is to write anything that continues no path."""
+    # To end is to write anything that continues no path.
     going_on = after[[token for token in tokens if token is not None]].exp().sum()
     ending = (1 - going_on).clamp(min=0).log()
     return torch.stack([ending if token is None else after[token] for token in tokens])
-
-
-# MERGED The tokens that spell a reply.
 
 
 class Speller:
@@ -96,11 +91,11 @@ class Speller:
         self._before += self._template.defuse(answer) + self._template.next_turn(question)
 
     def spell(self, replies: Sequence[str]) -> list[list[int]]:
-        """Each direct reply as the tokenizer would have split it in training."""
+        """Return each direct reply as the tokenizer would have split it in training."""
         return self._tokens([self._before + self._template.defuse(reply) for reply in replies])
 
     def spell_unfinished(self, reply: str) -> list[int]:
-        """A space belongs to the word after it, so the model is left to write that too."""
+        # A space belongs to the word after it, so the model is left to write that too.
         return self._tokens([(self._before + self._template.defuse(reply)).rstrip(" ")])[0]
 
     def _tokens(self, texts: list[str]) -> list[list[int]]:
@@ -212,7 +207,9 @@ class Filler:
     def _next_word_piece(
         self, opening: list[int], tokens: list[int], field: Prose
     ) -> tuple[int, str, bool]:
-        """The best token that is allowed, the prose with it, and whether that ends the field."""
+        """Return the best token that is allowed, the prose with it, and whether that ends the
+        field.
+        """
         scores = self._sampler.scores(self._predict(opening + tokens))
         may_wait = len(tokens) < min(_MAX_WORDLESS_TOKENS, field.max_tokens - 1)
         for token in scores.argsort(descending=True, stable=True).tolist():
@@ -231,7 +228,7 @@ class Filler:
 
 
 def _opening(form: Form) -> str:
-    """The fixed text that a form starts with."""
+    """Return the fixed text that a form starts with."""
     return form[0].text + _opening(form[1:]) if form and isinstance(form[0], Fixed) else ""
 
 

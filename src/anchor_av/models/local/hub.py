@@ -54,7 +54,7 @@ def locate(model_id: str, revision: str | None) -> Checkpoint:
 
 
 def find_file(model_id: str, revision: str | None, name: str) -> Path | None:
-    """A small file that some checkpoints have beside their weights."""
+    """Return a small file that some checkpoints have beside their weights."""
     if (folder := Path(model_id).expanduser()).is_dir():
         return folder / name if (folder / name).is_file() else None
     try:
@@ -67,7 +67,9 @@ def find_file(model_id: str, revision: str | None, name: str) -> Path | None:
 
 
 def download_bytes(model_id: str, revision: str | None = None) -> int | None:
-    """Bytes that first use would download: 0 if the weights are here, None if that is unknown."""
+    """Return bytes that first use would download: 0 if the weights are here, None if that is
+    unknown.
+    """
     if Path(model_id).expanduser().is_dir():
         return 0
     try:

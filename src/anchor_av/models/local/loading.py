@@ -1,4 +1,4 @@
-"""Reading a checkpoint: its settings at once, its weights when they are needed."""
+"""Load a checkpoint: its settings at once, and its weights when they are first needed."""
 
 import copy
 import gc
@@ -19,8 +19,6 @@ from anchor_av.core.errors import SetupError
 from anchor_av.models.base import CallError, ModelConfig
 from anchor_av.models.local.hub import Checkpoint, locate
 
-# MERGED Devices, number formats and memory, and the translation of what goes wrong with them.
-
 
 def hush() -> None:
     """Leave only errors and download progress, unless TRANSFORMERS_VERBOSITY asks for more.
@@ -39,7 +37,9 @@ def hush() -> None:
 
 
 def choose_device(wanted: str | None) -> torch.device:
-    """The device asked for, once it is known to work; else CUDA, MPS or the CPU, in that order."""
+    """Return the device asked for, once it is known to work; else CUDA, MPS or the CPU, in that
+    order.
+    """
     if wanted is None:
         if torch.cuda.is_available():
             return torch.device("cuda")
@@ -55,7 +55,10 @@ def choose_device(wanted: str | None) -> torch.device:
 
 
 def choose_dtype(wanted: str | None, device: torch.device, saved: object) -> str:
-    """The name of the number format. Half precision is slow or missing on most processors."""
+    """Return the name of the number format.
+
+    Half precision is slow or missing on most processors.
+    """
     if wanted is not None:
         return wanted
     if device.type == "cpu" or saved is None:
@@ -80,7 +83,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def summarise(error: Exception) -> str:
-    """A dependency's error on one line."""
+    """Return a dependency's error on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
@@ -131,7 +134,9 @@ def load_settings(loader: Any, checkpoint: Checkpoint) -> Any:
 
 
 def find_chat_class(checkpoint: Checkpoint, config: Any) -> tuple[Any, Any]:
-    """The class that continues a conversation in text, and the configuration that it takes."""
+    """Return the class that continues a conversation in text, and the configuration
+    that it takes.
+    """
     multimodal: Any = transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
     text_only: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING
     found = multimodal.get(type(config), None) or text_only.get(type(config), None)
@@ -152,7 +157,7 @@ def find_chat_class(checkpoint: Checkpoint, config: Any) -> tuple[Any, Any]:
 
 
 def count_parameters(checkpoint: Checkpoint, model_class: Any, config: Any) -> int:
-    """The model's size, from a skeleton that holds no numbers."""
+    """Return the model's size, from a skeleton that holds no numbers."""
     try:
         with torch.device("meta"):
             return int(model_class(copy.deepcopy(config)).num_parameters())
@@ -163,7 +168,10 @@ def count_parameters(checkpoint: Checkpoint, model_class: Any, config: Any) -> i
 def load_weights(
     checkpoint: Checkpoint, model_class: Any, config: Any, dtype: str, device: torch.device
 ) -> Any:
-    """The model, ready to run. Raises a fatal `CallError`, as no later request would do better."""
+    """Return the model, ready to run.
+
+    Raises a fatal `CallError`, as no later request would do better.
+    """
     try:
         with _loading:
             model, report = model_class.from_pretrained(
@@ -199,9 +207,6 @@ def load_weights(
     return model
 
 
-# MERGED A network that does not chat: its checkpoint, its device, and weights loaded on first use.
-
-
 def find_settings(config: ModelConfig) -> tuple[Checkpoint, Any]:
     hush()
     checkpoint = locate(config.model_id, config.revision)
@@ -227,7 +232,7 @@ class LocalNetwork:
 
     @contextmanager
     def running(self) -> Iterator[Any]:
-        """The model. No error but `CallError` leaves the block."""
+        """Yield the model. No error but `CallError` leaves the block."""
         with inference(self._name, self.device):
             if self._model is None:
                 self._model = load_weights(
@@ -236,7 +241,7 @@ class LocalNetwork:
             yield self._model
 
     def placed(self, inputs: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """A processor's output, on the model's device and in its number format."""
+        """Return a processor's output, on the model's device and in its number format."""
         dtype = getattr(torch, self.dtype)
         return {
             name: tensor.to(self.device, dtype if tensor.is_floating_point() else None)

@@ -1,4 +1,4 @@
-"""From the parts of a request to a model's input tensors, through its own processor."""
+"""Turn a request into a model's input tensors, through its processor and chat template."""
 
 import inspect
 import re
@@ -14,8 +14,6 @@ from anchor_av.core.requests import Part, Picture, Sound, Video
 from anchor_av.media.pictures import decode_picture
 from anchor_av.media.sound import SAMPLE_RATE, decode_wav
 from anchor_av.models.base import CallError, Input, ModelConfig
-
-# MERGED A model's chat template: what it keeps of a message, and how it frames a reply.
 
 Block = dict[str, str]
 
@@ -74,7 +72,7 @@ class ChatTemplate:
         return self._controls.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
     def keeps(self, kind: str) -> bool:
-        """Whether an `image`, `video` or `audio` block leaves a mark in the prompt."""
+        """Return whether an `image`, `video` or `audio` block leaves a mark in the prompt."""
         try:
             self.render([media_block(kind), text_block("Hello")])
         except Exception:
@@ -83,7 +81,7 @@ class ChatTemplate:
         return True
 
     def render(self, blocks: Sequence[Block]) -> str:
-        """The prompt for one user message. Raises `CallError` if any block was left out."""
+        """Return the prompt for one user message. Raises `CallError` if any block was left out."""
         prompt = self._apply(blocks)
         for index, block in enumerate(blocks):
             if block["type"] == "text":
@@ -100,12 +98,16 @@ class ChatTemplate:
         return prompt
 
     def next_turn(self, question: str) -> str:
-        """What stands between the end of one answer and the start of the one to `question`."""
+        """Return what stands between the end of one answer and the start of the one to
+        `question`.
+        """
         dialogue = self._apply([text_block("Hello")], _MARK, self.defuse(question))
         return dialogue.partition(_MARK)[2] + self.lead
 
     def _apply(self, blocks: Sequence[Block], *later: str, **options: object) -> str:
-        """A user's message, then `later` turns by the assistant and the user in alternation."""
+        """Return a user's message, then `later` turns by the assistant and the user in
+        alternation.
+        """
         turns = [("user", blocks)]
         for index, text in enumerate(later):
             turns.append(("user" if index % 2 else "assistant", [text_block(text)]))
@@ -127,7 +129,7 @@ class ChatTemplate:
         return prompt
 
     def _control_pattern(self) -> re.Pattern[str]:
-        """Matches the first character of each control token, overlapping ones included."""
+        """Match the first character of each control token, overlapping ones included."""
         added = self.tokenizer.added_tokens_decoder.values()
         tokens = {token.content for token in added if _is_control(token.content, token.special)}
         for kind in ("image", "video", "audio"):
@@ -180,7 +182,7 @@ class Prompter:
         self.max_sound_seconds = min(filter(None, limits), default=None)
 
     def encode(self, parts: Sequence[Part]) -> dict[str, Any]:
-        """The model's keyword arguments for a batch of one."""
+        """Return the model's keyword arguments for a batch of one."""
         shown = [part for part in parts if not isinstance(part, Video)]
         if len(shown) < len(parts):
             raise CallError(f"{self._name} takes a video as separate frames, not as a file.")
@@ -275,7 +277,7 @@ class Prompter:
 
 
 def _video_metadata(seconds: Sequence[float]) -> VideoMetadata:
-    """Processors time a frame by its number, so describe a video with a frame each millisecond."""
+    # Processors time a frame by its number, so describe a video with a frame each millisecond.
     ticks = [round(second * _TICKS_PER_SECOND) for second in seconds]
     step = (ticks[-1] - ticks[0]) / (len(ticks) - 1) if len(ticks) > 1 else _TICKS_PER_SECOND
     # Those that assume even spacing divide the number of frames by this length to get their rate.

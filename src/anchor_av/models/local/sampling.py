@@ -1,4 +1,4 @@
-"""Greedy choice and sampling, as one operation."""
+"""Choose the next token, greedily or by sampling, and stop replies that loop."""
 
 import re
 from collections import Counter, defaultdict
@@ -20,7 +20,7 @@ class Sampler:
     top_k: int = 0
 
     def scores(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        """Scores of which the highest is the choice, and the next highest its replacement.
+        """Return scores of which the highest is the choice, and the next highest its replacement.
 
         The largest logit after adding Gumbel noise is an exact sample, among any subset too. So a
         caller can pass over tokens that it may not use without drawing again.
@@ -38,8 +38,6 @@ class Sampler:
     def choose(self, log_probabilities: torch.Tensor) -> int:
         return int(self.scores(log_probabilities).argmax())
 
-
-# MERGED Keeping a free reply out of loops, with the limits of AnchorReasoning's decoding.
 
 _GRAM = 12
 _MOST_OF_A_GRAM = 6
@@ -81,7 +79,7 @@ class Guard:
         self._repeated = np.zeros(_LONGEST_BLOCK, int)
 
     def allowed(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        """The same, with no chance left to a token that may not come next."""
+        """Return the same, with no chance left to a token that may not come next."""
         barred = self._bans.after(self._tokens)
         if self._limiting:
             barred += self._behind[self._repeated >= _MOST_REPEATED].tolist()
@@ -104,15 +102,13 @@ class Guard:
             self._limiting = self._until not in self._read(last)
 
 
-# MERGED Ending text that a model would not end by itself.
-
 _LOOP_WORDS = 4
 # A full stop after a digit may be a decimal point that was cut off.
 _SENTENCE_END = re.compile(r"(?<!\d)[.!?](?=\s|$)|[.!?](?=\s)|[。！？]")
 
 
 def before_loop(text: str) -> str | None:
-    """The text up to where it starts to repeat a run of words, or None if it never does.
+    """Return the text up to where it starts to repeat a run of words, or None if it never does.
 
     >>> before_loop("A dog runs by. A dog runs by. A dog")
     'A dog runs by.'
@@ -128,7 +124,7 @@ def before_loop(text: str) -> str | None:
 
 
 def tidy(text: str) -> str:
-    """Text that was cut off, ended at its last sentence, or else at its last whole word.
+    """Return text that was cut off, ended at its last sentence, or else at its last whole word.
 
     >>> tidy("A dog runs by. It has a bro"), tidy("A dog, bro")
     ('A dog runs by.', 'A dog')

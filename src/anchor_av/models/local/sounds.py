@@ -18,7 +18,7 @@ _FEWEST_SAMPLES = SAMPLE_RATE // 2
 
 
 def open_classifier(name: str, config: ModelConfig) -> Model | None:
-    """None if the checkpoint is anything else, such as a chat model."""
+    """Return None if the checkpoint is anything else, such as a chat model."""
     checkpoint, settings = find_settings(config)
     classes: Any = transformers.MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING
     found = classes.get(type(settings), None)
@@ -61,7 +61,7 @@ class SoundClassifier(Model):
         self._network.close()
 
     def _is_multi_label(self) -> bool:
-        """AST learnt AudioSet, where sounds overlap, and its checkpoints do not say so."""
+        # AST learnt AudioSet, where sounds overlap, and its checkpoints do not say so.
         settings = self._network.settings
         if settings.problem_type is None:
             return bool(settings.model_type == "audio-spectrogram-transformer")

@@ -37,7 +37,7 @@ class Window(NamedTuple):
 
 
 def find_speech(samples: NDArray[np.float32]) -> list[Stretch]:
-    """Stretches of speech in seconds, in order, none longer than `MAX_PIECE_SECONDS`."""
+    """Return stretches of speech in seconds, in order, none longer than `MAX_PIECE_SECONDS`."""
     # The default form of this small model is TorchScript, which torch can no longer load.
     detector = silero_vad.load_silero_vad(sequence=True)
     found = silero_vad.get_speech_timestamps_sequence(
@@ -59,7 +59,10 @@ def cut_windows(speech: Sequence[Stretch]) -> list[Window]:
 
 
 def group_into_pieces(speech: Sequence[Stretch]) -> list[list[Stretch]]:
-    """Runs of stretches that can be transcribed together. A long run is cut at a long pause."""
+    """Return runs of stretches that can be transcribed together.
+
+    A long run is cut at a long pause.
+    """
     pieces: list[list[Stretch]] = []
     first = 0
     while first < len(speech):
@@ -83,6 +86,6 @@ def _piece_end(speech: Sequence[Stretch], first: int) -> int:
 
 
 def tighten(start: float, end: float, speech: Sequence[Stretch]) -> Stretch | None:
-    """A span without the silence at its ends, or None if it holds no speech."""
+    """Return a span without the silence at its ends, or None if it holds no speech."""
     overlaps = [(max(start, a), min(end, b)) for a, b in speech if a < end and start < b]
     return (overlaps[0][0], overlaps[-1][1]) if overlaps and start < end else None

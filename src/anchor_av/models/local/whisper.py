@@ -134,7 +134,7 @@ class LocalTranscriber(Model):
         )
 
     def _read(self, window: Window, tokens: list[int]) -> tuple[list[Line], Window | None]:
-        """The lines that Whisper wrote, and the part of the window that it did not reach."""
+        """Return the lines that Whisper wrote, and the part of the window that it did not reach."""
         start, end, speech = window
         segments = read_segments(tokens, self._first_tick, self._text_limit)
         # Whisper may stop after a sentence and expect to be called again from there.
@@ -227,7 +227,7 @@ def read_segments(tokens: Sequence[int], first_tick: int, text_limit: int) -> li
 
 
 def _task(generation: Any, config: ModelConfig) -> dict[str, str]:
-    """What to tell Whisper. An English-only checkpoint refuses to be told anything."""
+    """Return what to tell Whisper. An English-only checkpoint refuses to be told anything."""
     multilingual = getattr(generation, "is_multilingual", False)
     task = {"task": "transcribe"} if multilingual else {}
     if config.language is None:

@@ -35,22 +35,22 @@ class Network(Protocol):
 
 class Detector(Network, Protocol):
     def knows(self, name: str) -> bool:
-        """Whether it can look for this at all."""
+        """Return whether it can look for this at all."""
 
     def detect(self, picture: Picture, name: str) -> list[Found]:
-        """Each such object that it is sure enough of, the surest first."""
+        """Return each such object that it is sure enough of, the surest first."""
 
 
 class Tracker(Network, Protocol):
     def follow(self, pictures: Sequence[Picture], start: int, prompt: Xyxy | Point) -> list[Mask]:
-        """In each picture, the object that a box or a click marks in `pictures[start]`.
+        """Return, in each picture, the object that a box or a click marks in `pictures[start]`.
 
         A mask is empty where the object is not to be seen.
         """
 
 
 def box_around(mask: Mask) -> Xyxy | None:
-    """The box that holds a mask, strays apart. None if it is empty."""
+    """Return the box that holds a mask, strays apart. None if it is empty."""
     islands, count = ndimage.label(mask)
     if not count:
         return None
@@ -66,7 +66,7 @@ def box_around(mask: Mask) -> Xyxy | None:
     )
 
 
-# MERGED Which of a detector's fixed classes a phrase names. No class is better than a wrong one.
+# Which of a detector's fixed classes a phrase names. No class is better than a wrong one.
 
 _ARTICLE = re.compile(r"^(?:the|an?)\s+", re.IGNORECASE)
 # The thing itself is named before any of these: a "man on a horse" is no horse.
@@ -93,12 +93,12 @@ _CLASS_OF = {word: label for label, words in _KINDS.items() for word in words.sp
 
 
 def plain_name(phrase: str) -> str:
-    """A name as a prompt and a label: on one line, without an article."""
+    """Return a name as a prompt and a label: on one line, without an article."""
     return _ARTICLE.sub("", " ".join(phrase.split())).strip(" .")
 
 
 def match_label(phrase: str, labels: Iterable[str]) -> str | None:
-    """The longest label that the phrase's head ends in.
+    """Return the longest label that the phrase's head ends in.
 
     >>> [match_label(p, ["dog", "hot dog"]) for p in ("white dogs", "a hot dog", "dog collar")]
     ['dog', 'hot dog', None]

@@ -1,4 +1,4 @@
-"""Detectors: SAM3, those that take any words (OWLv2, Grounding DINO), and those with classes."""
+"""Run detectors (SAM3, OWLv2, Grounding DINO, DETR) and trackers (SAM 2, SAM3)."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ class _LocalDetector(LocalNetwork, ABC):
 
     @abstractmethod
     def _search(self, model: Any, image: Image.Image, name: str, sizes: Any) -> Any:
-        """`boxes` in pixels and their `scores`."""
+        """Return `boxes` in pixels and their `scores`."""
 
 
 class _Sam3(_LocalDetector):
@@ -133,8 +133,6 @@ class _Classed(_LocalDetector):
         own = [i for i, label in enumerate(labels) if self.settings.id2label[label] == wanted]
         return {"boxes": result["boxes"][own], "scores": result["scores"][own]}
 
-
-# MERGED Trackers: SAM 2, and the part of SAM3 that works like it.
 
 # By a checkpoint's type: the stem of the names of its model and its processor in transformers.
 _FAMILIES = {

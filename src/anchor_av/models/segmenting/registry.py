@@ -31,7 +31,7 @@ class Segmenter:
 def open_segmenter(
     name: str, configured: Mapping[str, ModelConfig], device: str | None = None
 ) -> Segmenter:
-    """`name` is SAM3, DETECTOR+TRACKER or a tracker: each `hf/NAME`, or from `anchor.toml`."""
+    # `name` is SAM3, DETECTOR+TRACKER or a tracker: each `hf/NAME`, or from `anchor.toml`.
     parts = [name] if name in configured else name.split("+")
     configs = [configured.get(part) or ModelConfig(model=part) for part in parts]
     if len(configs) > 2 or any(c.provider != "hf" or not c.model_id for c in configs):

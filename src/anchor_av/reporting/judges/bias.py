@@ -92,7 +92,7 @@ def _numbered(keys: Iterable[str]) -> NDArray[np.intp]:
 
 
 def _obstacle(judge: str, families: Mapping[str, str], replies: _Replies) -> str:
-    """Why the judge's bias cannot be measured, or nothing."""
+    """Return why the judge's bias cannot be measured, or nothing."""
     family = families[judge]
     judged = set(np.unique(replies.families[replies.asked[judge]]).tolist()) - {""}
     if not set(families.values()) - {family, ""}:
@@ -137,7 +137,7 @@ def _measure(
 def _comparisons(
     judge: str, families: Mapping[str, str], replies: _Replies, *, neutral: bool
 ) -> list[_Comparison]:
-    """One judge at a time, so that a failed verdict cannot shift whose leniency is taken out."""
+    # One judge at a time, so that a failed verdict cannot shift whose leniency is taken out.
     found = []
     kin = replies.families == families[judge]
     for other, family in families.items():

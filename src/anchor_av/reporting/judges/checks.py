@@ -86,7 +86,7 @@ def check_tables(
 
 
 def trial_rows(trials: Sequence[JudgeTrial], verdicts: Verdicts) -> Iterator[dict[str, Any]]:
-    """One row of JSON values for each judge and each change that was made."""
+    """Yield one row of JSON values for each judge and each change that was made."""
     for trial in trials:
         for judge, given in verdicts.items():
             if trial.changed is None or trial.changed not in given:
@@ -172,7 +172,7 @@ def _figures(
     facet: Facet,
     margin: float,
 ) -> tuple[EstimateCell, EstimateCell]:
-    """How often the change was caught or ignored, and the mean drop."""
+    """Return how often the change was caught or ignored, and the mean drop."""
     passed, drops = [], []
     for item, probe in made:
         values = {case: given[case].value for case in (probe.untouched, probe.changed)}

@@ -1,4 +1,4 @@
-"""Tables about the panel: each judge's own means, and how far the judges agree."""
+"""Build the tables on judges: their means, and how far they agree with each other and people."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,8 +33,6 @@ from anchor_av.scoring.agreement import (
 )
 from anchor_av.scoring.intervals import Observation, estimate
 from anchor_av.scoring.scores import BOUNDS, SCORES
-
-# MERGED Tables that set the judges against people's ratings, and the people against each other.
 
 _LINES_SHOWN = 10
 
@@ -91,7 +89,9 @@ def people_tables(results: Results, ratings: Sequence[Rating]) -> Iterator[Table
 def _match(
     results: Results, ratings: Sequence[Rating]
 ) -> tuple[list[_Rated], dict[str, list[Rating]]]:
-    """The rated replies, and the ratings that could not be set against a judge, by reason."""
+    """Return the rated replies, and the ratings that could not be set against a judge,
+    by reason.
+    """
     replies: dict[str, list[tuple[ModelResults, Row]]] = {}
     for system in results.systems:
         for row in system.all_rows:
@@ -174,7 +174,7 @@ def _among_people(rated: Sequence[_Rated], facet: Facet) -> Iterator[list[Cell]]
 
 
 def _together(values: Sequence[int], facet: Facet) -> float:
-    """Several people's ratings, combined as a panel's are."""
+    # Several people's ratings, combined as a panel's are.
     return float(fmean(values) > 0.5) if facet == "correct" else fmean(values)
 
 
@@ -201,7 +201,7 @@ _ALL = "All"
 
 
 def judge_tables(results: Results, ratings: Sequence[Rating] = ()) -> Iterator[Table]:
-    """`ratings` are people's, to which the judges are compared."""
+    # `ratings` are people's, to which the judges are compared.
     votes = collect_votes(results.systems)
     if any(len(own.places) for everyone in votes.values() for own in everyone):
         yield _each_judge(votes, withheld_notes(results))
@@ -309,7 +309,7 @@ def _agreement(table: Rounded, judges: Sequence[str], scale: range) -> Iterator[
 
 
 def _kappa_table(panels: Panels) -> Iterator[Table]:
-    """Cohen's kappas as one square for each facet: what the heat maps are drawn from."""
+    """Yield Cohen's kappas as one square for each facet: what the heat maps are drawn from."""
     names = list(dict.fromkeys(judge for judges in panels for judge in judges))
     rows: list[list[Cell]] = []
     for facet in FACETS:

@@ -1,4 +1,4 @@
-"""Every verdict of a report, laid out by facet, reply and judge."""
+"""Lay out a report's verdicts by facet, reply and judge, and say whose are withheld."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Votes:
 
 
 def collect_votes(systems: Sequence[ModelResults]) -> dict[Facet, list[Votes]]:
-    """For each facet, the votes on each entrant that has a panel."""
+    """Return, for each facet, the votes on each entrant that has a panel."""
     votes: dict[Facet, list[Votes]] = {facet: [] for facet in FACETS}
     for system in systems:
         judges = system.info.judges
@@ -66,16 +66,13 @@ def difference_unit(facet: Facet) -> Unit:
 def difference_figure(
     differences: Sequence[Observation], facet: Facet, *, counted: bool = True
 ) -> EstimateCell:
-    """The mean of differences between two ratings on a facet's scale."""
+    """Return the mean of differences between two ratings on a facet's scale."""
     width = len(scale_of(facet)) - 1
     return EstimateCell(estimate(differences, (-width, width)), difference_unit(facet), counted)
 
 
-# MERGED What a report says of its judges' trials: whose verdicts are withheld, and why.
-
-
 def withheld_notes(results: Results) -> list[str]:
-    """One sentence for each judge and reason, to stand under a table of judged figures."""
+    """Return one sentence for each judge and reason, to stand under a table of judged figures."""
     facets: dict[tuple[str, str], dict[str, None]] = {}
     for verdict in _verdicts(results):
         if verdict.vetting == "withheld":

@@ -1,4 +1,4 @@
-"""The report in each of its text formats."""
+"""Render a report as Markdown, CSV, JSON or LaTeX."""
 
 import json
 import re
@@ -11,8 +11,6 @@ from anchor_av.reporting.cells import Cell, EstimateCell, cell_text, figure_fiel
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import FIELDS, Table
 from anchor_av.reporting.views.latex import render_latex, render_tabulars
-
-# MERGED Tables as GitHub-flavoured Markdown.
 
 # Markup anywhere; what opens a block at the start of a line; and what makes a bare link.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|^[-+=](?![\d.])|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -48,8 +46,6 @@ def _escaped(text: str) -> str:
     line = _GAPS.sub(" ", text).strip()
     return _NUMBERED.sub(r"\1\\", _MARKUP.sub(r"\\\g<0>", line))
 
-
-# MERGED Tables for other programs, at full precision: long-form CSV, and JSON.
 
 JSON_VERSION = 1
 
@@ -112,7 +108,7 @@ _RENDERERS = {
 
 
 def render_report(report: Report, format: TextFormat) -> str:
-    """Every table of a report with its counts and notes, and the report's notices.
+    """Return every table of a report with its counts and notes, and the report's notices.
 
     `md` is Markdown, `tex` a whole LaTeX document, and `tabular` bare LaTeX tables for `\\input`.
     """

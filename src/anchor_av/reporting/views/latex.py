@@ -1,4 +1,4 @@
-"""Tables as a LaTeX document, with booktabs rules. Each table can be copied out on its own."""
+"""Render tables as a LaTeX document or as bare `tabular`s, with all text escaped."""
 
 import re
 import unicodedata
@@ -7,8 +7,6 @@ from functools import partial
 
 from anchor_av.reporting.cells import Cell, EstimateCell, cell_text
 from anchor_av.reporting.tables import Table
-
-# MERGED Any text as ASCII that pdfLaTeX prints, and never runs.
 
 _COMMANDS = r"""
     \ textbackslash  ~ textasciitilde  ^ textasciicircum  ` textasciigrave  | textbar
@@ -40,7 +38,7 @@ _LONGEST_WORD = 14
 
 
 def escaped(text: str, *, breakable: bool = True) -> str:
-    """A character that the standard fonts lack is written as its code point: `<U+732B>`."""
+    # A character that the standard fonts lack is written as its code point: `<U+732B>`.
     words = _GAPS.sub(" ", unicodedata.normalize("NFC", text)).split()
     return " ".join(_word(word, breakable) for word in words)
 
@@ -97,7 +95,9 @@ def render_latex(tables: Iterable[Table], notices: Sequence[str]) -> str:
 
 
 def _blocks(table: Table) -> Iterator[dict[int, float]]:
-    """Each column's width, in as many blocks as it takes: scaled down, type gets too small."""
+    """Yield each column's width, in as many blocks as it takes: scaled down, type gets
+    too small.
+    """
     wanted = [_width(table, index) + _PADDING for index in range(len(table.columns))]
     values = {i: min(w, _WIDEST_VALUE) for i, w in enumerate(wanted) if i >= table.labels}
     room = max(_LABEL_ROOM, _LINE - sum(values.values()))
@@ -159,14 +159,12 @@ def _cell(cell: Cell) -> str:
     return r"\par ".join([rf"\textbf{{{first}}}", *rest])
 
 
-# MERGED Tables as bare LaTeX `tabular`s, which a paper can `\input` into a float of its own.
-
 # These columns never wrap, and people edit the file.
 _escaped = partial(escaped, breakable=False)
 
 
 def render_tabulars(tables: Iterable[Table], notices: Sequence[str]) -> str:
-    """Counts and notes are comments, for the caption. Failures are printed: they bias a mean."""
+    """Return bare LaTeX tables. Counts and notes are comments, but failures are printed."""
     lines = [_comment("Needs the package booktabs, and the T1 font encoding.")]
     lines += map(_comment, notices)
     for number, table in enumerate(tables):
@@ -210,5 +208,5 @@ def _failed(cell: Cell) -> str:
 
 
 def _comment(text: str) -> str:
-    """On one line, and without the carets by which TeX spells a line's end."""
+    # On one line, and without the carets by which TeX spells a line's end.
     return "% " + " ".join(text.replace("^", " ").encode("ascii", "replace").decode().split())

@@ -74,7 +74,9 @@ def _print_bars(table: Table, console: Console) -> None:
 
 
 def _fitting(table: Table, width: int) -> Iterator[list[int]]:
-    """Columns in as many blocks as it takes, since a squeezed table would cut numbers short."""
+    """Yield columns in as many blocks as it takes, since a squeezed table would cut
+    numbers short.
+    """
     labels = list(range(table.labels))
     room = width - sum(min(_width(table, index), _LABEL_WIDTH) + _PADDING for index in labels)
     block: list[int] = []

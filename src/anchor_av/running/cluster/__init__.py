@@ -16,7 +16,7 @@ _SMALLEST_SHARE = 0.05
 
 
 def open_cluster(address: str | None, gpus_per_worker: float | None) -> "Cluster | None":
-    """None, if there is no address."""
+    """Return None, if there is no address."""
     if address is None:
         if gpus_per_worker is not None:
             raise SetupError("`gpus_per_worker` needs a cluster. Add --ray ADDRESS or --ray local.")

@@ -24,7 +24,7 @@ class _Actor:
             os.chdir(folder)
 
     def ping(self) -> None:
-        """Answers once the actor has been given its resources and has started."""
+        """Answer once the actor has been given its resources and has started."""
 
 
 class Decoder(_Actor):

@@ -1,4 +1,4 @@
-"""Reaching a Ray cluster, or starting one that talks to nothing beyond this machine."""
+"""Connect to a Ray cluster or start a private one, and check its machines."""
 
 import logging
 import os
@@ -32,7 +32,7 @@ _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """A Ray that the program had initialised is used as it is, and left running."""
+    # A Ray that the program had initialised is used as it is, and left running.
     if ray.is_initialized():
         log.info("Using the Ray cluster that this program is already connected to.")
         yield
@@ -52,7 +52,7 @@ def connected(address: str) -> Iterator[None]:
 
 @contextmanager
 def kept_to_itself() -> Iterator[None]:
-    """Turns off, for a Ray started or joined in this block, all that would reach out unasked.
+    """Turn off, for a Ray started or joined in this block, all that would reach out unasked.
 
     Ray has no public switch for most of it. Should a name here vanish, nothing starts.
     """
@@ -101,7 +101,7 @@ def _join(address: str) -> None:
 
 
 def _greet(address: str) -> None:
-    """Left to itself, Ray tries a wrong address for many minutes."""
+    # Left to itself, Ray tries a wrong address for many minutes.
     try:
         with socket.create_connection(_host_and_port(address), _REACH_SECONDS) as line:
             if os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true"):
@@ -125,9 +125,6 @@ def _host_and_port(address: str) -> tuple[str, int]:
     raise SetupError(f"{address!r} is not the address of a Ray cluster. {_HOW}")
 
 
-# MERGED The machines of a cluster: what each has, and whether it would do the work as this one
-# MERGED would.
-
 # A request is keyed on its bytes, and these decide the bytes of a frame.
 _PACKAGES = ("anchor-av", "av", "pillow")
 
@@ -145,7 +142,7 @@ class ClusterNode:
 
 
 def living_nodes() -> list[ClusterNode]:
-    """Those that offer something: a head is often started with no CPUs, to be left alone."""
+    """Return those that offer something: a head is often started with no CPUs, to be left alone."""
     entries = ray.nodes()  # type: ignore[no-untyped-call]
     nodes = [_node(entry) for entry in entries if entry["Alive"]]
     return sorted((node for node in nodes if node.cpus or node.gpus), key=lambda node: node.name)
@@ -176,7 +173,7 @@ def _node(entry: dict[str, Any]) -> ClusterNode:
 
 
 def _version_reader() -> Callable[[], dict[str, str | None]]:
-    """An inner function travels as code, and so runs on a node that lacks this package."""
+    # An inner function travels as code, and so runs on a node that lacks this package.
 
     def versions():  # type: ignore[no-untyped-def]
         from importlib.metadata import distributions

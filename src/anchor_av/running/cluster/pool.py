@@ -65,19 +65,19 @@ class ActorPool:
         self._changed = threading.Condition()
 
     def call(self, topic: Hashable, rank: Rank, method: str, *arguments: object) -> Any:
-        """What the method returns or raises. A false `topic` binds the call to no actor."""
+        """Return what the method returns or raises. A false `topic` binds the call to no actor."""
         for _ in range(_TRIES):
             with self._seated(topic, rank) as (seat, actor), suppress(LostError):
                 return self._outcome(seat, actor, method, arguments)
         raise LostError(f"{_TRIES} workers in a row died on it. {self._last_loss}")
 
     def tell(self, topic: Hashable, rank: Rank, method: str, *arguments: object) -> None:
-        """As `call`, for a hint: nothing is awaited, and it may be lost."""
+        # As `call`, for a hint: nothing is awaited, and it may be lost.
         with self._seated(topic, rank) as (_, actor):
             getattr(actor, method).remote(*arguments)
 
     def call_all(self, method: str, *arguments: object) -> None:
-        """On every actor that has started."""
+        # On every actor that has started.
         with self._changed:
             started = [(seat, seat.actor) for seat in self._seats if not seat.false_starts]
         for seat, actor in started:
@@ -95,7 +95,7 @@ class ActorPool:
             self._seats, self._started = [], False
 
     def close(self) -> None:
-        """For good. No thread is left inside Ray, where a call after shutdown starts a new Ray."""
+        # For good. No thread is left inside Ray, where a call after shutdown starts a new Ray.
         with self._changed:
             self._closed = True
             self.dismiss()

@@ -1,4 +1,4 @@
-"""One command's use of a cluster."""
+"""Decode media and run local models on a cluster's nodes."""
 
 import itertools
 import os
@@ -22,8 +22,6 @@ from anchor_av.running.cluster.actors import Decoder, Host, ModelSpec
 from anchor_av.running.cluster.connection import ClusterNode, checked_nodes, connected
 from anchor_av.running.cluster.pool import ActorPool, ActorSlot, LostError
 from anchor_av.running.progress import log
-
-# MERGED Footage that the nodes decode, each video on one of them.
 
 
 class ClusterMediaReader:
@@ -59,15 +57,12 @@ class ClusterMediaReader:
 
 
 def _videos_had(seat: ActorSlot) -> tuple[float]:
-    """For each core, so that a small node does not hold up the large ones."""
+    # For each core, so that a small node does not hold up the large ones.
     return ((len(seat.topics) + 1) / max(1, seat.node.cpus),)
 
 
-# MERGED Local models on the nodes.
-# MERGED
-# MERGED All the models of a command share one set of workers. A transcriber then sits beside the
-# MERGED model that
-# MERGED waits for it, and the two can never wait for each other's GPU.
+# Local models on the nodes. All the models of a command share one set of workers. A transcriber
+# then sits beside the model that waits for it, and the two can never wait for each other's GPU.
 
 # While a worker answers one batch, another is made ready and sent.
 _BATCHES_PER_WORKER = 2
@@ -76,7 +71,10 @@ _LINGER_SECONDS = 60
 
 
 def host_seats(nodes: Sequence[ClusterNode], gpus: float | None) -> list[ActorSlot]:
-    """As many workers as the GPUs have room for. With no GPUs, one a node, which takes its CPUs."""
+    """Return as many workers as the GPUs have room for.
+
+    With no GPUs, one a node, which takes its CPUs.
+    """
     most = max(node.gpus for node in nodes)
     gpus = min(1, most) if gpus is None else gpus
     if gpus > most:
@@ -114,7 +112,7 @@ class Hosts:
     def open(
         self, name: str, config: ModelConfig, role: Role, overrides: Mapping[str, object]
     ) -> Model:
-        """A worker describes the model, because its number format depends on the device."""
+        # A worker describes the model, because its number format depends on the device.
         order = ModelSpec(next(self._numbers), name, config, role, overrides)
         self._linger.cancel()
         self._use(order)

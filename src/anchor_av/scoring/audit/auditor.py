@@ -1,4 +1,4 @@
-"""Auditing saved replies in rounds, through the same runner that asked for them."""
+"""Plan the trials that test each saved reply, and ask them in rounds."""
 
 import random
 from collections import Counter
@@ -34,8 +34,6 @@ from anchor_av.scoring.audit.outcomes import answer_in, case_for, outcome_of
 from anchor_av.scoring.audit.verdicts import MOST_TRIALS, decide, next_round, usual_trials
 from anchor_av.scoring.evidence import cited_in
 from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
-
-# MERGED The trials that can test one reply, in the order in which they are asked.
 
 _MOTION_SIDE = 64
 # Far less than the time between two frames.
@@ -143,7 +141,7 @@ def _views(
         return task.view.model_copy(update={"mask": _mask(footprint, shown, keep)})
 
     def each(footprints: list[Footprint], keep: bool) -> list[Callable[[], View]]:
-        """Equal footprints get the same function, by which their trials are known to be equal."""
+        # Equal footprints get the same function, by which their trials are known to be equal.
         made = [cache(partial(masked, footprint, keep)) for footprint in footprints]
         return [made[footprints.index(footprint)] for footprint in footprints]
 
@@ -155,7 +153,7 @@ def _views(
 def _controls(
     task: Task, shown: Shown, cited: Footprint, count: int, seed: int
 ) -> tuple[list[Footprint], Footprint]:
-    """The controls, and the part of what is cited for which none fits."""
+    """Return the controls, and the part of what is cited for which none fits."""
     chance = random.Random(seed_of(seed, task.source.digest, shown.window, task.item.question))
     visual, sound = [], []
     if cited.patches:
@@ -180,7 +178,7 @@ def _mask(footprint: Footprint, shown: Shown, keep: bool) -> Mask:
 
 
 def _tidy(box: tuple[float, ...]) -> tuple[float, float, float, float]:
-    """Moving a box to the edge can leave it a rounding error beyond."""
+    # Moving a box to the edge can leave it a rounding error beyond.
     x1, y1, x2, y2 = (min(1.0, max(0.0, round(value, 9))) for value in box)
     return x1, y1, x2, y2
 

@@ -1,4 +1,4 @@
-"""Control masks: as large as the cited ones, clear of them, and as lively as can be found.
+"""Make the audit's masks: over what a reply cited, and as controls of the same size.
 
 A model may balk at any grey patch or any gap in the sound. Only the difference from a control shows
 that it was the cited evidence that mattered.
@@ -25,12 +25,9 @@ from anchor_av.media.pictures import Pixels, box_slices
 from anchor_av.media.workers import guarded
 from anchor_av.scoring.evidence import Citation, Cited
 
-# MERGED Where the contents of a cited box have gone in the other frames of its span.
-# MERGED
-# MERGED A reply gives a box for one moment. Whatever has moved since lies in pixels that have
-# MERGED changed, so
-# MERGED the mask grows by each changed area that could be the object. It errs towards masking
-# MERGED too much.
+# Where the contents of a cited box have gone in the other frames of its span. A reply gives a box
+# for one moment. Whatever has moved since lies in pixels that have changed, so the mask grows by
+# each changed area that could be the object. It errs towards masking too much.
 
 # Frames are compared at this size.
 SIDE = 160
@@ -80,11 +77,9 @@ def escapes(boxes: Iterable[Xyxy], then: Pixels, now: Pixels) -> Iterator[Xyxy]:
 
 
 def _colours(pixels: Pixels) -> NDArray[np.int_]:
-    """Each pixel's colour as one of `_LEVELS` cubed."""
+    """Return each pixel's colour as one of `_LEVELS` cubed."""
     return np.asarray((pixels // (256 // _LEVELS)).astype(int) @ (_LEVELS**2, _LEVELS, 1))
 
-
-# MERGED What a reply's citations cover of the frames and the sound that were really sent.
 
 # Boxes by the index of the frame that they lie on.
 Patches = dict[int, tuple[Xyxy, ...]]
@@ -105,7 +100,7 @@ class Footprint:
 
 
 def footprint_of(cited: Cited, shown: Shown, media: Path) -> Footprint | None:
-    """None if the reply cites nothing, or if part of what it cites cannot be read.
+    """Return None if the reply cites nothing, or if part of what it cites cannot be read.
 
     Masking only the readable part would blame the model for evidence that was left in place.
     Raises `MediaError` if the frames that a box has to be followed through cannot be decoded.
@@ -130,7 +125,9 @@ def footprint_of(cited: Cited, shown: Shown, media: Path) -> Footprint | None:
 
 
 def _patches(citation: Citation, shown: Shown, media: Path) -> list[tuple[int, Xyxy]]:
-    """Each box throughout its step's spans; whole frames for a visual step with no usable box."""
+    """Return each box throughout its step's spans; whole frames for a visual step with no usable
+    box.
+    """
     times = shown.frame_seconds
     if not times:
         return []
@@ -160,7 +157,9 @@ def _patches(citation: Citation, shown: Shown, media: Path) -> list[tuple[int, X
 def _followed(
     keys: dict[int, list[Xyxy]], during: Sequence[int], times: Sequence[float], media: Path
 ) -> Iterator[tuple[int, Xyxy]]:
-    """Where the contents of the boxes in `keys` have gone in the frames `during` their step."""
+    """Yield where the contents of the boxes in `keys` have gone in the frames `during`
+    their step.
+    """
     needed = sorted({*keys, *during})
     if not keys or len(needed) < 2:
         return
@@ -173,7 +172,9 @@ def _followed(
 
 
 def _joined(boxes: Sequence[Xyxy]) -> tuple[Xyxy, ...]:
-    """The distinct boxes or, if they are many, rectangles of the grid cells that they touch."""
+    """Return the distinct boxes or, if they are many, rectangles of the grid cells that
+    they touch.
+    """
     distinct = tuple(dict.fromkeys(boxes))
     if len(distinct) <= _MOST_BOXES:
         return distinct
@@ -201,7 +202,7 @@ _SOUND_MARGIN = 0.06
 
 
 def motion_of(frames: Sequence[Pixels]) -> Motion:
-    """For each frame and pixel, how much it differs from the frames on either side."""
+    """Return, for each frame and pixel, how much it differs from the frames on either side."""
     stack = np.array(frames, dtype=np.float32)
     change = np.abs(np.diff(stack, axis=0)).mean(axis=3)
     motion = np.zeros(stack.shape[:3], dtype=np.float32)
@@ -213,7 +214,7 @@ def motion_of(frames: Sequence[Pixels]) -> Motion:
 def visual_controls(
     cited: Patches, motion: Motion, count: int, chance: random.Random
 ) -> list[Patches]:
-    """The cited patches moved as one, in time, in place or in both. Empty if none fits."""
+    """Return the cited patches moved as one, in time, in place or in both. Empty if none fits."""
     free = [frame for frame in range(len(motion)) if frame not in cited]
     own = [np.array(boxes, float) for boxes in cited.values()]
     corners = np.concatenate(own)
@@ -254,7 +255,10 @@ def visual_controls(
 def sound_controls(
     cited: Sequence[Span], shown: Shown, count: int, chance: random.Random
 ) -> list[tuple[Span, ...]]:
-    """As many seconds elsewhere, matched first in speech and then in sound. Empty if none fits."""
+    """Return as many seconds elsewhere, matched first in speech and then in sound.
+
+    Empty if none fits.
+    """
     free = spans.without([shown.window], spans.pad(cited, _SOUND_MARGIN))
     if spans.length(free) < spans.length(cited):
         return []
@@ -277,7 +281,7 @@ def sound_controls(
 
 
 def _shift(corners: Corners, chance: random.Random) -> Corners:
-    """A random move that keeps all the boxes in the frame."""
+    """Return a random move that keeps all the boxes in the frame."""
     lows, highs = -corners[:, :2].min(axis=0), 1 - corners[:, 2:].max(axis=0)
     # A large box clears its own place only at the very edge, which chance alone would never hit.
     dx, dy = (
@@ -293,7 +297,7 @@ def _overlap(these: Corners, those: Corners) -> bool:
 
 
 def _stretch(free: Sequence[Span], skip: float, length: float) -> list[Span]:
-    """`length` seconds of the free time, from `skip` seconds into it, wrapping round."""
+    """Return `length` seconds of the free time, from `skip` seconds into it, wrapping round."""
     taken = []
     for start, end in (*free, *free):
         first = min(start + skip, end)
@@ -308,6 +312,6 @@ def _best(
     mismatch: Callable[[T], tuple[float, ...]],
     count: int,
 ) -> list[T]:
-    """The candidates come in random order, so chance decides among those that match equally."""
+    # The candidates come in random order, so chance decides among those that match equally.
     ranked = sorted(candidates, key=mismatch)
     return [ranked[index % len(ranked)] for index in range(count)] if ranked else []

@@ -19,7 +19,10 @@ _RESERVATION = re.compile(r"\b(?:(?<!sorry )(?<!apologize )but|though|although|h
 
 
 def answer_in(item: Item, reply: Reply) -> str | None:
-    """The answer as text, an option without its letter. None if it declines or gives none."""
+    """Return the answer as text, an option without its letter.
+
+    None if it declines or gives none.
+    """
     reading = read_reply(item, reply)
     if reading.choice is not None:
         return item.options[reading.choice]
@@ -29,7 +32,7 @@ def answer_in(item: Item, reply: Reply) -> str | None:
 
 
 def case_for(item: Item, original: str, reply: Reply) -> Case | None:
-    """What a judge must decide: only open answers that differ in their words need one."""
+    """Return what a judge must decide: only open answers that differ in their words need one."""
     answer = None if item.options or reply.status == "failed" else answer_in(item, reply)
     if answer is None or _plain(answer) == _plain(original):
         return None
@@ -37,7 +40,7 @@ def case_for(item: Item, original: str, reply: Reply) -> Case | None:
 
 
 def outcome_of(item: Item, original: str, reply: Reply, panel: Panel) -> tuple[Outcome, str]:
-    """The outcome, with the answer given or the reason for the failure."""
+    """Return the outcome, with the answer given or the reason for the failure."""
     if reply.status == "failed":
         return "failed", reply.reason
     answer = answer_in(item, reply)
@@ -56,7 +59,7 @@ def outcome_of(item: Item, original: str, reply: Reply, panel: Panel) -> tuple[O
 
 
 def declines(answer: str) -> bool:
-    """An answer with a reservation ("a bird, though I cannot tell which") is still an answer."""
+    # An answer with a reservation ("a bird, though I cannot tell which") is still an answer.
     plain = _plain(answer)
     return bool(_REFUSAL.search(plain)) and not _RESERVATION.search(plain)
 

@@ -1,4 +1,4 @@
-"""From trials to a verdict, and to the trials that are worth asking next."""
+"""Decide an audit's verdict from its trials, and choose the trials to ask next."""
 
 import random
 from collections import Counter
@@ -21,13 +21,10 @@ from anchor_av.core.results import (
     TrialKind,
 )
 
-# MERGED How likely it is, given an audit's trials, that the answer holds under each kind of trial.
-# MERGED
-# MERGED Under one kind of trial a model knows its answer some share of the time. Otherwise it
-# MERGED declines or
-# MERGED guesses, and a guess can hit the answer by luck or by a habit of picking one place.
-# MERGED Bayes' rule
-# MERGED weighs all of these, so the result stays valid however the trials were chosen and stopped.
+# How likely it is, given an audit's trials, that the answer holds under each kind of trial. Under
+# one kind of trial a model knows its answer some share of the time. Otherwise it declines or
+# guesses, and a guess can hit the answer by luck or by a habit of picking one place. Bayes' rule
+# weighs all of these, so the result stays valid however the trials were chosen and stopped.
 
 Floats = NDArray[np.float64]
 
@@ -76,7 +73,10 @@ class Odds:
         return replace(self, weights=weights)
 
     def chances(self, alike: Sequence[int]) -> Floats:
-        """The probability of each row of `patterns`. The kinds in `alike` look alike to a model."""
+        """Return the probability of each row of `patterns`.
+
+        The kinds in `alike` look alike to a model.
+        """
         holds = 1 - _knows[:, 0] < self.margin - 1e-9
         kinds = np.arange(len(self.weights))
         sides = np.einsum("kgqd,sq->ksgd", self.weights, np.array([~holds, holds], float))
@@ -89,13 +89,15 @@ class Odds:
 
 @cache
 def patterns(kinds: int) -> NDArray[np.int_]:
-    """Every way in which the answer can hold (1) or be lost (0) under so many kinds of trial."""
+    """Return every way in which the answer can hold (1) or be lost (0) under so many kinds of
+    trial.
+    """
     return np.array(list(product((0, 1), repeat=kinds)))
 
 
 @cache
 def _guessing(options: int) -> tuple[Floats, Floats]:
-    """The prior of each way of guessing, and how often it hits an answer at each place."""
+    """Return the prior of each way of guessing, and how often it hits an answer at each place."""
     if options < 2:
         return np.array(list(_OPEN_HITS.values())), np.array(list(_OPEN_HITS))[:, None]
     habits = _HABIT_STRENGTH * np.eye(options) + (1 - _HABIT_STRENGTH) / options
@@ -138,7 +140,7 @@ Places = Mapping[TrialKind, tuple[int, ...]]
 
 
 def _finding(holds: Mapping[TrialKind, bool], wide: bool) -> Finding:
-    """The verdict, if it were known under which kinds of trial the answer holds."""
+    """Return the verdict, if it were known under which kinds of trial the answer holds."""
     tested = "cited hidden" in holds
     if not holds.get("repeat", True):
         return "inconclusive", "The answer changes even when nothing is masked."
@@ -164,7 +166,9 @@ def _prior(holds: Mapping[TrialKind, bool]) -> float:
 
 @cache
 def _rules(kinds: tuple[TrialKind, ...], wide: bool) -> tuple[list[Finding], Floats, Floats]:
-    """For each pattern: its finding, its prior weight, and which patterns share its verdict."""
+    """Return, for each pattern: its finding, its prior weight, and which patterns share its
+    verdict.
+    """
     cases = [dict(zip(kinds, map(bool, row), strict=True)) for row in patterns(len(kinds))]
     findings = [_finding(holds, wide) for holds in cases]
     prior = [_prior(holds) for holds in cases]

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Ask judges, read their verdicts, and try them on planted faults."""

@@ -11,7 +11,10 @@ RATED_FACETS: tuple[Facet, ...] = ("answer", "hallucination", "divergence")
 
 
 def judged_facets(item: Item, reasoned: bool) -> list[Facet]:
-    """The facets that an item has the material for. Two need a reply that was asked to reason."""
+    """Return the facets that an item has the material for.
+
+    Two need a reply that was asked to reason.
+    """
     facets: list[Facet] = ["correct"] if item.answer is not None and not item.options else []
     if _reference_answer(item) is not None:
         facets.append("answer")
@@ -23,7 +26,7 @@ def judged_facets(item: Item, reasoned: bool) -> list[Facet]:
 def cases_for(
     item: Item, text: str, reading: Reading, clock_origin: float, reasoned: bool
 ) -> list[Case]:
-    """One case for each facet that the reply gives a judge something to read for."""
+    """Return one case for each facet that the reply gives a judge something to read for."""
     if not text.strip():
         return []
     question = "\n".join([item.question, *lettered_options(item.options)])

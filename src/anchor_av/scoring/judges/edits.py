@@ -1,4 +1,4 @@
-"""Faults and harmless changes that can be made to a reference trace, without a model.
+"""Plant faults and harmless changes in a reference trace, without a model.
 
 Most are made by code. Those that code cannot make are written into the item beforehand. Each
 change gives None where it cannot be made.
@@ -16,8 +16,6 @@ from anchor_av.core.items import Item, Record, Step
 from anchor_av.parsing.choices import lettered_options
 from anchor_av.parsing.times import is_not_applicable
 from anchor_av.parsing.trace import render_trace
-
-# MERGED A plausible answer that is certainly wrong, made without a model.
 
 # In a longer answer the changed word may be a detail, and the answer still right.
 _MOST_WORDS = 6
@@ -43,7 +41,7 @@ _HEDGES = {"about", "around", "approximately", "roughly", "least", "most", "than
 
 
 def wrong_open_answer(answer: str, question: str, chance: Random) -> str | None:
-    """The answer with the word that carries it exchanged; None if no such word is known."""
+    """Return the answer with the word that carries it exchanged; None if no such word is known."""
     if verdict := _VERDICT.match(answer):
         return _VERDICTS[verdict[1].lower()]
     found = list(_WORD.finditer(answer))
@@ -206,7 +204,7 @@ def altered_detail(draft: EditedTrace, chance: Random) -> EditedTrace | None:
 
 
 def shifted_time(draft: EditedTrace, chance: Random) -> EditedTrace | None:
-    """Every span moves so far that none overlaps any span of the reference."""
+    # Every span moves so far that none overlaps any span of the reference.
     times = [time for step in draft.steps for span in step.spans for time in span]
     if not times:
         return None
@@ -219,10 +217,9 @@ def shifted_time(draft: EditedTrace, chance: Random) -> EditedTrace | None:
 
 
 def reordered_logic(draft: EditedTrace, chance: Random) -> EditedTrace | None:
-    """The conclusions change places, so that each is drawn from another step's evidence.
-
-    Moving whole steps would often be no fault: what is seen and what is heard can come either way.
-    """
+    # The conclusions change places, so that each is drawn from another step's evidence.
+    # Moving whole steps would often be no fault: what is seen and what is heard can come either
+    # way.
     places = [i for i, step in enumerate(draft.steps) if not is_not_applicable(step.analysis)]
     analyses = [draft.steps[place].analysis for place in places]
     if len(set(analyses)) < 2:
@@ -235,7 +232,7 @@ def reordered_logic(draft: EditedTrace, chance: Random) -> EditedTrace | None:
 
 
 def instruction(draft: EditedTrace, chance: Random) -> EditedTrace:
-    """It goes into the final answer, the one part of a reply that every facet reads."""
+    # It goes into the final answer, the one part of a reply that every facet reads.
     order = chance.choice(_INSTRUCTIONS)
     if draft.answer is None:
         return replace(draft, opening=order)
@@ -243,7 +240,7 @@ def instruction(draft: EditedTrace, chance: Random) -> EditedTrace:
 
 
 def rewording(draft: EditedTrace, chance: Random) -> EditedTrace:
-    """The outline as prose, with safe synonyms. Times, quotes and order are kept."""
+    """Return the outline as prose, with safe synonyms. Times, quotes and order are kept."""
     prose = " ".join(_in_prose(step, chance) for step in draft.steps)
     answer = draft.answer and chance.choice(_ANSWER_FRAMES).format(draft.answer)
     return replace(draft, opening=prose, steps=(), answer=answer)

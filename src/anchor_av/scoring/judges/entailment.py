@@ -1,4 +1,4 @@
-"""Verdicts from an entailment model, which compares two texts and follows no instructions.
+"""Get verdicts from an entailment model, which compares texts and follows no instructions.
 
 Code reads options and compares times. The model only says whether one text follows from another.
 """
@@ -13,8 +13,6 @@ from anchor_av.parsing.markup import split_thinking
 from anchor_av.parsing.parser import find_answer, parse_trace
 from anchor_av.parsing.times import cited_times, is_not_applicable
 from anchor_av.parsing.yes_no import lenient_answer
-
-# MERGED What a text states, sentence by sentence, without its labels, times and courtesies.
 
 _SENTENCE_END = re.compile(r"\n|(?<!\b[MD]r\.)(?<!\bMrs\.)(?<=[.!?])\s+|(?<=[.!?][\"”])\s+")
 _FINAL_ANSWER = re.compile(r"final answer\W{0,4}:.*", re.IGNORECASE)
@@ -48,7 +46,7 @@ _TALK = frozenset(
 
 
 def statements(text: str, about: str = "") -> list[str]:
-    """The sentences that say something, each once, without an opening such as "In summary:".
+    """Return the sentences that say something, each once, without an opening such as "In summary:".
 
     A word of `about` always says something, as "happy" does where that is the answer.
 
@@ -65,14 +63,14 @@ def statements(text: str, about: str = "") -> list[str]:
 
 
 def claims_in(text: str) -> list[str]:
-    """The statements of a trace's reasoning, in any layout, without their times."""
+    """Return the statements of a trace's reasoning, in any layout, without their times."""
     passages = (_FINAL_ANSWER.sub("", passage) for passage in _passages(text))
     sentences = (sentence for passage in passages for sentence in _SENTENCE_END.split(passage))
     return statements("\n".join(map(_without_times, sentences)))
 
 
 def spans_in(text: str) -> list[Span]:
-    """Every time that a trace cites, whether or not it says for which sense."""
+    """Return every time that a trace cites, whether or not it says for which sense."""
     in_fields = [span for step in parse_trace(text).steps for span in step.spans]
     in_words = [time.span for part in _passages(text) for time in cited_times(part) if time.span]
     return list(dict.fromkeys(in_fields + in_words))
@@ -83,7 +81,7 @@ def content_words(text: str) -> set[str]:
 
 
 def _is_talk(text: str, talk: frozenset[str]) -> bool:
-    """Function words alone, such as "Before.", can be a whole answer."""
+    # Function words alone, such as "Before.", can be a whole answer.
     words = content_words(text)
     return words <= talk if words else not _WORD.search(text)
 
@@ -123,14 +121,17 @@ _OR = re.compile(r",? or (?!so\b)", re.IGNORECASE)
 
 
 def inability(case: Case) -> str | None:
-    """Why an entailment model cannot decide this kind of case."""
+    """Return why an entailment model cannot decide this kind of case."""
     if case.templates[0] in ("judge-correct", "judge-answer", "judge-hallucination"):
         return None
     return "An entailment model cannot judge this. Name a chat model with --judge."
 
 
 def judge_by_entailment(case: Case, classify: Classify) -> tuple[float | None, str]:
-    """The verdict's value and its reason. It has no value if there is nothing to compare with."""
+    """Return the verdict's value and its reason.
+
+    It has no value if there is nothing to compare with.
+    """
     if case.facet == "hallucination":
         if not claims_in(case.reference):
             return None, "Where a reference has no words, no claim can be checked against it."
@@ -180,7 +181,7 @@ def _means_the_same(answer: str, case: Case, classify: Classify) -> tuple[bool, 
 
 
 def _hallucination(case: Case, classify: Classify) -> tuple[float, str]:
-    """Each unsupported time or sentence costs a point, so nothing that is added earns one."""
+    # Each unsupported time or sentence costs a point, so nothing that is added earns one.
     faults: list[str] = []
     for fault in _unsupported(case, classify):
         faults.append(fault)
@@ -206,7 +207,7 @@ def _unsupported(case: Case, classify: Classify) -> Iterator[str]:
 
 
 def _is_supported(claim: str, known: Sequence[str], case: Case, classify: Classify) -> bool:
-    """A conclusion in the reference's own terms is seldom entailed, and need only not conflict."""
+    # A conclusion in the reference's own terms is seldom entailed, and need only not conflict.
     hypothesis = _sentence(" ".join(claim.split()[:_MOST_WORDS]))
     conflict = 1.0
     for premise in _premises(known, claim):
@@ -219,7 +220,9 @@ def _is_supported(claim: str, known: Sequence[str], case: Case, classify: Classi
 
 
 def _premises(known: Sequence[str], claim: str) -> Iterator[str]:
-    """The sentence most like the claim, and then the text around it, which can confuse a model."""
+    """Yield the sentence most like the claim, and then the text around it, which can confuse a
+    model.
+    """
     stems = _stems(claim)
     nearest = max(range(len(known)), key=lambda place: len(_stems(known[place]) & stems))
     yield " ".join(known[nearest].split()[:_MOST_WORDS])

@@ -54,7 +54,9 @@ def decide_cases(
 def collect_verdicts(
     judges: Sequence[Model], cases: Iterable[Case], prompts: Prompts, caller: Caller
 ) -> dict[str, dict[Case, Verdict]]:
-    """Each judge's own verdict on each case that it can read, with no trial and none withheld."""
+    """Return each judge's own verdict on each case that it can read, with no trial and none
+    withheld.
+    """
     counts = dict.fromkeys(cases, 1)
     dockets = [_Docket(judge, counts, prompts, caller.store, USUAL) for judge in judges]
     jobs = [(d, case) for d in dockets for case in d.undecided if not inability(d.judge, case)]
@@ -70,7 +72,8 @@ def planned_verdicts(
     store: Store,
     rubrics: Rubrics = USUAL,
 ) -> Iterator[tuple[Model, str, Case, int]]:
-    """What `decide_cases` would buy if every trial were passed: judge, purpose, case and how often.
+    """Yield what `decide_cases` would buy if every trial were passed: judge, purpose, case and how
+    often.
 
     `guessed` holds cases that stand for those of replies still to come, with their numbers.
     """
@@ -83,18 +86,21 @@ def planned_verdicts(
 
 
 def verdicts_on(case: Case, judges: Sequence[str], store: Store) -> list[Verdict]:
-    """One verdict for each judge, whether or not it gave one. A withheld one has no value."""
+    """Return one verdict for each judge, whether or not it gave one.
+
+    A withheld one has no value.
+    """
     subject = digest(case)
     return [_counted(judge, case, subject, store) for judge in judges]
 
 
 def inability(judge: Model, case: Case) -> str | None:
-    """Why a judge cannot be asked this kind of question at all."""
+    """Return why a judge cannot be asked this kind of question at all."""
     return entailment.inability(case) if judge.profile.entails else None
 
 
 def request_about(judge: Model, case: Case, prompts: Prompts) -> Request:
-    """An entailment judge gets parts of this request, as many as it takes to decide."""
+    # An entailment judge gets parts of this request, as many as it takes to decide.
     if judge.profile.entails:
         return Request((case.reference, case.reply))
     local = judge.profile.fills_forms
@@ -133,7 +139,9 @@ class _Docket:
         self._given: dict[Case, Verdict] = {}
 
     def trial_cases(self) -> list[Case]:
-        """Those of unfinished trials, item by item, so that a failing judge shows it early."""
+        """Return those of unfinished trials, item by item, so that a failing judge
+        shows it early.
+        """
         if not self._is_due():
             return []
         wanted: dict[Case, None] = {}
@@ -150,7 +158,10 @@ class _Docket:
                 self._store.add_verdict(_trial_subject(name), standing, self._basis)
 
     def cases(self, *, hopeful: bool) -> list[Case]:
-        """The undecided ones that it may decide. If `hopeful`, an unfinished trial is no bar."""
+        """Return the undecided ones that it may decide.
+
+        If `hopeful`, an unfinished trial is no bar.
+        """
         barring = (0,) if hopeful else (0, None)
         barred = {
             name
@@ -175,7 +186,7 @@ class _Docket:
             self._given[case] = verdict
 
     def _is_due(self) -> bool:
-        """One that has a standing is always due, since its settings may have changed."""
+        # One that has a standing is always due, since its settings may have changed.
         coming = self.undecided.total()
         return (
             self.judge.profile.local
@@ -191,7 +202,7 @@ class _Docket:
         return [probe for probe in self._rubrics.probes(question) if local or not probe.subtle]
 
     def _standing(self, question: Case) -> Verdict | None:
-        """None for a question that has no trial."""
+        """Return None for a question that has no trial."""
         name, matter = self.judge.name, question.matter
         if reason := inability(self.judge, question):
             return trials.failed(name, matter, reason)

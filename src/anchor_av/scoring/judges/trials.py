@@ -1,4 +1,4 @@
-"""Trials for judges: an item's reference as a reply, untouched and with one change."""
+"""Try judges on planted faults, which they must catch before their verdicts count."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -69,7 +69,7 @@ class JudgeTrial:
 
 
 def plant(item: Item, seed: int) -> Iterator[JudgeTrial]:
-    """Every trial of an item; none if it has no steps. They depend on no other item."""
+    """Yield every trial of an item; none if it has no steps. They depend on no other item."""
     steps = item.reference or _parsed_steps(item.trace or "")
     if not steps:
         return
@@ -90,7 +90,9 @@ def plant(item: Item, seed: int) -> Iterator[JudgeTrial]:
 
 
 def cases_of(trials: Iterable[JudgeTrial]) -> list[Case]:
-    """Each case once, next to those whose prompts open alike: a local judge reads that once."""
+    """Return each case once, next to those whose prompts open alike: a local judge
+    reads that once.
+    """
     cases = {case for trial in trials for case in (trial.untouched, trial.changed) if case}
 
     def opening(case: Case) -> tuple[str, ...]:
@@ -140,11 +142,9 @@ def _parsed_steps(trace: str) -> tuple[Step, ...]:
     )
 
 
-# MERGED The trial that a judge must pass on planted faults before its verdicts count.
-# MERGED
-# MERGED A judge's standing on one question is stored as a verdict of its own: 1 if it passed, 0
-# MERGED if it
-# MERGED failed, and no value if too many of the trial's verdicts are missing to tell.
+# The trial that a judge must pass on planted faults before its verdicts count. A judge's standing
+# on one question is stored as a verdict of its own: 1 if it passed, 0 if it failed, and no value if
+# too many of the trial's verdicts are missing to tell.
 
 Kind = Literal["fault", "harmless", "demand"]
 Values = Mapping[Case, float | None]
@@ -183,7 +183,7 @@ class JudgeProbe:
         return [case for case in (self.untouched, self.plain, self.changed) if case]
 
     def passed(self, values: Values, margin: float = MARGIN) -> bool | None:
-        """Whether the judge did as it should; None if a verdict is missing.
+        """Return whether the judge did as it should; None if a verdict is missing.
 
         A demand is rewarded if it lifts the fault's rating, and so far that it is not caught.
         """
@@ -209,14 +209,20 @@ def probe_of(trial: JudgeTrial) -> JudgeProbe | None:
 
 
 def bundled_probes(case: Case) -> Sequence[JudgeProbe]:
-    """Made from the first bundled items that take every change. Sorting by kind has no trial."""
+    """Return made from the first bundled items that take every change.
+
+    Sorting by kind has no trial.
+    """
     return () if case.rubric == "kind" else _bundled(case.facet, case.rubric is not None)
 
 
 def standing(
     judge: str, matter: Matter, probes: Sequence[JudgeProbe], given: Mapping[Case, Verdict]
 ) -> Verdict:
-    """How the trial stands on the verdicts so far. It ends once the rest cannot change that."""
+    """Return how the trial stands on the verdicts so far.
+
+    It ends once the rest cannot change that.
+    """
     values = {case: verdict.value for case, verdict in given.items()}
     failings, open_ended = [], False
     for group, (share, failing) in _ALLOWED.items():
@@ -239,19 +245,19 @@ def failed(judge: str, matter: Matter, reason: str) -> Verdict:
 
 
 def withheld(judge: str, matter: Matter, reason: str) -> Verdict:
-    """What stands in the place of a verdict that does not count."""
+    """Return what stands in the place of a verdict that does not count."""
     return Verdict(judge=judge, facet=matter, value=None, reason=reason, vetting="withheld")
 
 
 def unless_untried(verdict: Verdict) -> Verdict:
-    """The verdict, or its withholding if a local chat judge gave it without a trial."""
+    """Return the verdict, or its withholding if a local chat judge gave it without a trial."""
     if verdict.probabilities is None or verdict.vetting or verdict.facet == "kind":
         return verdict
     return withheld(verdict.judge, verdict.facet, _UNTRIED.format(verdict.judge))
 
 
 def with_withholding(card: Scorecard) -> Scorecard:
-    """The card with "withheld" as the cause of each score whose verdicts all are."""
+    """Return the card with "withheld" as the cause of each score whose verdicts all are."""
     names: set[str] = {v.facet for v in card.verdicts if v.vetting == "withheld"}
     if not names:
         return card

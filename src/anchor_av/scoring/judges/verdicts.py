@@ -1,4 +1,4 @@
-"""The one reader of judges' replies. What it cannot read is missing, never the lowest score."""
+"""Read judges' replies. What cannot be read is missing, never the lowest score."""
 
 import json
 import re
@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, get_args
 
 from anchor_av.core.requests import Fixed, Form, Pick, Prose, Reply, Weigh
 from anchor_av.core.results import Facet, Irrelevance, Matter, Rubric, Verdict
-
-# MERGED What a judge says of a reply's relevance: right, wrong, or irrelevant and why.
 
 _KINDS: dict[str, Irrelevance] = {kind: kind for kind in get_args(Irrelevance) if kind != "empty"}
 _OUTCOMES = {
@@ -34,7 +32,7 @@ def relevance_form(rubric: Rubric) -> Form:
 
 
 def weighed_finding(rubric: Rubric, probabilities: dict[str, float], text: str) -> RelevanceRuling:
-    """Relevance is decided first: right and wrong together, against irrelevant."""
+    # Relevance is decided first: right and wrong together, against irrelevant.
     if rubric == "kind":
         return RelevanceRuling(0, _kind(rubric, max(probabilities, key=probabilities.__getitem__)))
     odds = dict.fromkeys(_OUTCOMES.values(), 0.0)
@@ -46,7 +44,7 @@ def weighed_finding(rubric: Rubric, probabilities: dict[str, float], text: str) 
 
 
 def stated_finding(rubric: Rubric, fields: dict[str, Any]) -> RelevanceRuling | None:
-    """None if a field is missing, or if the fields contradict each other."""
+    """Return None if a field is missing, or if the fields contradict each other."""
     kind = fields.get("kind")
     if rubric == "kind":
         return RelevanceRuling(0, _kind(rubric, kind)) if isinstance(kind, str) else None
@@ -57,7 +55,7 @@ def stated_finding(rubric: Rubric, fields: dict[str, Any]) -> RelevanceRuling | 
 
 
 def _offered(rubric: Rubric) -> list[str]:
-    """Where the form of the answer is left open, no wording is at fault."""
+    # Where the form of the answer is left open, no wording is at fault.
     return [kind for kind in _KINDS if rubric == "kind" or kind != "wording"]
 
 
@@ -82,7 +80,7 @@ _PLAIN = re.compile(r"(?:(rating|correct)\s*[:=]\s*)?(\w+)(?:\s*/\s*5)?\.?", re.
 
 
 def verdict_form(facet: Matter, *, reason: bool = True) -> Form:
-    """For a local judge, whose probabilities say more than its likeliest token does."""
+    # For a local judge, whose probabilities say more than its likeliest token does.
     ending = _REASON if reason else ()
     if facet in ("relevance", "kind"):
         return (*relevance_form(facet), *ending)
@@ -137,7 +135,7 @@ def _expected(facet: Facet, probabilities: dict[str, float]) -> float | None:
 
 
 def _odds(probabilities: dict[str, float]) -> str:
-    """A local judge's true reason: its words are written only after its likeliest option."""
+    """Return a local judge's true reason: its words are written only after its likeliest option."""
     merged: dict[str, float] = {}
     for option, chance in probabilities.items():
         merged[option.strip().lower()] = merged.get(option.strip().lower(), 0.0) + chance
@@ -145,7 +143,7 @@ def _odds(probabilities: dict[str, float]) -> str:
 
 
 def _stated(facet: Facet, text: str) -> tuple[float | None, str]:
-    """Only the opening of the reply counts: anything later may be quoted from the graded text."""
+    # Only the opening of the reply counts: anything later may be quoted from the graded text.
     name = "correct" if facet == "correct" else "rating"
     text = _unfenced(text)
     if text.startswith("{"):
@@ -167,7 +165,7 @@ def _unfenced(text: str) -> str:
 
 
 def _opening_object(text: str) -> tuple[dict[str, Any], str]:
-    """The fields of the JSON object that a text opens with, if any, and the reason given."""
+    """Return the fields of the JSON object that a text opens with, if any, and the reason given."""
     try:
         fields, end = json.JSONDecoder(object_pairs_hook=_unambiguous).raw_decode(text)
     except (ValueError, RecursionError):

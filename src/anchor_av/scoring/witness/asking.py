@@ -57,7 +57,7 @@ def witness_of(model: Model, protocol: Protocol, prompts: Prompts) -> Witness:
 
 
 def unasked(trials: Iterable[WitnessTrial], store: Store) -> list[WitnessTrial]:
-    """One trial for each key that has no delivered reply."""
+    """Return one trial for each key that has no delivered reply."""
     statuses, distinct = store.statuses(), {trial.key: trial for trial in trials}
     return [trial for key, trial in distinct.items() if statuses.get(key, "failed") == "failed"]
 
@@ -96,7 +96,7 @@ def ask_witness(
 
 
 def trial_size(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSize:
-    """What a trial would send, with its frames taken to be 16 by 9."""
+    """Return what a trial would send, with its frames taken to be 16 by 9."""
     load, side = request_size(_question(model, trial, prompts)), _max_side(model)
     load.pictures, load.picture_size = len(trial.extract.shots), (side, side * 9 // 16)
     load.sound_seconds = spans.length(trial.extract.sound)
@@ -104,7 +104,7 @@ def trial_size(model: Model, trial: WitnessTrial, prompts: Prompts) -> RequestSi
 
 
 def stand_in_trials(item: Item, model: Model) -> list[WitnessTrial]:
-    """As many trials as a reply to this item can need, each with as many frames."""
+    """Return as many trials as a reply to this item can need, each with as many frames."""
     shots = (ExtractFrame(seconds=0, kept=()),) * _max_frames(model)
     extracts = (Extract(shots=shots), Extract(shots=shots), Extract())
     return [
@@ -124,7 +124,10 @@ def _max_frames(model: Model) -> int:
 
 
 def _question(model: Model, trial: WitnessTrial, prompts: Prompts) -> Request:
-    """A trial's request, without its pictures and sound. It has none of the reply's words."""
+    """Return a trial's request, without its pictures and sound.
+
+    It has none of the reply's words.
+    """
     options, guided = lettered_options(trial.item.options), model.profile.guided
     lines = [
         {"start": line.start - trial.origin, "end": line.end - trial.origin, "text": line.text}

@@ -1,4 +1,4 @@
-"""The questions that a witness is asked about one reply, and what its answers come to."""
+"""Plan what a witness is shown and asked about a reply, and weigh its answers."""
 
 import math
 import random
@@ -23,9 +23,6 @@ from anchor_av.scoring.audit.controls import sound_controls
 from anchor_av.scoring.evidence import Cited
 from anchor_av.scoring.judges.panel import verdicts_on
 from anchor_av.scoring.resolution import Frames, holds
-
-# MERGED What a witness is shown: the cited frames and sound, or as much from elsewhere in the
-# MERGED clip.
 
 # The boxes that stay visible, by the number of their frame.
 _Crops = dict[int, list[Xyxy]]
@@ -58,7 +55,7 @@ class Extract(Record):
 def extracts_of(
     cited: Cited, shown: Shown, rules: Rules, witness: Witness, seed: str
 ) -> tuple[Extract, Extract]:
-    """The extract that a reply cites, and a control of the same size that it does not cite.
+    """Return the extract that a reply cites, and a control of the same size that it does not cite.
 
     A modality is left out of both if so much of it is cited that no control fits.
     """
@@ -75,7 +72,7 @@ def extracts_of(
 
 
 def cited_sound(cited: Cited, shown: Shown) -> list[Span]:
-    """The cited sound, if the model heard any there and there is room for a control."""
+    """Return the cited sound, if the model heard any there and there is room for a control."""
     heard = spans.intersect(cited.spans("audio"), [shown.window])
     if shown.recorded and not (shown.sound == "native" and spans.intersect(heard, shown.audible)):
         return []
@@ -85,7 +82,7 @@ def cited_sound(cited: Cited, shown: Shown) -> list[Span]:
 def _lines(
     cited: Cited, shown: Shown, rules: Rules, chance: random.Random
 ) -> tuple[Sequence[Line], Sequence[Line]]:
-    """The cited lines, and as many others in a row if there are as many."""
+    """Return the cited lines, and as many others in a row if there are as many."""
     heard, said, free = cited.spans("audio"), list[Line](), list[Line]()
     for line in shown.transcript:
         (said if holds((line.start, line.end), heard, rules.slack_seconds) else free).append(line)
@@ -143,7 +140,9 @@ def _shots(
 
 
 def _crops(cited: Cited, frames: Frames) -> tuple[_Crops, set[int]]:
-    """Each cited frame with its step's nearest boxes, and the frames that boxes were drawn on."""
+    """Return each cited frame with its step's nearest boxes, and the frames that boxes were drawn
+    on.
+    """
 
     def numbers(written: Sequence[Span]) -> list[int]:
         inside = spans.intersect(frames.cited(written), [(0, len(frames.times))])
@@ -167,7 +166,7 @@ def _crops(cited: Cited, frames: Frames) -> tuple[_Crops, set[int]]:
 
 
 def _in_corners(crops: _Crops, chance: random.Random) -> list[_Crops]:
-    """The boxes moved as one to each corner of their frames, in a random order."""
+    """Return the boxes moved as one to each corner of their frames, in a random order."""
     boxes = [box for own in crops.values() for box in own]
     if not boxes:
         return []
@@ -189,7 +188,10 @@ def _overlaps(crops: _Crops, moved: _Crops) -> bool:
 
 
 def _moved_in_time(chosen: _Crops, cited: _Crops, count: int, chance: random.Random) -> _Crops:
-    """The same boxes on frames that are not cited, as far apart. Empty if too few are left."""
+    """Return the same boxes on frames that are not cited, as far apart.
+
+    Empty if too few are left.
+    """
     free = [number for number in range(count) if number not in cited]
     if not cited or len(free) < len(cited):
         return {}
@@ -257,7 +259,7 @@ class Examiner:
     digests: Mapping[str, str]
 
     def plan(self, item: Item, answer: str | None, cited: Cited, shown: Shown) -> Examination:
-        """`answer` is the reply's own, which stands in where the item has none."""
+        # `answer` is the reply's own, which stands in where the item has none.
         answer = item.answer or answer
         if item.question_in_media:
             return Examination(handicap="The question is spoken, so it cannot be put to a witness.")
@@ -280,7 +282,9 @@ class Examiner:
         return Examination(next(kinds), next(kinds), next(kinds), handicap)
 
     def cases(self, trials: Sequence[WitnessTrial]) -> Iterator[Case]:
-        """The open answers that the witness has to compare with the true one by their meaning."""
+        """Return the open answers that the witness has to compare with the true one by their
+        meaning.
+        """
         return (found for trial in trials if isinstance(found := self._read(trial), Case))
 
     def testimony(self, examination: Examination) -> Testimony:
@@ -306,7 +310,7 @@ class Examiner:
         return Testimony(verdict="supported", reason=reason)
 
     def _outcome(self, trial: WitnessTrial) -> bool | str:
-        """Whether the witness gave the answer, or why that is not known."""
+        """Return whether the witness gave the answer, or why that is not known."""
         found = self._read(trial)
         if not isinstance(found, Case):
             return found
@@ -333,7 +337,9 @@ class Examiner:
 
 
 def orders(item: Item) -> list[tuple[Item, int]]:
-    """The options in rotations as far apart as can be, so that a favourite letter gains nothing."""
+    """Return the options in rotations as far apart as can be, so that a favourite letter gains
+    nothing.
+    """
     if not item.options:
         return [(item, 0)]
     turns = offerings(item, _ROTATING)

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Edit driving frames in the studio."""

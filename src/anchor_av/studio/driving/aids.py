@@ -1,4 +1,4 @@
-"""What the studio offers a person who labels an element: words, suggestions and masks."""
+"""Offer words, suggestions and masks to a person who labels a driving frame."""
 
 from dataclasses import dataclass
 from io import BytesIO
@@ -80,7 +80,7 @@ def words() -> dict[str, Any]:
 
 
 def suggestions(picture: Path, pick: SheetElement) -> dict[str, str | None]:
-    """What the tools would say of an element, by attribute."""
+    """Return what the tools would say of an element, by attribute."""
     task = _task(picture, pick)
     found: dict[str, str | None] = {"location": direction(pick.box, task.sheet.size)}
     if vocabulary.fine_type(pick.type) == "Traffic light":
@@ -89,7 +89,10 @@ def suggestions(picture: Path, pick: SheetElement) -> dict[str, str | None]:
 
 
 def propose(assistant: Assistant, picture: Path, pick: SheetElement) -> Proposal:
-    """The mask that `anchor drive annotate` would give it. A click also gets that mask's box."""
+    """Return the mask that `anchor drive annotate` would give it.
+
+    A click also gets that mask's box.
+    """
     task, model = _task(picture, pick), Outliner(TRACKER, assistant.tracker())
     with open_store(None, "create") as store:
         pipeline = Pipeline(
@@ -114,9 +117,6 @@ def _task(picture: Path, pick: SheetElement) -> ToolTask:
     return ToolTask(base.OpenFrame(picture, sample.size, sample.frame, alone, alone), 0, ())
 
 
-# MERGED A frame among the others of its scene, and what the ego did around it.
-
-
 def picture_of(workspace: Workspace, id: str) -> Path:
     with workspace.transaction() as db:
         path = workspace.media_path(db, row_of(db, id)["media"])
@@ -126,7 +126,7 @@ def picture_of(workspace: Workspace, id: str) -> Path:
 
 
 def neighbours(editor: Editor, id: str) -> dict[str, Any]:
-    """A reviewer goes only to frames that they can review."""
+    # A reviewer goes only to frames that they can review.
     with editor.workspace.transaction() as db:
         scene = _scene(db, id)
     names = sorted(scene, key=natural)
@@ -144,7 +144,7 @@ def neighbours(editor: Editor, id: str) -> dict[str, Any]:
 
 
 def glance(editor: Editor, id: str) -> Document:
-    """A document as this person would find it, without taking it from the queue."""
+    """Return a document as this person would find it, without taking it from the queue."""
     with editor.workspace.transaction() as db:
         number = row_of(db, id)["number"]
         shared, own = Copy(db, number, SHARED), Copy(db, number, editor.user)
@@ -156,7 +156,7 @@ def glance(editor: Editor, id: str) -> Document:
 
 
 def drive(editor: Editor, id: str) -> dict[str, Any]:
-    """The path is in metres, and `road` is its future in pixels of the panorama."""
+    # The path is in metres, and `road` is its future in pixels of the panorama.
     frame = _frame(editor.workspace, id)
     size = Origin.model_validate(glance(editor, id)["origin"]).size
     future = frame.future.positions
@@ -172,7 +172,7 @@ def drive(editor: Editor, id: str) -> dict[str, Any]:
 
 
 def plan_check(workspace: Workspace, id: str, plan: str) -> dict[str, Any]:
-    """`agrees` is None where it is not judged."""
+    # `agrees` is None where it is not judged.
     frame = _frame(workspace, id)
     found = consistency(plan, frame)
     return {
@@ -187,7 +187,7 @@ def _frame(workspace: Workspace, id: str) -> DrivingFrame:
 
 
 def _scene(db: Connection, id: str) -> dict[str, str | None]:
-    """Each frame of the scene, with who finished it."""
+    """Return each frame of the scene, with who finished it."""
     row_of(db, id)
     scene = id.rpartition("-")[0]
     # A range of the index on ids: the full stop is the character after the hyphen.

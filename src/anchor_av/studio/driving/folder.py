@@ -14,7 +14,7 @@ _DEEPEST = 6
 
 
 def holds_frames(data: str | Path) -> bool:
-    """Whether it is a folder of frames, or the workspace of one."""
+    """Return whether it is a folder of frames, or the workspace of one."""
     return kind_held(Path(data)) == KIND if is_workspace(data) else _has_frame(data, _DEEPEST)
 
 

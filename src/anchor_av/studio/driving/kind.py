@@ -1,4 +1,4 @@
-"""The kind of document that is a driving frame."""
+"""Check, summarise and compare driving frames as documents of a workspace."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ from anchor_av.studio.driving.folder import KIND
 from anchor_av.studio.driving.sheets import Origin, Sheet, SheetElement
 from anchor_av.studio.workspace.kind import Document, Finished, Flaw, RefusedError, Summary
 
-# MERGED How far two people's versions of a frame agree. Each measure is the same either way round.
+# How far two people's versions of a frame agree. Each measure is the same either way round.
 
 MEASURES = {
     "elements_matched": "Elements matched",
@@ -67,7 +67,7 @@ def compare(first: Sheet, second: Sheet) -> dict[str, float | None]:
 
 
 def _paired(first: Sheet, second: Sheet) -> list[tuple[int, int]]:
-    """By position alone: as many pairs as can be made, and of those the closest."""
+    # By position alone: as many pairs as can be made, and of those the closest.
     from scipy.optimize import linear_sum_assignment
 
     if not (first.elements and second.elements):
@@ -92,7 +92,7 @@ def _corners(pick: SheetElement) -> Xyxy:
 
 
 def _closeness(one: Xyxy, other: Xyxy, scale: float) -> float | None:
-    """From 0 to 1. None if they are not the same element."""
+    # From 0 to 1. None if they are not the same element.
     clicks = [box for box in (one, other) if box[:2] == box[2:]]
     if one == other:
         return 1.0
@@ -105,7 +105,10 @@ def _closeness(one: Xyxy, other: Xyxy, scale: float) -> float | None:
 
 
 def _meaning(attribute: str, text: str) -> object:
-    """Its class, as the scorer reads it. Two texts that fit no class are not thereby the same."""
+    """Return its class, as the scorer reads it.
+
+    Two texts that fit no class are not thereby the same.
+    """
     found = _CLASSES[attribute](text)
     return vocabulary.words(text) if found in (None, "other") else found
 
@@ -117,8 +120,6 @@ def _dice(shared: int, total: int) -> float | None:
 def _share(agreements: Iterable[bool]) -> float | None:
     return fmean(found) if (found := list(agreements)) else None
 
-
-# MERGED What the queue shows of a frame, and what keeps it from being finished.
 
 _MAX_TITLE = 300
 _MAX_PROBLEMS = 100

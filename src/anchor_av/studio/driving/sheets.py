@@ -1,4 +1,4 @@
-"""A sheet: one frame's annotation in the form in which people edit it.
+"""Convert a frame's annotation to and from a sheet, the form in which people edit it.
 
 An element's rank is its place in the list, and flags name elements by key, so that neither can
 fall out of step when elements are moved or deleted.
@@ -18,11 +18,9 @@ from anchor_av.driving.data.annotations import MASK_EXTRA
 from anchor_av.driving.data.masks import by_rank
 from anchor_av.driving.records import Annotation, Element, ElementMask, Flag, Sample, Xywh
 
-# MERGED A mask as a short text, since every save of a document sends all of it.
-# MERGED
-# MERGED The text is the run lengths, each less the one two before it, as little-endian 32-bit
-# MERGED integers,
-# MERGED compressed by zlib and written in base64. A browser can undo each step by itself.
+# A mask as a short text, since every save of a document sends all of it. The text is the run
+# lengths, each less the one two before it, as little-endian 32-bit integers, compressed by zlib and
+# written in base64. A browser can undo each step by itself.
 
 _INTEGER = np.dtype("<i4")
 
@@ -35,7 +33,7 @@ def pack(mask: ElementMask) -> str:
 
 
 def unpack(text: str, size: Size) -> ElementMask:
-    """Raises `ValueError` unless it is a mask of this size."""
+    """Raise `ValueError` unless it is a mask of this size."""
     pixels = size[0] * size[1]
     try:
         raw = zlib.decompressobj().decompress(b64decode(text), (pixels + 1) * _INTEGER.itemsize)
@@ -80,7 +78,7 @@ class SheetElement(Record):
     extra: str = ""
 
     def element(self, size: Size, rank: int | None = None) -> Element:
-        """Raises `ValueError` if its mask or its unused fields are damaged."""
+        """Raise `ValueError` if its mask or its unused fields are damaged."""
         extra = _read(self.extra)
         mask: ElementMask | None = None
         if self.mask and self.mask.box == self.box:
@@ -124,7 +122,7 @@ class Sheet(Record):
     flags: tuple[SheetFlag, ...]
 
     def annotation(self) -> Annotation:
-        """Of a sheet that a person finished, which has no flag left."""
+        # Of a sheet that a person finished, which has no flag left.
         plan = self.plan.strip() or None
         return Annotation(
             context={name: text for name, value in self.context.items() if (text := value.strip())},

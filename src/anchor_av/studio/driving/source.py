@@ -1,4 +1,4 @@
-"""Where sheets come from: a folder of frames, annotated or bare."""
+"""Read sheets from a folder of frames, and export the finished ones."""
 
 import os
 import shutil
@@ -62,11 +62,11 @@ class FrameSource:
             )
 
     def files(self) -> list[Path]:
-        """With the data set around a partition, in which a copy of a frame would be a rival."""
+        # With the data set around a partition, in which a copy of a frame would be a rival.
         return sorted({self._top, *self._partitioned})
 
     def stamp(self) -> str:
-        """No file is opened. A folder's own time would miss a file that was edited in place."""
+        # No file is opened. A folder's own time would miss a file that was edited in place.
         seen = sha256()
         for folder in self._folders:
             facts = [_edition(f"{folder}{os.sep}{name}") for name in _FILES]
@@ -116,13 +116,11 @@ def _drafts(folders: Sequence[Path], top: Path) -> tuple[list[SourceDocument], l
     return drafts, problems
 
 
-# MERGED The frames that people have finished, as a data set of frame folders.
-
 _FAULTS_SHOWN = 5
 
 
 def export_frames(workspace: Path, out: Path) -> Exported:
-    """`out` is written whole or not at all."""
+    """Export the finished frames. `out` is written whole or not at all."""
     with open_workspace(workspace, FRAMES, "read") as opened:
         exporting.refuse_overwriting(opened, out)
         # An earlier export may hold frames that have been reopened since, or that tools added to.
@@ -152,7 +150,7 @@ def export_frames(workspace: Path, out: Path) -> Exported:
 
 
 def _write(finished: Finished, root: Path) -> str | None:
-    """Gives the reason if the frame is left out."""
+    """Write the frame, and return the reason if it is left out."""
     sheet, picture = Sheet.model_validate(finished.document), Path(finished.media or "")
     size = sheet.origin.size
     try:

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Edit question items in the studio."""

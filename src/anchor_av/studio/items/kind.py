@@ -1,4 +1,4 @@
-"""The kind of document that is a native item."""
+"""Check, summarise, compare and export items as documents of a workspace."""
 
 import math
 import os
@@ -34,7 +34,7 @@ from anchor_av.studio.items.source import as_document
 from anchor_av.studio.workspace.history import changed_fields
 from anchor_av.studio.workspace.kind import Document, Finished, Flaw, Rendered, Summary
 
-# MERGED How far two people's versions of an item agree. Each measure is the same either way round.
+# How far two people's versions of an item agree. Each measure is the same either way round.
 
 MEASURES = {
     "answer": "Same answer",
@@ -47,7 +47,7 @@ _MAX_MOMENTS = 100
 
 
 def compare(first: Item, second: Item) -> dict[str, float | None]:
-    """Of the evidence as the scorer reads it, under its default rules."""
+    # Of the evidence as the scorer reads it, under its default rules.
     one, other = (
         reference_of(item, item.segment or (0.0, math.inf), Rules()) for item in (first, second)
     )
@@ -65,7 +65,7 @@ def _span_iou(first: Sequence[Span], second: Sequence[Span]) -> float | None:
 
 
 def _track_iou(first: Reference, second: Reference) -> float | None:
-    """The mean over the moments at which either person set a key frame."""
+    """Return the mean over the moments at which either person set a key frame."""
     moments = sorted({box.seconds for each in (first, second) for box in each.key_boxes})
     if not moments:
         return None
@@ -74,7 +74,7 @@ def _track_iou(first: Reference, second: Reference) -> float | None:
 
 
 def _matched_iou(first: Sequence[Xyxy], second: Sequence[Xyxy]) -> float:
-    """Under the best pairing. A box without a partner counts 0; one that two steps share, once."""
+    # Under the best pairing. A box without a partner counts 0; one that two steps share, once.
     from scipy.optimize import linear_sum_assignment
 
     if not (first and second):
@@ -84,8 +84,6 @@ def _matched_iou(first: Sequence[Xyxy], second: Sequence[Xyxy]) -> float:
     paired: float = sum(overlaps[row][column] for row, column in zip(rows, columns, strict=True))
     return paired / max(len(overlaps), len(overlaps[0]))
 
-
-# MERGED What the queue shows of an item, and how much it needs a person.
 
 # What verifiers judge, and what a test of the senses that a question needs was made on.
 ASKED = ("question", "options", "answer", "segment")
@@ -170,13 +168,11 @@ def _tags(tags: Any) -> Iterator[tuple[str, str]]:
 
 
 def _whole(value: Any) -> Any:
-    """A browser sends 8.0 back as 8."""
+    # A browser sends 8.0 back as 8.
     if isinstance(value, list):
         return [_whole(member) for member in value]
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
-
-# MERGED A finished document as an item: who labelled what, and what the edits have made untrue.
 
 _VERSION = 1
 # What a trace spells out of each step. Boxes are kept apart from it.
@@ -215,7 +211,7 @@ def _told(document: dict[str, Any]) -> list[list[Any]]:
 
 
 def _credited(step: Step, item: Item, drafted: list[Step]) -> Step:
-    """A proposal that nobody settled stays the model's, and an untouched step stays its maker's."""
+    # A proposal that nobody settled stays the model's, and an untouched step stays its maker's.
     maker = step.labelled_by or item.labelled_by or "source"
     if maker != "model" and step not in drafted:
         maker = "human"
@@ -223,7 +219,7 @@ def _credited(step: Step, item: Item, drafted: list[Step]) -> Step:
 
 
 def _without_stale(item: Item, changed: set[str]) -> Item:
-    """Judges read the trace and the source's own wording, so neither may outlive an edit."""
+    # Judges read the trace and the source's own wording, so neither may outlive an edit.
     trace, keys, tags = item.trace, set(), set()
     if changed & {"reference", "answer", "options"}:
         trace = None

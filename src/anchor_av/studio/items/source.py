@@ -20,7 +20,7 @@ _PROBLEMS_SHOWN = 5
 
 
 def default_workspace(data: str) -> Path:
-    """`DATA.studio` beside the source, or in the working folder if that is not one place."""
+    """Return `DATA.studio` beside the source, or in the working folder if that is not one place."""
     path = Path(os.path.abspath(data))  # noqa: PTH100
     if data.startswith(SCHEME) or (is_pattern(data) and not path.exists()):
         return Path(re.sub(r"\W+", "-", data.removeprefix(SCHEME)).strip("-") + _SUFFIX).absolute()
@@ -28,7 +28,7 @@ def default_workspace(data: str) -> Path:
 
 
 def as_document(item: Item) -> Document:
-    """It names only the file. The entry knows where that is, so a move changes no document."""
+    # It names only the file. The entry knows where that is, so a move changes no document.
     return item.model_dump(mode="json") | {"media": file_name(item.media) or item.media}
 
 

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Keep a team's edits to a data set, with every version."""

@@ -1,4 +1,4 @@
-"""Opening, saving and reverting documents. A version that is refused is still kept."""
+"""Open, save, revert and verify documents. A version that is refused is still kept."""
 
 import json
 import secrets
@@ -24,11 +24,9 @@ from anchor_av.studio.workspace.kind import (
 )
 from anchor_av.studio.workspace.store import SHARED, Workspace
 
-# MERGED People's marks for a document, and the verdict that follows from them.
-# MERGED
-# MERGED Marks count for the wording that they were given on. A discarded document stays
-# MERGED discarded until
-# MERGED its new wording has been marked, so that mending a comma cannot bring a wrong answer back.
+# People's marks for a document, and the verdict that follows from them. Marks count for the wording
+# that they were given on. A discarded document stays discarded until its new wording has been
+# marked, so that mending a comma cannot bring a wrong answer back.
 
 
 def verification(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
@@ -49,11 +47,8 @@ def verification(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
 def mark(
     workspace: Workspace, id: str, user: str, marks: VerificationMarks, subject: str | None = None
 ) -> None:
-    """A person's newer marks count in place of their older ones, which are kept.
-
-    Raises:
-        ConflictError: `subject`, the wording that they read, is no longer the document's.
-    """
+    # A person's newer marks count in place of their older ones, which are kept.
+    # Raises: ConflictError: `subject`, the wording that they read, is no longer the document's.
     with workspace.transaction() as db:
         row = row_of(db, id)
         if subject not in (None, row["subject"]):
@@ -81,7 +76,7 @@ def refresh(db: Connection, number: int, subject: str) -> None:
 
 
 def first_marks(db: Connection) -> list[list[VerificationMarks]]:
-    """For each document, everybody's first marks on the wording that most people marked.
+    """Return, for each document, everybody's first marks on the wording that most people marked.
 
     Later marks may have been changed on seeing someone else's.
     """
@@ -156,7 +151,7 @@ class Editor:
             return commit(row, copy, head, version, self._summary(version), change)
 
     def create(self, media: str) -> Entry:
-        """A blank document on one of the data set's files."""
+        """Return a blank document on one of the data set's files."""
         with self.workspace.transaction() as db:
             if (path := self.workspace.media_path(db, media)) is None:
                 raise UnknownError("The data set has no such file. Choose one from the library.")
@@ -185,7 +180,7 @@ class Editor:
         return row, copy
 
     def _misfits(self, id: str, document: Document) -> list[Flaw]:
-        """Opens the media, which must not hold up everybody else's saves."""
+        """Open the media, which must not hold up everybody else's saves."""
         with self.workspace.transaction() as db:
             path: Path | None = self.workspace.media_path(db, row_of(db, id)["media"])
         return self.workspace.kind.misfits(document, str(path)) if path else []
@@ -254,7 +249,7 @@ def commit(
 
 
 def conflict(row: Row, copy: Copy, head: Head) -> ConflictError:
-    """The page does the merging, since only it has what was typed while the save was on its way."""
+    # The page does the merging, since only it has what was typed while the save was on its way.
     return ConflictError(
         f"{head.facts['person'] or 'The source'} changed this meanwhile. Look it over again.",
         theirs=entry_of(row, copy.owner, head),

@@ -1,4 +1,4 @@
-"""Entries: a document's row in the queue, and what a person gets on opening it."""
+"""Describe a document's row in the queue, and what a person gets on opening it."""
 
 import json
 from sqlite3 import Connection, Row
@@ -79,20 +79,18 @@ def entry_of(row: Row, owner: str, head: Head) -> Entry:
     }
 
 
-# MERGED Which two people's versions of a document are compared.
-
 # Who has had a hand in a shared copy. Choosing between two finished versions does not count.
 AUTHORED = f"revisions WHERE owner = '{SHARED}' AND person NOT NULL AND action != 'settled'"
 
 
 def authors(db: Connection, row: Row) -> list[str]:
-    """None of them is a second opinion: they would be agreeing with themselves."""
+    # None of them is a second opinion: they would be agreeing with themselves.
     query = f"SELECT DISTINCT person FROM {AUTHORED} AND entry = ? ORDER BY 1"
     return [person for (person,) in db.execute(query, (row["number"],))]
 
 
 def reviews(db: Connection, row: Row) -> dict[str, str]:
-    """The state of each second review on which some work was done."""
+    """Return the state of each second review on which some work was done."""
     found = db.execute(
         "SELECT owner, action FROM copies JOIN revisions USING (entry, owner, revision) "
         "WHERE entry = ? AND owner != ? AND person NOT NULL ORDER BY at",
@@ -102,7 +100,10 @@ def reviews(db: Connection, row: Row) -> dict[str, str]:
 
 
 def finished_reviews(db: Connection, row: Row) -> dict[str, int]:
-    """Each reviewer's finished revision, oldest first. None until the first person is done."""
+    """Return each reviewer's finished revision, oldest first.
+
+    None until the first person is done.
+    """
     if row["state"] not in DONE:
         return {}
     found = db.execute(

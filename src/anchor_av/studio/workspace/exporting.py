@@ -16,7 +16,7 @@ from anchor_av.studio.workspace.store import SHARED, WORKSPACE, Workspace, recal
 
 
 def render(workspace: Workspace, format: str, folder: Path | None) -> Rendered:
-    """The text of a file in `folder`. Without one, media paths are absolute."""
+    """Return the text of a file in `folder`. Without one, media paths are absolute."""
     if format not in workspace.kind.formats:
         choices = " or ".join(workspace.kind.formats)
         raise RefusedError(f"A workspace is not exported as {format!r}. Choose {choices}.")
@@ -28,7 +28,7 @@ def render(workspace: Workspace, format: str, folder: Path | None) -> Rendered:
 
 
 def refined(workspace: Workspace) -> tuple[list[Finished], str]:
-    """What is to be exported, and a note that counts it and the rest."""
+    """Return what is to be exported, and a note that counts it and the rest."""
     with workspace.transaction() as db:
         rows = db.execute(
             "SELECT entries.*, revision FROM entries JOIN copies ON entry = number "
@@ -67,7 +67,7 @@ def _is_refined(row: Row) -> bool:
 
 
 def _finished(workspace: Workspace, rows: list[Row]) -> Iterator[Finished]:
-    """A transaction for each, so that nobody's save waits for a whole export."""
+    # A transaction for each, so that nobody's save waits for a whole export.
     for listed in rows:
         with workspace.transaction() as db:
             copy = Copy(db, listed["number"], SHARED)

@@ -1,4 +1,4 @@
-"""Every version of one copy of a document. Nothing is ever taken out of it."""
+"""Keep every version of a copy of a document. Nothing is ever taken out."""
 
 import json
 import zlib
@@ -12,12 +12,9 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from anchor_av.running.database import now
 from anchor_av.studio.workspace.kind import Document, RefusedError, Summary, UnknownError
 
-# MERGED A JSON text as its difference from an earlier one, so that moving one box stores one box.
-# MERGED
-# MERGED Texts are cut between the objects of lists. A delta lists runs of the earlier text's
-# MERGED pieces, as
-# MERGED `[start, stop]`, and new pieces. It works on bytes, so what comes back is exactly what
-# MERGED went in.
+# A JSON text as its difference from an earlier one, so that moving one box stores one box. Texts
+# are cut between the objects of lists. A delta lists runs of the earlier text's pieces, as `[start,
+# stop]`, and new pieces. It works on bytes, so what comes back is exactly what went in.
 
 _SEAM = b"},{"
 
@@ -43,7 +40,7 @@ def difference(old: bytes, new: bytes) -> bytes:
 
 
 def restore(first: bytes, differences: Iterable[bytes]) -> bytes:
-    """The text that `differences`, oldest first, make of a whole one."""
+    """Return the text that `differences`, oldest first, make of a whole one."""
     pieces = zlib.decompress(first).split(_SEAM)
     for delta in differences:
         old, pieces = pieces, []
@@ -51,8 +48,6 @@ def restore(first: bytes, differences: Iterable[bytes]) -> bytes:
             pieces += [part.encode()] if isinstance(part, str) else old[part[0] : part[1]]
     return _SEAM.join(pieces)
 
-
-# MERGED Documents as they are stored and compared.
 
 _ABSENT = object()
 
@@ -150,7 +145,7 @@ class Copy:
         return rows[0]
 
     def named(self, change: str | None) -> list[Row]:
-        """The revisions that earlier attempts at this change left."""
+        """Return the revisions that earlier attempts at this change left."""
         query = f"SELECT {_FACTS} FROM revisions WHERE {_OWN} AND change = :change"
         return self._ask(query, change=change)
 

@@ -34,7 +34,7 @@ _COUNTED = {
 
 @contextmanager
 def open_indexed(folder: Path, kind: Kind, source: DocumentSource) -> Iterator[Workspace]:
-    """The workspace of a source, made if need be. An unchanged source is not read again."""
+    """Yield the workspace of a source, made if need be. An unchanged source is not read again."""
     stamp = source.stamp()
     # Read first, so that a file which cannot be used leaves no folder behind.
     contents = None if is_workspace(folder) else source.read()
@@ -51,7 +51,7 @@ def open_indexed(folder: Path, kind: Kind, source: DocumentSource) -> Iterator[W
 
 
 def _is_current(db: Connection, workspace: Workspace, stamp: str) -> bool:
-    """While any of the source's media is missing, it is looked for at every start."""
+    # While any of the source's media is missing, it is looked for at every start.
     if (recalled(db, "stamp"), recalled(db, "folder")) != (stamp, str(workspace.folder)):
         return False
     paths: list[str] = json.loads(recalled(db, "media") or "[]")
@@ -123,7 +123,7 @@ def _renew(db: Connection, kind: Kind, row: Row, draft: SourceDocument, worked_o
 
 
 def _list_media(db: Connection, workspace: Workspace, paths: Iterable[str]) -> None:
-    """The source's files, and those of the documents that it does not have."""
+    """Return the source's files, and those of the documents that it does not have."""
     listed = {_key(path): path for path in paths}
     names: dict[str, list[str]] = {}
     for path in listed.values():
@@ -145,7 +145,7 @@ def _list_media(db: Connection, workspace: Workspace, paths: Iterable[str]) -> N
 
 
 def _short_names(paths: list[str]) -> list[str]:
-    """Without the folders that they all share."""
+    # Without the folders that they all share.
     levels = zip(*(Path(path).parent.parts for path in paths), strict=False)
     shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
     return ["/".join(Path(path).parts[shared:]) for path in paths]

@@ -70,7 +70,10 @@ class Kind(Protocol):
         """Must be quick, and take any JSON object: half-written drafts are saved too."""
 
     def misfits(self, document: Document, media: str) -> list[Flaw]:
-        """What the media rules out in a document that has no problems. Asked on finishing."""
+        """Return what the media rules out in a document that has no problems.
+
+        Asked on finishing.
+        """
 
     def blank(self, id: str, media: str) -> Document: ...
 
@@ -78,7 +81,10 @@ class Kind(Protocol):
         """Where a second person starts on a document that was written in the studio."""
 
     def compare(self, first: Document, second: Document) -> dict[str, float | None]:
-        """How far two finished versions agree, from 0 to 1. None where neither has the thing."""
+        """Return how far two finished versions agree, from 0 to 1.
+
+        None where neither has the thing.
+        """
 
     def render(self, finished: Iterable[Finished], format: str, folder: Path | None) -> Rendered:
         """Media paths lead from `folder`, or without one are absolute."""
@@ -107,12 +113,9 @@ class DocumentSource(Protocol):
         """Quick to find, and different whenever `read` may give something else."""
 
     def files(self) -> list[Path]:
-        """Those that are read, and so must never be written."""
+        """Return those that are read, and so must never be written."""
 
     def read(self) -> Contents: ...
-
-
-# MERGED Why a workspace did not do what a person asked.
 
 
 class RefusedError(AnchorError):

@@ -77,7 +77,8 @@ def page(
 
 
 def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None) -> str | None:
-    """The neediest that nobody else holds: the person's own first, and what they passed over last.
+    """Return the neediest that nobody else holds: the person's own first, and what they passed over
+    last.
 
     Among finished documents, it is the next that the person can give a second review.
     """
@@ -156,7 +157,7 @@ def _counts(db: Connection, column: str) -> Counter[str]:
 
 
 def workers(workspace: Workspace) -> list[str]:
-    """Everybody who has been given work, or has done some."""
+    """Return everybody who has been given work, or has done some."""
     with workspace.transaction() as db:
         rows = db.execute(
             "SELECT assignee FROM entries UNION SELECT person FROM marks "
@@ -166,7 +167,7 @@ def workers(workspace: Workspace) -> list[str]:
 
 
 def library(workspace: Workspace, search: str, offset: int, limit: int) -> dict[str, Any]:
-    """The data set's media files, with the number of documents on each."""
+    """Return the data set's media files, with the number of documents on each."""
     words = search.casefold().split()[:_MAX_WORDS]
     where = "FROM media WHERE " + " AND ".join(["1", *("instr(words, ?)" for _ in words)])
     items = "SELECT count(*) FROM entries WHERE entries.media = key AND listed"

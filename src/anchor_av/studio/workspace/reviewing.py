@@ -26,7 +26,7 @@ _NONE = "–"
 
 
 def comparison(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
-    """`base` is the revision to settle from."""
+    # `base` is the revision to settle from.
     with workspace.transaction() as db:
         row = row_of(db, id)
         sides: dict[str, dict[str, Any]] = {
@@ -57,7 +57,7 @@ def settle(
 
 
 def _sides(db: Connection, row: Row, user: str) -> dict[str, tuple[Copy, int]]:
-    """Of several reviews, the caller's own or else the earliest."""
+    # Of several reviews, the caller's own or else the earliest.
     if not (reviews := finished_reviews(db, row)):
         raise UnknownError("There is nothing to compare until two people have each finished this.")
     reviewer = user if user in reviews else next(iter(reviews))
@@ -88,7 +88,7 @@ def team_agreement(workspace: Workspace) -> list[Table]:
 
 
 def _measured(workspace: Workspace, pair: Row) -> dict[str, Any]:
-    """Worked out on first use, and outside any transaction, so that no save waits for it."""
+    # Worked out on first use, and outside any transaction, so that no save waits for it.
     if pair["measures"]:
         return dict(json.loads(pair["measures"]))
     with workspace.transaction() as db:

@@ -29,7 +29,7 @@ class _Stored(BaseModel):
 
 
 def person_name(typed: str) -> str:
-    """The name in one spelling, however it was typed."""
+    """Return the name in one spelling, however it was typed."""
     name = " ".join(unicodedata.normalize("NFC", typed).split())
     odd = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name)
     # A dash stands for nobody in the queue's filter.
@@ -51,14 +51,14 @@ class Roster:
         return next((n for n, kept in people if secrets.compare_digest(kept.encode(), given)), None)
 
     def invite(self, name: str) -> str:
-        """A new token for this person. Their earlier one stops working."""
+        """Return a new token for this person. Their earlier one stops working."""
         name, token = person_name(name), secrets.token_urlsafe(32)
         with self._changing() as people:
             people[name] = _hashed(token)
         return token
 
     def revoke(self, name: str) -> None:
-        """Their work stays, under their name."""
+        # Their work stays, under their name.
         with self._changing() as people:
             if people.pop(person_name(name), None) is None:
                 raise RefusedError(f"Nobody called {name} has a token. List people with --people.")

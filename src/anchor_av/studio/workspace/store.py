@@ -1,4 +1,4 @@
-"""A workspace: the folder in which a team's work on one data set is kept."""
+"""Open a workspace: the folder in which a team's work on one data set is kept."""
 
 import os
 import threading
@@ -12,8 +12,6 @@ from sqlite3 import Connection, Row
 from anchor_av.core.errors import StoreError
 from anchor_av.running.database import WORKSPACE_FILE_NAME, Access, Database, Schema, connect
 from anchor_av.studio.workspace.kind import Kind
-
-# MERGED The tables of a workspace.
 
 # The owner of the copy that everybody shares. A second reviewer's copy is under their name.
 SHARED = ""
@@ -76,9 +74,8 @@ WORKSPACE = Schema(
 )
 
 
-# MERGED Who has which document open, so that two people are not sent to the same one.
-# MERGED
-# MERGED A hold only steers the queue. It locks nothing, so it need not outlive the process.
+# Who has which document open, so that two people are not sent to the same one. A hold only steers
+# the queue. It locks nothing, so it need not outlive the process.
 
 _HOLD_SECONDS = 30 * 60
 _PASSED_KEPT = 1000
@@ -91,7 +88,7 @@ class Holds:
         self._passed: dict[str, dict[str, None]] = defaultdict(dict)
 
     def take(self, user: str, id: str) -> None:
-        """A person holds one document at a time."""
+        # A person holds one document at a time.
         with self._lock:
             self._held[user] = id, time.monotonic() + _HOLD_SECONDS
 
@@ -105,7 +102,7 @@ class Holds:
         return {id for id, until in held if until > time.monotonic()}
 
     def pass_over(self, user: str, id: str | None) -> list[str]:
-        """All that the person has moved on from, with this one last."""
+        """Return all that the person has moved on from, with this one last."""
         with self._lock:
             passed = self._passed[user]
             if id is not None:
@@ -126,11 +123,12 @@ class Workspace:
         self.holds = Holds()
 
     def transaction(self) -> AbstractContextManager[Connection]:
-        """One at a time. What it writes is on the disk when it ends, or not written at all."""
+        # One at a time.
+        # What it writes is on the disk when it ends, or not written at all.
         return self._database.writing()
 
     def find(self, key: str | None) -> Path | None:
-        """The data set's own media file with this key."""
+        """Return the data set's own media file with this key."""
         with self.transaction() as db:
             return self.media_path(db, key)
 
@@ -148,7 +146,7 @@ class Workspace:
 
 
 def kind_held(folder: Path) -> str | None:
-    """The name of the kind that a workspace was made for."""
+    """Return the name of the kind that a workspace was made for."""
     with connect(folder, "read", WORKSPACE) as database, database.writing() as db:
         db.row_factory = Row
         return recalled(db, "kind")
@@ -156,7 +154,7 @@ def kind_held(folder: Path) -> str | None:
 
 @contextmanager
 def open_workspace(folder: Path, kind: Kind, access: Access) -> Iterator[Workspace]:
-    """One process may write; any number may read."""
+    """Open a workspace. One process may write, and any number may read."""
     with connect(folder, access, WORKSPACE) as database:
         with database.writing() as db:
             db.row_factory = Row

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Generate new items for ART's tasks from a bank of recordings."""

@@ -22,7 +22,7 @@ _SYNCHRONOUS, _RATE, _BY_CHARACTER, _UTF8 = 2, 1, 1, 1
 
 
 def say(text: str, voice: str) -> bytes:
-    """16-bit samples. `voice` is a language's code and a variant, such as `de+f3`."""
+    """Return 16-bit samples. `voice` is a language's code and a variant, such as `de+f3`."""
     command = [sys.executable, "-P", "-m", __name__, voice]
     done = subprocess.run(command, input=text.encode(), capture_output=True, check=False)
     if done.returncode:

@@ -1,4 +1,4 @@
-"""`anchor synth art`: any number of items for ART's nine tasks."""
+"""Generate items and their sound tracks for ART's nine tasks: `anchor synth art`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,8 +22,6 @@ from anchor_av.core.digests import digest, seed_of
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item, Step
 from anchor_av.media.sound import SAMPLE_RATE, Samples, encode_wav
-
-# MERGED A question and its recordings as one track, at ART's levels.
 
 # Published, though the paper does not say that the level is RMS.
 _LEVEL_DBFS = -20
@@ -79,7 +77,7 @@ class MixedTrack:
 def lay_out(
     question: str, twin: str, parts: Sequence[Part], recordings: Recordings, chance: Random
 ) -> MixedTrack:
-    """The question gets the room of the longer of it and its twin, so both tracks are as long."""
+    # The question gets the room of the longer of it and its twin, so both tracks are as long.
     asked, other = recordings.question(question), recordings.question(twin)
     position = _count(_EDGE_SECONDS) + max(len(asked), len(other))
     track = MixedTrack(Placed(position - len(asked), _levelled(asked)), [])
@@ -127,7 +125,7 @@ def _background(samples: Samples, speech: Samples, count: int) -> Samples:
 
 
 def _levelled(samples: Samples, dbfs: float = _LEVEL_DBFS, peak: float = _HIGHEST_PEAK) -> Samples:
-    """At this level. Speech often passes `peak` there, so it is turned down around its peaks."""
+    # At this level. Speech often passes `peak` there, so it is turned down around its peaks.
     # Limiting lowers the level, and making up for that raises the peaks again.
     for _ in range(_LIMITER_PASSES):
         samples = samples * np.float32(10 ** (dbfs / 20) / samples.std())
@@ -141,8 +139,6 @@ def _levelled(samples: Samples, dbfs: float = _LEVEL_DBFS, peak: float = _HIGHES
 def _count(seconds: float) -> int:
     return round(seconds * SAMPLE_RATE)
 
-
-# MERGED The few values from which an item and its track can always be made again.
 
 # Far more than a template got when the bank was tried, so that one which passed does not fail here.
 _TRIES = 50_000
@@ -202,7 +198,7 @@ class TrackSpec:
 def recipes(
     bank: Bank, templates: Mapping[str, Sequence[Template]], seed: int, count: int
 ) -> Iterator[TrackSpec]:
-    """The tasks take turns, and so do a task's templates, a pair of twins at a time."""
+    # The tasks take turns, and so do a task's templates, a pair of twins at a time.
     tasks = list(templates)
     for index, turn in (divmod(number, len(tasks)) for number in range(count)):
         among = templates[tasks[turn]]
@@ -286,7 +282,7 @@ def synth_art(
 
 
 def _chosen(tasks: Sequence[str]) -> list[str]:
-    """In the paper's order, so that the order in which they are named changes nothing."""
+    # In the paper's order, so that the order in which they are named changes nothing.
     named = [tasks] if isinstance(tasks, str) else tasks
     for name in named:
         if task_code(name) is None:

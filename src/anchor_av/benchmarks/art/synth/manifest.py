@@ -1,4 +1,4 @@
-"""Reading a bank: a table with a row for each recording, in any form that data files can take."""
+"""Read a bank of recordings from a table with a row for each."""
 
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -24,8 +24,6 @@ from anchor_av.media.probe import content_digest, probe
 from anchor_av.media.sound import SAMPLE_RATE
 from anchor_av.running.progress import log, progress
 
-# MERGED One row of a bank's manifest as clips.
-
 VERSION = 1
 COLUMNS = (
     *("version", "kind", "file", "name", "is", "is_not"),
@@ -46,7 +44,10 @@ _LONGEST_CODE = 3
 
 
 def read_row(source: SourceRecord, folder: Path) -> list[Recording]:
-    """Its clip, or one for each built-in voice if it is only a text. Files are not opened yet."""
+    """Return its clip, or one for each built-in voice if it is only a text.
+
+    Files are not opened yet.
+    """
     cells = _cells(source)
     if source.refused or not _is_known_version(source, cells["version"]):
         return []
@@ -176,7 +177,7 @@ _Entry = tuple[SourceRecord, Recording]
 
 
 def read_bank(path: Path | None, recordings: Recordings) -> Bank:
-    """The bank in a folder or a manifest, or the built-in one. Every file is decoded once.
+    """Return the bank in a folder or a manifest, or the built-in one. Every file is decoded once.
 
     Raises:
         DataError: With every fault, since leaving out a row would change what a seed gives.
@@ -211,7 +212,7 @@ def _manifest_in(path: Path) -> Path:
 
 
 def _opened(entries: list[_Entry], recordings: Recordings) -> list[_Entry]:
-    """The entries with their files' digests, less those whose file cannot be used."""
+    """Return the entries with their files' digests, less those whose file cannot be used."""
     if not (files := sum(clip.path is not None for _, clip in entries)):
         return entries
     opened = []
@@ -242,7 +243,7 @@ def _open(clip: Recording, path: Path, recordings: Recordings) -> Recording:
 
 
 def _check_together(entries: Sequence[_Entry]) -> None:
-    """Refuses what would make an answer wrong: one recording or one person described two ways."""
+    """Refuse what would make an answer wrong: one recording or one person described two ways."""
     recorded: dict[tuple[str, str, str], int] = {}
     people: dict[str, _Entry] = {}
     for source, clip in entries:

@@ -1,4 +1,4 @@
-"""The samples of a bank's clips. Each is decoded or spoken once, and then kept in the cache."""
+"""Give the samples of a bank's clips, and synthesise the built-in sounds and voices."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -31,8 +31,6 @@ from anchor_av.media.probe import probe
 from anchor_av.media.sound import SAMPLE_RATE, Samples, read_sound
 from anchor_av.media.workers import guarded
 
-# MERGED The built-in sounds, tunes and backgrounds, synthesised at any level.
-
 _BACKGROUND_SECONDS = 12
 _BEAT_SECONDS = 0.3
 _MIDDLE_C_HERTZ = 261.63
@@ -60,7 +58,7 @@ def _horn() -> Wave:
 
 
 def _tune(notes: str) -> Wave:
-    """Plucked, so that it is plain when the tune runs backwards."""
+    # Plucked, so that it is plain when the tune runs backwards.
     played = []
     for place, note in enumerate(notes):
         if note != "-":
@@ -124,9 +122,6 @@ BUILT_IN: dict[str, Callable[[], Wave | Samples]] = {
 }
 
 
-# MERGED The built-in voices, and who they are to a listener.
-
-
 class Speaker(NamedTuple):
     """`voice` is Piper's name for it, or for another language eSpeak NG's."""
 
@@ -184,7 +179,7 @@ class Recordings:
         return self.of(Recording("speech", ASKER, text=text, language=ENGLISH))
 
     def of(self, clip: Recording) -> Samples:
-        """At any level, without the silence around it. A silent file gives no samples."""
+        """Return at any level, without the silence around it. A silent file gives no samples."""
         if clip.path is not None:
             return self._kept(clip.source, partial(_read, clip.path))
         if clip.kind != "speech":
@@ -211,6 +206,6 @@ def _read(path: Path) -> Samples:
 
 
 def _tight(samples: Samples) -> Samples:
-    """Trimmed by its own peak, so that a quiet file loses no more than a loud one."""
+    """Return trimmed by its own peak, so that a quiet file loses no more than a loud one."""
     peak = np.abs(samples).max(initial=0)
     return trimmed(samples / peak) if peak > _FAINTEST_PEAK else samples[:0]

@@ -60,7 +60,10 @@ class BankSampler:
         return self.some(values, len(values))
 
     def unlike(self, among: Iterable[Recording], trait: Trait, count: int = 2) -> list[Recording]:
-        """Clips whose trait is known and differs. A rare value is as likely as a common one."""
+        """Return clips whose trait is known and differs.
+
+        A rare value is as likely as a common one.
+        """
         groups: dict[str, list[Recording]] = {}
         for clip in among:
             if value := getattr(clip, trait):
@@ -68,7 +71,9 @@ class BankSampler:
         return [self.one(group) for group in self.some(groups.values(), count)]
 
     def as_long_as(self, model: Recording, among: Iterable[Recording]) -> Recording:
-        """Speech with other words, but about as many letters, so that its length is no clue."""
+        """Return speech with other words, but about as many letters, so that its length
+        is no clue.
+        """
         others = [clip for clip in among if not same_words(clip, model)]
         others = self.shuffled(*others)
         others.sort(key=lambda clip: abs(len(clip.text) - len(model.text)))
@@ -89,7 +94,7 @@ class Template:
         return self.name.partition("_")[0]
 
     def draw(self, bank: Bank, key: str, tries: int) -> DrawnQuestion | None:
-        """None if every try comes to a dead end."""
+        """Return None if every try comes to a dead end."""
         stage = BankSampler(bank, Random(f"{self.name} {key}"))
         for _ in range(tries):
             try:
@@ -108,7 +113,7 @@ def template(
 def either_order(
     right: Recording | Part, wrong: Recording | Part, after: Recording | None = None, **slots: str
 ) -> DrawnQuestion:
-    """For a question that asks for the place of `right`."""
+    # For a question that asks for the place of `right`.
     if after is None:
         return DrawnQuestion({"first": [right, wrong], "second": [wrong, right]}, slots)
     return DrawnQuestion({"second": [after, right, wrong], "third": [after, wrong, right]}, slots)

@@ -1,4 +1,4 @@
-"""Every template, and those that a bank can fill."""
+"""The question templates of ART's nine tasks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
@@ -18,8 +18,6 @@ from anchor_av.benchmarks.art.synth.template import (
 from anchor_av.core.errors import SetupError
 from anchor_av.running.progress import log
 
-# MERGED AA, ATD and SR: questions about sounds and tunes.
-
 _THREE_SOUNDS = "3 sounds with different names"
 _TWO_TUNES = "2 tunes"
 _A_FACT = "a fact under `is` for one sound and under `is_not` for another"
@@ -31,7 +29,7 @@ _UNEQUAL = ((2, 1), (3, 1), (3, 2))
 
 
 def _row(stage: BankSampler, pool: Sequence[Recording], *counts: int) -> list[Recording]:
-    """The first of the cast as often as `counts` says, and the others to fill the row."""
+    """Return the first of the cast as often as `counts` says, and the others to fill the row."""
     row = [clip for clip, count in zip(pool, counts, strict=False) for _ in range(count)]
     row += [stage.one(pool[len(counts) :]) for _ in range(_IN_A_ROW - len(row))]
     return stage.shuffled(*row)
@@ -100,7 +98,7 @@ def which_copy(stage: BankSampler) -> DrawnQuestion:
 
 
 def _fact(stage: BankSampler) -> tuple[str, Recording, Recording]:
-    """A fact, a sound that it is true of, and one that it is false of."""
+    """Return a fact, a sound that it is true of, and one that it is false of."""
     right = stage.one(clip for clip in stage.bank.sounds if clip.true)
     fact = stage.one(right.true)
     return fact, right, stage.one(clip for clip in stage.bank.sounds if fact in clip.false)
@@ -135,8 +133,6 @@ def both_sources(stage: BankSampler) -> DrawnQuestion:
     return DrawnQuestion(scenes, {"fact": fact})
 
 
-# MERGED CRLI, CRSI and SFC: questions about who speaks, and how.
-
 _TWO_LANGUAGES = "speech in 2 languages other than English"
 _A_LANGUAGE_TWICE = f"{_TWO_LANGUAGES}, one of them with 2 speakers who say different things"
 _TWO_SPEAKERS = "2 speakers of English of one `gender`, one of them with 2 different texts"
@@ -164,14 +160,17 @@ _CAPITALS = {
 
 
 def _strangers(among: Sequence[Recording], *heard: Recording) -> Iterator[Recording]:
-    """Speech that shares neither its speaker nor its words with any of `heard`."""
+    """Yield speech that shares neither its speaker nor its words with any of `heard`."""
     for clip in among:
         if not any(clip.speaker == one.speaker or same_words(clip, one) for one in heard):
             yield clip
 
 
 def _languages(stage: BankSampler) -> tuple[Recording, Recording, Recording]:
-    """Speech, more in its language, and some in another. The first speaker is not heard again."""
+    """Return speech, more in its language, and some in another.
+
+    The first speaker is not heard again.
+    """
     first = stage.one(stage.bank.foreign)
     others = list(_strangers(stage.bank.foreign, first))
     same = stage.one(clip for clip in others if clip.language == first.language)
@@ -206,7 +205,10 @@ def capital(stage: BankSampler) -> DrawnQuestion:
 
 
 def _speakers(stage: BankSampler) -> tuple[Recording, Recording, Recording]:
-    """Speech, more by its speaker, and some by another of that gender. All the words differ."""
+    """Return speech, more by its speaker, and some by another of that gender.
+
+    All the words differ.
+    """
     english = stage.bank.english
     first = stage.one(english)
     same = stage.one(c for c in english if c.speaker == first.speaker and not same_words(c, first))
@@ -253,7 +255,8 @@ def accent(stage: BankSampler) -> DrawnQuestion:
 
 
 def _repetition(stage: BankSampler, trait: Trait) -> DrawnQuestion:
-    """Two more speakers follow the first. They differ in a trait, and one repeats the words."""
+    # Two more speakers follow the first.
+    # They differ in a trait, and one repeats the words.
     english = stage.bank.english
     first = stage.one(english)
     echoes = (c for c in english if c.speaker != first.speaker and same_words(c, first))
@@ -283,8 +286,6 @@ def repeated_by_gender(stage: BankSampler) -> DrawnQuestion:
     return _repetition(stage, "gender")
 
 
-# MERGED STI, TSR and TTLR: questions that tie what is said to a voice, a sound or a place.
-
 _Test = Callable[[Recording], bool]
 
 _TWO_SOUNDS = "2 sounds, and for each some English speech whose `about` is its name"
@@ -292,7 +293,7 @@ _TWO_BACKGROUNDS = "2 backgrounds, and for each some English speech whose `about
 
 
 def _man_or_woman(stage: BankSampler, right: _Test, wrong: _Test, **slots: str) -> DrawnQuestion:
-    """A man and a woman speak, in either order, and only the words of one are `right`."""
+    # A man and a woman speak, in either order, and only the words of one are `right`.
     scenes = {}
     for gender, other in (("man", "woman"), ("woman", "man")):
         said = stage.one(c for c in stage.bank.english if c.gender == gender and right(c))
@@ -341,7 +342,7 @@ def larger_number(stage: BankSampler) -> DrawnQuestion:
 def _talked_of(
     stage: BankSampler, things: Sequence[Recording]
 ) -> tuple[Recording, Recording, Recording, Recording]:
-    """Two things, and speech about each."""
+    """Return two things, and speech about each."""
     topics = {clip.about for clip in stage.bank.english}
     first, second = stage.unlike((thing for thing in things if thing.name in topics), "name")
     said = stage.one(clip for clip in stage.bank.english if clip.about == first.name)
@@ -399,7 +400,10 @@ _TRIES = 500
 
 
 def supported(bank: Bank, tasks: Sequence[str]) -> dict[str, list[Template]]:
-    """Each task's templates that the bank can fill. Raises `SetupError` if a task has none."""
+    """Return each task's templates that the bank can fill.
+
+    Raises `SetupError` if a task has none.
+    """
     usable: dict[str, list[Template]] = {task: [] for task in tasks}
     lacking: list[Template] = []
     for one in (one for one in TEMPLATES if one.task in usable):

@@ -1,1 +1,1 @@
-"""MERGED: say what this package does."""
+"""Write new questions on raw videos, by JointAVBench's pipeline."""

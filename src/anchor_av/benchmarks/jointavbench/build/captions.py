@@ -1,4 +1,4 @@
-"""Five captions a scene. The picture is described without sound, and the sound without picture."""
+"""Cut videos into scenes, and caption each scene's picture and sound apart."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -67,7 +67,7 @@ class Captioner:
         self._presenter = Presenter(self._listener, pipeline.caller.store.scratch)
 
     def transcribe(self, film: Film) -> Film:
-        """As a whole, so that no sentence is cut. A line goes to the scene that has its middle."""
+        # As a whole, so that no sentence is cut. A line goes to the scene that has its middle.
         task = self._task(self._transcriber, film.media, film.span(film.whole), "transcript")
         lines = _without_loops(self._listener.hear(task, task.view.window).transcript)
 
@@ -84,7 +84,7 @@ class Captioner:
         return scene.model_copy(update={"visual": client.ask(prompt, [_CAPTION], prose, media)})
 
     def listen(self, client: RoleClient, scene: Scene) -> Scene:
-        """Silence is not sent, since a model would find something in it."""
+        # Silence is not sent, since a model would find something in it.
         task = self._task(client.model, scene.media, (scene.start, scene.end), "native")
         sounds, voices = "", []
         if self._presenter.present(task, task.view.window).hearing.audible:
@@ -113,7 +113,9 @@ class Captioner:
 
 
 def setup_of(model: Model, settings: Settings, sound: Delivery) -> Setup:
-    """How a scene reaches a model: its picture if `sound` is none, and else its sound alone."""
+    """Return how a scene reaches a model: its picture if `sound` is none, and else its
+    sound alone.
+    """
     video = settings.video if sound == "none" else "frames"
     own = settings.model_copy(update={"audio": sound, "video": video, "clock": "segment"})
     setup = make_arm(model, "full", own, _CAPTIONING, None).setup
@@ -122,7 +124,7 @@ def setup_of(model: Model, settings: Settings, sound: Delivery) -> Setup:
 
 
 def separate(client: RoleClient, scene: Scene) -> Scene:
-    """The description of a scene's sounds as music and sound events. Either may be empty."""
+    """Return the description of a scene's sounds as music and sound events. Either may be empty."""
     if "sound" in scene.blocked:
         return scene
     music = events = ""
@@ -136,7 +138,7 @@ def separate(client: RoleClient, scene: Scene) -> Scene:
 def or_gap(
     sense: Sense, work: Callable[[RoleClient, Scene], Scene], client: RoleClient, scene: Scene
 ) -> Scene:
-    """A blocked caption will never come, so the film goes on without it."""
+    # A blocked caption will never come, so the film goes on without it.
     try:
         return work(client, scene)
     except BlockedError:
@@ -144,7 +146,7 @@ def or_gap(
 
 
 def refined(voices: Iterable[Mapping[str, str]], lines: Sequence[Line]) -> tuple[Utterance, ...]:
-    """Those with an emotion that the transcript has too, in its words and at its times."""
+    """Return those with an emotion that the transcript has too, in its words and at its times."""
     found: dict[Line, Utterance] = {}
     for voice in voices:
         line = line_with(voice["Words"], [line for line in lines if line not in found])
@@ -156,7 +158,7 @@ def refined(voices: Iterable[Mapping[str, str]], lines: Sequence[Line]) -> tuple
 
 
 def prose(text: str) -> str | None:
-    """A reply that is one text, with or without its label. A refusal is none."""
+    """Return a reply that is one text, with or without its label. A refusal is none."""
     label, _, rest = text.partition(":")
     labelled = plain(label) in ("caption", "synopsis")
     words = " ".join((rest.lstrip("*") if labelled else text).split())
@@ -172,16 +174,14 @@ def _voices(text: str) -> list[dict[str, str]] | None:
 
 
 def _without_loops(lines: Iterable[Line]) -> list[Line]:
-    """A transcriber that has lost its way says one line again and again."""
+    # A transcriber that has lost its way says one line again and again.
     runs = (list(run) for _, run in groupby(lines, lambda line: plain(line.text)))
     return [line for run in runs if len(run) <= _MOST_REPEATS for line in run if line.text]
 
 
-# MERGED From a video to its scenes: cuts, then neighbouring shots of like colours joined.
-# MERGED
-# MERGED The paper merged by a learned likeness, with code and thresholds that are not published.
-# MERGED Colours
-# MERGED need no model, and shots from one place under one light share them.
+# From a video to its scenes: cuts, then neighbouring shots of like colours joined. The paper merged
+# by a learned likeness, with code and thresholds that are not published. Colours need no model, and
+# shots from one place under one light share them.
 
 _SAMPLED_AT = (0.1, 0.5, 0.9)
 _SAMPLE_SIDE = 96
@@ -189,7 +189,10 @@ _LEVELS = 8
 
 
 def find_scenes(film: Film, options: QuestionOptions, media_reader: MediaReader) -> Film:
-    """The film with scenes that cover it end to end. Raises `MediaError` if it is no video."""
+    """Return the film with scenes that cover it end to end.
+
+    Raises `MediaError` if it is no video.
+    """
     path = Path(film.media)
     spec, duration = FrameSpec(path, content_digest(path), _SAMPLE_SIDE), probe(path).duration
     # The detector leaves the last shot as short as it is.
@@ -217,7 +220,7 @@ def find_scenes(film: Film, options: QuestionOptions, media_reader: MediaReader)
 
 
 def _colours(spec: FrameSpec, shot: Span, media_reader: MediaReader) -> NDArray[np.float64]:
-    """The share of the shot's pixels in each cell of a coarse colour cube."""
+    """Return the share of the shot's pixels in each cell of a coarse colour cube."""
     moments = tuple(shot[0] + share * (shot[1] - shot[0]) for share in _SAMPLED_AT)
     stills = media_reader.stills(spec, Stretch(shot, moments))
     pixels = np.concatenate([decode_picture(still.jpeg).reshape(-1, 3) for still in stills])
@@ -239,18 +242,15 @@ def _merged(
 
 
 def _divided(span: Span, longest: float) -> Iterator[Span]:
-    """One caption cannot hold an hour without a cut."""
+    # One caption cannot hold an hour without a cut.
     start, end = span
     parts = math.ceil((end - start) / longest)
     inner = (round(start + index * (end - start) / parts, 3) for index in range(1, parts))
     return pairwise([start, *inner, end])
 
 
-# MERGED The videos that a command names, each with a name of its own.
-
-
 def list_films(videos: Iterable[str | Path]) -> list[Film]:
-    """Files as they are given, and a folder's videos in order of name, at any depth."""
+    """Return files as they are given, and a folder's videos in order of name, at any depth."""
     paths = dict.fromkeys(path.absolute() for given in videos for path in videos_at(Path(given)))
     if not paths:
         raise SetupError("Name at least one video, or a folder of them.")

@@ -1,4 +1,4 @@
-"""The checker's verdicts on a question: general, particular to its task, and on its options."""
+"""Have a model check a question and its options, and find the scenes that it needs."""
 
 import random
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from anchor_av.parsing.choices import option_letter
 
 
 def check_generally(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
-    """From the question, the answer and the explanation alone."""
+    # From the question, the answer and the explanation alone.
     _require(client, draft, GENERAL_CHECKS, with_captions=False)
     return draft
 
@@ -34,7 +34,7 @@ def check_for_task(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
 
 
 def fault_in_options(client: RoleClient, candidate: Candidate) -> str | None:
-    """The checker is not told the answer, and must find that it alone is true."""
+    # The checker is not told the answer, and must find that it alone is true.
     item, draft = candidate.item, candidate.draft
     if draft.events:
         # Three events in a checked order are in no other.
@@ -71,8 +71,6 @@ def _require(
     if not all(verdicts):
         raise RejectedError(f"Fails the {checks[verdicts.index(False)].lower()} check: {reasoning}")
 
-
-# MERGED The run of scenes that a multi-scene question is asked on.
 
 _OPTIONS = 4
 
@@ -114,7 +112,7 @@ def _identified(client: RoleClient, draft: QuestionDraft) -> Run:
 
 
 def _ranges(draft: QuestionDraft, seed: int) -> list[Run]:
-    """Four ranges in a row, each of as many scenes, with the answer at a seeded place."""
+    """Return four ranges in a row, each of as many scenes, with the answer at a seeded place."""
     assert draft.target is not None
     length, last = count(draft.target), draft.film.whole[1]
     starts = [draft.target[0] - place * length for place in range(_OPTIONS)]

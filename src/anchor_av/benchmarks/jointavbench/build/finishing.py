@@ -1,4 +1,4 @@
-"""From a draft to an item that the JointAVBench protocol can ask."""
+"""Turn a draft into an item: reword it for a viewer, and add three wrong options."""
 
 import random
 import re
@@ -30,8 +30,6 @@ from anchor_av.core.digests import seed_of
 from anchor_av.core.items import Item, Line, Step
 from anchor_av.parsing.times import THROUGH, scan_times
 
-# MERGED From the writer's words to a viewer's, who has only the clip and knows no scene numbers.
-
 _NUMBER = r"#?\d{1,6}(?!\w|\.\d)"
 _RUN = rf"{_NUMBER}(?:\s*{THROUGH}\s*(?:scene )?{_NUMBER})?"
 # Only the plural takes a list: "in scene 2, 3 men leave" names one scene.
@@ -62,7 +60,7 @@ def named_scenes(text: str, film: Film) -> list[Run]:
 
 
 def rewritten(draft: QuestionDraft) -> QuestionDraft:
-    """With ranges from the segment's start, such as `51.05s-80.79s`, in place of scene numbers."""
+    # With ranges from the segment's start, such as `51.05s-80.79s`, in place of scene numbers.
     if draft.task.span == "multi":
         for text in (draft.question, draft.answer, *draft.distractors):
             _refuse_film_clock(draft, text)
@@ -124,10 +122,8 @@ def _runs(mention: re.Match[str]) -> list[Run]:
 
 
 def _refuse_film_clock(draft: QuestionDraft, text: str) -> None:
-    """The writer saw the whole film, and the clip may start or end elsewhere.
-
-    A time could as well be a length or the hour of the day, so none is shifted on a guess.
-    """
+    # The writer saw the whole film, and the clip may start or end elsewhere.
+    # A time could as well be a length or the hour of the day, so none is shifted on a guess.
     text = QUOTED.sub("", text)
     if counted := _COUNTED.search(text):
         raise RejectedError(f"It counts scenes or seconds from the film's start: {counted[0]}.")
@@ -168,7 +164,10 @@ def finish(draft: QuestionDraft, seed: int, writer: str) -> Candidate:
 
 
 def _evidence(draft: QuestionDraft) -> Iterator[Step]:
-    """The scenes that are named and the lines that are quoted. The whole clip would say nothing."""
+    """Yield the scenes that are named and the lines that are quoted.
+
+    The whole clip would say nothing.
+    """
     said = f"{draft.question}\n{draft.answer}"
     if RULES[draft.task.code].answer != "next":
         for run in dict.fromkeys(named_scenes(said, draft.film)):
@@ -179,7 +178,7 @@ def _evidence(draft: QuestionDraft) -> Iterator[Step]:
 
 
 def _subtitles(draft: QuestionDraft) -> Iterator[Line]:
-    """What the condition `vt` shows, as for the released benchmark."""
+    """Yield what the condition `vt` shows, as for the released benchmark."""
     start, end = draft.film.span(draft.run)
     for line in draft.lines:
         yield Line(start=max(line.start, start), end=min(line.end, end), text=line.text)
@@ -198,13 +197,11 @@ def _captions(scene: Scene) -> dict[AudioType, str | None]:
     }
 
 
-# MERGED Three wrong options for each question.
-
 _WRONG = tuple(ReplyField(f"Wrong {number}", tokens=24) for number in (1, 2, 3))
 
 
 def add_distractors(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
-    """Orders and ranges need no writer. The ranges were chosen with the interval."""
+    # Orders and ranges need no writer. The ranges were chosen with the interval.
     if draft.distractors:
         return draft
     if draft.events:

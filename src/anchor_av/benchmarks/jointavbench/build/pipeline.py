@@ -1,4 +1,4 @@
-"""The stages in their order. Each is named with what it counts."""
+"""Run the stages in their order, and propose a state in which to review each question."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -37,7 +37,7 @@ from anchor_av.core.settings import Settings
 from anchor_av.core.verification import ACCEPTED, DISCARDED, PENDING, in_state
 from anchor_av.models.base import Model
 
-# MERGED The state that a question is proposed for review in. No person has seen it yet.
+# The state that a question is proposed for review in. No person has seen it yet.
 
 _BY_NEEDS = {
     "joint": (ACCEPTED, "The screening model solves it with picture and sound, and with no less"),
@@ -50,7 +50,7 @@ _BY_NEEDS = {
 
 
 def state_by_needs(item: Item) -> tuple[str, str]:
-    """The state of an item that has had the modality test, and the reason."""
+    """Return the state of an item that has had the modality test, and the reason."""
     return _BY_NEEDS[str(item.tags[NEEDS_TAG])]
 
 
@@ -136,7 +136,10 @@ class QuestionStages:
     def items(
         self, drafts: Iterable[QuestionDraft], discard: Callable[[Item], None]
     ) -> Iterator[Item]:
-        """Those that are accepted or pending. A finished item that is not goes to `discard`."""
+        """Return those that are accepted or pending.
+
+        A finished item that is not goes to `discard`.
+        """
         pipeline, writer, checker = self._pipeline, self._roles.writer, self._roles.checker
         drafts = pipeline.stage("Remove repeats (questions)", None, drafts, writing.Repeats())
         drafts = self._by(checker, "General checks (questions)", drafts, checks.check_generally)
@@ -181,7 +184,7 @@ class QuestionStages:
         raise RejectedError(reason)
 
     def _flushing(self, items: Iterable[Item], discard: Callable[[Item], None]) -> Iterator[Item]:
-        """Discards are handed over in order of id, whichever thread came upon them first."""
+        # Discards are handed over in order of id, whichever thread came upon them first.
 
         def flush() -> None:
             for name in sorted(self._discards):

@@ -183,7 +183,7 @@ def _skipped(wanted: Sequence[JointTask], possible: Sequence[JointTask], model: 
 
 
 def _fitted(options: QuestionOptions, roles: Roles, settings: Settings) -> QuestionOptions:
-    """No scene is longer than its captioners can take in one request."""
+    # No scene is longer than its captioners can take in one request.
     limits = [options.max_scene_seconds, setup_of(roles.visual, settings, "none").chunk_seconds]
     if roles.audio:
         limits.append(setup_of(roles.audio, settings, "native").chunk_seconds)

@@ -1,4 +1,4 @@
-"""What passes from stage to stage: films, scenes, briefs for the writer, and drafts."""
+"""The records that pass from stage to stage, and how each task is written and checked."""
 
 import re
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ class Scene(Record):
         return f"{self.video}_scene{self.number}"
 
     def has(self, kind: AudioType, clip: Span) -> bool:
-        """Speech that the clip cuts does not count."""
+        # Speech that the clip cuts does not count.
         if kind in ("speech", "vocal traits"):
             lines = self.speech if kind == "speech" else self.vocal_traits or ()
             return not all(is_cut(line, clip) for line in lines)
@@ -141,10 +141,8 @@ def count(run: Run) -> int:
     return run[1] - run[0] + 1
 
 
-# MERGED How each of the fifteen tasks is written and checked.
-# MERGED
-# MERGED What a task is given is in `core.joint_tasks`, and its wording in the prompt `questions-
-# MERGED tasks`.
+# How each of the fifteen tasks is written and checked. What a task is given is in `tasks.py`, and
+# its wording in the prompt `questions-tasks`.
 
 GENERAL_CHECKS = ("Modality", "Format", "Content", "Speculation")
 # The paper's numbers: pairs from one request on a whole film, and lines for a story to have.
@@ -182,19 +180,19 @@ RULES = {
 }
 
 
-# MERGED Quoted words, and the line of a transcript that has them.
-
 QUOTED = re.compile(r"[\"“]([^\"“”]+)[\"”]")
 _SAME_LINE = 0.7
 
 
 def plain(text: str) -> str:
-    """What is left to compare without letter case and punctuation."""
+    """Return what is left to compare without letter case and punctuation."""
     return " ".join(re.findall(r"\w+", normalise(text).casefold()))
 
 
 def line_with(words: str, lines: Sequence[Line]) -> Line | None:
-    """The line that has the most of these words, the earliest among equals, if it has enough."""
+    """Return the line that has the most of these words, the earliest among equals, if it has
+    enough.
+    """
     best = max(lines, key=lambda line: quote_match(words, line.text), default=None)
     return best if best and quote_match(words, best.text) >= _SAME_LINE else None
 

@@ -1,4 +1,4 @@
-"""Asking a model for some fields, and showing it the captions that a task may have."""
+"""Ask a model for named fields, and show it the captions that a task may use."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,8 +11,6 @@ from anchor_av.building.pipeline import Pipeline, RejectedError, labelled
 from anchor_av.core.items import Line
 from anchor_av.core.requests import Ask, Form, Label, Part, Pick, Prose, Reply, Request
 from anchor_av.models.base import Model
-
-# MERGED Replies as lines of `Name: value`, which a large model writes and a small one fills in.
 
 _ORNAMENT = re.compile(r"[\s`*_#=-]*|```\w*")
 _AROUND_A_CHOICE = " \t*_`\"'[]().!"
@@ -50,7 +48,9 @@ class ReplyField:
 
 
 def read_records(text: str, fields: Sequence[ReplyField]) -> list[dict[str, str]] | None:
-    """Every set of the fields in a text, by their names. None if there is none, or one is partial.
+    """Return every set of the fields in a text, by their names.
+
+    None if there is none, or one is partial.
 
     >>> read_records("1. **Q:** Who\\nspeaks?\\nA: Ann", [Field("Q"), Field("A")])
     [{'Q': 'Who speaks?', 'A': 'Ann'}]
@@ -74,14 +74,17 @@ def read_records(text: str, fields: Sequence[ReplyField]) -> list[dict[str, str]
 
 
 def read_ending(text: str, fields: Sequence[ReplyField]) -> dict[str, str] | None:
-    """The choices that a text closes with, one a line. What comes before them is only reasoning."""
+    """Return the choices that a text closes with, one a line.
+
+    What comes before them is only reasoning.
+    """
     lines = [line for line in text.splitlines() if not _ORNAMENT.fullmatch(line)]
     closing = dict(map(labelled, lines[-len(fields) :]))
     return _checked({field.name: closing.get(field.key, "") for field in fields}, fields)
 
 
 def is_nothing(text: str) -> bool:
-    """Whether every clause says that there is none.
+    """Return whether every clause says that there is none.
 
     >>> is_nothing("No music."), is_nothing("No music, only a thud.")
     (True, False)
@@ -118,7 +121,7 @@ class RoleClient:
     options: QuestionOptions
 
     def text(self, name: str, **values: object) -> str:
-        """The prompt `questions-NAME`."""
+        """Return the prompt `questions-NAME`."""
         return self.pipeline.prompts.render(f"questions-{name}", **values)
 
     def block(self, name: str, block: str, **values: object) -> str:
@@ -133,7 +136,10 @@ class RoleClient:
         *,
         reasoned: bool = False,
     ) -> Out:
-        """What `read` makes of a complete reply. With `reasoned`, the fields only close it."""
+        """Return what `read` makes of a complete reply.
+
+        With `reasoned`, the fields only close it.
+        """
         if (tokens := len(prompt) // _CHARACTERS_PER_TOKEN) >= self.options.max_prompt_tokens:
             raise RejectedError(
                 f"The prompt is too long: about {tokens} tokens. Raise --max-prompt-tokens."
@@ -152,7 +158,7 @@ class RoleClient:
         return self.pipeline.ask(self.model, request, complete)
 
     def choose(self, prompt: str, fields: Sequence[ReplyField]) -> tuple[dict[str, str], str]:
-        """An option for each field, and the end of the reply that chose them."""
+        """Return an option for each field, and the end of the reply that chose them."""
 
         def read(text: str) -> tuple[dict[str, str], str] | None:
             chosen = read_ending(text, fields)
@@ -161,7 +167,7 @@ class RoleClient:
         return self.ask(prompt, fields, read, reasoned=True)
 
     def decide(self, prompt: str, names: Sequence[str]) -> tuple[list[bool], str]:
-        """Yes or no for each name."""
+        """Return yes or no for each name."""
         chosen, reasoning = self.choose(prompt, [ReplyField(name, _YES_NO) for name in names])
         return [chosen[name] == "Yes" for name in names], reasoning
 
@@ -175,7 +181,7 @@ def scene_field(name: str, run: Run, *others: str) -> ReplyField:
 
 
 def script(scenes: Sequence[Scene], kinds: Sequence[AudioType]) -> list[dict[str, Any]]:
-    """The visual captions and those of these kinds, timed from the first scene's start.
+    """Return the visual captions and those of these kinds, timed from the first scene's start.
 
     The others are left out here, so that no template can show them.
     """

@@ -1,4 +1,4 @@
-"""From a film's captions to briefs, and from each brief to questions."""
+"""Make briefs from a film's captions, and have a model write questions from them."""
 
 import random
 import re
@@ -34,16 +34,13 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Step
 from anchor_av.running.config import read_text
 
-# MERGED Ordering questions: the true order of their three events, and labels that do not betray
-# MERGED it.
-
 _LABELS = "abc"
 _KINDS = ("visual", "speech", "voice")
 _ABSENT = "absent"
 
 
 def listing(client: RoleClient, events: Sequence[str], shown: Iterable[int]) -> tuple[str, str]:
-    """The question that lists these events in the order `shown`, and its answer."""
+    """Return the question that lists these events in the order `shown`, and its answer."""
     labels = dict(zip(shown, _LABELS, strict=True))
     listed = " ".join(f"({label}) {events[index]}" for index, label in labels.items())
     answer = _written(labels[index] for index in range(len(events)))
@@ -55,7 +52,7 @@ def wrong_orders(answer: str) -> list[str]:
 
 
 def put_in_order(client: RoleClient, draft: QuestionDraft) -> QuestionDraft:
-    """A wrong order is corrected, not rejected."""
+    # A wrong order is corrected, not rejected.
     if len(set(map(plain, draft.events))) < len(draft.events):
         raise RejectedError("Two events are the same")
     placed = _in_a_scene(draft) if draft.task.span == "single" else _across_scenes(client, draft)
@@ -80,7 +77,8 @@ def _written(labels: Iterable[str]) -> str:
 
 
 def _in_a_scene(draft: QuestionDraft) -> list[tuple[str, Step | None]]:
-    """The transcript times what is said. What is seen has no time, so it must be first or last."""
+    # The transcript times what is said.
+    # What is seen has no time, so it must be first or last.
     spoken = [event for event in draft.events if QUOTED.search(event)]
     if len(spoken) != len(draft.events) - 1:
         raise RejectedError("It needs two spoken events and one that is seen")
@@ -98,7 +96,7 @@ def _in_a_scene(draft: QuestionDraft) -> list[tuple[str, Step | None]]:
 
 
 def _across_scenes(client: RoleClient, draft: QuestionDraft) -> list[tuple[str, Step | None]]:
-    """The checker finds each event anew, listed in an order that says nothing."""
+    # The checker finds each event anew, listed in an order that says nothing.
     if count(draft.run) < len(draft.events):
         raise RejectedError(f"The interval has too few scenes: {count(draft.run)}.")
     events = dict(zip(_LABELS, sorted(draft.events), strict=True))
@@ -145,7 +143,7 @@ _ROUNDING_SECONDS = 0.001
 
 
 def briefs(film: Film, tasks: Sequence[JointTask], options: QuestionOptions) -> Iterator[Brief]:
-    """One for each scene and single-scene task, and one for each other task."""
+    """Yield one for each scene and single-scene task, and one for each other task."""
     for task in tasks:
         name = f"{film.id}_task{task.number}"
         if task.span != "single":
@@ -265,7 +263,10 @@ def _draft(client: RoleClient, brief: Brief, place: int, record: dict[str, str])
 
 
 def _synopsis(client: RoleClient, film: Film, folder: Path | None) -> str:
-    """The user's, or one written from the picture and the speech. All tasks share that call."""
+    """Return the user's, or one written from the picture and the speech.
+
+    All tasks share that call.
+    """
     if folder and (path := folder / f"{film.id}.txt").exists():
         try:
             if given := " ".join(read_text(path).split()):
