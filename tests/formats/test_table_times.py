@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from anchor_av import DataError, check, load
+from anchor_av.benchmarks.anchor.replies import read_replies
 from anchor_av.benchmarks.registry import read_dataset
-from anchor_av.benchmarks.replies import read_replies
 from support.records import native, said
 from support.tables import write_csv, write_jsonl, write_xlsx
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from statsmodels.api import OLS
 from statsmodels.stats.multitest import multipletests
 
 import anchor_av
+from anchor_av.benchmarks import art
 from anchor_av.core.settings import Settings
 from support import runs
 from support.art import art_rows, number_heard, write_folder, write_parquet
@@ -110,9 +112,7 @@ def test_a_cascade_and_an_example_bring_no_written_question_either(server):
     assert all("Heard words." in request.text for request in server.to("text"))
     assert any("Answer: No\n" in request.text for request in server.to("qwen"))
     for secret in (b"zebra", b"AA_0", b"art-"):
-        assert not any(
-            secret + b'"' in r.raw or b"zebra" in r.raw for r in server.to("transcriber")
-        )
+        assert not any(secret in r.raw for r in server.to("transcriber"))
         assert not any(secret.decode() in r.text for r in server.to("qwen") + server.to("text"))
 
 
@@ -148,7 +148,7 @@ def test_relative_accuracy_of_nothing_is_undefined(server):
     script(server, lambda *_: "Bells.")
     report = run()
     assert means(report, "art", "qwen") == [0, 0, None]
-    assert cell(report, "art-chance", "p, these templates", "qwen", "All") == "–"
+    assert cell(report, "art-chance", "p, these templates", "qwen", "All") is None
 
 
 def test_failed_calls_are_no_numbers_and_the_three_rates_still_multiply(server):
@@ -196,7 +196,7 @@ def test_chance_is_tested_on_items_or_templates_and_never_on_repeats(server):
         for part in parts
     ]
     for ours, theirs in ((by_item, plain), (by_template, clustered)):
-        assert ours.pop(1) == "–"
+        assert ours.pop(1) is None
         # Ours allows for one more group's disagreement, so it is a little the more cautious.
         for p, oracle in zip(ours, multipletests(theirs, method="holm")[1], strict=True):
             assert 0.9 * oracle < float(p) < 1.6 * oracle
@@ -208,7 +208,8 @@ def test_items_without_templates_say_nothing_of_new_ones(server):
     script(server, lambda number, _: truth(number))
     rows = [row | {"template": None} for row in art_rows(["AA_0"], each=12)]
     report = run(rows, settings=Settings(repeats=1))
-    assert report.tables["art-chance"].rows[0][-2:] == ["<0.001", "–"]
+    by_item, by_template = report.tables["art-chance"].rows[0][-2:]
+    assert (by_item < 0.001, str(by_item), by_template) == (True, "<0.001", None)
 
 
 def test_under_yes_no_judges_only_sort_what_no_rule_can_read(server):
@@ -319,3 +320,25 @@ def test_plots_are_drawn_and_published_rows_stay_apart(server):
     for _, relevant, absolute, relative, *_ in report.tables["published:art-main"].rows:
         assert float(absolute) == pytest.approx(float(relevant) * float(relative) / 100, abs=5e-4)
     assert [row[0] for row in report.tables["art"].rows] == ["qwen"]
+
+
+@pytest.mark.parametrize("protocol", ["", "-descriptive"])
+def test_art_copied_out_under_another_name_gives_the_same_tables(server, protocol):
+    shutil.copytree(Path(art.__file__).parent, "mine", ignore=shutil.ignore_patterns("synth"))
+    opening = Path("mine/__init__.py")
+    opening.write_text(opening.read_text().replace('NAME = "art"', 'NAME = "mine"'))
+    assert not any("benchmarks.art" in file.read_text() for file in Path("mine").glob("*.py"))
+    server.models["qwen"] = lambda request: ["Yes", "No", "No.", "Who?"][number_heard(request) % 4]
+    server.models["llama"] = lambda request: OFF if "Who?" in request.text else RIGHT
+    options = {"judges": "llama", "concurrency": 1}
+    data = write_parquet("art.parquet", art_rows())
+    ours = anchor_av.run(data, "qwen", "a", protocol=f"art{protocol}", **options)
+    theirs = anchor_av.run(
+        data, "qwen", "b", protocol=f"mine{protocol}", benchmark="mine", **options
+    )
+    assert list(theirs.tables) == list(ours.tables)
+    assert f"art{protocol}-tasks" in ours.tables
+    for name in ours.tables.keys() - {"setup", "usage"}:
+        assert theirs.tables[name] == ours.tables[name]
+    with pytest.raises(anchor_av.SetupError, match="Give its file with --benchmark"):
+        anchor_av.score("b")

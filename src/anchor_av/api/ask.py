@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Rules, Settings
+from anchor_av.core.settings import Rules, Settings, as_settings
 from anchor_av.core.spans import Span
 from anchor_av.reporting.money import estimate_report
 from anchor_av.reporting.report import Report
@@ -55,7 +55,7 @@ def ask(  # type: ignore[misc]
     Raises:
         AnchorError: The file cannot be read, or the model cannot be set up.
     """
-    settings = settings or Settings()
+    settings = as_settings(settings)
     item = _item(media, question, options, segment)
     with Runner(max_cost=max_cost, dry_run=dry_run, prompts=prompts, config=config) as runner:
         source = Library([item], {}, runner.media).source(item)

@@ -28,7 +28,7 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import CLASSES, NEEDS_MEDIA
 from anchor_av.core.results import Case, Response
-from anchor_av.core.settings import Settings, as_list, require_positive
+from anchor_av.core.settings import Settings, as_list, as_settings, require_positive
 from anchor_av.formats.dataset import Dataset
 from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
@@ -89,7 +89,7 @@ def build_curate(
     Raises:
         AnchorError: It could not start.
     """
-    out, settings, classes = Path(out), settings or Settings(), _classes(keep)
+    out, settings, classes = Path(out), as_settings(settings), _classes(keep)
     require_positive(limit=limit)
     require_shares(splits)
     whole = read_items(data, media, format, columns)

@@ -20,7 +20,7 @@ from anchor_av.building.grounding.sounds import SoundNamer
 from anchor_av.building.grounding.tracking import Follower, Proposer, with_own_boxes
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Rules, Settings, require_positive
+from anchor_av.core.settings import Rules, Settings, as_settings, require_positive
 from anchor_av.extras import missing_extra
 from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
@@ -80,7 +80,7 @@ def build_ground(
     require_positive(limit=limit, track_frames=track_frames)
     if track_frames > _MOST_TRACK_FRAMES:
         raise SetupError(f"`track_frames` can be {_MOST_TRACK_FRAMES} at most, not {track_frames}.")
-    out, settings = Path(out), settings or Settings()
+    out, settings = Path(out), as_settings(settings)
     if sounds and settings.audio == "none":
         raise SetupError("--sounds needs the sound. Leave out one of it and --audio none.")
     whole = read_items(data, media, format, columns)

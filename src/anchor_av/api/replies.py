@@ -8,10 +8,10 @@ from typing import Literal, get_args
 
 from anchor_av.api.evaluation import rescore
 from anchor_av.api.run import Function
+from anchor_av.benchmarks.anchor.replies import ById, Catalogue, Outside, Pointer, read_replies
 from anchor_av.benchmarks.anchor.result_items import KINDS, MADE_FROM, make_items
 from anchor_av.benchmarks.anchor.texts import PASSED_THROUGH
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry, own_protocol
-from anchor_av.benchmarks.replies import ById, Catalogue, Outside, Pointer, read_replies
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.geometry import BoxConvention

@@ -10,7 +10,7 @@ from anchor_av.api.evaluation import QuestionEvaluation, Questions, open_scoring
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
-from anchor_av.core.settings import Settings, as_list, require_positive
+from anchor_av.core.settings import Settings, as_list, as_settings, require_positive
 from anchor_av.formats.memory import Data
 from anchor_av.reporting.report import Report
 from anchor_av.running.conditions import read_conditions
@@ -122,7 +122,7 @@ def run(
                 ANSWER if chosen.asks_evidence and not protocol else chosen, prompt
             )
         runner.use(chosen)
-        settings = with_defaults(settings or Settings(), chosen, shown)
+        settings = with_defaults(as_settings(settings), chosen, shown)
         if prompt is not None and settings.guided:
             raise SetupError("A guided model fills in a form, and never sees the prompt. Give one.")
         scope = tagged(whole.items, tags)

@@ -222,7 +222,7 @@ def check(
     """Measure how often judges catch planted faults and ignore harmless changes."""
     from anchor_av.api.judges import check_judges
     from anchor_av.cli.printing import output, say
-    from anchor_av.reporting.views.terminal import print_table
+    from anchor_av.reporting.terminal import print_table
     from anchor_av.running.progress import log
 
     report = check_judges(judge, data, out, limit=limit, seed=seed, margin=margin, **shared)

@@ -51,7 +51,7 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
 
 def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
     """Print a report and exit. With `about`, tables of that name stand for the rest."""
-    from anchor_av.reporting.views.terminal import print_tables
+    from anchor_av.reporting.terminal import print_tables
 
     if about and about in report.tables:
         wanted = (about, "usage", "failures")

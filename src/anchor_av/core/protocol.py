@@ -21,6 +21,10 @@ Panel = Callable[[Case], Sequence[Verdict]]
 Parser = Callable[[str], str | None]
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\{ *(question|options) *\}(?!\})")
+_PLACEHOLDERS = {
+    "question": '{{ question or "The question is spoken in the clip." }}',
+    "options": "{{ options }}",
+}
 _USES_QUESTION = re.compile(r"\{[{%][^}]*\bquestion\b")
 
 
@@ -121,5 +125,5 @@ class Protocol:
         """Return the prompt's file, or its text with the question in it."""
         if isinstance(self.prompt, Path) or self.template:
             return self.prompt
-        text = _SINGLE_BRACES.sub(r"{{ \1 }}", self.prompt)
+        text = _SINGLE_BRACES.sub(lambda found: _PLACEHOLDERS[found[1]], self.prompt)
         return text if _USES_QUESTION.search(text) else '{% include "question" %}\n\n' + text

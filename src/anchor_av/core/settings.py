@@ -56,6 +56,12 @@ class Rules(Record):
     audit_margin: float = Field(0.5, gt=0, le=1)
 
 
+def as_settings(given: object) -> Settings:
+    if not isinstance(given, Settings | None):
+        raise SetupError(f"`settings` is a {type(given).__name__}. Give anchor_av.Settings(...).")
+    return given or Settings()
+
+
 def require_positive(**values: int | None) -> None:
     for name, value in values.items():
         if value is not None and value < 1:

@@ -1,9 +1,9 @@
 from .data.checking import check as check
 from .data.importing import import_records as import_records
-from .evaluation.predicting import predict as predict
-from .evaluation.predicting import score as score
 from .metrics.rfs import rater_feedback_score as rater_feedback_score
 from .metrics.rfs import rater_feedback_scores as rater_feedback_scores
+from .predicting import predict as predict
+from .predicting import score as score
 from .submission import submit as submit
 from .synthetic.generate import synth as synth
 from .tools.annotating import annotate as annotate

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from anchor_av.core.errors import SetupError
+from anchor_av.reporting.pages import notebook_html
 from anchor_av.reporting.tables import Table, cell_records, value_in
-from anchor_av.reporting.views.pages import notebook_html
-from anchor_av.reporting.views.terminal import tables_text
+from anchor_av.reporting.terminal import tables_text
 
 _INCOMPLETE = "Incomplete: something failed or was set aside."
 _MAIN = (

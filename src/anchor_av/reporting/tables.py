@@ -6,7 +6,7 @@ from typing import Any
 
 from anchor_av.core.errors import SetupError
 from anchor_av.reporting.cells import Cell, EstimateCell, cell_text, figure_fields, plural
-from anchor_av.reporting.views.pages import notebook_html
+from anchor_av.reporting.pages import notebook_html
 
 
 @dataclass(frozen=True, repr=False)

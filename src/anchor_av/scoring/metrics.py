@@ -154,7 +154,7 @@ def measure_replies(
     for metric in metrics:
         numbers = [v for v in values[metric.name].values() if v not in (None, _LOST)]
         unit = metric.unit or ("percent" if all(type(v) is bool for v in numbers) else "number")
-        ours = getattr(metric.function, "__module__", "").startswith("anchor_av.")
+        ours = str(getattr(metric.function, "__module__", "")).startswith("anchor_av.")
         code = "" if ours else code_key(metric.name, metric.function)
         labels[metric.name] = ScoreLabel(
             title=metric.title, unit=unit, listed=metric.listed, code=code

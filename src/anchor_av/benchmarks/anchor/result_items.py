@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from anchor_av.benchmarks.anchor.reader import READER
+from anchor_av.benchmarks.anchor.replies import ByClip, ByTrace, Outside, Pointer
 from anchor_av.benchmarks.anchor.texts import read_reference
-from anchor_av.benchmarks.replies import ByClip, ByTrace, Outside, Pointer
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
 from anchor_av.formats.attaching import Attacher

@@ -13,10 +13,10 @@ from anchor_av.reporting.exhibits import (
     written_scores,
     written_verdict,
 )
+from anchor_av.reporting.pages import FOLDER, environment
 from anchor_av.reporting.plots import draw_plots
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.results import Results, run_names
-from anchor_av.reporting.views.pages import FOLDER, environment
 
 # More than these would make a page too tall to scroll through.
 _OPEN_ITEMS = 12

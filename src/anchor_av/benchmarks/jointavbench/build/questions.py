@@ -15,7 +15,7 @@ from anchor_av.benchmarks.jointavbench.tasks import JOINT_TASKS, JointTask, find
 from anchor_av.building.folder import open_pipeline, open_screener, write_report
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
-from anchor_av.core.settings import Settings, as_list, require_positive, validated
+from anchor_av.core.settings import Settings, as_list, as_settings, require_positive, validated
 from anchor_av.core.verification import STATES
 from anchor_av.files import replacing
 from anchor_av.formats.native import write_items
@@ -87,7 +87,7 @@ def build_questions(
     Raises:
         AnchorError: It could not start.
     """
-    out, settings, wanted = Path(out), settings or Settings(), _tasks(tasks)
+    out, settings, wanted = Path(out), as_settings(settings), _tasks(tasks)
     require_positive(limit=limit)
     given = {
         "per_task": per_task,
