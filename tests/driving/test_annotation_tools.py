@@ -559,7 +559,7 @@ def test_the_rules_agree_with_rendered_scenes():
         ({"judges": SAGE}, "Add --agreement"),
         ({"tools": "lights", "repair_plans": True}, "needs the tool consistency"),
         ({"simple_elements": -1}, "0 or more"),
-        ({"out": "."}, "another report.html"),
+        ({"out": "."}, "holds report.html"),
     ],
 )
 def test_options_that_cannot_work_are_refused_before_anything_is_written(options, message):

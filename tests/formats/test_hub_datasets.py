@@ -19,7 +19,7 @@ CLIENT = """
 import json, sys
 from huggingface_hub import hf_hub_download
 from anchor_av import DataError
-from anchor_av.formats.dataset import read_dataset
+from anchor_av.benchmarks.registry import read_dataset
 
 for line in sys.stdin:
     address, download = json.loads(line)

@@ -147,8 +147,7 @@ def test_a_repeated_id_names_both_lines(save):
 def test_reading_native_items_does_not_load_the_decoder(save, touch):
     touch("a.mp4")
     script = (
-        "import sys; from anchor_av.formats.dataset import load; "
-        "print(len(load(sys.argv[1])), 'av' in sys.modules)"
+        "import sys; from anchor_av import load; print(len(load(sys.argv[1])), 'av' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, save(native())], text=True)
     assert printed.split() == ["1", "False"]

@@ -187,7 +187,7 @@ def test_wrong_arguments_say_what_to_give(tmp_path, save):
         read_dataset(tmp_path)
     with pytest.raises(DataError, match="not a folder"):
         read_dataset(save(native()), media=tmp_path / "absent")
-    with pytest.raises(SetupError, match="native, anchor"):
+    with pytest.raises(SetupError, match="anchor, native"):
         read_dataset(save(native()), format="csv")
 
 

@@ -169,4 +169,4 @@ def test_weights_that_cannot_be_read_are_never_taken_to_be_the_same(caplog):
     pytest.importorskip("torch")
     mine = cell(f"{NETWORK}\nnet.to('meta')")["mine"]
     assert key(mine) != key(mine)
-    assert "no stored reply is reused" in caplog.text
+    assert "nothing that it gave is reused" in caplog.text

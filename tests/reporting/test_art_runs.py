@@ -168,7 +168,10 @@ def test_failed_calls_are_no_numbers_and_the_three_rates_still_multiply(server):
 def test_spread_is_over_repeats_and_says_when_it_is_trivial(server):
     script(server, lambda number, turn: truth(number) if number <= turn else lie(number))
     script(server, lambda *_: "Yes", "llama")
-    varied, steady = run(models=["qwen", "llama"]).tables["art-repeats"].rows
+    # One repeat at a time, so that a request's turn is its repeat whatever the threads do.
+    for repeats in range(1, 6):
+        report = run(models=["qwen", "llama"], settings=Settings(repeats=repeats))
+    varied, steady = report.tables["art-repeats"].rows
     deviation = pytest.approx(100 * stats.tstd(np.arange(1, 6) / 6))
     assert varied[1:] == [5, 6, "16.7%", "83.3%", deviation, 4, ""]
     assert steady[5:7] == [0, 0]

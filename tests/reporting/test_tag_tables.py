@@ -1,5 +1,6 @@
 import pytest
 
+from anchor_av.benchmarks.registry import Registry
 from anchor_av.reporting.leaderboard import leaderboard, tag_tables
 from support.scoresheets import RIGHT, Scoresheets
 
@@ -24,7 +25,8 @@ from support.scoresheets import RIGHT, Scoresheets
 def test_a_tag_that_a_benchmark_breaks_down_gets_no_second_table(protocol, tags, kept):
     sheets = Scoresheets(protocol)
     sheets.add("q", RIGHT, **tags)
-    assert [table.name for table in tag_tables(sheets.results())] == [f"tag:{tag}" for tag in kept]
+    tables = tag_tables(sheets.results(), Registry().covered_tags)
+    assert [table.name for table in tables] == [f"tag:{tag}" for tag in kept]
 
 
 def test_a_tag_table_has_only_the_models_and_the_scores_that_it_applies_to():

@@ -17,7 +17,7 @@ def test_chunks_tile_the_window_with_no_sliver(start, length, longest):
 
 @given(st.floats(0, 5000), st.floats(0.01, 119))
 def test_a_longer_clip_never_gets_fewer_frames(start, length):
-    setup = SimpleNamespace(fps=5, max_frames=60, max_fps=None, as_video=False)
+    setup = SimpleNamespace(fps=5, max_frames=60, max_fps=None, as_video=False, exact_frames=False)
     moments = frame_moments((start, start + length), setup)
     assert all(start < moment < start + length for moment in moments)
     assert 4 <= len(moments) <= len(frame_moments((start, start + length + 1), setup)) <= 60

@@ -21,7 +21,7 @@ def pinned():
 
 
 def existing():
-    return {*_python(lambda kind, member: True), *_commands()}
+    return {*_python(lambda kind, member: True, every_way=True), *_commands()}
 
 
 def documented():
@@ -37,7 +37,7 @@ def documented():
     return {*_python(shown), *_commands()}
 
 
-def _python(wanted):
+def _python(wanted, every_way=False):
     objects = public_objects()
     reached = {}
     for name, thing in objects.items():
@@ -55,7 +55,7 @@ def _python(wanted):
                 yield f"{way}.{member}"
                 inner = {}
                 _reach(hint, f"{way}.{member}", inner)
-                for one in inner.keys() - exported.keys() - passed:
+                for one in inner.keys() - passed - (set() if every_way else exported.keys()):
                     yield from members(one, inner[one], {*passed, one})
 
     for kind, way in (reached | exported).items():

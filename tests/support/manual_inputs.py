@@ -85,7 +85,7 @@ def _video_mme(folder):
 
 def _bank(folder):
     Path(folder).mkdir()
-    shutil.copy(Path(anchor_av.__file__).with_name("building") / "art" / "bank.csv", folder)
+    shutil.copy(Path(anchor_av.__file__).with_name("benchmarks") / "art/synth/bank.csv", folder)
 
 
 def _holding(content):

@@ -8,10 +8,9 @@ from shlex import quote
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry
 from anchor_av.core.errors import DataError, Problem, SetupError
 from anchor_av.core.items import Item
-from anchor_av.formats.dataset import Dataset, check_media
+from anchor_av.formats.dataset import Dataset, check_media, refuse_overwriting
 from anchor_av.formats.memory import Data
 from anchor_av.formats.native import write_items
-from anchor_av.reporting.outputs import refuse_overwriting
 from anchor_av.running.database import is_workspace
 from anchor_av.running.progress import log
 

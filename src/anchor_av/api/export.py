@@ -13,8 +13,9 @@ from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.modality import SCREENING_KEY, Screening
 from anchor_av.core.results import Arm
+from anchor_av.formats.dataset import refuse_overwriting
 from anchor_av.formats.writing import Losses
-from anchor_av.reporting.outputs import Exported, refuse_overwriting, require_format, write_output
+from anchor_av.reporting.outputs import Exported, require_format, write_output
 from anchor_av.running.database import FILE_NAME
 from anchor_av.running.planning import offerings
 

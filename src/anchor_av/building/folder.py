@@ -11,10 +11,10 @@ from anchor_av.building.pipeline import Pipeline
 from anchor_av.core.errors import SetupError
 from anchor_av.core.settings import Settings
 from anchor_av.files import replacing
-from anchor_av.formats.dataset import Dataset
+from anchor_av.formats.dataset import Dataset, refuse_overwriting
 from anchor_av.reporting.funnel import funnel_tables
 from anchor_av.reporting.money import usage_tables
-from anchor_av.reporting.outputs import refuse_overwriting, write_output
+from anchor_av.reporting.outputs import write_output
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Table
 from anchor_av.reporting.views.html import render_tables

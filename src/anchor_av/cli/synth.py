@@ -8,7 +8,6 @@ import typer
 from typer import Option
 
 import anchor_av
-from anchor_av.benchmarks.art.tasks import TASKS
 
 app = typer.Typer(no_args_is_help=True, help="Generate items with exactly known answers.")
 
@@ -48,7 +47,9 @@ def art(
     task: Annotated[
         list[str] | None,
         Option(
-            metavar="CODE", help=f"A task: {', '.join(TASKS)}. Repeat for more. By default all."
+            metavar="CODE",
+            help="A task: AA, ATD, CRLI, CRSI, STI, SR, SFC, TSR or TTLR. Repeat for "
+            "more. By default all.",
         ),
     ] = None,
     bank: Annotated[

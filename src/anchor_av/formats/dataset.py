@@ -22,6 +22,7 @@ from anchor_av.formats.detection import (
 from anchor_av.formats.files import hub
 from anchor_av.formats.files.records import read_records
 from anchor_av.formats.files.rows import SourceRecord
+from anchor_av.formats.files.shards import data_files
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.keys import spelling_of
 from anchor_av.formats.memory import IN_MEMORY, Data, records_in
@@ -296,3 +297,8 @@ def _tell_apart(entries: list[Entry], stated: set[str]) -> None:
         for index in sorted(indices, key=lambda index: entries[index].item.media):
             item = entries[index].item.model_copy(update={"id": next(free)})
             entries[index] = replace(entries[index], item=item)
+
+
+def refuse_overwriting(dataset: Dataset, out: Path) -> None:
+    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
+        raise SetupError(f"{out} is the file being read. Give -o another name.")

@@ -263,7 +263,8 @@ class _Hasher:
 
     def _class_parts(self, kind: type) -> list[Any]:
         if not self._is_own(kind):
-            return [kind.__module__, kind.__qualname__]
+            # Not its module, which SDKs overwrite on the classes that they export.
+            return [kind.__qualname__]
         # A dataclass's generated methods read every field, and its docstring can hold addresses.
         generated = ("__repr__", "__eq__", "__doc__") if is_dataclass(kind) else ()
         members = {

@@ -7,8 +7,6 @@ from typing import Literal, get_args
 
 from anchor_av.core.errors import SetupError
 from anchor_av.files import replacing
-from anchor_av.formats.dataset import Dataset
-from anchor_av.formats.files.shards import data_files
 from anchor_av.reporting.export import safe_names
 from anchor_av.reporting.plots import PlotFormat, draw_plots
 from anchor_av.reporting.report import Report
@@ -111,8 +109,3 @@ def _write_plots(built: Report, folder: Path) -> None:
         log.info("Plot files written to %s: %d.", folder, written)
     else:
         log.warning("None of this report's tables has a plot, so %s was not written.", folder)
-
-
-def refuse_overwriting(dataset: Dataset, out: Path) -> None:
-    if out.exists() and any(map(out.samefile, data_files(Path(dataset.file)))):
-        raise SetupError(f"{out} is the file being read. Give -o another name.")

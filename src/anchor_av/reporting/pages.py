@@ -8,6 +8,7 @@ import jinja2
 
 from anchor_av.core.spans import Span
 from anchor_av.parsing.choices import option_letter
+from anchor_av.parsing.trace import render_trace
 from anchor_av.reporting.cells import EstimateCell, cell_text, plural
 
 FOLDER = Path(__file__).with_name("page")
@@ -31,6 +32,7 @@ def environment() -> jinja2.Environment:
         "seconds": lambda value: f"{round(value, 2):g} s",
         "ticks": _ticks,
     }
+    pages.globals["render_trace"] = render_trace
     pages.tests["figure"] = lambda cell: isinstance(cell, EstimateCell)
     return pages
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from anchor_av.core.results import AUDIT_VERDICTS
-from anchor_av.parsing.trace import render_trace
 from anchor_av.reporting.exhibits import (
     Album,
     item_exhibits,
@@ -34,7 +33,6 @@ def render_html(
     pages = environment()
     pages.globals |= {
         "outcome": outcome,
-        "render_trace": render_trace,
         "verdicts": AUDIT_VERDICTS,
         "written_scores": partial(written_scores, labels=results.labels),
         "written_verdict": written_verdict,
