@@ -1,5 +1,8 @@
 from .api.ask import ask as ask
 from .api.audit import audit as audit
+from .api.benchmarks import download as download
+from .api.benchmarks import list_benchmarks as list_benchmarks
+from .api.benchmarks import suite as suite
 from .api.cache import cache_usage as cache_usage
 from .api.cache import clear_cache as clear_cache
 from .api.curate import build_curate as build_curate

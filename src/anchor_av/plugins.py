@@ -1,6 +1,6 @@
 """All that is needed to add a model, a metric or a benchmark, in a file or in a package."""
 
-from anchor_av.benchmarks.base import Benchmark, Breakdown, TableSpec
+from anchor_av.benchmarks.base import Benchmark, Breakdown, Source, TableSpec
 from anchor_av.benchmarks.plugins import FormatPlugin, ProtocolPlugin
 from anchor_av.core.protocol import Protocol, Scorer
 from anchor_av.core.requests import Picture, Reply, Request, Sound, Usage, Video
@@ -27,6 +27,7 @@ __all__ = [
     "Scorecard",
     "Scorer",
     "Sound",
+    "Source",
     "Table",
     "TableSpec",
     "Usage",

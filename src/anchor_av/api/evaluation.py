@@ -61,9 +61,7 @@ def open_scoring(
         parser = protocol.parser
     benchmarks = registry.present(items, protocol.name)
     theirs = [
-        replace(
-            metric, applies=partial(_applies, metric, partial(registry.has, one), protocol.name)
-        )
+        replace(metric, applies=partial(_applies, metric, partial(registry.has, one), protocol))
         for one in benchmarks
         for metric in read_metrics(one.metrics)
     ]
@@ -87,8 +85,11 @@ def rescore(runner: Runner, registry: Registry, **scorers: object) -> Report:
     return Rescoring(runner, registry, scoring).run()
 
 
-def _applies(metric: Metric, has: Callable[[Item, str], bool], protocol: str, item: Item) -> bool:
-    return has(item, protocol) and (metric.applies is None or metric.applies(item))
+def _applies(
+    metric: Metric, has: Callable[[Item, str], bool], protocol: Protocol, item: Item
+) -> bool:
+    asked = protocol.asks_evidence or not metric.needs_evidence
+    return asked and has(item, protocol.name) and (metric.applies is None or metric.applies(item))
 
 
 @dataclass(frozen=True)

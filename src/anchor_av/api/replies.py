@@ -11,6 +11,7 @@ from anchor_av.api.run import Function
 from anchor_av.benchmarks.anchor.replies import ById, Catalogue, Outside, Pointer, read_replies
 from anchor_av.benchmarks.anchor.result_items import KINDS, MADE_FROM, make_items
 from anchor_av.benchmarks.anchor.texts import PASSED_THROUGH
+from anchor_av.benchmarks.predictions import Predictions
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry, own_protocol
 from anchor_av.core.digests import digest
 from anchor_av.core.errors import DataError, Problem, SetupError
@@ -23,7 +24,7 @@ from anchor_av.formats.attaching import inspect
 from anchor_av.formats.dataset import Dataset
 from anchor_av.formats.files.text import unusable
 from anchor_av.formats.memory import Data
-from anchor_av.formats.values import shown
+from anchor_av.formats.values import finite, shown
 from anchor_av.media.probe import MediaInfo
 from anchor_av.models.base import default_family
 from anchor_av.reporting.report import Report
@@ -77,9 +78,10 @@ class Windows:
     def _shown(self, item: Item, origin: float | None) -> Shown | str:
         facts = self._probe(item.media)
         if facts is None:
-            if item.segment is None:
+            stated = finite(item.extra.get("media_seconds"))
+            if not (item.segment or stated):
                 return _NO_LENGTH
-            start, end = item.segment
+            start, end = item.segment or (0.0, stated or 0.0)
         elif facts.kind == "image":
             start = end = 0.0
         else:
@@ -233,7 +235,8 @@ def import_replies(
     `run`.
 
     Args:
-        files: ANCHOR's inference output or `<model>_vs_gt.json`, or rows of `item` and `text`.
+        files: Rows of `item` and `text`, a benchmark's own predictions, lmms-eval's sample logs,
+            or ANCHOR's inference output or `<model>_vs_gt.json`.
         out: The run. Replies are added to one that was imported before.
         data: The items that were asked. ANCHOR's two formats can do without.
         model: The name of the model, for files that hold one.
@@ -250,8 +253,8 @@ def import_replies(
     if not paths:
         raise SetupError("Name at least one file of replies.")
     problems: list[Problem] = []
-    replies = [r for path in dict.fromkeys(paths) for r in read_replies(path, problems, model)]
     dataset = None if data is None else registry.read(data, media)
+    replies = _read_files(dict.fromkeys(paths), dataset, registry, model, problems)
     windows = Windows(clock, boxes)
     with Runner(
         concurrency=concurrency,
@@ -280,7 +283,11 @@ def import_replies(
             raise DataError([Problem(str(paths[0]), None, "no reply has an item."), *refused[:5]])
         rows = _store_replies(store, chosen, items, earlier, windows)
         sources = [*paths, *([] if dataset is None else [Path(dataset.file)])]
-        name = data if isinstance(data, str | Path) else dataset.file if dataset else None
+        name = (
+            (dataset.origin or str(data if isinstance(data, str | Path) else dataset.file))
+            if dataset
+            else None
+        )
         info = _info(asked_by, registry, rows, problems, before, sources, name)
         store.set_finished(None)
         store.set_plan(info, with_extras(items, earlier, chosen), rows)
@@ -289,6 +296,21 @@ def import_replies(
         if asked_by.asks_boxes and not (boxes or all(r.shown for r in replies)):
             log.warning("Boxes are not scored, so grounding rests on times alone. Give --boxes.")
         return rescore(runner, registry, judges=judges, parser=parser, metrics=metrics)
+
+
+def _read_files(
+    paths: Iterable[Path],
+    dataset: Dataset | None,
+    registry: Registry,
+    model: str | None,
+    problems: list[Problem],
+) -> list[Outside]:
+    if dataset is None:
+        return [reply for path in paths for reply in read_replies(path, problems, model)]
+    benchmarks = registry.present(dataset.items, dataset.protocol)
+    predictions = Predictions(dataset.items, benchmarks, problems)
+    others = [path for path in paths if not predictions.add(path, model)]
+    return predictions.replies() + _read_files(others, None, registry, model, problems)
 
 
 def _require_valid(

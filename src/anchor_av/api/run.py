@@ -10,20 +10,25 @@ from anchor_av.api.evaluation import QuestionEvaluation, Questions, open_scoring
 from anchor_av.benchmarks.registry import OwnBenchmark, Registry
 from anchor_av.core.errors import SetupError
 from anchor_av.core.protocol import Protocol
-from anchor_av.core.settings import Settings, as_list, as_settings, require_positive
+from anchor_av.core.settings import Settings, as_list, as_settings
 from anchor_av.formats.memory import Data
+from anchor_av.reporting.money import DRY_RUN
 from anchor_av.reporting.report import Report
 from anchor_av.running.conditions import read_conditions
 from anchor_av.running.config import read_text
 from anchor_av.running.models import Models, OneModel
 from anchor_av.running.protocols import ANSWER
 from anchor_av.running.runner import Runner
-from anchor_av.running.selection import Tags, check_selected, in_shard, sampled, tagged
+from anchor_av.running.selection import ItemChoice, Tags, check_selected
 from anchor_av.running.setups import with_defaults
 from anchor_av.scoring.metrics import Metric
 
 # A function, or its name as `FILE.py:NAME`.
 Function = str | Callable[..., Any]
+_NEEDS_MEDIA = (
+    "The cost depends on the media, which a dry run does not download. Get it first with `anchor "
+    "download {}` and the same choice of items."
+)
 
 
 def run(
@@ -63,8 +68,9 @@ def run(
     or verdict raises nothing; it is counted in the report, whose `complete` is then false.
 
     Args:
-        data: A file of items in any supported format, `hf://datasets/ORG/NAME`, a list of items or
-            dictionaries, a data frame, or a `datasets` data set.
+        data: A benchmark's name, a file of items in any supported format,
+            `hf://datasets/ORG/NAME`, a list of items or dictionaries, a data frame, or a `datasets`
+            data set.
         models: Names such as `openai/gpt-5.2` or from `anchor.toml`, or your own functions or
             objects. Wherever a function is taken, so is its name as `FILE.py:NAME`.
         out: The run's folder, new or to resume.
@@ -101,9 +107,7 @@ def run(
     Raises:
         AnchorError: The run could not start.
     """
-    require_positive(limit=limit, sample=sample)
-    if shard and not 1 <= shard[0] <= shard[1]:
-        raise SetupError(f"There is no shard {shard[0]}/{shard[1]}. Count from 1, as in 1/4.")
+    choice = ItemChoice(tags, limit, sample, shard, as_settings(settings).seed)
     registry, shown = Registry(benchmark), read_conditions(as_list(conditions))
     with Runner(
         concurrency=concurrency,
@@ -125,11 +129,7 @@ def run(
         settings = with_defaults(as_settings(settings), chosen, shown)
         if prompt is not None and settings.guided:
             raise SetupError("A guided model fills in a form, and never sees the prompt. Give one.")
-        scope = tagged(whole.items, tags)
-        scope = sampled(scope, sample, chosen.strata, settings.seed) if sample else scope
-        asked = check_selected(whole, in_shard(scope[:limit], shard) if shard else scope[:limit])
-        name = str(data) if isinstance(data, str | Path) else whole.file
-        questions = Questions(name, whole, scope, limit, shard, asked, shown, settings)
+        scope, asked = choice.of(whole, chosen.strata)
         candidates = runner.models.candidates(models, settings.overrides)
         scoring = open_scoring(
             runner,
@@ -140,6 +140,19 @@ def run(
             witness=witness,
             parser=parser,
             metrics=metrics,
+        )
+        # After the models, so that a missing key shows before a long download.
+        if media is None and (download := registry.download(data)):
+            fetched = download.fetch_media(asked, whole.unavailable, dry_run=dry_run)
+            if dry_run and fetched and all(item.id in whole.unavailable for item in asked):
+                return Report({}, (DRY_RUN, _NEEDS_MEDIA.format(download.name)), complete=False)
+            if fetched and not dry_run:
+                whole = registry.read(data)
+                scope, asked = choice.of(whole, chosen.strata)
+            download.require_media(asked, whole.unavailable)
+        name = whole.origin or (str(data) if isinstance(data, str | Path) else whole.file)
+        questions = Questions(
+            name, whole, scope, limit, shard, check_selected(whole, asked), shown, settings
         )
         evaluation = QuestionEvaluation(runner, registry, scoring, questions, candidates)
         return evaluation.resume(out, fresh=fresh)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.items import Item, Step
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -85,6 +85,12 @@ def _items(record: RecordFields) -> Iterator[Item]:
 
 
 _LAYOUT = FolderLayout(("*.json", "data/*.json"), _fits)
+_FILES = (
+    "AK_action_recognition AK_bm AK_object_recognition AK_pd AK_pm AK_sa LoTE_bm LoTE_sa "
+    "action_count action_localization action_prediction action_sequence mmnet_action_recognition "
+    "mmnet_bm mmnet_object_recognition mmnet_pd mmnet_pm mmnet_sa object_count object_existence "
+    "reasoning"
+)
 _READER = Reader(
     "answer", lambda _: False, reading(_items), overshoots=True, owns=_owns, sources=_LAYOUT.sources
 )
@@ -98,9 +104,17 @@ BENCHMARK = Benchmark(
         Breakdown(
             "task",
             headings=list(TASKS.values()),
-            column_mean=True,
+            column_mean="Task mean",
             note="Overall counts each question alike, and Task mean each task that is in the run. "
             + NOT_RANKED,
         )
     ],
+    source=Source(
+        github="PRIS-CV/Animal-Bench@7fdd91dadcc81f4916d67c78aeb8948e9f3bd926",
+        files=[f"data/{name}.json" for name in _FILES.split()],
+        advice="github.com/PRIS-CV/Animal-Bench says which data sets the videos are from.",
+    ),
+    about=About(
+        "Animals and their behaviour", "None", "13 tasks", "Not established", "Five real records"
+    ),
 )

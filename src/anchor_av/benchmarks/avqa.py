@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -66,4 +66,16 @@ BENCHMARK = Benchmark(
         Breakdown("question_type", headings=_TYPES, note=NOT_RANKED),
         Breakdown("question_relation", headings=_RELATIONS, aside="relation", note=NOT_RANKED),
     ],
+    source=Source(
+        github="AlyssaYoung/AVQA@a5056c1d82849aa0981f50fa4c5a57bd16658c52",
+        files=["data/annotation/val_qa.json"],
+        advice="The clips are VGGSound's, which lists them as YouTube videos.",
+    ),
+    about=About(
+        "Sounds in everyday clips",
+        "None",
+        "57,335 questions in all splits",
+        "Not established",
+        "Two records quoted by others",
+    ),
 )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
@@ -50,7 +50,10 @@ class Breakdown(TableSpec):
             gives the share of replies that reach the threshold.
         headings: The tag's values in the order wanted, or the heading of each.
         down: Tags whose values are never pooled. Each value gets rows of its own.
-        column_mean: Whether the mean of the columns' accuracies stands beside the overall one.
+        overall: The heading of the figure over all questions; none to leave that out.
+        column_mean: The heading of the mean of the columns; none to leave that out.
+        official: Whether a question with no prediction is left out of each mean, as official
+            scorers do. Otherwise many missing ones turn a mean into bounds.
         aside: What tells a benchmark's second table from its first.
     """
 
@@ -59,7 +62,9 @@ class Breakdown(TableSpec):
     scores: Mapping[str, str | tuple[str, float]] = field(default_factory=lambda: {"": "correct"})
     headings: Sequence[str] | Mapping[str, str] = ()
     down: Sequence[str] = ("split",)
-    column_mean: bool = False
+    overall: str = "Overall"
+    column_mean: str = ""
+    official: bool = False
     aside: str = ""
     note: str = ""
 
@@ -74,7 +79,7 @@ class Breakdown(TableSpec):
 
     def covers(self, item: Item, protocol: Protocol) -> Collection[str]:
         # Where evidence was asked for, a table of answers alone does not say all that was scored.
-        complete = "weakest_iou" in self.names or not protocol.asks_evidence
+        complete = self.official or "weakest_iou" in self.names or not protocol.asks_evidence
         return (BENCHMARK_TAG, "worded_by", self.across, *self.down) if complete else ()
 
 
@@ -92,6 +97,43 @@ LOCATING_NOTE = (
 
 
 @dataclass(frozen=True, kw_only=True)
+class Source:
+    """Where a benchmark's data is, so that it can be run by its name.
+
+    Attributes:
+        github: `OWNER/NAME@COMMIT` of the repository with its annotations, if they are not on the
+            Hub.
+        hub: `OWNER/NAME` of the data set on the Hugging Face Hub.
+        files: The annotations. On the Hub these may be patterns.
+        path: What of them the reader is given; by default the folder of the whole repository.
+        media: Patterns of the files and archives on the Hub that hold media and subtitles.
+        advice: How to get what cannot be downloaded.
+    """
+
+    github: str = ""
+    hub: str = ""
+    files: Sequence[str] = ()
+    path: str = ""
+    media: Sequence[str] = ("*",)
+    advice: str = ""
+
+
+class About(NamedTuple):
+    """What `anchor list` says of a benchmark."""
+
+    tests: str
+    evidence: str
+    size: str
+    licence: str
+    checked: str
+
+
+# One prediction in a file of them: its item's id after the benchmark's name, or else the item's
+# video and query; and what the model gave, under `windows`, `choice`, `text` or other keys.
+Prediction = tuple[str | tuple[str, str], dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Benchmark:
     """A benchmark: how its data is read, how it is asked and scored, and its own tables.
 
@@ -104,23 +146,31 @@ class Benchmark:
         metrics: Functions of `(item, reply)`, or `Metric`s, for its items.
         tables: Its own tables, which come first in a report.
         published: A TOML file of a paper's own rows, for `--published`.
+        headline: The table and column of its one figure in a suite.
+        predictions: Reads its authors' format for predictions. It gets each key and value of a
+            file's object, or None and each record of a list, and gives nothing for other formats.
     """
 
     name: str
     title: str = ""
     reader: Reader | Callable[[dict[str, Any]], object] | None = None
     protocols: Sequence[Protocol] = ()
-    metrics: Sequence[Metric | Callable[..., object]] = ()
+    metrics: Iterable[Metric | Callable[..., object]] = ()
     tables: Sequence[TableSpec] = ()
     published: Path | None = None
+    source: Source | None = None
+    about: About | None = None
+    headline: tuple[str, str] = ("leaderboard", "Correct")
+    predictions: Callable[[str | None, Any], Iterable[Prediction]] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "title", self.title or self.name)
-        for name, kind in (("protocols", Protocol), ("tables", TableSpec), ("metrics", object)):
+        if not isinstance(self.metrics, Iterable):
+            raise SetupError(f"The `metrics` of {self.name} must be a list of functions.")
+        for name, kind in (("protocols", Protocol), ("tables", TableSpec)):
             given = getattr(self, name)
             if not (isinstance(given, list | tuple) and all(isinstance(x, kind) for x in given)):
-                wanted = "functions" if kind is object else f"`{kind.__name__}` objects"
-                raise SetupError(f"The `{name}` of {self.name} must be a list of {wanted}.")
+                raise SetupError(f"The `{name}` of {self.name} must be a list of {kind.__name__}.")
 
     def has(self, item: Item, protocol: str) -> bool:
         """Return whether an item is one of its own, by its tag or by how it was asked."""

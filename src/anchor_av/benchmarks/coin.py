@@ -10,8 +10,10 @@ from anchor_av.benchmarks.base import (
     LOCATING_NOTE,
     LOCATING_SCORES,
     NOT_RANKED,
+    About,
     Benchmark,
     Breakdown,
+    Source,
 )
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
@@ -109,4 +111,10 @@ BENCHMARK = Benchmark(
             f"this is not COIN's step localization. {NOT_RANKED}",
         )
     ],
+    source=Source(
+        github="coin-dataset/annotations@67e31260e9c25951e27cda8d4336a23eacf62a80",
+        files=["COIN.json"],
+        advice="Its authors list the videos as YouTube ids.",
+    ),
+    about=About("Steps of tasks", "Times", "11,827 videos", "Its own terms", "One real record"),
 )

@@ -12,8 +12,10 @@ from anchor_av.benchmarks.base import (
     LOCATING_NOTE,
     LOCATING_SCORES,
     NOT_RANKED,
+    About,
     Benchmark,
     Breakdown,
+    Source,
 )
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Cue, Item, Step
@@ -341,4 +343,14 @@ BENCHMARK = Benchmark(
             f"others. {NOT_RANKED}",
         )
     ],
+    source=Source(
+        advice="Sign the licence at ego4d-data.org, and download its annotations and clips."
+    ),
+    about=About(
+        "First-person video",
+        "Times",
+        "Several tasks",
+        "A signed licence",
+        "Never checked against a real record",
+    ),
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.items import Item, Step
 from anchor_av.core.spans import Span
 from anchor_av.formats.fields import (
@@ -133,4 +133,12 @@ BENCHMARK = Benchmark(
             f"and once overall. {NOT_RANKED}",
         )
     ],
+    source=Source(hub="lmms-eval/LVBench", files=["data/train-*.parquet"]),
+    about=About(
+        "Hour-long videos",
+        "Times",
+        "1,549 questions",
+        "CC BY-NC-SA 4.0",
+        "One question quoted by others",
+    ),
 )

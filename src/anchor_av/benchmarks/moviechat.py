@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -133,4 +133,12 @@ BENCHMARK = Benchmark(
             f"to 5. {NOT_RANKED}",
         )
     ],
+    source=Source(hub="Enxin/MovieChat-1K-test", files=["gt/*.json"]),
+    about=About(
+        "Films, as a whole and at a moment",
+        "None",
+        "1,000 videos in all splits",
+        "Not established",
+        "Five real records",
+    ),
 )

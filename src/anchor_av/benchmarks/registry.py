@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
@@ -11,26 +12,43 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anchor_av.benchmarks import (
+    activitynet_captions,
     anchor,
     animal_bench,
     art,
     avqa,
+    cg_bench,
+    charades_sta,
     coin,
+    daily_omni,
     ego4d,
     jointavbench,
+    longvideobench,
     lvbench,
+    mlvu,
+    mmau,
     moviechat,
+    music_avqa,
+    mvbench,
+    next_gqa,
+    next_qa,
+    qvhighlights,
+    rextime,
     thumos,
+    tvqa_plus,
+    v_star,
     video_mme,
+    worldsense,
 )
 from anchor_av.benchmarks.anchor import maverix
 from anchor_av.benchmarks.base import BENCHMARK_TAG, Benchmark
+from anchor_av.benchmarks.downloads import Download
 from anchor_av.benchmarks.plugins import plugged_protocol, plugged_readers
 from anchor_av.core.errors import SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Panel, Protocol, Scorer
 from anchor_av.core.results import OwnProtocol, Response, RunInfo, Scorecard
-from anchor_av.formats.dataset import Dataset, read_with
+from anchor_av.formats.dataset import Dataset, read_with, with_advice
 from anchor_av.formats.detection import GENERAL_READERS, Readers
 from anchor_av.formats.memory import Data
 from anchor_av.running.config import read_text
@@ -44,6 +62,9 @@ if TYPE_CHECKING:
 # In the order in which their readers are offered data. Those that know a folder by its files'
 # names come before those that must open the files.
 _MODULES = (
+    *(next_gqa, cg_bench, rextime, tvqa_plus, v_star),
+    *(charades_sta, activitynet_captions, qvhighlights),
+    *(daily_omni, worldsense, music_avqa, mmau, next_qa, mlvu, longvideobench, mvbench),
     *(jointavbench, art, coin, ego4d, thumos, maverix, avqa),
     *(video_mme, lvbench, animal_bench, moviechat, anchor),
 )
@@ -54,6 +75,7 @@ _PROTOCOLS = {
 }
 # What their scorers add. Exports have these columns whatever the protocol.
 BUILT_IN_SCORES = [name for p in _PROTOCOLS.values() if p.scorer for name in p.scorer.labels]
+_NAME = re.compile(r"([\w+-]+)(?:@([0-9a-f]{40}))?")
 
 # A `Benchmark`, or the path of a Python file or folder that defines `BENCHMARK`.
 OwnBenchmark = Benchmark | str | Path | None
@@ -81,12 +103,30 @@ class Registry:
         columns: Mapping[str, str] | None = None,
     ) -> Dataset:
         """Read data as `read_with` does. The user's benchmark gives the format and protocol."""
+        if download := self.download(data):
+            path, commit = download.annotations()
+            found = read_with(
+                self.readers, path, media=media or download.media, format=download.name
+            )
+            found = replace(found, origin=f"{download.name}@{commit}")
+            return found if media else with_advice(found, download.advice)
         if self.own and self.own.reader:
             format = format or self.own.name
         dataset = read_with(self.readers, data, media=media, format=format, columns=columns)
         if self.own and self.own.protocols and format != self.own.name:
             return replace(dataset, protocol=self.own.protocols[0].name)
         return dataset
+
+    def download(self, data: Data) -> Download | None:
+        """Return the files of the benchmark that `NAME[@COMMIT]` names, unless that is a path."""
+        found = _NAME.fullmatch(data) if isinstance(data, str) else None
+        if not found or os.path.lexists(found[0]):
+            return None
+        named = (
+            b for b in self.benchmarks if _plain(found[1]) in (_plain(b.name), _plain(b.title))
+        )
+        benchmark = next((one for one in named if one.source), None)
+        return Download(benchmark, found[2] or "") if benchmark else None
 
     def protocol(self, name: str) -> Protocol:
         if name in self._protocols:
@@ -175,6 +215,10 @@ class _AbsentScorer(Scorer):
 
     def score(self, item: Item, response: Response, panel: Panel | None) -> Scorecard:
         raise SetupError(f"{self._whose} has its own scorer. Give its file with --benchmark.")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
 
 
 def _load(given: object) -> Benchmark:

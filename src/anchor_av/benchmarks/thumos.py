@@ -9,8 +9,10 @@ from anchor_av.benchmarks.base import (
     LOCATING_NOTE,
     LOCATING_SCORES,
     NOT_RANKED,
+    About,
     Benchmark,
     Breakdown,
+    Source,
 )
 from anchor_av.core.errors import Problem
 from anchor_av.core.items import Item
@@ -139,4 +141,10 @@ BENCHMARK = Benchmark(
             f"this is not the challenge's mean average precision. {NOT_RANKED}",
         )
     ],
+    source=Source(
+        advice="Download the temporal annotations and the videos from crcv.ucf.edu/THUMOS14."
+    ),
+    about=About(
+        "Actions in sport", "Times", "3,358 segments (test)", "Not established", "Five real lines"
+    ),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.items import Item
 from anchor_av.formats.fields import Fields, RecordFields, has_all, options_on_lines, reading
 from anchor_av.formats.files.folders import FolderLayout
@@ -67,4 +67,12 @@ BENCHMARK = Benchmark(
             + NOT_RANKED,
         )
     ],
+    source=Source(hub="lmms-lab/Video-MME", files=["videomme/*.parquet"]),
+    about=About(
+        "Videos of every length",
+        "None",
+        "2,700 questions",
+        "Its own terms",
+        "Never checked against a real record",
+    ),
 )

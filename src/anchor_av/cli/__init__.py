@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from anchor_av.cli import build, data, drive, evaluation, reports, studio, synth
+from anchor_av.cli import benchmarks, build, data, drive, evaluation, reports, studio, synth
 from anchor_av.core.errors import AnchorError
 
 _INTERRUPTED = 130
@@ -32,7 +32,10 @@ app.command("import", short_help="Convert any supported format to native items."
 app.command("import-replies", short_help="Score replies that were made elsewhere.")(
     data.import_replies
 )
+app.command("list")(benchmarks.list_benchmarks)
+app.command(short_help="Download a benchmark, to run it offline.")(benchmarks.download)
 app.command()(evaluation.run)
+app.command(short_help="Run several benchmarks, for one table.")(benchmarks.suite)
 app.command()(evaluation.score)
 app.command()(evaluation.audit)
 app.add_typer(evaluation.app, name="judges")

@@ -72,14 +72,17 @@ def import_replies(
         list[Path],
         typer.Argument(
             metavar="FILE...",
-            help="ANCHOR's inference output or MODEL_vs_gt.json, or JSONL or CSV of item and text.",
+            help="Rows of item and text, a benchmark's own predictions, lmms-eval's sample log, "
+            "or ANCHOR's files.",
         ),
     ],
     out: options.RunOut,
     data: Annotated[
         str | None,
         typer.Option(
-            "--data", metavar="DATA", help="The items that were asked, in any supported format."
+            "--data",
+            metavar="DATA",
+            help="The items that were asked: a benchmark's name, or a file.",
         ),
     ] = None,
     media: options.Media = None,

@@ -93,13 +93,11 @@ def run(
         str | None,
         Option(
             metavar="NAME",
-            help="What is asked for: grounded, answer, anchor, jointavbench, art or "
+            help="What is asked for: grounded, answer, a benchmark's name, or "
             "art-descriptive. By default a benchmark's own, else grounded.",
         ),
     ] = None,
-    sample: Annotated[
-        int | None, Option(metavar="N", help="Take a seeded subset of N items, or of N a task.")
-    ] = None,
+    sample: options.Sample = None,
     shard: Annotated[
         str | None, Option(metavar="I/N", help="Take part I of N, from 1, for `anchor merge`.")
     ] = None,

@@ -14,7 +14,11 @@ from typer import Argument, BadParameter, Option
 
 # Text, because `Path` would take a slash out of "hf://".
 Data = Annotated[
-    str, Argument(metavar="DATA", help="Items, in any supported format, or hf://datasets/ORG/NAME.")
+    str,
+    Argument(
+        metavar="DATA",
+        help="A name from `anchor list`, a file of items, or hf://datasets/ORG/NAME.",
+    ),
 ]
 RunOut = Annotated[
     Path, Option("--out", "-o", metavar="RUN", help="The run's folder, new or to resume.")
@@ -50,6 +54,9 @@ Tags = Annotated[
         metavar="KEY=VALUE",
         help="Take only items with this tag. Repeat a key for either value, or add keys to narrow.",
     ),
+]
+Sample = Annotated[
+    int | None, Option(metavar="N", help="Take a seeded subset of N items, or of N a task.")
 ]
 Limit = Annotated[int | None, Option(metavar="N", help="Take only the first N items.")]
 DryRun = Annotated[

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -180,3 +180,5 @@ class Reply(Record):
     # The model's version, as the server reported it with this reply. It is left out of the JSON
     # when there is none, since imported replies are keyed on their JSON.
     version: str | None = Field(default=None, exclude_if=lambda version: version is None)
+    # For a reply that was imported from a file of predictions: what that file gave, unrounded.
+    prediction: dict[str, Any] | None = Field(default=None, exclude_if=lambda given: given is None)

@@ -61,7 +61,7 @@ class _PendingResolver:
             if name not in self._subtitles:
                 self._subtitles[name] = self._read(name, location.path, warnings)
             if (lines := self._subtitles[name]) is not None:
-                item = settled(item, "subtitles", subtitles=lines)
+                item = settled(item, "subtitles", subtitles=_from(lines, pending.subtitles_from))
         return item, location, warnings
 
     def _read(self, name: str, video: str | None, warnings: list[str]) -> tuple[Line, ...] | None:
@@ -78,6 +78,13 @@ class _PendingResolver:
             lines, problems = None, list(error.problems)
         warnings += (f"in its subtitles, {problem}" for problem in problems)
         return lines
+
+
+def _from(lines: tuple[Line, ...], start: float) -> tuple[Line, ...]:
+    """Return the lines on a clock that begins at `start`."""
+    later = (line for line in lines if line.end >= start)
+    moved = (Line(start=max(0, a.start - start), end=a.end - start, text=a.text) for a in later)
+    return tuple(moved) if start else lines
 
 
 def inspect(path: str) -> "MediaInfo | str":

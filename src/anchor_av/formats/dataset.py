@@ -114,6 +114,8 @@ class Dataset:
     files: Mapping[str, str] = field(default_factory=dict)
     # For a table, each column's name to how it was read.
     columns: Mapping[str, str] = field(default_factory=dict)
+    # What a run records as its data, if that is not the path: a benchmark's name and commit.
+    origin: str = ""
 
 
 def read_with(
@@ -150,10 +152,10 @@ def read_with(
         return _read(readers, Path(data), None, media, format, columns)
     fetched = hub.fetch(str(data))
     dataset = _read(readers, fetched.path, None, media or fetched.root, format, columns)
-    return dataset if media else _advised(dataset, fetched.advice)
+    return dataset if media else with_advice(dataset, fetched.advice)
 
 
-def _advised(dataset: Dataset, advice: str) -> Dataset:
+def with_advice(dataset: Dataset, advice: str) -> Dataset:
     """Return the data set with another fix in the messages about media that was not found."""
 
     def reworded(message: str) -> str:

@@ -177,7 +177,7 @@ def _preferred(paths: list[str], name: str) -> list[str]:
     return [path for path, rank in zip(paths, ranks, strict=True) if rank == best]
 
 
-def _shared_tail(stored: str, path: str) -> int:
+def shared_tail(stored: str, path: str) -> int:
     """Count the parts that two paths share at their ends."""
     if not _stem(stored):
         path = _stem(path) or path
@@ -198,7 +198,7 @@ def _resolve_conflict(
 
     `test/1.mp4` must not be answered with `train/1.mp4` just because only that one is here.
     """
-    tails = {stored: _shared_tail(stored, path) for stored in claimants}
+    tails = {stored: shared_tail(stored, path) for stored in claimants}
     spellings = {
         tuple(_comparable_parts(stored)): stored
         for stored in sorted(claimants, key=tails.__getitem__)

@@ -38,6 +38,8 @@ class LeadUp(Record):
 class Pending(Record):
     # The stem of a subtitle file, which need not exist.
     subtitles: str | None = None
+    # The time in that file at which the media starts.
+    subtitles_from: float = 0.0
     # Shown if the clip itself is not found.
     uncut: Uncut | None = None
     lead_up: LeadUp | None = None
@@ -63,7 +65,8 @@ def settled(item: Item, part: str, **changes: Any) -> Item:
     """Return the item with these changes, and with `part` no longer pending."""
     pending = pending_of(item)
     assert pending is not None
-    extra = pending.model_copy(update={part: None}).added_to(item.extra)
+    cleared = {part: None, **({"subtitles_from": 0.0} if part == "subtitles" else {})}
+    extra = pending.model_copy(update=cleared).added_to(item.extra)
     return item.model_copy(update=changes | {"extra": extra})
 
 

@@ -1,6 +1,7 @@
-"""Reading SubRip and WebVTT files as timed lines."""
+"""Read SubRip, WebVTT and JSON subtitles as timed lines."""
 
 import html
+import json
 import re
 from itertools import chain, pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ from anchor_av.core.items import Line
 from anchor_av.formats.files.text import read_whole, unusable
 from anchor_av.formats.values import as_seconds, finite, shown
 
-SUFFIXES = (".srt", ".vtt")
+SUFFIXES = (".srt", ".vtt", ".json")
 # A cue's number stands on the line before its times, whether or not a blank line precedes it.
 _TIMING = re.compile(r"^(?:[ \t]*\d+[ \t]*\n)?[ \t]*(\S+)[ \t]*-->[ \t]*(\S*).*", re.MULTILINE)
 _MARKUP = re.compile(r"</?[A-Za-z][^<>]*>|<\d[\d:.]*>|\{\\[^{}]*\}")
@@ -33,6 +34,8 @@ def read_subtitles(path: Path, problems: list[Problem]) -> tuple[Line, ...]:
         DataError: The file cannot be read, or holds text but no cue.
     """
     text = read_whole(path, problems).replace("\ufeff", "")
+    if path.suffix.lower() == ".json":
+        return _json_lines(path, text)
     is_vtt = text.lstrip().startswith("WEBVTT")
     timings = list(_TIMING.finditer(text))
     if not timings and text.strip() and not is_vtt:
@@ -54,6 +57,22 @@ def read_subtitles(path: Path, problems: list[Problem]) -> tuple[Line, ...]:
         elif rows := _rows(text[timing.end() : following.start() if following else None], is_vtt):
             cues.append(_Cue(start, end, rows))
     return _lines(sorted(cues, key=lambda cue: cue.start))
+
+
+def _json_lines(path: Path, text: str) -> tuple[Line, ...]:
+    """Return the lines of a list of `start`, `end` and `line`, or of `timestamp` and `text`."""
+    lines = []
+    try:
+        for cue in json.loads(text):
+            times = cue["timestamp"] if "timestamp" in cue else (cue["start"], cue["end"])
+            start, end = (finite(as_seconds(time)) for time in times)
+            words = " ".join(cue["text" if "text" in cue else "line"].split())
+            # Whisper gives no end for a line that its recording cuts off.
+            if words and start is not None:
+                lines.append(Line(start=start, end=max(start, end or start), text=words))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise unusable(path, "it is not a list of timed lines. Save it as SRT or WebVTT.") from None
+    return tuple(sorted(lines, key=lambda line: line.start))
 
 
 def _rows(body: str, is_vtt: bool) -> list[list[str]]:

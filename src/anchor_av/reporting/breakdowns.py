@@ -22,7 +22,9 @@ def breakdown_table(
     scores: Mapping[str, str | tuple[str, float]],
     headings: Sequence[str] | Mapping[str, str],
     down: Sequence[str],
-    column_mean: bool,
+    overall: str,
+    column_mean: str,
+    official: bool,
     aside: str,
     note: str,
 ) -> Table:
@@ -37,27 +39,56 @@ def breakdown_table(
     def cells(rows: Sequence[Row]) -> Iterator[EstimateCell]:
         subsets = by_tag(rows, across)
         parts = [subsets.get(value, []) for value in values]
-        yield from (_mean(part, one, known) for part in (*parts, rows) for one in scores.values())
+        for part in (*parts, *([rows] if overall else [])):
+            yield from (_mean(part, score, known) for score in scores.values())
         if column_mean:
-            yield replace(task_average([part for part in parts if part]), counted=False)
+            name = str(next(iter(scores.values())))
+            asked = [part for part in parts if any(row.applies(name) for row in part)]
+            yield replace(task_average(asked, name, known), counted=False)
 
     labels = ["Model", "Sound", *(tag.capitalize() for tag in down)]
-    parts = [*(headings.get(value, value) for value in values), "Overall" if across else ""]
+    parts = [
+        *(headings.get(value, value) for value in values),
+        *([overall if across else ""] if overall else []),
+    ]
     columns = [f"{part} {score}".strip() or "Accuracy" for part in parts for score in scores]
     lines: list[list[Cell]] = [
-        [system.label, system.sound, *apart, *cells(subset)]
+        [
+            system.label,
+            system.sound,
+            *apart,
+            *(as_official(c) if official else c for c in cells(subset)),
+        ]
         for system in results.systems
         for apart, subset in _apart(system.rows, down)
     ]
     return Table(
         f"{title.lower()}:{aside}".rstrip(":"),
         f"{title} by {aside}" if aside else title,
-        [*labels, *columns, *(["Task mean"] if column_mean else [])],
+        [*labels, *columns, *filter(None, [column_mean])],
         lines,
         len(labels),
-        [*filter(None, [note]), *_subtitled(results)],
+        [
+            *filter(None, [note]),
+            *(missing_notes(results) if official else ()),
+            *_subtitled(results),
+        ],
         headline=not aside,
     )
+
+
+def as_official(cell: EstimateCell) -> EstimateCell:
+    """Return a cell as the mean of what was scored, however much is missing."""
+    return replace(cell, estimate=replace(cell.estimate, extremes=None))
+
+
+def missing_notes(results: Results) -> Iterator[str]:
+    for system in results.systems:
+        if lost := sum(row.card.lost for row in system.rows):
+            yield (
+                f"{system.label} has no prediction for {lost} of {len(system.rows)}. These figures "
+                "leave those out, so they are not the whole benchmark's."
+            )
 
 
 def _mean(

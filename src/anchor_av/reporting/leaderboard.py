@@ -51,6 +51,9 @@ _LOPSIDED, _FEWEST_TO_LEAN = 0.9, 20
 
 def leaderboard(results: Results) -> Table:
     names = _used(results, (*_FACETS, *results.listed_metrics))
+    if "correct" not in names:
+        # The questions ask only when or where something happens.
+        names = [*_used(results, ("grounded", "visual_iou", "audio_iou", "box_iou")), *names]
     labels = results.labels
     conditions = [system.arm.condition for system in results.systems]
 

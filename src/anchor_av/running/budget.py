@@ -67,7 +67,7 @@ class Budget:
                 "prices = { input = 1.25, output = 10 }"
             )
         for bill in self._ledger.bills():
-            self._spent += bill.dollars + bill.guessed_dollars + bill.lost_dollars
+            self._spent += bill.counted_dollars
             if not bill.priced:
                 log.warning("Earlier calls to %s have no price, and are not counted.", bill.model)
         self._batched = sum(batch.dollars for batch in self._ledger.batches())

@@ -81,6 +81,11 @@ class Bill:
     lost: int = 0
     lost_dollars: float = 0.0
 
+    @property
+    def counted_dollars(self) -> float:
+        """What `--max-cost` takes to have been spent."""
+        return self.dollars + self.guessed_dollars + self.lost_dollars
+
     def add(
         self, tariff: Tariff, usage: Usage, *, reported: bool, batched: bool, lost: bool
     ) -> None:

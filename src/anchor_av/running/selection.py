@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
 from anchor_av.core.digests import seed_of
 from anchor_av.core.errors import DataError, MediaError, Problem, SetupError
 from anchor_av.core.items import Item, TagValue
 from anchor_av.core.protocol import Protocol
+from anchor_av.core.settings import require_positive
 from anchor_av.formats.dataset import Dataset, check_media
 from anchor_av.running.progress import log, progress
 from anchor_av.running.sources import ItemMedia, Library
@@ -18,6 +19,29 @@ _PROBLEMS_SHOWN = 10
 _VALUES_SHOWN = 20
 
 Tags = Mapping[str, TagValue | Iterable[TagValue]]
+
+
+@dataclass(frozen=True)
+class ItemChoice:
+    """Which items a command takes, as the arguments of `run` say."""
+
+    tags: Tags | None = None
+    limit: int | None = None
+    sample: int | None = None
+    shard: tuple[int, int] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_positive(limit=self.limit, sample=self.sample)
+        if (shard := self.shard) and not 1 <= shard[0] <= shard[1]:
+            raise SetupError(f"There is no shard {shard[0]}/{shard[1]}. Count from 1, as in 1/4.")
+
+    def of(self, whole: Dataset, strata: str | None) -> tuple[Sequence[Item], Sequence[Item]]:
+        """Return the items of all shards before the limit, and those that this command asks."""
+        scope = tagged(whole.items, self.tags)
+        scope = sampled(scope, self.sample, strata, self.seed) if self.sample else scope
+        first = scope[: self.limit]
+        return scope, in_shard(first, self.shard) if self.shard else first
 
 
 def tagged(items: Sequence[Item], tags: Tags | None) -> Sequence[Item]:

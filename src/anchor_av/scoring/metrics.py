@@ -58,6 +58,7 @@ class Answer:
         doubts: What the media itself contradicts.
         shown: What the model was sent, such as `frame_seconds` and the `prompt`.
         trace: The reply as `parse_trace` reads it, with times as the model wrote them.
+        prediction: What a benchmark's own file of predictions gave, if it was imported from one.
     """
 
     status: Status
@@ -68,6 +69,7 @@ class Answer:
     doubts: tuple[str, ...] = ()
     shown: Shown | None = None
     trace: Trace | None = None
+    prediction: Mapping[str, Any] | None = None
 
     def __repr__(self) -> str:
         if self.answer is None:
@@ -83,7 +85,15 @@ def answer_of(item: Item, response: Response, rules: Rules, parser: Parser | Non
         return Answer("failed", reply.reason)
     reading = read_reply(offered, reply, parser)
     answer = reading.answer if reading.choice is None else offered.options[reading.choice]
-    read = Answer(reply.status, reply.reason, reply.text, answer, shown=shown, trace=reading.trace)
+    read = Answer(
+        reply.status,
+        reply.reason,
+        reply.text,
+        answer,
+        shown=shown,
+        trace=reading.trace,
+        prediction=reply.prediction,
+    )
     if shown is None:
         return read
     cited = cited_in(reading.trace, shown, rules, item)
@@ -104,6 +114,7 @@ class Metric:
         unit: `percent` or `ratio` for values from 0 to 1, `rating` for 1 to 5, `count` or `number`.
             By default it is `percent` if the function returns only True and False, else `number`.
         applies: Says which items it is for; by default all.
+        needs_evidence: Whether it applies only under a protocol that asks for citations.
         listed: Whether it is in the leaderboard and the paired tests, or only in its own tables.
     """
 
@@ -113,6 +124,7 @@ class Metric:
     title: str = ""
     unit: Unit | None = None
     applies: Callable[[Item], bool] | None = None
+    needs_evidence: bool = False
     listed: bool = True
 
 
@@ -154,7 +166,8 @@ def measure_replies(
     for metric in metrics:
         numbers = [v for v in values[metric.name].values() if v not in (None, _LOST)]
         unit = metric.unit or ("percent" if all(type(v) is bool for v in numbers) else "number")
-        ours = str(getattr(metric.function, "__module__", "")).startswith("anchor_av.")
+        inner = getattr(metric.function, "func", metric.function)
+        ours = str(getattr(inner, "__module__", "")).startswith("anchor_av.")
         code = "" if ours else code_key(metric.name, metric.function)
         labels[metric.name] = ScoreLabel(
             title=metric.title, unit=unit, listed=metric.listed, code=code

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from anchor_av.benchmarks.anchor.reader import READER
-from anchor_av.benchmarks.base import Benchmark
+from anchor_av.benchmarks.base import About, Benchmark, Source
 from anchor_av.core.protocol import Protocol
 from anchor_av.running.protocols import cue_form
 
@@ -34,4 +34,12 @@ BENCHMARK = Benchmark(
     reader=READER,
     protocols=[_PROTOCOL],
     published=_HERE / "published.toml",
+    source=Source(advice="Get its annotations and videos by way of anchorbenchmark.github.io."),
+    about=About(
+        "Reasoning that cites what is seen and heard",
+        "Times, boxes",
+        "Not known to us",
+        "CC BY-NC-ND 4.0",
+        "Its public examples",
+    ),
 )

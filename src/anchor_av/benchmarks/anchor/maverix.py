@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from anchor_av.benchmarks.base import NOT_RANKED, Benchmark, Breakdown
+from anchor_av.benchmarks.base import NOT_RANKED, About, Benchmark, Breakdown, Source
 from anchor_av.core.errors import Problem
 from anchor_av.formats.files.folders import first_records
 from anchor_av.formats.files.records import read_records
@@ -74,4 +74,17 @@ BENCHMARK = Benchmark(
             note=f"Open-ended answers need --judge. {NOT_RANKED}",
         )
     ],
+    source=Source(
+        hub="CUBE-CMU/maverix",
+        files=["maverix/test.jsonl"],
+        media=["subtitle*"],
+        advice="Its authors host no videos, and name the data sets that they are from.",
+    ),
+    about=About(
+        "Sound and picture together",
+        "None",
+        "2,556 questions",
+        "None is declared",
+        "Never checked against a real record",
+    ),
 )

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anchor_av.benchmarks.base import Benchmark, TableSpec
+from anchor_av.benchmarks.base import About, Benchmark, Source, TableSpec
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
 from anchor_av.running.protocols import ANSWER
@@ -78,4 +78,12 @@ BENCHMARK = Benchmark(
     protocols=[_YES_NO, _DESCRIPTIVE],
     tables=[_Tables()],
     published=_HERE / "published.toml",
+    source=Source(hub="amu-cai/ART", files=["*.parquet"], media=()),
+    about=About(
+        "Reasoning about sound",
+        "None",
+        "9,000 questions",
+        "CC BY 4.0",
+        "Never checked against a real record",
+    ),
 )

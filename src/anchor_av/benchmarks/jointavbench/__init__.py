@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anchor_av.benchmarks.base import Benchmark, TableSpec
+from anchor_av.benchmarks.base import About, Benchmark, Source, TableSpec
 from anchor_av.benchmarks.jointavbench.reader import READER
 from anchor_av.benchmarks.jointavbench.tasks import (
     DETECTED_SCENES_TAG,
@@ -72,4 +72,15 @@ BENCHMARK = Benchmark(
     protocols=[PROTOCOL],
     tables=[_Tables()],
     published=_HERE / "published.toml",
+    source=Source(
+        hub="JointAVBench/JointAVBench",
+        files=["jointavbench.json", "video_annotations.json", "subtitle.zip"],
+    ),
+    about=About(
+        "Films, by sound and picture together",
+        "Segments",
+        "2,853 questions",
+        "CC BY-NC-SA 4.0",
+        "A few real records",
+    ),
 )

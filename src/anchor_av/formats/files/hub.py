@@ -55,7 +55,7 @@ def fetch(address: str) -> Fetched:
     except AnchorError:
         raise
     except Exception as error:
-        raise _address_error(address, _explain(error, repository)) from error
+        raise _address_error(address, explain_failure(error, repository)) from error
     root = Path(copy).parents[len(files[-1].parts) - 1]
     advice = (
         "If it is in the repository, download that and try again: "
@@ -115,7 +115,7 @@ def _choose(
     return tables[0], chosen
 
 
-def _explain(error: Exception, repository: str) -> str:
+def explain_failure(error: Exception, repository: str) -> str:
     """Return the cause and the fix for an error of the Hub's client."""
     from huggingface_hub import errors
 
