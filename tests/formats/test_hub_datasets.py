@@ -1,7 +1,6 @@
 """`hf://` addresses, against a hub on loopback. The client fixes its endpoint on import, so it
 runs in a process of its own."""
 
-import hashlib
 import json
 import os
 import subprocess
@@ -11,7 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from support.loopback import Loopback, Raw
+from support.hub import sent
+from support.loopback import Loopback
 from support.tables import write_parquet
 
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
@@ -57,11 +57,6 @@ class Hub(Loopback):
         listing = [{"type": "file", "path": n, "size": len(files[n]), "oid": "0"} for n in files]
         body = listing if action == "tree" else {"id": "lab/set", "sha": commit}
         return sent(200, json.dumps(body).encode())
-
-
-def sent(status, body=b"", code="", commit=""):
-    tag = hashlib.sha1(body).hexdigest()
-    return Raw(status, body, {"ETag": tag, "X-Error-Code": code, "X-Repo-Commit": commit})
 
 
 @pytest.fixture(scope="module")

@@ -46,8 +46,11 @@ def _items(record: RecordFields) -> Iterator[Item]:
     fields = Fields(record.source.fields, _KEYS)
     if (task := fields.text("question_type")) not in _TASKS:
         raise fields.fault("question_type", f"Write one of {', '.join(_TASKS)}.")
-    video, asked, answer = fields.text("video"), fields.text("question"), fields.text("answer")
-    options = fields.texts("candidates") if fields.has("candidates") else []
+    video, options = fields.text("video"), list(map(_filled, fields.optional_members("candidates")))
+    asked, answer = _filled(fields.take("question")), _filled(fields.take("answer"))
+    if len(set(options)) == 1:
+        options = [f"{option} {number}" for number, option in enumerate(options, 1)]
+        answer = options[0]
     if unanswerable := bool(options) and answer not in options:
         record.source.warn(
             "its answer is no option. As in the official figure, every reply is wrong."
@@ -61,6 +64,11 @@ def _items(record: RecordFields) -> Iterator[Item]:
         answer=None if unanswerable else answer,
         tags={"task": _TASKS[task][1]},
     )
+
+
+def _filled(value: object) -> str:
+    # Four of the authors' records have blank texts, and their figure counts those too.
+    return str("" if value is None else value).strip() or "(blank)"
 
 
 def _figures(item: Item, reply: Answer) -> Figures:
