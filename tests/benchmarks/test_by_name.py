@@ -21,6 +21,7 @@ import anchor_av
 from support.clips import write_clip
 from support.hub import sent
 from support.loopback import Loopback
+from support.server import completion
 
 COMMIT = "c" * 40
 CLIENT = """
@@ -187,11 +188,14 @@ def test_what_cannot_be_downloaded_gets_one_message_and_a_suite_goes_on(client, 
     done = anchor("suite", "daily-omni", "qvhighlights", "moments.txt", *asking)
     assert done.status == 1
     assert "qvhighlights: Not run." in done.said
-    assert re.search(r"daily-omni Avg +moments mIoU\n.*\nmine.py:model +\S+% +50.0%", done.said)
+    assert re.search(
+        r"daily-omni +moments\nModel +Avg +mIoU\n.*\nmine.py:model +\S+% +50.0%", done.said
+    )
 
 
 def test_a_suites_limit_on_cost_holds_for_all_its_benchmarks_together(server, clip):
-    server.models["m"] = "Final Answer: A"
+    usage = {"prompt_tokens": 10, "completion_tokens": 20}
+    server.models["m"] = completion("Final Answer: A", usage=usage)
     prices = "prices = { input = 0, output = 10000 }\nmax_tokens = 20"
     Path("anchor.toml").write_text(f'[models."openai/m"]\n{prices}\n')
     for name in "ab":

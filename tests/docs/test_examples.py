@@ -21,7 +21,7 @@ ELSEWHERE = {"docs/tutorial.md", "docs/python.md", "docs/plugins.md", "docs/exte
 # What a command with such words would need.
 NOT_RUN = {
     r"--ray ": "a cluster",
-    r"hf://": "the Hub",
+    r"hf://|next-gqa|next-qa|qvhighlights": "the Hub",
     r"--host 0\.0\.0\.0$": "a network",
     r"=COLUMN": "the real file's columns",
     r"^drive train (?!.*--dry-run)|hf/driver/": "hours of training",

@@ -35,7 +35,8 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_leads_to_every_page():
-    linked = {path for path, _ in links("README.md")} | {ROOT / "README.md"}
+    indexes = ("README.md", "docs/benchmarks/README.md")
+    linked = {path for index in indexes for path, _ in links(index)} | {ROOT / "README.md"}
     assert [page for page in PAGES if ROOT / page not in linked] == []
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 
 from typer.main import get_command
 
+import anchor_av
 from anchor_av.cli import app
 from support.docs import ROOT
 
@@ -99,7 +100,26 @@ def signature(function):
     return str(found.replace(parameters=bare, return_annotation=found.empty))
 
 
-PAGES = {"docs/commands.md": command_page, "docs/python-reference.md": python_page}
+def benchmark_page():
+    table = anchor_av.list_benchmarks().tables["benchmarks"]
+    rows = [table.columns, ["---"] * len(table.columns), *table.rows]
+    lines = [
+        _GENERATED,
+        "# All benchmarks",
+        "",
+        "`anchor list` prints this table, and [the guide](README.md) says how to run them.",
+        *table.notes,
+        "",
+        *(f"| {' | '.join(row)} |" for row in rows),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {
+    "docs/commands.md": command_page,
+    "docs/python-reference.md": python_page,
+    "docs/benchmarks/list.md": benchmark_page,
+}
 
 if __name__ == "__main__":
     for page, make in PAGES.items():

@@ -97,6 +97,11 @@ def predicted_windows(reply: Answer) -> list[Span] | None:
     return cited or written or list(only_ranges(reply.text))
 
 
+def gives_answer(reply: Answer) -> bool:
+    """Return false for a file that predicts only windows, which says nothing of accuracy."""
+    return set(reply.prediction or ()) != {"windows"}
+
+
 def is_right(item: Item, reply: Answer) -> bool:
     """Return whether a reply is right. A predicted index is compared with the labelled one."""
     if "choice" in (reply.prediction or {}) and "choice" in item.extra:

@@ -14,6 +14,7 @@ from anchor_av.benchmarks.common import (
     Official,
     best_iou,
     evidence,
+    gives_answer,
     has_keys,
     is_right,
     next_choice,
@@ -81,7 +82,7 @@ def _items(record: RecordFields) -> Iterator[Item]:
 
 def _figures(item: Item, reply: Answer) -> Figures:
     """Score the first window against its best labelled one. An instant inside one has IoP 1."""
-    answered = reply.prediction is None or "choice" in reply.prediction
+    answered = gives_answer(reply)
     right = {"Acc@QA": is_right(item, reply)} if answered else {}
     if (windows := predicted_windows(reply)) is None:
         return right

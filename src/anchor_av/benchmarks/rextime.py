@@ -12,6 +12,7 @@ from anchor_av.benchmarks.common import (
     Official,
     best_iou,
     evidence,
+    gives_answer,
     is_right,
     predicted_windows,
     protocol,
@@ -72,7 +73,7 @@ def _index(letter: str) -> int:
 
 
 def _figures(item: Item, reply: Answer) -> Figures:
-    answered = item.options if reply.prediction is None else "choice" in reply.prediction
+    answered = (item.options or reply.prediction) and gives_answer(reply)
     right = {"VQA": is_right(item, reply)} if answered else {}
     if (windows := predicted_windows(reply)) is None:
         return right

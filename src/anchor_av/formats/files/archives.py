@@ -14,7 +14,7 @@ from itertools import accumulate, groupby
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from anchor_av.files import replacing
+from anchor_av.files import replacing_path
 
 # A large archive may be cut into parts, as `videos.tar.part.aa` and so on.
 _ARCHIVE = re.compile(r"(.+\.(?:zip|tar|tar\.gz|tgz))(?:\.part\W?\w+)?", re.IGNORECASE)
@@ -70,7 +70,8 @@ class Repository:
         ordered = sorted(members, key=lambda member: (member.archive, member.offset))
         for archive, own in groupby(ordered, key=lambda member: member.archive):
             for member, source in self._sources(archive, list(own)):
-                with source, replacing(folder / member.place) as target:
+                (path := folder / member.place).parent.mkdir(parents=True, exist_ok=True)
+                with source, replacing_path(path) as partial, partial.open("xb") as target:
                     shutil.copyfileobj(source, target, _CHUNK_BYTES)
                 done()
 
