@@ -13,13 +13,13 @@ LAYERS = 2
 # Whole numbers below this are one token each.
 NUMBERS = 1000
 
-_MEDIA = {
+MEDIA_TOKENS = {
     "image_token": "<|image_pad|>",
     "video_token": "<|video_pad|>",
     "vision_bos_token": "<|vision_start|>",
     "vision_eos_token": "<|vision_end|>",
 }
-_TEMPLATE = (
+TEMPLATE = (
     "{% for m in messages %}<|im_start|>{% for b in m.content %}"
     "{% if b.type == 'text' %}{{ b.text }}"
     "{% elif b.type == 'image' %}<|vision_start|><|image_pad|><|vision_end|>{% endif %}"
@@ -33,7 +33,7 @@ _RAREST_MERGE = 20
 def save_small_driver(folder: Path, texts: Iterable[str]) -> None:
     words = _tokenizer(texts)
     torch.manual_seed(0)
-    model = tf.Qwen3VLForConditionalGeneration(_settings(words))
+    model = tf.Qwen3VLForConditionalGeneration(small_settings(words))
     _order_numbers(model, words)
     # As initialised, a patch's place would be drowned by its colours.
     model.model.visual.pos_embed.weight.data *= 12
@@ -42,7 +42,7 @@ def save_small_driver(folder: Path, texts: Iterable[str]) -> None:
         image_processor=tf.Qwen2VLImageProcessor(patch_size=16, temporal_patch_size=1),
         video_processor=tf.Qwen3VLVideoProcessor(),
         tokenizer=words,
-        chat_template=_TEMPLATE,
+        chat_template=TEMPLATE,
     ).save_pretrained(folder)
 
 
@@ -58,7 +58,7 @@ def _tokenizer(texts: Iterable[str]) -> tf.TokenizersBackend:
     core.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
         min_frequency=_RAREST_MERGE,
-        special_tokens=["<|im_end|>", "<|im_start|>", *_MEDIA.values()],
+        special_tokens=["<|im_end|>", "<|im_start|>", *MEDIA_TOKENS.values()],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
@@ -67,11 +67,11 @@ def _tokenizer(texts: Iterable[str]) -> tf.TokenizersBackend:
         tokenizer_object=core,
         eos_token="<|im_end|>",
         pad_token="<|im_end|>",
-        extra_special_tokens=_MEDIA,
+        extra_special_tokens=MEDIA_TOKENS,
     )
 
 
-def _settings(words: tf.TokenizersBackend) -> tf.Qwen3VLConfig:
+def small_settings(words: tf.TokenizersBackend) -> tf.Qwen3VLConfig:
     return tf.Qwen3VLConfig(
         text_config={
             "vocab_size": len(words),

@@ -21,6 +21,8 @@ from .api.reports import export_lines as export_lines
 from .api.reports import report as report
 from .api.run import run as run
 from .api.run import score as score
+from .api.training import export_training as export_training
+from .api.training import prompt as prompt
 from .benchmarks.art.synth.generate import synth_art as synth_art
 from .benchmarks.jointavbench.build.questions import build_questions as build_questions
 from .building.probes.generate import synth_probe as synth_probe
@@ -37,7 +39,12 @@ from .parsing.choices import extract_choice as extract_choice
 from .parsing.parser import parse_trace as parse_trace
 from .reporting.report import Report as Report
 from .reporting.views.documents import render_report as render_report
+from .running.preview import Prompt as Prompt
 from .scoring.metrics import Answer as Answer
+from .scoring.reward import ScoredReply as ScoredReply
+from .scoring.reward import score_reply as score_reply
+from .scoring.reward import trl_reward as trl_reward
+from .scoring.reward import verl_reward as verl_reward
 from .studio.exporting import export_refined as export_refined
 from .studio.serving import Studio as Studio
 from .studio.serving import serve_studio as serve_studio

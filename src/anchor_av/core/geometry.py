@@ -103,6 +103,19 @@ def from_convention(numbers: Sequence[float], convention: BoxConvention, size: S
     return x1, y1, x2, y2
 
 
+def to_convention(box: Xyxy, convention: BoxConvention, size: Size) -> list[float]:
+    """Return the numbers that a model with this convention would write for a box.
+
+    >>> to_convention((0.1, 0.2, 0.5, 0.6), "yxyx-1000", (64, 48))
+    [200, 100, 600, 500]
+    """
+    if convention == "xyxy-1":
+        return [round(corner, 3) for corner in box]
+    scale = size if convention == "xyxy-pixels" else (1000, 1000)
+    x1, y1, x2, y2 = (round(corner * scale[axis % 2]) for axis, corner in enumerate(box))
+    return [y1, x1, y2, x2] if convention == "yxyx-1000" else [x1, y1, x2, y2]
+
+
 _ROUNDING = 1e-6
 
 

@@ -42,7 +42,10 @@ class Losses:
                 _require_askable(item)
                 yield write(item)
             except UnfitError as error:
-                self.left_out.setdefault(str(error), []).append(item.id)
+                self.leave_out(item, str(error))
+
+    def leave_out(self, item: Item, reason: str) -> None:
+        self.left_out.setdefault(reason, []).append(item.id)
 
     def messages(self) -> Iterator[str]:
         for verb, reasons in (("Left out", self.left_out), ("Changed", self.changed)):

@@ -46,8 +46,12 @@ class Trace:
     unreadable: bool = False
 
 
-def render_trace(steps: Sequence[Step], answer: str | None) -> str:
-    """Write reference steps in the outline that models are asked for, without their boxes.
+def render_trace(
+    steps: Sequence[Step], answer: str | None, boxes: Sequence[Sequence[str]] = ()
+) -> str:
+    """Write reference steps in the outline that models are asked for.
+
+    Boxes depend on the model's convention, so each step's are given as text in `boxes`.
 
     `parse_trace` reads it back, with each text on one line and times to the microsecond.
     """
@@ -56,6 +60,7 @@ def render_trace(steps: Sequence[Step], answer: str | None) -> str:
         times = ", ".join(f"{_stamp(start)} - {_stamp(end)}" for start, end in step.spans)
         lines.append(f"{number}. {step.cue.capitalize()} Cue:")
         lines.append(f"- Timeframe: {times or 'N/A'}")
+        lines += [f"- Box: {box}" for box in (boxes[number - 1] if boxes else ())]
         if step.quote:
             quote = escape(step.quote).replace('"', '\\"')
             lines.append(f'- Quote: "{quote}"')

@@ -73,8 +73,8 @@ class Asker:
             for t in wanted
             if t.response_key in statuses and store.response(t.response_key).shown
         }
-        videos = _by_video(_untried_first(wanted, tried))
-        ahead = _Lookahead(videos, self._media_reader)
+        wanted = _untried_first(wanted, tried)
+        videos, ahead = _by_video(wanted), Lookahead(wanted, self._media_reader)
         askers = Counter((task.asking, task.showing) for task in wanted)
         failures: Counter[tuple[str, str]] = Counter()
         postponed: list[tuple[Model, Errand[Task]]] = []
@@ -182,10 +182,11 @@ def _by_video(tasks: Iterable[Task]) -> dict[str, list[Task]]:
     }
 
 
-class _Lookahead:
+class Lookahead:
     """Announces all the frames of a video at once, shortly before its turn."""
 
-    def __init__(self, videos: Mapping[str, Sequence[Task]], media_reader: MediaReader) -> None:
+    def __init__(self, tasks: Iterable[Task], media_reader: MediaReader) -> None:
+        videos = _by_video(tasks)
         self._videos = list(videos.values())
         self._places = {video: place for place, video in enumerate(videos)}
         self._media_reader = media_reader

@@ -32,22 +32,23 @@ class BaselineCache:
     """An item's target and whole-clip baseline, worked out once for all the replies to it."""
 
     def __init__(self) -> None:
-        self._item: Item | None = None
-        self._known: dict[object, tuple[Target, dict[str, float]]] = {}
+        self._latest: tuple[Item | None, dict[object, tuple[Target, dict[str, float]]]] = None, {}
 
     def of(self, item: Item, shown: Shown, rules: Rules) -> tuple[Target, dict[str, float]]:
-        # Rows come item by item, so only the latest is remembered.
-        if item is not self._item:
-            self._item, self._known = item, {}
+        # Rows come item by item, so only the latest is remembered. One pair, for threads.
+        latest, known = self._latest
+        if item is not latest:
+            known = {}
+            self._latest = item, known
         seen = (shown.recorded, shown.boxes is None, shown.frame_size, shown.frame_seconds)
-        key = (shown.window, seen, shown.sound, shown.audible, shown.transcript)
-        if key not in self._known:
+        key = (shown.window, seen, shown.sound, shown.audible, shown.transcript, rules)
+        if key not in known:
             target = Target(reference_of(item, shown.window, rules), shown)
             scores = extents(whole_clip(target.reference, shown), target, shown)
             if target.exists and target.was_sent:
                 scores["grounded"] = float(target.whole_clip_passes())
-            self._known[key] = target, {f"baseline_{name}": v for name, v in scores.items()}
-        return self._known[key]
+            known[key] = target, {f"baseline_{name}": v for name, v in scores.items()}
+        return known[key]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ from anchor_av.media.pictures import Pixels
 _USUAL_SECONDS = (8, 12)
 
 
-_PALETTE: dict[Colour, tuple[int, int, int]] = {
+PALETTE: dict[Colour, tuple[int, int, int]] = {
     "red": (224, 40, 44),
     "yellow": (252, 208, 16),
     "green": (36, 168, 72),
@@ -102,9 +102,9 @@ class ProbeSpec:
         return as_item(self.plan(), mixer, id=self.id, task=self.task, group=self.group)
 
 
-def pictures(scene: ProbeScene) -> Iterator[Pixels]:
+def pictures(scene: ProbeScene, every: int = 1) -> Iterator[Pixels]:
     for shot in scene.shots:
-        for frame in shot.frames:
+        for frame in (frame for frame in shot.frames if frame % every == 0):
             picture = np.full((SIZE[1], SIZE[0], 3), _BACKGROUND, np.uint8)
             for actor in shot.actors:
                 x, y = actor.corner(frame)
@@ -172,7 +172,7 @@ def _sprite(look: Look, side: int) -> Pixels:
     points = _outline(look.shape)
     points = (points - points.min(axis=0)) / np.ptp(points, axis=0) * large
     sprite = Image.new("RGB", (large, large), (_BACKGROUND,) * 3)
-    ImageDraw.Draw(sprite).polygon(points.ravel().tolist(), fill=_PALETTE[look.colour])
+    ImageDraw.Draw(sprite).polygon(points.ravel().tolist(), fill=PALETTE[look.colour])
     return np.array(sprite.reduce(_OVERSAMPLING))
 
 
