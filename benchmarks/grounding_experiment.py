@@ -16,9 +16,9 @@ from random import Random
 import anchor_av
 from anchor_av.building.probes.barred import write_barred_probes
 
-CLIPS, TEST_CLIPS = 2000, 200
+CLIPS, TEST_CLIPS = 2000, 100
 SETTINGS = anchor_av.Settings(frames=4, max_side=64, audio="none", guided=False, max_tokens=32)
-SFT_STEPS, GRPO_STEPS = 900, 150
+SFT_STEPS, GRPO_STEPS = 1000, 200
 # How often the vague network's teacher cites the whole clip.
 VAGUE_SHARE = 0.65
 
@@ -58,13 +58,13 @@ def train(folder: Path, name: str) -> None:
         "output_dir": str(own / "checkpoints"),
         "use_cpu": True,
         "bf16": False,
-        "gradient_checkpointing": False,
+        "activation_checkpointing": False,
         "report_to": "none",
         "disable_tqdm": True,
         "logging_steps": 50,
         "save_steps": 50,
         "save_total_limit": 1,
-        "per_device_train_batch_size": 32,
+        "per_device_train_batch_size": 16,
     }
     if name == "rewarded":
         options = trl.GRPOConfig(

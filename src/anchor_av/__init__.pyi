@@ -3,8 +3,11 @@ from .api.audit import audit as audit
 from .api.benchmarks import download as download
 from .api.benchmarks import list_benchmarks as list_benchmarks
 from .api.benchmarks import suite as suite
+from .api.bundle import export_bundle as export_bundle
 from .api.cache import cache_usage as cache_usage
 from .api.cache import clear_cache as clear_cache
+from .api.compare import Comparison as Comparison
+from .api.compare import compare as compare
 from .api.curate import build_curate as build_curate
 from .api.data import check as check
 from .api.data import import_items as import_items

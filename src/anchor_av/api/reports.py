@@ -1,7 +1,7 @@
 """`anchor report` and `anchor export`. Driving's code loads only for its own runs."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -16,6 +16,7 @@ from anchor_av.driving.evaluation.folder import is_driving_run
 from anchor_av.formats.ratings import read_ratings
 from anchor_av.reporting.assembly import build_report
 from anchor_av.reporting.export import export_rows, flat_rows
+from anchor_av.reporting.layout import Layout
 from anchor_av.reporting.outputs import (
     Exported,
     Output,
@@ -39,6 +40,9 @@ def report(
     *,
     format: ReportFormat | None = None,
     tables: str | Sequence[str] = (),
+    columns: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
+    bold_best: bool = False,
     plots: str | Path | None = None,
     published: bool = False,
     ratings: str | Path | None = None,
@@ -54,6 +58,9 @@ def report(
             runs. Without it the other formats write nothing: `render_report` gives their text.
         format: By default the suffix of `out`, or else HTML.
         tables: The names of the tables to keep, in order; by default all.
+        columns: The headings of the figures to keep, in order; by default all.
+        names: What to print in place of a model's name, or of any other label of a row.
+        bold_best: In LaTeX, set the best model of each column in bold.
         plots: A folder to write every plot to, as SVG and PDF.
         published: Add the papers' published rows, in tables of their own.
         ratings: A file of people's ratings of the replies, to measure the judges against. It
@@ -67,7 +74,9 @@ def report(
     if not named:
         raise SetupError("Name at least one run.")
     folders = list({folder.resolve(): folder for folder in named}.values())
-    output = Output(out, format, tables, plots, items, max_items)
+    output = Output(
+        out, format, tables, plots, items, max_items, Layout(columns, names or {}, bold_best)
+    )
     driving = [folder for folder in folders if is_driving_run(folder)]
     if not driving:
         return report_questions(
@@ -90,7 +99,7 @@ def report_questions(
     published: bool = False,
     ratings: str | Path | None = None,
 ) -> Report:
-    with _results(folders, registry) as results:
+    with open_results(folders, registry) as results:
         rated, stale = (read_ratings(Path(ratings)), []) if ratings else studio_ratings(results)
         with collector_paused():
             whole = build_report(results, registry.tables(results), registry.covered_tags, rated)
@@ -119,7 +128,7 @@ def export(run: str | Path) -> Iterator[dict[str, Any]]:
 
         yield from driving.export_rows(run)
         return
-    with _results([Path(run)], Registry()) as results:
+    with open_results([Path(run)], Registry()) as results:
         yield from export_rows(results, BUILT_IN_SCORES)
 
 
@@ -133,7 +142,7 @@ def export_lines(run: str | Path, format: RowFormat = "jsonl") -> Iterator[str]:
     elif format == "jsonl":
         yield from (json.dumps(row) + "\n" for row in export(run))
     else:
-        with _results([Path(run)], Registry()) as results:
+        with open_results([Path(run)], Registry()) as results:
             yield from flat_rows(results, BUILT_IN_SCORES)
 
 
@@ -147,7 +156,7 @@ def export_anchor(
     """
     require_format(format, AnchorFormat)
     notes: list[str] = []
-    with _results([Path(run)], Registry()) as results:
+    with open_results([Path(run)], Registry()) as results:
         sheets = read_sheets(results, notes)
     if not sheets:
         raise SetupError(" ".join([f"{run} has no reply that ANCHOR's files can hold.", *notes]))
@@ -163,7 +172,7 @@ def export_anchor(
 
 
 @contextmanager
-def _results(folders: Sequence[Path], registry: Registry) -> Iterator[Results]:
+def open_results(folders: Sequence[Path], registry: Registry) -> Iterator[Results]:
     with ExitStack() as stack:
         stores = [stack.enter_context(open_store(folder)) for folder in folders]
         yield read_results(stores, registry.protocol_of)

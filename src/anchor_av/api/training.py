@@ -12,7 +12,6 @@ from anchor_av.core.errors import MediaError, SetupError
 from anchor_av.core.items import Item
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.requests import Picture
-from anchor_av.core.results import Setup
 from anchor_av.core.settings import Rules, Settings, as_settings
 from anchor_av.formats.dataset import Dataset
 from anchor_av.formats.memory import Data
@@ -30,7 +29,7 @@ from anchor_av.running.planning import Task, Unplayable, plan_arm
 from anchor_av.running.preview import Previewer, Prompt
 from anchor_av.running.progress import log, progress
 from anchor_av.running.runner import Runner
-from anchor_av.running.setups import make_arm, with_defaults
+from anchor_av.running.setups import flags_of, make_arm, with_defaults
 from anchor_av.running.sources import Library
 from anchor_av.running.store import open_store
 from anchor_av.scoring.ideal import ideal_reply
@@ -143,7 +142,10 @@ def export_training(
         write_items(held_out.values(), path, lessons.protocol.name)
         files.append(path)
     setups = (task.setup for _, task in lessons.planned if isinstance(task, Task))
-    advice = (f"To send a trained model the same prompts, run it with: {_flags(s)}" for s in setups)
+    advice = (
+        f"To send a trained model the same prompts, run it with: {' '.join(flags_of(s))}"
+        for s in setups
+    )
     notes = (*lessons.unread, *losses.messages(), *dict.fromkeys(advice))
     return Exported(tuple(files), notes, complete=not (losses.left_out or lessons.unread))
 
@@ -270,11 +272,3 @@ def _from_run(runner: Runner, registry: Registry, folder: Path) -> _Lessons:
     }
     previewer = Previewer(runner, protocol, transcribers)
     return _Lessons(protocol, previewer, planned, lambda _, task, __: replies[id(task)])
-
-
-def _flags(setup: Setup) -> str:
-    frames = f"--fps {setup.fps:g} --max-frames" if not setup.exact_frames else "--frames"
-    return (
-        f"--no-guided {frames} {setup.max_frames} --max-side {setup.max_side} --audio {setup.sound}"
-        f" --clock {setup.clock}"
-    )

@@ -45,9 +45,8 @@ app.command(short_help="Refine items, or look through a run, in a browser.")(stu
 app.add_typer(drive.app, name="drive")
 app.command(short_help="Join the shards of a run.")(reports.merge)
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
-app.command(short_help="Write a run's rows, a studio's work, or a benchmark's files.")(
-    reports.export
-)
+app.command(short_help="Say whether a run is better or worse than another.")(reports.compare)
+app.command(short_help="Write a run's rows, training data, or a studio's work.")(reports.export)
 app.command(short_help="Show or clear the cache.")(data.cache)
 
 

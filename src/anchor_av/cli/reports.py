@@ -1,16 +1,29 @@
 """Commands that read runs."""
 
+import json
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 import anchor_av
 from anchor_av.cli import options
 from anchor_av.core.errors import SetupError
 
+_EXPORT_SETTINGS = (
+    "audio",
+    "transcriber",
+    "fps",
+    "frames",
+    "max_frames",
+    "max_side",
+    "chunk_seconds",
+    "clock",
+    "seed",
+)
 Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="The file to write.")]
 
 
@@ -28,6 +41,16 @@ def report(
     table: Annotated[
         list[str] | None, Option(metavar="NAME", help="Keep only this table. Repeat for more.")
     ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="HEADING", help="Keep only this column. Repeat for more.")
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="Print another name for a row. Repeat for more."),
+    ] = None,
+    bold_best: Annotated[
+        bool, Option("--bold-best", help="In LaTeX, set each column's best model in bold.")
+    ] = False,
     plots: Annotated[
         Path | None, Option(metavar="DIR", help="Write every plot here, as SVG and PDF.")
     ] = None,
@@ -58,6 +81,9 @@ def report(
         out,
         format=format,
         tables=table or (),
+        columns=column or (),
+        names=dict(map(_renaming, name or ())),
+        bold_best=bold_best,
         plots=plots,
         published=published,
         ratings=ratings,
@@ -71,6 +97,36 @@ def report(
     raise Exit(0 if built.complete else 1)
 
 
+def _renaming(pair: str) -> tuple[str, str]:
+    old, _, new = pair.partition("=")
+    if not (old and new):
+        raise BadParameter(
+            f"{pair!r} is not OLD=NEW, such as openai/gpt-5.2=GPT-5.2.", param_hint="--name"
+        )
+    return old, new
+
+
+def compare(
+    base: Annotated[Path, Argument(metavar="BASE", help="The run to compare with.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The run that may be better or worse.")],
+    fail_on_drop: Annotated[
+        bool,
+        Option("--fail-on-drop", help="Exit with 1 if a score is worse, or none can be tested."),
+    ] = False,
+    out: Annotated[
+        Path | None, Option("--out", "-o", metavar="FILE", help="Write the figures as flat JSON.")
+    ] = None,
+) -> None:
+    """Say of each score whether it is better, worse, or not established to differ."""
+    from anchor_av.cli.printing import finish
+    from anchor_av.reporting.outputs import write_output
+
+    found = anchor_av.compare(base, new)
+    if out:
+        write_output(out, [json.dumps(found.figures(), indent=2), "\n"])
+    finish(replace(found, complete=False) if fail_on_drop and found.dropped is not False else found)
+
+
 def merge(
     shards: Annotated[list[Path], Argument(metavar="RUN...", help="The folder of each shard.")],
     out: Annotated[Path, Option("--out", "-o", metavar="RUN", help="The folder of the whole run.")],
@@ -82,25 +138,36 @@ def merge(
     finish(anchor_av.merge(shards, out, benchmark=benchmark))
 
 
+@options.takes(options.settings(*_EXPORT_SETTINGS))
 def export(
     # Text, because `Path` would take a slash out of "hf://".
     source: Annotated[
         str,
         Argument(
             metavar="RUN_OR_DATA",
-            help="A run; a studio's workspace; or items, for jointavbench and anchor.",
+            help="A run; a studio's workspace; or a file of items.",
         ),
     ],
     format: Annotated[
         Literal[
-            "jsonl", "csv", "anchor-scoring", "anchor-judge", "jointavbench", "anchor", "native"
+            "jsonl",
+            "csv",
+            "anchor-scoring",
+            "anchor-judge",
+            "jointavbench",
+            "anchor",
+            "native",
+            "bundle",
+            "sft",
+            "grpo",
+            "verl",
         ]
         | None,
         Option(
             metavar="NAME",
-            help="For a run: jsonl, csv, anchor-scoring or anchor-judge; by default csv if -o ends "
-            "in .csv, else jsonl. For a workspace: native, the default, or anchor. For items: "
-            "jointavbench or anchor.",
+            help="For a run: jsonl, csv, bundle, sft, anchor-scoring or anchor-judge; by default "
+            "csv if -o ends in .csv, else jsonl. For a workspace: native, the default, or anchor. "
+            "For items: jointavbench, anchor, sft, grpo or verl.",
         ),
     ] = None,
     out: Annotated[
@@ -109,7 +176,7 @@ def export(
             "--out",
             "-o",
             metavar="PATH",
-            help="The file to write; a folder for anchor-scoring and anchor-judge.",
+            help="The file to write, or the folder for a format of several files.",
         ),
     ] = None,
     media: options.Media = None,
@@ -119,8 +186,23 @@ def export(
     keep_order: Annotated[
         bool, Option("--no-shuffle-options", help="Write items' options in the order they have.")
     ] = False,
+    with_media: Annotated[
+        bool, Option("--with-media", help="Put the media in a bundle too.")
+    ] = False,
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", metavar="MODEL", help="The model to be trained, for its limits."),
+    ] = None,
+    protocol: Annotated[
+        str | None, Option(metavar="NAME", help="For training data. By default the data's own.")
+    ] = None,
+    test_share: Annotated[
+        float, Option(metavar="SHARE", help="The share of groups that training data holds out.")
+    ] = 0.1,
+    prompts: options.Prompts = None,
+    **shared: Any,
 ) -> None:
-    """Write a row for each reply of a run, or ANCHOR's result files; or items as a benchmark's.
+    """Write a run's rows, a bundle for a colleague, training data, or items as a benchmark's.
 
     Of a studio's workspace, write the items that people have finished.
     """
@@ -131,6 +213,13 @@ def export(
 
     usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
     format = format or ("native" if is_workspace(source) else usual)
+    training = format in ("sft", "grpo", "verl")
+    if not training and (
+        model or protocol or prompts or shared["settings"] != anchor_av.Settings()
+    ):
+        raise SetupError("These options are for training data. Add --format sft, grpo or verl.")
+    if with_media and format != "bundle":
+        raise SetupError("--with-media is for --format bundle.")
     if is_workspace(source) or format == "native":
         if out is None or media or task or (format != "native" and format != "anchor"):
             raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
@@ -141,15 +230,29 @@ def export(
         exported = anchor_av.export_items(
             source, out, format, media=media, task=task, shuffle_options=not keep_order
         )
-    elif media or task or keep_order:
+    elif out and (format == "sft" or format == "grpo" or format == "verl"):
+        exported = anchor_av.export_training(
+            source,
+            out,
+            format,
+            model=model,
+            test_share=test_share,
+            protocol=protocol,
+            media=media,
+            prompts=prompts,
+            **shared,
+        )
+    elif not training and (media or task or keep_order):
         raise SetupError("These options are for items. Add --format jointavbench or anchor.")
     elif format == "jsonl" or format == "csv":
         lines = anchor_av.export_lines(source, format)
         return write_output(out, lines) if out else _print(lines)
     elif out is None:
         raise SetupError(f"{format} is a set of files. Name their folder with -o.")
-    else:
+    elif format == "anchor-scoring" or format == "anchor-judge":
         exported = export_anchor(source, out, format)
+    else:
+        exported = anchor_av.export_bundle(source, out, with_media=with_media)
     for note in exported.notes:
         log.warning("%s", note)
     log.info("Written: %s", out)

@@ -20,6 +20,7 @@ from anchor_av.reporting.leaderboard import (
     sweep_tables,
     tag_tables,
 )
+from anchor_av.reporting.methods import methods_table
 from anchor_av.reporting.money import usage_tables
 from anchor_av.reporting.notices import notices
 from anchor_av.reporting.outcomes import failure_tables, is_complete, outcome_table, setup_table
@@ -54,6 +55,7 @@ def build_report(
         *tag_tables(results, covered_tags),
         *usage_tables(list(dict.fromkeys(system.store for system in results.systems))),
         setup_table(results),
+        methods_table(results),
     ]
     names = Counter(table.name for table in tables)
     if len(names) < len(tables):

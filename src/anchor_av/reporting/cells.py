@@ -35,6 +35,8 @@ class EstimateCell:
     counted: bool = True
     # Whether it has no value because its judges failed their trial.
     withheld: bool = False
+    # Whether it is its column's best, if that was asked.
+    best: bool | None = None
 
     def withheld_if(self, flags: Iterable[bool]) -> "EstimateCell":
         # Marked as withheld if it has no value and any flag is set.

@@ -22,7 +22,9 @@ from anchor_av.scoring.intervals import Difference, holm
 from anchor_av.scoring.judges.cases import RATED_FACETS
 from anchor_av.scoring.scores import BOUNDS
 
-_COLUMNS = ["Score", "Difference", "Holm p", "Had none failed"]
+_COLUMNS = ["Score", "Difference", "Holm p", "Had none failed", "Verdict"]
+_LEVEL = 0.05
+WORSE = "worse"
 _DIFFERENCE_UNITS: dict[Unit, Unit] = {"percent": "points", "ratio": "ratio", "rating": "ratio"}
 _NOTES = [
     "The first less the second, on the items that both have, in points or in the score's own "
@@ -30,6 +32,8 @@ _NOTES = [
     "in its table.",
     "Had none failed: the least and the most that the difference could be, whatever the missing "
     "results were.",
+    "Verdict: how the first stands against the second. A difference is established if p is below "
+    "0.05 and missing results could not reverse it. Not established does not mean equal.",
 ]
 
 
@@ -39,6 +43,14 @@ class _Comparison:
     score: str
     unit: Unit
     difference: Difference
+    # Of a user's metric, it is not known whether more is better.
+    own: bool
+
+    def verdict(self, p: float | None) -> str:
+        mean, ends = self.difference.estimate.mean or 0, self.difference.extremes or ()
+        if p is None or p >= _LEVEL or any(end * mean <= 0 for end in ends):
+            return "not established"
+        return (("lower", "higher") if self.own else (WORSE, "better"))[mean > 0]
 
 
 def comparison_tables(results: Results) -> Iterator[Table]:
@@ -73,6 +85,17 @@ def comparison_tables(results: Results) -> Iterator[Table]:
         )
 
 
+def change_table(results: Results, pairs: Sequence[tuple[ModelResults, ModelResults]]) -> Table:
+    """Return how each new model stands against its base."""
+    comparer = _Comparer(results)
+    changes = [
+        change
+        for new, base in pairs
+        for change in comparer.compare(new, base, [new.label, base.label], grounded=True)
+    ]
+    return _table("changes", "New against base", ["New", "Base"], changes)
+
+
 class _Comparer:
     def __init__(self, results: Results) -> None:
         self._pairing = Pairing(results)
@@ -80,12 +103,17 @@ class _Comparer:
         self._series = cache(self._make_series)
 
     def compare(
-        self, first: ModelResults, second: ModelResults, labels: list[Cell]
+        self,
+        first: ModelResults,
+        second: ModelResults,
+        labels: list[Cell],
+        *,
+        grounded: bool = False,
     ) -> Iterator[_Comparison]:
         """Yield a difference for each score that was measured in the same way on both sides."""
         names = ["correct"]
         if len({(e.info.protocol, e.info.rules, e.info.witness) for e in (first, second)}) == 1:
-            names.append(RIGHT_AND_GROUNDED)
+            names += ["grounded", RIGHT_AND_GROUNDED] if grounded else [RIGHT_AND_GROUNDED]
         if first.info.panel == second.info.panel:
             names += RATED_FACETS
         own, other = first.info.metrics, second.info.metrics
@@ -96,7 +124,7 @@ class _Comparer:
             found = self._pairing.difference(*sides, BOUNDS[label.unit])
             if found.estimate.attempted:
                 unit = _DIFFERENCE_UNITS.get(label.unit, "number")
-                yield _Comparison(labels, label.title, unit, found)
+                yield _Comparison(labels, label.title, unit, found, name in own)
 
     def _make_series(self, system: ModelResults, name: str) -> Series:
         if name == RIGHT_AND_GROUNDED:
@@ -130,6 +158,7 @@ def _table(
                 EstimateCell(found.estimate, unit),
                 chance,
                 extremes,
+                comparison.verdict(p),
             ]
         )
     return Table(name, title, [*labels, *_COLUMNS], rows, len(labels) + 1, [*_NOTES, *notes])

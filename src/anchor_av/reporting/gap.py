@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 RIGHT_AND_GROUNDED = "Right and grounded"
 _SUMMARY = ("Right", "Grounded", "Whole clip", "At random", "Gap")
-_GAP_PARTS: tuple[Finding, ...] = ("cites elsewhere", "unsupported", "cites nothing", "unreadable")
+GAP_PARTS: tuple[Finding, ...] = ("cites elsewhere", "unsupported", "cites nothing", "unreadable")
 _VERDICTS = ("supported", "unsupported", "undecided")
 
 
@@ -71,7 +71,7 @@ def _judged(rows: Iterable[Row]) -> list[Row]:
 
 def _main_table(systems: Sequence[ModelResults]) -> Table:
     witnessed = [system.info.witness is not None for system in systems]
-    parts = [part for part in _GAP_PARTS if part != "unsupported" or any(witnessed)]
+    parts = [part for part in GAP_PARTS if part != "unsupported" or any(witnessed)]
     columns = ["Model", *_SUMMARY, RIGHT_AND_GROUNDED, *(part.capitalize() for part in parts)]
     rows: list[list[Cell]] = [[e.label, *_shares(_judged(e.rows), parts)] for e in systems]
     notes = [

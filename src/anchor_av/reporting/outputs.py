@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from anchor_av.core.errors import SetupError
 from anchor_av.files import replacing
 from anchor_av.reporting.export import safe_names
+from anchor_av.reporting.layout import Layout
 from anchor_av.reporting.plots import PlotFormat, draw_plots
 from anchor_av.reporting.report import Report
 from anchor_av.reporting.tables import Table
@@ -47,13 +48,16 @@ class Output:
         plots: str | Path | None = None,
         items: Sequence[str] = (),
         max_items: int | None = None,
+        layout: Layout | None = None,
     ) -> None:
         self._path = Path(out) if out else None
         self._format = format or _SUFFIXES.get(Path(out or "").suffix.lower(), "html")
         self._tables = [tables] if isinstance(tables, str) else tables
-        self._plots = plots
+        self._plots, self._layout = plots, layout or Layout()
         self.items, self.max_items = items, max_items
         require_format(self._format, ReportFormat)
+        if self._layout.bold_best and self._format not in ("tex", "tabular"):
+            raise SetupError("Only LaTeX sets the best in bold. Give --format tabular or tex.")
         if self._format != "html" and (items or max_items is not None):
             raise SetupError("Only HTML shows items. Leave out --item and --max-items.")
 
@@ -65,6 +69,7 @@ class Output:
         folders: Sequence[Path],
     ) -> Report:
         built, path = _selected(whole, self._tables, published), self._path
+        built = replace(built, tables=self._layout.apply(built.tables))
         if self._format == "html":
             path = path or (folders[0] if len(folders) == 1 else Path()) / "report.html"
             write_output(path, [page(built)])

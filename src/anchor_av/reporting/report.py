@@ -68,6 +68,21 @@ class Report:
         """
         return list(cell_records(self._table(table)))
 
+    def figures(self, *tables: str) -> dict[str, float]:
+        """Return the numbers of these tables, or of all, as one flat dictionary for a tracker.
+
+        A key is the table, the row's labels and the column, as in `gap/mine/Grounded`. The ends of
+        an interval add `/low` and `/high`. Cells without a number are left out.
+        """
+        found = {}
+        for table in map(self._table, tables or self.tables):
+            for record in cell_records(table):
+                key = "/".join(map(str, [table.name, *list(record.values())[: table.labels + 1]]))
+                for field, suffix in (("value", ""), ("low", "/low"), ("high", "/high")):
+                    if isinstance(number := record.get(field), int | float):
+                        found[key + suffix] = float(number)
+        return found
+
     @property
     def all_notices(self) -> tuple[str, ...]:
         return self.notices if self.complete else (_INCOMPLETE, *self.notices)

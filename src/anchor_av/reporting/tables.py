@@ -36,7 +36,7 @@ FIELDS = (
     *("least", "most"),
 )
 # What joins a model and its condition in one label. It is not on a keyboard.
-_JOINT = " · "
+JOINT = " · "
 _ROWS_LISTED = 20
 
 
@@ -75,8 +75,8 @@ def _free(heading: str) -> str:
 
 def _matches(wanted: Sequence[str], labels: Sequence[Cell]) -> bool:
     # In the row's order, or "A, B" would be given the difference of B from A.
-    own = (part for label in labels for part in cell_text(label).split(_JOINT))
-    return all(part in own for label in wanted for part in str(label).split(_JOINT))
+    own = (part for label in labels for part in cell_text(label).split(JOINT))
+    return all(part in own for label in wanted for part in str(label).split(JOINT))
 
 
 def _number(cell: Cell) -> float | None:

@@ -195,6 +195,11 @@ class Ledger:
             return None
         return datetime.fromisoformat(f"{first}Z"), datetime.fromisoformat(f"{last}Z")
 
+    def days(self) -> list[str]:
+        """Return the first and the last day of the calls, or the only one."""
+        (ends,) = self._db.read("SELECT date(min(made)), date(max(made)) FROM calls")
+        return list(dict.fromkeys(filter(None, ends)))
+
     def batches(self) -> list[Batch]:
         found = self._db.read("SELECT record FROM batches ORDER BY rowid")
         return [Batch.model_validate_json(record) for (record,) in found]

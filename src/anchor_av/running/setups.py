@@ -138,3 +138,20 @@ def _chunk_seconds(
         model.profile.max_sound_seconds if sound == "native" else None,
     ]
     return min(filter(None, limits), default=None)
+
+
+def flags_of(setup: Setup) -> list[str]:
+    """Return the options of `anchor run` that lead to this setup, whatever a model's defaults."""
+    rate = [] if setup.exact_frames else ["--fps", f"{setup.fps:g}"]
+    options = {
+        "--frames" if setup.exact_frames else "--max-frames": setup.max_frames,
+        "--max-side": setup.max_side,
+        "--video": "native" if setup.as_video else "frames",
+        "--audio": setup.sound,
+        "--clock": setup.clock,
+        "--chunk-seconds": setup.chunk_seconds,
+        "--chunk-from": setup.chunk_from,
+    }
+    stated = (str(word) for pair in options.items() if pair[1] is not None for word in pair)
+    switches = ["--guided" if setup.guided else "--no-guided", *["--key-frames"] * setup.key_frames]
+    return [*rate, *stated, *switches]

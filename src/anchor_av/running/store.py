@@ -23,6 +23,7 @@ from anchor_av.core.results import Audit, Response, RunInfo, Scorecard, Verdict
 from anchor_av.running.database import Access, Database, connect
 from anchor_av.running.ledger import Ledger
 
+BUNDLED_MEDIA = "media"
 _ROW = "item = ? AND model = ? AND condition = ? AND repeat = ?"
 # `Store.values` shares the table of verdicts, under names that start with this.
 _VALUES = "values of "
@@ -134,7 +135,15 @@ class Store:
 
     def items(self) -> dict[str, Item]:
         found = self._read("SELECT id, record FROM items ORDER BY position")
-        return {name: Item.model_validate_json(record) for name, record in found}
+        items = {name: Item.model_validate_json(record) for name, record in found}
+        # A bundle's media lies beside its store, wherever that has been taken.
+        if self.folder and (self.folder / BUNDLED_MEDIA).is_dir():
+            for name, item in items.items():
+                if item.media.startswith(f"{BUNDLED_MEDIA}/"):
+                    items[name] = item.model_copy(
+                        update={"media": str(self.folder.resolve() / item.media)}
+                    )
+        return items
 
     def item_json(self, name: str) -> str:
         return str(self._read("SELECT record FROM items WHERE id = ?", name)[0][0])

@@ -156,7 +156,7 @@ def _cell(cell: Cell) -> str:
     first, *rest = map(escaped, _lines(cell))
     if not isinstance(cell, EstimateCell):
         return first
-    return r"\par ".join([rf"\textbf{{{first}}}", *rest])
+    return r"\par ".join([first if cell.best is False else rf"\textbf{{{first}}}", *rest])
 
 
 # These columns never wrap, and people edit the file.
@@ -184,14 +184,17 @@ def _tabular(table: Table) -> Iterator[str]:
             ", ".join(cell.counts) for cell in row if isinstance(cell, EstimateCell)
         )
         remark = "; ".join(filter(None, counts))
-        yield _line(_escaped(cell_text(cell)) for cell in row) + f" {_comment(remark)}" * bool(
-            remark
-        )
+        yield _line(map(_figure, row)) + f" {_comment(remark)}" * bool(remark)
         for small in ([_interval(cell) for cell in row], [_failed(cell) for cell in row]):
             if any(small):
                 yield _line(text and rf"{{\scriptsize {_escaped(text)}}}" for text in small)
     yield r"\bottomrule"
     yield r"\end{tabular}"
+
+
+def _figure(cell: Cell) -> str:
+    text = _escaped(cell_text(cell))
+    return rf"\textbf{{{text}}}" if isinstance(cell, EstimateCell) and cell.best else text
 
 
 def _line(cells: Iterable[str]) -> str:
