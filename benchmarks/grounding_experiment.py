@@ -16,9 +16,9 @@ from random import Random
 import anchor_av
 from anchor_av.building.probes.barred import write_barred_probes
 
-CLIPS, TEST_CLIPS = 2000, 100
+CLIPS, TEST_CLIPS = 3000, 100
 SETTINGS = anchor_av.Settings(frames=4, max_side=64, audio="none", guided=False, max_tokens=32)
-SFT_STEPS, GRPO_STEPS = 1000, 200
+SFT_STEPS, GRPO_STEPS = 1300, 200
 # How often the vague network's teacher cites the whole clip.
 VAGUE_SHARE = 0.65
 
@@ -81,7 +81,13 @@ def train(folder: Path, name: str) -> None:
         ]
         save_small_watcher(own / "start", texts, SETTINGS.max_side)
         options = trl.SFTConfig(
-            max_steps=SFT_STEPS, learning_rate=1e-3, warmup_steps=50, max_length=None, **common
+            max_steps=SFT_STEPS,
+            learning_rate=1.5e-3,
+            warmup_steps=50,
+            lr_scheduler_type="warmup_stable_decay",
+            lr_scheduler_kwargs={"num_decay_steps": 300},
+            max_length=None,
+            **common,
         )
         trainer = trl.SFTTrainer(str(own / "start"), options, train_dataset=data)
     trainer.train(resume_from_checkpoint=any(own.glob("checkpoints/checkpoint-*")))

@@ -97,7 +97,11 @@ def test_open_answers_thinking_and_items_with_nothing_to_check():
 
 
 def test_the_scores_are_those_of_a_run(clip):
-    texts = [reply((1, 2), box="[100, 200, 400, 600] at 1.5s"), reply((0, 4), answer="B"), "No idea."]
+    texts = [
+        reply((1, 2), box="[100, 200, 400, 600] at 1.5s"),
+        reply((0, 4), answer="B"),
+        "No idea.",
+    ]
     items = [
         item(1, 2, [1.5]).model_copy(update={"id": str(n), "media": str(clip), "question": f"#{n}"})
         for n in range(3)

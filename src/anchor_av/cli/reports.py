@@ -186,6 +186,13 @@ def export(
     keep_order: Annotated[
         bool, Option("--no-shuffle-options", help="Write items' options in the order they have.")
     ] = False,
+    verdict: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="For a workspace: only accepted, pending or unverified items. Repeat for more.",
+        ),
+    ] = None,
     with_media: Annotated[
         bool, Option("--with-media", help="Put the media in a bundle too.")
     ] = False,
@@ -218,12 +225,14 @@ def export(
         model or protocol or prompts or shared["settings"] != anchor_av.Settings()
     ):
         raise SetupError("These options are for training data. Add --format sft, grpo or verl.")
+    if verdict and not is_workspace(source):
+        raise SetupError("--verdict is for a studio's workspace.")
     if with_media and format != "bundle":
         raise SetupError("--with-media is for --format bundle.")
     if is_workspace(source) or format == "native":
         if out is None or media or task or (format != "native" and format != "anchor"):
             raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
-        exported = anchor_av.export_refined(source, out, format)
+        exported = anchor_av.export_refined(source, out, format, verdicts=verdict or ())
     elif format == "jointavbench" or format == "anchor":
         if out is None:
             raise SetupError("Name the file to write with -o.")

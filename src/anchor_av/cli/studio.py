@@ -38,7 +38,9 @@ def studio(
         bool, Option("--blind", help="For a run: serve only the rating, with no model or score.")
     ] = False,
     no_browser: Annotated[bool, Option("--no-browser", help="Do not open the page.")] = False,
-    tokens: Annotated[bool, Option("--tokens", help="Demand tokens on loopback too.")] = False,
+    tokens: Annotated[
+        bool, Option("--tokens", help="Refuse to start unless people have been invited.")
+    ] = False,
     public_url: Annotated[
         str | None, Option(metavar="URL", help="What people open, as behind a reverse proxy.")
     ] = None,

@@ -21,22 +21,32 @@ _Rating = Annotated[StrictInt, Field(ge=SCALE[0], le=SCALE[-1])]
 
 
 class VerificationMarks(Record):
-    """One person's judgement of one question."""
+    """One person's judgement of one question, as far as they have got."""
 
-    answer_correct: StrictBool
-    information: _Rating
-    dependency: _Rating
-    difficulty: _Rating
+    answer_correct: StrictBool | None = None
+    information: _Rating | None = None
+    dependency: _Rating | None = None
+    difficulty: _Rating | None = None
     note: str = Field(default="", max_length=10_000)
+
+    @property
+    def is_whole(self) -> bool:
+        return None not in (self.answer_correct, self.information, self.dependency, self.difficulty)
+
+    @property
+    def counts(self) -> bool:
+        """Whether it bears on the verdict. A wrong answer does, even without the ratings."""
+        return self.is_whole or self.answer_correct is False
 
 
 def mean_ratings(marks: Sequence[VerificationMarks]) -> dict[str, float]:
-    return {name: fmean(getattr(each, name) for each in marks) for name in CUT_OFFS}
+    given = {name: [n for each in marks if (n := getattr(each, name))] for name in CUT_OFFS}
+    return {name: fmean(ratings) for name, ratings in given.items() if ratings}
 
 
 def verdict_of(marks: Sequence[VerificationMarks]) -> str:
     # Discarded unless most people find the answer right; accepted if all do, and rate it high.
-    right = sum(each.answer_correct for each in marks)
+    right = sum(bool(each.answer_correct) for each in marks)
     if 2 * right <= len(marks):
         return DISCARDED
     high = all(mean >= CUT_OFFS[name] for name, mean in mean_ratings(marks).items())

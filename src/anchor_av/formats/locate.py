@@ -138,8 +138,8 @@ class Finder:
         return {tail: sorted(files.values()) for tail, files in paths.items()}
 
 
-def videos_at(given: Path) -> Iterator[Path]:
-    """Yield the given file, or a folder's videos in order of name, at any depth."""
+def videos_at(given: Path, *, any_media: bool = False) -> Iterator[Path]:
+    """Yield the given file, or a folder's videos or `any_media` in order of name, at any depth."""
     if not given.exists():
         raise SetupError(f"{given} does not exist. Name a video, or a folder of them.")
     if not given.is_dir():
@@ -148,7 +148,7 @@ def videos_at(given: Path) -> Iterator[Path]:
     found = sorted(
         path
         for path in given.rglob("*")
-        if path.suffix.lower()[1:] in VIDEO_SUFFIXES
+        if path.suffix.lower()[1:] in (_RANKS if any_media else VIDEO_SUFFIXES)
         and not path.is_dir()
         and not any(part.startswith(".") for part in path.relative_to(given).parts)
     )

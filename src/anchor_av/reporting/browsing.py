@@ -14,6 +14,8 @@ from anchor_av.reporting.exhibits import (
     outcome,
     reply_label,
     scored_reference,
+    standing,
+    why,
     written_scores,
     written_verdict,
 )
@@ -29,6 +31,7 @@ class Classes(NamedTuple):
 
     model: str
     condition: str
+    gap: str
     outcome: str
     finding: str
     audit: str
@@ -37,6 +40,7 @@ class Classes(NamedTuple):
 
 
 _ORDER = {
+    "gap": ("right but not grounded", "right and grounded", "neither"),
     "outcome": ("right", "wrong", "failed", "unscored"),
     "finding": (*get_args(Finding), "unscored"),
     "audit": (*AUDIT_VERDICTS, "failed", "not audited"),
@@ -139,6 +143,7 @@ def _classes(row: Row) -> Classes:
     return Classes(
         row.key.model,
         row.key.condition,
+        standing(row.card) or "neither",
         outcome(row.card) or "unscored",
         row.card.finding or "unscored",
         (row.audit.verdict or "failed") if row.audit else "not audited",
@@ -177,6 +182,7 @@ def reply_playback(listed: Listed) -> dict[str, Any]:
     return {
         **listed.summary(),
         "text": response.reply.text,
+        "why": why(card),
         "reason": card.failure or response.reply.reason,
         "steps": steps,
         "scored_against": reference and _reference(reference),

@@ -73,6 +73,12 @@ def evidence_stills(
 ) -> list[PageFrame]:
     """Return the frames that say most: those with cited boxes, a reference box, or paint."""
     times, window = shown.frame_seconds, [shown.window]
+    if not (times or shown.recorded):
+        # Which frames a reply from elsewhere was sent is not known, so these stand for them.
+        start, end = shown.window
+        middles = (sum(span) / 2 for span in (*reference.spans("visual"), *cited.spans("visual")))
+        evenly = (start + (n + 0.5) * (end - start) / _STILLS for n in range(_STILLS))
+        times = tuple(sorted({t for t in (*middles, *evenly) if start <= t <= end}))
     if not times:
         return []
     if list(times) != sorted(times):
@@ -107,7 +113,7 @@ def evidence_stills(
             picture,
             reference.boxes_at(seconds, held=False),
             [xyxy for moment, xyxy in boxes if moment == seconds],
-            was_shown=seconds in times,
+            was_shown=seconds in times or not shown.recorded,
         )
         for seconds, picture in zip(moments, album.add(item.media, moments, shown), strict=True)
     ]
@@ -203,6 +209,32 @@ def outcome(card: Scorecard) -> str | None:
     return "right" if card.scores["correct"] else "wrong"
 
 
+def standing(card: Scorecard) -> str | None:
+    """Return which side of the faithfulness gap a right answer is on."""
+    if outcome(card) != "right" or "grounded" not in card.scores:
+        return None
+    return "right and grounded" if card.scores["grounded"] else "right but not grounded"
+
+
+def why(card: Scorecard) -> str:
+    """Return a sentence on why a reply got its finding."""
+    share = card.scores.get("evidence_share", 0.0)
+    if card.testimony and card.testimony.verdict in ("supported", "unsupported"):
+        gives = "gives" if card.finding == "grounded" else "does not give"
+        return f"The witness, shown only what this cites, {gives} the same answer."
+    if card.finding == "grounded" or (card.finding == "cites elsewhere" and share):
+        return f"{share:.0%} of what it cites lies in the evidence, and more than half must."
+    return _REASONS.get(card.finding or "", "")
+
+
+_REASONS = {
+    "cites elsewhere": "It misses a step of the evidence, in time or with its boxes.",
+    "cites nothing": "It gives no time and no box.",
+    "unreadable": "A time or a box that it gives cannot be read.",
+    "not shown": "The evidence was in none of the frames or the sound that were sent.",
+}
+
+
 def written_scores(card: Scorecard, labels: Mapping[str, ScoreLabel]) -> list[tuple[str, str]]:
     """Return the title and value of each score that the reply's badges do not already give."""
     found = []
@@ -252,6 +284,8 @@ def _exhibit(system: ModelResults, row: Row, album: Album) -> Exhibit:
         trials = _trials(system, row, album)
     except MediaError as error:
         stills, trials, trouble = [], [], f"The frames cannot be drawn. {error}"
+        # Replies from elsewhere often come without their media, or are about a sound.
+        trouble = trouble if shown.recorded else ""
     if shown.changed_by:
         stills, trouble = [], f"The frames are not drawn, because {shown.changed_by} changed them."
     lanes = list(_lanes(reference, cited, shown))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anchor_av.core.results import Finding
-from anchor_av.reporting.cells import Cell
+from anchor_av.reporting.cells import Cell, cell_text
 from anchor_av.reporting.plots import stacked, whisker
 from anchor_av.reporting.results import Means, ModelResults, Results, Row, mean_figure, score_matrix
 from anchor_av.reporting.tables import Table
@@ -224,6 +224,7 @@ def _plot(table: Table) -> Canvas:
     colours = {name: colour for name, colour in _FINDING_COLOURS.items() if name in table.columns}
     canvas, axes = stacked(table, colours)
     for place, row in enumerate(table.rows):
-        whisker(axes, place, row[table.columns.index("Right")])
+        gap = cell_text(row[table.columns.index("Gap")])
+        whisker(axes, place, row[table.columns.index("Right")], f" right, gap {gap}")
     axes.set_xlabel("Right answers, as a share of replies")
     return canvas

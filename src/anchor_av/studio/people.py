@@ -17,13 +17,26 @@ NO_TOKEN = "This studio needs a personal link. Open yours, or ask whoever runs i
 
 @dataclass(frozen=True)
 class Door:
-    """With a roster, only its people come in. Without one, a caller is `user` until renamed."""
+    """Once anyone has been invited, only those with a link come in.
 
-    roster: Roster | None
+    Until then a caller is `user`.
+    """
+
+    people: Roster
     user: str
     # Browsers share cookies between ports, so each studio's has a name of its own.
-    cookie: str
+    name: str
     https: bool
+    # Whether links are needed even if the list of people is deleted.
+    always: bool
+
+    @property
+    def roster(self) -> Roster | None:
+        return self.people if self.always or self.people.exists() else None
+
+    @property
+    def cookie(self) -> str:
+        return f"anchor-{'token' if self.roster else 'name'}-{self.name}"
 
     def caller(self, connection: HTTPConnection) -> str | None:
         held = connection.cookies.get(self.cookie, "")
@@ -70,9 +83,7 @@ def router(door: Door, facts: dict[str, Any], names: Callable[[], list[str]]) ->
 
     @routes.post("/join")
     def join(token: _Text, response: Response) -> dict[str, Any]:
-        if door.roster is None:
-            return {}
-        if door.roster.holder_of(token) is None:
+        if door.people.holder_of(token) is None:
             raise HTTPException(401, "This link does not work any more. Ask for a new one.")
         door.remember(response, token)
         return {}

@@ -23,6 +23,7 @@ class _Filters(BaseModel):
     search: _Text = ""
     model: _Text = ""
     condition: _Text = ""
+    gap: _Text = ""
     outcome: _Text = ""
     finding: _Text = ""
     audit: _Text = ""

@@ -17,6 +17,7 @@ from anchor_av.core.digests import digest
 from anchor_av.core.errors import SetupError
 from anchor_av.extras import require
 from anchor_av.running.database import FILE_NAME, is_workspace
+from anchor_av.running.progress import log
 from anchor_av.studio.items.source import ItemSource, default_workspace
 from anchor_av.studio.workspace.roster import Roster, person_name
 
@@ -162,7 +163,7 @@ def serve_studio(
         user: Whose work it is, where there are no tokens. By default the login name.
         workspace: The folder for the edits. By default `DATA.studio`, beside the source.
         blind: For a run: serve only the rating, with no model or score.
-        tokens: Demand tokens on loopback too.
+        tokens: Refuse to start on loopback unless people have been invited.
         public_url: What people open, if a reverse proxy serves it. It demands tokens.
         browser: Open the page.
 
@@ -175,8 +176,8 @@ def serve_studio(
     from anchor_av.studio.sites import open_site
 
     address, folder = Address(host, port, public_url), folder_for(data, workspace)
-    roster = Roster(folder) if tokens or not address.is_private else None
-    if roster and not roster.names():
+    roster, guarded = Roster(folder), tokens or not address.is_private
+    if guarded and not roster.names():
         raise SetupError(
             "A studio that others can reach needs a personal token for each person, and nobody "
             "has one yet. Give the same command with --invite NAME first."
@@ -184,7 +185,8 @@ def serve_studio(
     door = Door(
         roster,
         person_name(_login() if user is None else user),
-        cookie=f"anchor-{'token' if roster else 'name'}-{digest(str(folder.resolve()))[:12]}",
+        name=digest(str(folder.resolve()))[:12],
+        always=guarded,
         https=address.url.startswith("https:"),
     )
     source = ItemSource(str(data), None if media is None else Path(media), format, columns or {})
@@ -194,7 +196,9 @@ def serve_studio(
         site = stack.enter_context(open_site(source, folder, blind=blind))
         app = create_app(site, door, Names(address.host_names, address.public_origin))
         studio = Studio(address.url, folder, _start(app, listener, stack), stack.pop_all())
-    if browser and roster is None:
+    if door.roster:
+        log.info("Everybody needs their personal link. For one of your own, give --invite NAME.")
+    elif browser:
         # Some browsers do not return until they are closed.
         threading.Thread(target=webbrowser.open, args=[studio.url], daemon=True).start()
     return studio

@@ -35,6 +35,7 @@ class _Revert(BaseModel):
 class _Settle(BaseModel):
     base: _Revision
     keep: Literal["first", "second"]
+    seen: _Revision | None = None
 
 
 def _json(content: object) -> Response:
@@ -89,6 +90,12 @@ def _add_editing(routes: APIRouter, workspace: Workspace) -> None:
     ) -> Response:
         return _json({"document": Editor(workspace, user, review).revision(id, revision)})
 
+    @routes.post("/reopen")
+    def reopen(
+        id: str, base: Annotated[_Revision, Body(embed=True)], user: User, review: bool = False
+    ) -> Response:
+        return _json(Editor(workspace, user, review).reopen(id, base))
+
     @routes.post("/revert")
     def revert(id: str, sent: _Revert, user: User, review: bool = False) -> Response:
         return _json(Editor(workspace, user, review).revert(id, sent.base, sent.revision))
@@ -116,7 +123,7 @@ def _add_reviewing(routes: APIRouter, workspace: Workspace) -> None:
 
     @routes.post("/settle")
     def settle(id: str, sent: _Settle, user: User) -> Response:
-        return _json(reviewing.settle(workspace, id, user, sent.base, sent.keep))
+        return _json(reviewing.settle(workspace, id, user, sent.base, sent.keep, sent.seen))
 
 
 _MAX_NOTES = 3000
@@ -149,8 +156,8 @@ def team_router(workspace: Workspace) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/queue")
-    def page(asked: Annotated[_Page, Query()]) -> dict[str, Any]:
-        return queue.page(workspace, asked, asked.order, asked.offset, asked.limit)
+    def page(asked: Annotated[_Page, Query()], user: User) -> dict[str, Any]:
+        return queue.page(workspace, user, asked, asked.order, asked.offset, asked.limit)
 
     @routes.get("/queue/next")
     def following(asked: Annotated[_Next, Query()], user: User) -> dict[str, Any]:
@@ -166,13 +173,17 @@ def team_router(workspace: Workspace) -> APIRouter:
             raise HTTPException(400, "Say what to assign: give `ids` or `filter`.")
         return {"assigned": queue.assign(workspace, chosen, sent.people)}
 
+    @routes.delete("/document")
+    def delete(id: str, user: User) -> None:
+        Editor(workspace, user).delete(id)
+
     @routes.get("/library")
     def library(asked: Annotated[_Search, Query()]) -> dict[str, Any]:
         return queue.library(workspace, asked.search, asked.offset, asked.limit)
 
     @routes.get("/export")
-    def export(format: str = "native") -> Response:
-        rendered = exporting.render(workspace, format, None)
+    def export(format: str = "native", verdicts: str = "") -> Response:
+        rendered = exporting.render(workspace, format, None, verdicts.split())
         name = "refined.jsonl" if format == "native" else f"refined-{format}.jsonl"
         headers = {
             "Content-Disposition": f'attachment; filename="{name}"',

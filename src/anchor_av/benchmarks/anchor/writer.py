@@ -16,7 +16,7 @@ from anchor_av.benchmarks.anchor.reader import (
 from anchor_av.benchmarks.anchor.texts import lettered, reference_text
 from anchor_av.core.geometry import Size
 from anchor_av.core.items import Item, PixelBox
-from anchor_av.formats.attaching import inspect
+from anchor_av.formats.attaching import TIME_SLACK_SECONDS, inspect
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.native import portable
 from anchor_av.formats.writing import Losses, UnfitError, depends_on_clock, passed_on
@@ -118,15 +118,19 @@ def _boxes(
     start, end = item.segment or (0.0, math.inf)
     changes: dict[str, None] = {}
     boxes = _in_pixels(item, size, losses)
+    placed: dict[tuple[int, int], list[PixelBox]] = {}
     for box, number in zip(boxes, _numbers(boxes, position), strict=True):
         near = round(box.seconds * DEFAULT_RATE)
         indices = [n for n in (near, near + 1, near - 1) if start <= n / DEFAULT_RATE <= end]
-        if not (start <= box.seconds <= end and indices) or number >= INSTANCES_PER_QUESTION:
+        inside = start - TIME_SLACK_SECONDS <= box.seconds <= end
+        if inside and indices and number < INSTANCES_PER_QUESTION:
+            placed.setdefault((indices[0], number), []).append(box)
+        else:
             changes["Boxes outside the segment, or past 1,000 tracks, are not written."] = None
-            continue
+    for index, number, box in _one_moment_each(placed, changes):
         corners = _whole(box, size)
         instance = position * INSTANCES_PER_QUESTION + number
-        if abs(indices[0] / DEFAULT_RATE - box.seconds) > _ROUNDING:
+        if abs(index / DEFAULT_RATE - box.seconds) > _ROUNDING:
             changes["Boxes are moved to the nearest tenth of a second in the segment."] = None
         if any(abs(a - b) > 0.01 for a, b in zip(corners, box.xyxy, strict=True)):
             changes["Boxes are rounded to whole pixels."] = None
@@ -134,9 +138,24 @@ def _boxes(
             changes["Tracks are renumbered."] = None
         x1, y1, x2, y2 = corners
         place = {"x": x1, "y": y1, "width": x2 - x1, "height": y2 - y1}
-        yield indices[0], place | {"labelId": box.label, "instance": instance, "score": None}
+        yield index, place | {"labelId": box.label, "instance": instance, "score": None}
     for change in changes:
         losses.note(item, change)
+
+
+def _one_moment_each(
+    placed: dict[tuple[int, int], list[PixelBox]], changes: dict[str, None]
+) -> Iterator[tuple[int, int, PixelBox]]:
+    """Yield a track's boxes of one moment for each frame index.
+
+    ANCHOR's own lie exactly on an index. One beside it is a later correction, and so it wins.
+    """
+    for (index, number), boxes in placed.items():
+        distances = {box.seconds: abs(box.seconds - index / DEFAULT_RATE) for box in boxes}
+        *_, kept = min((far <= _ROUNDING, far, seconds) for seconds, far in distances.items())
+        if len(distances) > 1:
+            changes["Of a track's key frames within a tenth of a second, one is written."] = None
+        yield from ((index, number, box) for box in boxes if box.seconds == kept)
 
 
 def _in_pixels(item: Item, size: Size | None, losses: Losses) -> list[PixelBox]:

@@ -9,6 +9,8 @@ from anchor_av.reporting.exhibits import (
     Album,
     item_exhibits,
     outcome,
+    standing,
+    why,
     written_scores,
     written_verdict,
 )
@@ -33,6 +35,8 @@ def render_html(
     pages = environment()
     pages.globals |= {
         "outcome": outcome,
+        "standing": standing,
+        "why": why,
         "verdicts": AUDIT_VERDICTS,
         "written_scores": partial(written_scores, labels=results.labels),
         "written_verdict": written_verdict,

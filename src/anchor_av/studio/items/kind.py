@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from anchor_av.core import spans
 from anchor_av.core.digests import digest
 from anchor_av.core.geometry import box_iou
-from anchor_av.core.items import Item, Step, Xyxy
+from anchor_av.core.items import Item, Labeller, Step, Xyxy
 from anchor_av.core.modality import NEEDS_TAG, SCREENING_KEY
 from anchor_av.core.references import MODALITIES, Reference, reference_of
 from anchor_av.core.settings import Rules
@@ -27,7 +27,7 @@ from anchor_av.core.verification import (
     mean_ratings,
     verdict_of,
 )
-from anchor_av.formats.attaching import inspect, late_start
+from anchor_av.formats.attaching import TIME_SLACK_SECONDS, doubts, inspect, late_start
 from anchor_av.formats.keys import explain
 from anchor_av.formats.writing import Losses
 from anchor_av.studio.items.source import as_document
@@ -144,7 +144,8 @@ def _gaps(item: Item) -> Iterator[tuple[float, list[str]]]:
         yield _NO_ANSWER, ["It has no answer"]
     if any(step.cue != "logic" and not (step.spans or step.boxes) for step in item.reference):
         yield _UNTIMED, ["A step has no time"]
-    if any((step.labelled_by or item.labelled_by) == "model" for step in item.reference):
+    makers = [step.labelled_by or item.labelled_by for step in item.reference]
+    if "model" in makers or (item.boxes and item.labelled_by == "model"):
         yield _PROPOSALS, ["It has a model's proposals"]
 
 
@@ -180,7 +181,10 @@ _TOLD = ("cue", "spans", "quote", "description", "analysis")
 
 
 def refined(finished: Finished) -> Item:
-    item = Item.model_validate(finished.document)
+    item = _as_shown(Item.model_validate(finished.document))
+    draft = _as_shown(
+        Item.model_validate(finished.draft | {"question": "-", "segment": item.segment})
+    )
     changed = set(changed_fields(finished.draft, finished.document))
     if _told(finished.draft) == _told(finished.document):
         changed.discard("reference")
@@ -194,12 +198,14 @@ def refined(finished: Finished) -> Item:
     if marks := finished.marks:
         record["ratings"] = mean_ratings(marks)
         item = in_state(item, verdict_of(marks), "human", f"People who verified it: {len(marks)}")
-    drafted = [Step.model_validate(step) for step in finished.draft["reference"]]
+    # An item's own label is that of its boxes, and of each step that names no other.
+    untouched = not set(item.boxes).isdisjoint(draft.boxes) and item.labelled_by != "human"
+    maker: Labeller = (draft.labelled_by or "source") if untouched else "human"
     return item.model_copy(
         update={
             "media": finished.media or item.media,
-            "reference": tuple(_credited(step, item, drafted) for step in item.reference),
-            "labelled_by": "human",
+            "reference": tuple(_credited(step, draft, maker) for step in item.reference),
+            "labelled_by": maker,
             "extra": item.extra | {"studio": record},
         }
     )
@@ -210,24 +216,31 @@ def _told(document: dict[str, Any]) -> list[list[Any]]:
     return [[getattr(step, name) for name in _TOLD] for step in steps]
 
 
-def _credited(step: Step, item: Item, drafted: list[Step]) -> Step:
+def _credited(step: Step, draft: Item, usual: Labeller) -> Step:
     # A proposal that nobody settled stays the model's, and an untouched step stays its maker's.
-    maker = step.labelled_by or item.labelled_by or "source"
-    if maker != "model" and step not in drafted:
+    maker = step.labelled_by or draft.labelled_by or "source"
+    if maker != "model" and step not in draft.reference:
         maker = "human"
-    return step.model_copy(update={"labelled_by": None if maker == "human" else maker})
+    return step.model_copy(update={"labelled_by": None if maker == usual else maker})
+
+
+def _as_shown(item: Item) -> Item:
+    """Return the item without those of its own boxes that the editor does not put before anyone."""
+    start, end = item.segment or (0.0, math.inf)
+    near = (box for box in item.boxes if start - TIME_SLACK_SECONDS <= box.seconds <= end)
+    # The frame on screen at the start of a segment came up a moment before it.
+    boxes = (box.model_copy(update={"seconds": max(start, box.seconds)}) for box in near)
+    return item.model_copy(update={"boxes": tuple(boxes), "pixel_boxes": ()})
 
 
 def _without_stale(item: Item, changed: set[str]) -> Item:
     # Judges read the trace and the source's own wording, so neither may outlive an edit.
     trace, keys, tags = item.trace, set(), set()
-    if changed & {"reference", "answer", "options"}:
+    if changed & {"reference", "answer", "options", "segment"}:
         trace = None
         keys |= {"gemini_analysis"}
-    if changed & {"question", "options", "answer"}:
-        keys |= {"question", "answer"}
     if changed & set(ASKED):
-        keys |= {SCREENING_KEY}
+        keys |= {"question", "answer", SCREENING_KEY}
         tags |= {NEEDS_TAG} if SCREENING_KEY in item.extra else set()
     if changed & set(ASKED) and "state_by" in item.tags:
         keys |= {"state_reason"}
@@ -244,7 +257,7 @@ def _without_stale(item: Item, changed: set[str]) -> Item:
 class ItemKind:
     name = "items"
     # A browser would round the long integers in `extra`, and a trace is the source's own text.
-    fixed: tuple[str, ...] = ("version", "id", "media", "labelled_by", "trace", "extra")
+    fixed: tuple[str, ...] = ("version", "id", "media", "trace", "extra")
     measures: Mapping[str, str] = MEASURES
     formats: tuple[str, ...] = ("native", "anchor")
     verified = True
@@ -254,13 +267,18 @@ class ItemKind:
 
     def misfits(self, document: Document, media: str) -> list[Flaw]:
         try:
-            item = Item(id="-", media=media, question="-", segment=document.get("segment"))
+            item = _as_shown(Item.model_validate(document))
         except ValidationError:
             return []
-        if item.segment is None or isinstance(info := inspect(media), str):
-            return []
-        reason = late_start(item, info)
-        return [{"field": "segment", "message": reason[0].upper() + reason[1:]}] if reason else []
+        if isinstance(info := inspect(media), str):
+            return [{"field": "media", "message": info}]
+        unanswered = "no option is marked as right. Click the letter of the right one."
+        found = [
+            ("answer", unanswered if item.options and item.answer is None else None),
+            ("segment", late_start(item, info)),
+            *(("reference", doubt) for doubt in doubts(item, info)),
+        ]
+        return [{"field": name, "message": why[0].upper() + why[1:]} for name, why in found if why]
 
     def blank(self, id: str, media: str) -> Document:
         return as_document(Item(id=id, media=media, question="-")) | {"question": ""}
@@ -275,7 +293,15 @@ class ItemKind:
         from anchor_av.benchmarks.anchor.writer import anchor_text
         from anchor_av.formats.native import native_text
 
-        items, losses = [refined(each) for each in finished], Losses()
+        items, losses = [], Losses()
+        for each in finished:
+            items.append(item := refined(each))
+            if each.document.get("pixel_boxes") or len(each.document.get("boxes", ())) > len(
+                item.boxes
+            ):
+                losses.note(
+                    item, "Boxes that lie outside the segment, or could not be shown, are left out."
+                )
         if format == "anchor":
             pieces = list(anchor_text(items, folder, losses))
         else:

@@ -62,7 +62,9 @@ class ItemSource:
         from anchor_av.benchmarks.registry import read_dataset
 
         if self._is_bare():
-            return Contents((), [str(path.resolve()) for path in videos_at(Path(self.data))])
+            return Contents(
+                (), [str(path.resolve()) for path in videos_at(Path(self.data), any_media=True)]
+            )
         dataset = read_dataset(
             self.data, media=self.media, format=self.format, columns=self.columns
         )

@@ -43,10 +43,11 @@ function queryText(query) {
 /**
  * Call a route and return its JSON. With a `body` the method is POST, unless another is named.
  * @param {string} route
- * @param {{query?: Query, body?: unknown, method?: string, signal?: AbortSignal}} [options]
+ * @param {{query?: Query, body?: unknown, method?: string, signal?: AbortSignal,
+ *   keepalive?: boolean}} [options] With `keepalive`, a small request outlives the page.
  * @returns {Promise<any>}
  */
-export async function api(route, { query, body, method, signal } = {}) {
+export async function api(route, { query, body, method, signal, keepalive } = {}) {
   let response;
   let text;
   try {
@@ -55,6 +56,7 @@ export async function api(route, { query, body, method, signal } = {}) {
       headers: body === undefined ? {} : { "Content-Type": "application/json" },
       body: JSON.stringify(body),
       signal,
+      keepalive,
     });
     text = await response.text();
   } catch (error) {

@@ -5,6 +5,7 @@ import { fill, h } from "./dom.js";
 import { applyTheme, showHeader } from "./header.js";
 import { rules } from "./media/tracks.js";
 import { stylesLoaded } from "./styles.js";
+import { arrive } from "./unseen.js";
 
 /**
  * @typedef {object} Session
@@ -53,7 +54,9 @@ let turn = Promise.resolve();
 
 /** One change of view at a time, so that a view has saved and left before the next arrives. */
 function navigate() {
-  turn = turn.then(() => (shownHash === location.href ? undefined : show().catch(showFailure)));
+  turn = turn.then(() =>
+    shownHash === location.href ? undefined : show().catch(showFailure).then(arrive),
+  );
 }
 
 async function show() {
@@ -107,7 +110,7 @@ window.addEventListener("hashchange", () => {
   shownHash = undefined;
   navigate();
 });
-window.addEventListener("renamed", () => {
+window.addEventListener("stale", () => {
   session = shownHash = undefined;
   navigate();
 });

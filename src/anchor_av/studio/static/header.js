@@ -54,7 +54,7 @@ function askName(session) {
     const user = input.value.trim();
     await api("session", { body: { user } });
     localStorage.setItem("named", "yes");
-    window.dispatchEvent(new Event("renamed"));
+    window.dispatchEvent(new Event("stale"));
   };
   const content = [
     h("p", { class: "faint" }, "Every change and rating is kept with the name of who made it."),

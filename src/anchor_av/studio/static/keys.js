@@ -25,7 +25,7 @@ const GLYPHS = new Map([
 const TYPED_INTO =
   "textarea, [contenteditable], " +
   "input:not([type=checkbox], [type=radio], [type=range], [type=button], [type=submit])";
-const PRESSED = "button, a[href], summary, input, select";
+const PRESSED = "button, a[href], summary, input";
 
 /** @type {Binding[][]} */
 const bound = [[{ keys: "?", label: "Show these keys", group: "Help", run: showHelp }]];
@@ -107,12 +107,12 @@ function chordOf(event) {
  * @param {string} chord
  */
 function belongsTo(target, chord) {
-  if (target.matches(TYPED_INTO)) return true;
+  if (target.matches(`${TYPED_INTO}, select`)) return true;
   if (!target.matches(PRESSED)) return false;
   if (chord === "Enter") return true;
   if (!tabbing) return false;
   const steered = target.matches("input, [role=tab]") && /^(Arrow|Home|End)/.test(chord);
-  return chord === "Space" || steered || target.matches("select");
+  return chord === "Space" || steered;
 }
 
 addEventListener("pointerdown", () => (tabbing = false), true);

@@ -54,7 +54,7 @@ export function table(headings, rows) {
 /** A list that the server filters and pages. Each row's link of class "open" is its way in. */
 export class PagedList {
   body = h("div", { class: "list-rows" });
-  footer = h("footer", { class: "list-footer row" });
+  footer = h("footer", { class: "list-footer row", "data-repeats": true });
   #request = new AbortController();
   #typing = 0;
   #total = 0;

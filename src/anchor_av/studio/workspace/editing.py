@@ -3,6 +3,7 @@
 import json
 import secrets
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from sqlite3 import Connection, Row
 from typing import Any
@@ -24,6 +25,11 @@ from anchor_av.studio.workspace.kind import (
 )
 from anchor_av.studio.workspace.store import SHARED, Workspace
 
+_NO_MEDIA: Flaw = {
+    "field": "media",
+    "message": "The media file was not found. Start the studio again with --media and its folder.",
+}
+
 # People's marks for a document, and the verdict that follows from them. Marks count for the wording
 # that they were given on. A discarded document stays discarded until its new wording has been
 # marked, so that mending a comma cannot bring a wrong answer back.
@@ -34,6 +40,7 @@ def verification(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
         row = row_of(db, id)
         given = _latest(db, row["number"], row["subject"])
     marks = {each["person"]: _marks(each).model_dump() for each in given}
+    given = [each for each in given if _marks(each).counts]
     return {
         "mine": marks.get(user),
         "all": [
@@ -61,18 +68,24 @@ def mark(
 
 
 def marks_on(db: Connection, number: int, subject: str) -> list[VerificationMarks]:
-    return [_marks(each) for each in _latest(db, number, subject)]
+    """Return the marks that count."""
+    return [marks for each in _latest(db, number, subject) if (marks := _marks(each)).counts]
+
+
+def verdict_on(db: Connection, number: int, subject: str) -> str | None:
+    """Return the verdict that a document would have with this wording."""
+    if marks := marks_on(db, number, subject):
+        return verdict_of(marks)
+    query = "SELECT subject FROM marks WHERE entry = ? GROUP BY subject ORDER BY max(number) DESC"
+    earlier = (
+        marks_on(db, number, row["subject"]) for row in db.execute(query, (number,)).fetchall()
+    )
+    latest = next(filter(None, earlier), None)
+    return DISCARDED if latest and verdict_of(latest) == DISCARDED else None
 
 
 def refresh(db: Connection, number: int, subject: str) -> None:
-    verdict = None
-    last = "SELECT subject FROM marks WHERE entry = ? ORDER BY number DESC LIMIT 1"
-    if marks := marks_on(db, number, subject):
-        verdict = verdict_of(marks)
-    elif row := db.execute(last, (number,)).fetchone():
-        earlier = verdict_of(marks_on(db, number, row["subject"]))
-        verdict = earlier if earlier == DISCARDED else None
-    update(db, number, verdict=verdict)
+    update(db, number, verdict=verdict_on(db, number, subject))
 
 
 def first_marks(db: Connection) -> list[list[VerificationMarks]]:
@@ -80,11 +93,14 @@ def first_marks(db: Connection) -> list[list[VerificationMarks]]:
 
     Later marks may have been changed on seeing someone else's.
     """
-    wordings: dict[int, dict[str, list[VerificationMarks]]] = {}
-    query = "SELECT entry, subject, record, min(number) FROM marks GROUP BY entry, subject, person"
-    for row in db.execute(query):
-        wordings.setdefault(row["entry"], {}).setdefault(row["subject"], []).append(_marks(row))
-    return [max(each.values(), key=len) for each in wordings.values()]
+    wordings: dict[int, dict[str, dict[str, VerificationMarks]]] = {}
+    for row in db.execute("SELECT entry, subject, person, record FROM marks ORDER BY number"):
+        people = wordings.setdefault(row["entry"], {}).setdefault(row["subject"], {})
+        first = people.get(row["person"])
+        # Other people's marks come into view once all four are given.
+        if (marks := _marks(row)).counts and not (first and first.is_whole):
+            people[row["person"]] = marks
+    return [list(max(each.values(), key=len).values()) for each in wordings.values()]
 
 
 def _latest(db: Connection, number: int, subject: str) -> list[Row]:
@@ -138,6 +154,8 @@ class Editor:
             raise outcome
         if finish:
             self.workspace.holds.release(self.user)
+        else:
+            self.workspace.holds.take(self.user, id)
         return outcome
 
     def revert(self, id: str, base: int, revision: int) -> Entry:
@@ -149,6 +167,26 @@ class Editor:
                 raise conflict(row, copy, head)
             change = Revision("reverted", self.user, draft=copy.facts(revision)["draft"])
             return commit(row, copy, head, version, self._summary(version), change)
+
+    def reopen(self, id: str, base: int) -> Entry:
+        """Take back a finish, so that the document can be edited and is not exported."""
+        with self.workspace.transaction() as db:
+            row, copy = self._copy(db, id)
+            if base != (head := copy.head()).revision:
+                raise conflict(row, copy, head)
+            change = Revision("reopened", self.user)
+            return commit(row, copy, head, head.version, self._summary(head.version), change)
+
+    def delete(self, id: str) -> None:
+        """Take a document that was written in the studio off the list. Its history is kept."""
+        with self.workspace.transaction() as db:
+            if (row := row_of(db, id))["source"] is not None:
+                raise RefusedError(
+                    "This is part of the source. Mark it wrong under Verify instead."
+                )
+            if row["state"] in DONE:
+                raise RefusedError("This is finished. Reopen it first.")
+            update(db, row["number"], listed=0)
 
     def create(self, media: str) -> Entry:
         """Return a blank document on one of the data set's files."""
@@ -175,15 +213,13 @@ class Editor:
             if self.user in entries.authors(db, row):
                 raise NotYoursError("You worked on this, so its second review is for someone else.")
             _start_review(row, copy, self.workspace.kind)
-        if self.review or row["state"] not in DONE:
-            self.workspace.holds.take(self.user, id)
         return row, copy
 
     def _misfits(self, id: str, document: Document) -> list[Flaw]:
         """Open the media, which must not hold up everybody else's saves."""
         with self.workspace.transaction() as db:
             path: Path | None = self.workspace.media_path(db, row_of(db, id)["media"])
-        return self.workspace.kind.misfits(document, str(path)) if path else []
+        return self.workspace.kind.misfits(document, str(path)) if path else [_NO_MEDIA]
 
     def _save(
         self,
@@ -235,7 +271,7 @@ def commit(
             "reviewed_by": None,
         }
         if change.action == "finished":
-            values |= {"finished_by": change.by, "finished_revision": new.revision, "notice": None}
+            values |= {"notice": None, **_credit(copy, version)}
         elif change.action != "settled":
             values |= {"finished_by": None, "finished_revision": None}
         entries.update(db, number, updated_by=change.by, updated_at=new.facts["at"], **values)
@@ -246,6 +282,23 @@ def commit(
     if change.action == "finished":
         entries.note(db, row)
     return entry_of(row, copy.owner, new)
+
+
+def _credit(copy: Copy, version: Version) -> dict[str, object]:
+    """Return who finished the newest version.
+
+    Finishing it again unchanged takes nobody's credit.
+    """
+    done = [one for one in copy.listed() if entries.state_after(one["action"]) in DONE]
+    same = list(
+        takewhile(lambda one: copy.version(one["revision"]).document == version.document, done)
+    )
+    first = next(one for one in done[len(same) - 1 :] if one["action"] == "finished")
+    credit = {"finished_by": first["by"], "finished_revision": first["revision"]}
+    pair = copy.db.execute("SELECT reviewer FROM pairs WHERE entry = ?", (copy.entry,)).fetchone()
+    if pair and any(one["action"] == "settled" for one in same):
+        credit |= {"state": "reviewed", "reviewed_by": pair["reviewer"]}
+    return credit
 
 
 def conflict(row: Row, copy: Copy, head: Head) -> ConflictError:

@@ -60,6 +60,7 @@ def queue_row(row: Row) -> dict[str, Any]:
 
 def entry_of(row: Row, owner: str, head: Head) -> Entry:
     entry = queue_row(row) | {
+        "deletable": row["source"] is None and owner == SHARED,
         "revision": head.revision,
         "document": head.version.document,
         "problems": json.loads(head.problems),
@@ -79,8 +80,8 @@ def entry_of(row: Row, owner: str, head: Head) -> Entry:
     }
 
 
-# Who has had a hand in a shared copy. Choosing between two finished versions does not count.
-AUTHORED = f"revisions WHERE owner = '{SHARED}' AND person NOT NULL AND action != 'settled'"
+# Who has had a hand in a shared copy. Choosing a version or reopening one does not count.
+AUTHORED = f"revisions WHERE owner = '{SHARED}' AND person NOT NULL AND action NOT IN ('settled', 'reopened')"
 
 
 def authors(db: Connection, row: Row) -> list[str]:

@@ -1,12 +1,13 @@
 """The refined subset: what a person has finished, and nobody has discarded."""
 
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Row
 
-from anchor_av.core.verification import DISCARDED
+from anchor_av.core.verification import ACCEPTED, DISCARDED, PENDING
 from anchor_av.studio.workspace import roster
 from anchor_av.studio.workspace.editing import marks_on
 from anchor_av.studio.workspace.entries import DONE
@@ -14,21 +15,29 @@ from anchor_av.studio.workspace.history import Copy
 from anchor_av.studio.workspace.kind import Finished, RefusedError, Rendered
 from anchor_av.studio.workspace.store import SHARED, WORKSPACE, Workspace, recalled
 
+VERDICTS = (ACCEPTED, PENDING, "unverified")
 
-def render(workspace: Workspace, format: str, folder: Path | None) -> Rendered:
+
+def render(
+    workspace: Workspace, format: str, folder: Path | None, verdicts: Sequence[str] = ()
+) -> Rendered:
     """Return the text of a file in `folder`. Without one, media paths are absolute."""
     if format not in workspace.kind.formats:
         choices = " or ".join(workspace.kind.formats)
         raise RefusedError(f"A workspace is not exported as {format!r}. Choose {choices}.")
-    finished, counts = refined(workspace)
+    finished, counts = refined(workspace, verdicts)
     rendered = workspace.kind.render(finished, format, folder)
     if not rendered.pieces:
         raise RefusedError("\n".join([f"{format} can hold none of it.", *rendered.notes]))
     return replace(rendered, notes=[counts, *rendered.notes])
 
 
-def refined(workspace: Workspace) -> tuple[list[Finished], str]:
-    """Return what is to be exported, and a note that counts it and the rest."""
+def refined(workspace: Workspace, verdicts: Sequence[str] = ()) -> tuple[list[Finished], str]:
+    """Return what is finished with one of these verdicts, or any, and a note that counts it all."""
+    if unknown := set(verdicts) - set(VERDICTS):
+        raise RefusedError(
+            f"There is no verdict {min(unknown)!r} to export. Choose: {', '.join(VERDICTS)}."
+        )
     with workspace.transaction() as db:
         rows = db.execute(
             "SELECT entries.*, revision FROM entries JOIN copies ON entry = number "
@@ -36,13 +45,17 @@ def refined(workspace: Workspace) -> tuple[list[Finished], str]:
             (SHARED,),
         ).fetchall()
     discarded = sum(row["verdict"] == DISCARDED for row in rows)
-    finished = list(_finished(workspace, [row for row in rows if _is_refined(row)]))
-    left_out = f"Not finished: {len(rows) - discarded - len(finished)}."
+    done = [(row["verdict"] or VERDICTS[-1], row) for row in rows if _is_refined(row)]
+    counts, chosen = Counter(verdict for verdict, _ in done), verdicts or VERDICTS
+    finished = list(_finished(workspace, [row for verdict, row in done if verdict in chosen]))
+    held, left_out = "", f"Not finished: {len(rows) - discarded - len(done)}."
     if workspace.kind.verified:
+        held = f" Of those, {', '.join(f'{counts[v]} {v}' for v in VERDICTS if v in chosen)}."
         left_out += f" Discarded: {discarded}."
+        left_out += "".join(f" Left out as {v}: {counts[v]}." for v in VERDICTS if v not in chosen)
     if not finished:
         raise RefusedError(f"There is nothing to export yet. {left_out} Finish an item first.")
-    return finished, f"Finished: {len(finished)}. {left_out}"
+    return finished, f"Finished: {len(finished)}.{held} {left_out}"
 
 
 def refuse_overwriting(workspace: Workspace, out: Path) -> None:

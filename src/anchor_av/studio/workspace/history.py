@@ -88,7 +88,15 @@ def changed_fields(old: Document, new: Document) -> list[str]:
 
 # "refused" and "source changed" are kept beside the document, and do not change it.
 Action = Literal[
-    "imported", "created", "saved", "finished", "reverted", "settled", "refused", "source changed"
+    "imported",
+    "created",
+    "saved",
+    "finished",
+    "reverted",
+    "reopened",
+    "settled",
+    "refused",
+    "source changed",
 ]
 # The longest chain of differences, which bounds the time to restore a revision.
 _MAX_DEPTH = 500

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
-from sqlite3 import Connection
+from sqlite3 import Connection, Row
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -11,8 +11,9 @@ from pydantic import BaseModel, BeforeValidator, Field
 from anchor_av.core import verification
 from anchor_av.studio.workspace import entries
 from anchor_av.studio.workspace.entries import DONE, STATES, queue_row, row_of
+from anchor_av.studio.workspace.history import Copy
 from anchor_av.studio.workspace.roster import person_name
-from anchor_av.studio.workspace.store import Workspace
+from anchor_av.studio.workspace.store import SHARED, Workspace
 
 Order = Literal["need", "id", "updated"]
 
@@ -43,6 +44,11 @@ class Filter(BaseModel):
     # Each is `key:value`, and all must hold.
     tag: Annotated[list[_Text], BeforeValidator(_listed), Field(max_length=30)] = []
 
+    @property
+    def to_review(self) -> bool:
+        """Whether it asks for second reviews. With a verdict, it asks for documents to verify."""
+        return self.state == "finished" and not self.verdict
+
 
 def _conditions(wanted: Filter) -> Iterator[tuple[str, str | None]]:
     for word in (wanted.search or "").casefold().split()[:_MAX_WORDS]:
@@ -62,18 +68,37 @@ def _where(wanted: Filter, *more: tuple[str, str | None]) -> tuple[str, list[str
 
 
 def page(
-    workspace: Workspace, wanted: Filter, order: Order, offset: int, limit: int
+    workspace: Workspace, user: str, wanted: Filter, order: Order, offset: int, limit: int
 ) -> dict[str, Any]:
+    # Whoever is back at the queue has left what they had open.
+    workspace.holds.release(user)
     where, values = _where(wanted)
     with workspace.transaction() as db:
         (total,) = db.execute(f"SELECT count(*) {where}", values).fetchone()
         query = f"SELECT * {where} ORDER BY {_ORDERS[order]} LIMIT ? OFFSET ?"
         rows = [
-            queue_row(row)
-            | {"authors": entries.authors(db, row), "reviews": entries.reviews(db, row)}
+            _as_seen_by(workspace, db, row, user, wanted)
             for row in db.execute(query, [*values, limit, offset]).fetchall()
         ]
     return {"total": total, "rows": rows}
+
+
+def _as_seen_by(
+    workspace: Workspace, db: Connection, row: Row, user: str, wanted: Filter
+) -> dict[str, Any]:
+    """Return a row.
+
+    A second reviewer gets the draft's question, and nothing of the first's work.
+    """
+    authors, reviews = entries.authors(db, row), entries.reviews(db, row)
+    about_to = wanted.to_review and user not in (*authors, *reviews)
+    blind = row["state"] == "finished" and (about_to or reviews.get(user) == "started")
+    shown = queue_row(row) | {"authors": authors, "reviews": reviews, "blind": blind}
+    if blind and row["source"]:
+        shared = Copy(db, row["number"], SHARED)
+        draft = shared.version(shared.facts(row["finished_revision"])["draft"])
+        shown["title"] = workspace.kind.summarise(draft.document).title
+    return shown | {"verdict": None, "reasons": []} if blind else shown
 
 
 def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None) -> str | None:
@@ -87,20 +112,22 @@ def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None)
         where += f" AND state NOT IN {DONE}"
     if not wanted.verdict:
         where += f" AND verdict IS NOT '{verification.DISCARDED}'"
-    query = f"SELECT id {where} AND media NOT NULL ORDER BY assignee IS NOT ?, need DESC, number"
+    query = f"SELECT id, assignee {where} AND media NOT NULL ORDER BY assignee IS NOT ?, need DESC, number"
     # Within the transaction, so that two people who ask at once get different ones.
     with workspace.transaction() as db:
-        taken = {after, *workspace.holds.of_others(user)}
+        taken = workspace.holds.of_others(user)
         passed = {id: place for place, id in enumerate(workspace.holds.pass_over(user, after))}
-        rows = db.execute(f"{query} LIMIT ?", [*values, user, len(taken) + len(passed) + 1])
-        free: list[str] = [row["id"] for row in rows if row["id"] not in taken]
+        rows = db.execute(f"{query} LIMIT ?", [*values, user, len(taken) + len(passed) + 2])
+        free: list[str] = [
+            id for id, whose in rows if id != after and (whose == user or id not in taken)
+        ]
         if chosen := min(free, key=lambda id: passed.get(id, -1), default=None):
             workspace.holds.take(user, chosen)
     return chosen
 
 
 def _free_for(user: str, wanted: Filter) -> Iterator[tuple[str, str]]:
-    if wanted.state == "finished":
+    if wanted.to_review:
         yield (
             f"NOT EXISTS (SELECT 1 FROM {entries.AUTHORED} AND entry = number AND person = ?)",
             user,
@@ -108,7 +135,7 @@ def _free_for(user: str, wanted: Filter) -> Iterator[tuple[str, str]]:
         yield "number NOT IN (SELECT entry FROM pairs WHERE reviewer = ?)", user
         theirs = "SELECT entry FROM revisions WHERE owner NOT IN ('', ?) AND person NOT NULL"
         yield f"number NOT IN ({theirs})", user
-    elif wanted.state != "reviewed" and not wanted.assignee:
+    elif wanted.state not in DONE and not wanted.assignee:
         yield "coalesce(assignee, updated_by, '') IN ('', ?)", user
 
 
@@ -133,6 +160,14 @@ def progress(workspace: Workspace) -> dict[str, Any]:
         states, verdicts = _counts(db, "state"), _counts(db, "verdict")
         assigned, finished = _counts(db, "assignee"), _counts(db, "finished_by")
         reviewed = Counter(row[0] for row in db.execute("SELECT reviewer FROM pairs"))
+        done = _counts(db, "assignee", f"state IN {DONE}")
+        exportable = _counts(db, "coalesce(verdict, 'unverified')", f"state IN {DONE}")
+        marked = db.execute("SELECT entry, person, record, max(number) FROM marks GROUP BY 1, 2")
+        verified = Counter(
+            row["person"]
+            for row in marked
+            if verification.VerificationMarks.model_validate_json(row["record"]).counts
+        )
         tags: dict[str, list[str]] = {}
         for key, value in db.execute(
             "SELECT DISTINCT key, value FROM tags JOIN entries ON number = entry WHERE listed "
@@ -143,16 +178,18 @@ def progress(workspace: Workspace) -> dict[str, Any]:
         "total": states.total(),
         "states": {state: states[state] for state in STATES},
         "verdicts": {verdict: verdicts[verdict] for verdict in verification.STATES},
+        "exportable": exportable,
         "people": [
-            {"name": n, "assigned": assigned[n], "finished": finished[n], "reviewed": reviewed[n]}
+            {"name": n, "assigned": assigned[n], "done": done[n], "finished": finished[n]}
+            | {"reviewed": reviewed[n], "verified": verified[n]}
             for n in workers(workspace)
         ],
         "tags": {key: values for key, values in tags.items() if len(values) <= _MAX_TAG_VALUES},
     }
 
 
-def _counts(db: Connection, column: str) -> Counter[str]:
-    query = f"SELECT {column}, count(*) FROM entries WHERE listed GROUP BY 1"
+def _counts(db: Connection, column: str, among: str = "1") -> Counter[str]:
+    query = f"SELECT {column}, count(*) FROM entries WHERE listed AND {among} GROUP BY 1"
     return Counter({row[0]: row[1] for row in db.execute(query)})
 
 

@@ -8,10 +8,10 @@ from statistics import fmean, median
 from typing import Any, Literal
 
 from anchor_av.core.verification import SCALE, VerificationMarks
-from anchor_av.studio.workspace.editing import commit, conflict, first_marks
+from anchor_av.studio.workspace.editing import commit, conflict, first_marks, verdict_on
 from anchor_av.studio.workspace.entries import Entry, finished_reviews, row_of, update
 from anchor_av.studio.workspace.history import Copy, Revision
-from anchor_av.studio.workspace.kind import UnknownError
+from anchor_av.studio.workspace.kind import ConflictError, UnknownError
 from anchor_av.studio.workspace.store import SHARED, Workspace
 
 Table = dict[str, Any]
@@ -30,18 +30,33 @@ def comparison(workspace: Workspace, id: str, user: str) -> dict[str, Any]:
     with workspace.transaction() as db:
         row = row_of(db, id)
         sides: dict[str, dict[str, Any]] = {
-            side: {"by": copy.facts(at)["person"], "document": copy.version(at).document}
+            side: {
+                "by": copy.facts(at)["person"],
+                "revision": at,
+                "document": copy.version(at).document,
+            }
             for side, (copy, at) in _sides(db, row, user).items()
         }
+        for one in sides.values():
+            subject = workspace.kind.summarise(one["document"]).subject
+            one["verdict"] = verdict_on(db, row["number"], subject)
         base = Copy(db, row["number"], SHARED).head().revision
     measures = workspace.kind.compare(sides["first"]["document"], sides["second"]["document"])
     return {**sides, "measures": measures, "base": base}
 
 
 def settle(
-    workspace: Workspace, id: str, user: str, base: int, keep: Literal["first", "second"]
+    workspace: Workspace,
+    id: str,
+    user: str,
+    base: int,
+    keep: Literal["first", "second"],
+    seen: int | None = None,
 ) -> Entry:
-    """Make one of the two versions the shared one. The other stays in its history."""
+    """Make one of the two versions the shared one. The other stays in its history.
+
+    `seen` is the revision of the second review that the person compared.
+    """
     with workspace.transaction() as db:
         row = row_of(db, id)
         sides = _sides(db, row, user)
@@ -49,6 +64,8 @@ def settle(
         shared, version = Copy(db, row["number"], SHARED), copy.version(revision)
         if base != (head := shared.head()).revision:
             raise conflict(row, shared, head)
+        if seen not in (None, sides["second"][1]):
+            raise ConflictError("The second review has changed meanwhile. Look it over again.")
         change = Revision("settled", user, draft=copy.facts(revision)["draft"])
         summary = workspace.kind.summarise(version.document)
         settled = commit(row, shared, head, version, summary, change)
@@ -106,7 +123,9 @@ def _ratings_table(marked: Sequence[Sequence[VerificationMarks]]) -> Table:
 
     rows = []
     for name, (title, scale) in _CRITERIA.items():
-        ratings = [[int(getattr(each, name)) for each in marks] for marks in marked]
+        values = ([getattr(each, name) for each in marks] for marks in marked)
+        given_by = ([int(value) for value in own if value is not None] for own in values)
+        ratings = [own for own in given_by if len(own) > 1]
         same = [fmean(a == b for a, b in combinations(given, 2)) for given in ratings]
         alpha = krippendorff_alpha(ratings, scale)
         rows.append(

@@ -42,6 +42,9 @@ class Roster:
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
 
+    def exists(self) -> bool:
+        return self._path.exists()
+
     def names(self) -> list[str]:
         return sorted(self._read().people)
 

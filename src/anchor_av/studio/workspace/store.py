@@ -74,7 +74,8 @@ WORKSPACE = Schema(
 )
 
 
-# Who has which document open, so that two people are not sent to the same one. A hold only steers
+# Who was given which document, or is editing it, so that two people are not sent to the same one. A
+# hold only steers
 # the queue. It locks nothing, so it need not outlive the process.
 
 _HOLD_SECONDS = 30 * 60

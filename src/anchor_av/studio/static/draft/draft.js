@@ -15,6 +15,7 @@ import { UndoStack } from "./undo.js";
  * @property {Fields} document
  * @property {{field: string, message: string}[]} problems
  * @property {string} state
+ * @property {boolean} deletable
  * @property {string[]} reasons
  * @property {string | null} assignee
  * @property {string | null} media
@@ -82,6 +83,15 @@ export class Draft extends EventTarget {
     return this.#request || changed(this.entry.document, this.document).length ? "saving" : "saved";
   }
 
+  /** A finished document takes no edit until it is reopened, so a stray key cannot undo a finish. */
+  get isDone() {
+    return this.entry.state === "finished" || this.entry.state === "reviewed";
+  }
+
+  reopen() {
+    return this.#inTurn(() => this.#post("reopen", {}));
+  }
+
   /**
    * Replace some fields, as one step to undo.
    * @param {Fields} fields
@@ -89,7 +99,7 @@ export class Draft extends EventTarget {
    */
   edit(fields, { run, place } = {}) {
     const names = changed(this.document, { ...this.document, ...fields });
-    if (!names.length) return;
+    if (!names.length || this.#refuses()) return;
     const after = pick(fields, names);
     this.steps.record({ before: pick(this.document, names), after, place }, run);
     this.#apply(after);
@@ -100,7 +110,7 @@ export class Draft extends EventTarget {
    * @param {"undo" | "redo"} way
    */
   travel(way) {
-    const step = this.steps.take(way);
+    const step = this.#refuses() ? null : this.steps.take(way);
     if (step) this.#apply(step.fields);
     return step?.place;
   }
@@ -130,22 +140,45 @@ export class Draft extends EventTarget {
   }
 
   /**
-   * Bring back an earlier revision, as a step that can be undone.
+   * Bring back an earlier revision, as a step that can be undone. Resolves to false, and does
+   * nothing, if the document is no longer the one that the person compared it with.
    * @param {number} revision
+   * @param {Fields} seen
    */
-  async revert(revision) {
+  async revert(revision, seen) {
     if (!(await this.save())) throw new Error("Your latest changes are not saved yet. Try again.");
-    await this.#inTurn(async () => {
-      try {
-        const body = { base: this.entry.revision, revision };
-        this.entry = await api("revert", { query: this.target, body });
-      } catch (error) {
-        if (error instanceof ApiError && error.body?.theirs) this.#meet(error.body.theirs);
-        throw error;
-      }
+    return this.#inTurn(async () => {
+      if (changed(seen, this.document).length) return false;
+      if (!(await this.#post("revert", { revision }))) return false;
       this.edit(this.entry.document);
       return true;
     });
+  }
+
+  /**
+   * Have the server make a revision from the current one. False if someone else's came first.
+   * @param {string} route
+   * @param {object} more
+   */
+  async #post(route, more) {
+    try {
+      const body = { base: this.entry.revision, ...more };
+      this.entry = await api(route, { query: this.target, body });
+      return true;
+    } catch (error) {
+      if (!(error instanceof ApiError && error.body?.theirs)) throw error;
+      this.#meet(error.body.theirs);
+      toast(error.message, { tone: "warn" });
+      return false;
+    }
+  }
+
+  #refuses() {
+    if (!this.isDone) return false;
+    toast("This is finished. Reopen it to change it.", { tone: "warn" });
+    // Fields go back to showing the document.
+    this.dispatchEvent(new Event("change"));
+    return true;
   }
 
   /** Write the browser's copy of what is unsaved. */
@@ -274,6 +307,10 @@ function keepUnsaved() {
   return unsaved.length > 0;
 }
 
-addEventListener("beforeunload", (event) => keepUnsaved() && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  // Leaving a field hands over a time or a tag that was being typed.
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+  if (keepUnsaved()) event.preventDefault();
+});
 addEventListener("online", keepUnsaved);
 document.addEventListener("visibilitychange", keepUnsaved);

@@ -77,6 +77,7 @@ function row(draft, change, describe) {
  * @param {Draft} draft
  * @param {number} revision
  * @param {Describe} describe
+ * @returns {Promise<void>}
  */
 async function offerRevert(draft, revision, describe) {
   const { document: then } = await api("revision", { query: { ...draft.target, revision } });
@@ -84,9 +85,12 @@ async function offerRevert(draft, revision, describe) {
   if (!names.length) return toast("That revision is the same as the current one.");
   const earlier = { heading: `Revision ${revision}`, fields: then };
   const now = { heading: "Now", fields: draft.document };
+  const run = async () => {
+    if (!(await draft.revert(revision, now.fields))) await offerRevert(draft, revision, describe);
+  };
   openDialog(
     `Revert to revision ${revision}?`,
     names.map((name) => versions(name, [earlier, now], describe)),
-    [{ label: "Cancel" }, { label: "Revert", primary: true, run: () => draft.revert(revision) }],
+    [{ label: "Cancel" }, { label: "Revert", primary: true, run }],
   );
 }

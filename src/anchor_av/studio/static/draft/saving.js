@@ -3,7 +3,7 @@
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { useStyles } from "../styles.js";
-import { toast } from "../toast.js";
+import { complain, toast } from "../toast.js";
 import { changed, pick } from "./fields.js";
 import { merge } from "./merge.js";
 import { chooseVersions } from "./versions.js";
@@ -125,7 +125,8 @@ function offer(draft, kept, describe) {
     element.remove();
   };
   /** @param {Fields} fields */
-  const take = (fields) => {
+  const take = async (fields) => {
+    if (draft.isDone && !(await draft.reopen().catch(complain))) return;
     draft.edit(fields);
     draft.keep();
     if (draft.backedUp) dismiss();

@@ -13,20 +13,38 @@ import { h } from "../dom.js";
 const MAX_LINES = 200;
 
 /**
+ * Each line, and whether the other version has it. An indented line must be under the same number.
+ * @param {string[]} lines
+ * @param {string[]} others
+ */
+export function compared(lines, others) {
+  const placed = (/** @type {string[]} */ all) => {
+    let under = "";
+    return all.map((line) => {
+      if (line.startsWith(" ")) return under + line;
+      under = /^\d*/.exec(line)?.[0] ?? "";
+      return line;
+    });
+  };
+  const theirs = new Set(placed(others));
+  return placed(lines).map((key, n) => ({ line: lines[n], shared: theirs.has(key) }));
+}
+
+/**
  * @param {string[]} lines
  * @param {string[]} others
  */
 function markedLines(lines, others) {
   if (!lines.length) return h("span", { class: "lines faint" }, "Nothing");
-  const shared = new Set(others);
+  const all = compared(lines, others);
   const long = lines.length > MAX_LINES;
-  const shown = long ? lines.filter((line) => !shared.has(line)).slice(0, MAX_LINES) : lines;
+  const shown = long ? all.filter(({ shared }) => !shared).slice(0, MAX_LINES) : all;
   return h(
     "span",
     { class: "lines" },
-    shown.map((line) => {
+    shown.map(({ line, shared }) => {
       const style = { "--indent": Math.max(0, line.search(/\S/)) };
-      return h(shared.has(line) ? "span" : "mark", { style }, line.trimStart());
+      return h(shared ? "span" : "mark", { style }, line.trimStart());
     }),
     long && h("span", { class: "faint" }, `and ${lines.length - shown.length} more lines`),
   );

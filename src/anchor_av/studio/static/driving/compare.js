@@ -1,6 +1,7 @@
 // What is particular to frames when two people's work is compared.
 
 import { h } from "../dom.js";
+import { compared } from "../draft/versions.js";
 import { part } from "../evidence/columns.js";
 import { Panorama } from "./panorama.js";
 import { describe } from "./sheet.js";
@@ -37,11 +38,11 @@ export function sheetParts(own, other) {
   return ["elements", "context", "events", "reason", "plan"].map((name) => {
     const { title, lines } = describe(name, own[name]);
     const theirs = describe(name, other[name]).lines;
-    const marked = lines.map((line) =>
+    const marked = compared(lines, theirs).map(({ line, shared }) =>
       h(
         "p",
         { class: line.startsWith(" ") && "detail" },
-        theirs.includes(line) ? line : h("mark", {}, line.trim()),
+        shared ? line : h("mark", {}, line.trim()),
       ),
     );
     const content = lines.length ? marked : h("p", { class: "faint" }, "Nothing");

@@ -37,19 +37,21 @@ export class Proposals {
     return this.#asked.has(key);
   }
 
-  /** Drop what is under way, and return the keys of those elements. */
+  get busy() {
+    return this.#asked.size > 0;
+  }
+
+  /** Drop what is under way. */
   stop() {
-    const keys = [...this.#asked.keys()];
     for (const request of this.#asked.values()) request.abort();
     this.#asked.clear();
     this.#tell();
-    return keys;
   }
 
   /** @param {string} key */
   async ask(key) {
     const pick = this.bench.find(key);
-    if (!pick || !this.wanted) return;
+    if (!pick || !this.wanted || this.bench.draft.isDone) return;
     this.#asked.get(key)?.abort();
     const request = new AbortController();
     this.#asked.set(key, request);

@@ -4,7 +4,7 @@ import { address, api, link } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Draft } from "../draft/draft.js";
 import { leave, savingDisplay } from "../draft/saving.js";
-import { oneAtATime, skip, topBar } from "../editor/bar.js";
+import { finishing, oneAtATime, skip, topBar } from "../editor/bar.js";
 import { iconButton } from "../editor/controls.js";
 import { bindKeys } from "../keys.js";
 import { useStyles } from "../styles.js";
@@ -48,7 +48,7 @@ export async function mount(root, query, session) {
   const go = (other) =>
     other && location.assign(link("edit", { ...filters, ...target, id: other }));
   const moves = {
-    finish: oneAtATime(() => finish(bench, proposals, filters)),
+    finish: finishing(bench, filters, () => finish(bench, proposals)),
     skip: oneAtATime(() => skip(bench, filters)),
     previous: () => go(scene.previous),
     next: () => go(scene.next),
@@ -113,19 +113,18 @@ function sceneBar(scene, moves, tools) {
 /**
  * @param {Bench} bench
  * @param {Proposals} proposals
- * @param {Record<string, string>} filters
  */
-async function finish(bench, proposals, filters) {
+async function finish(bench, proposals) {
   const { draft } = bench;
   // Nothing that the person has not seen may enter a frame that they finish.
-  const waiting = proposals.stop();
-  if (!(await draft.finish())) {
-    if (draft.entry.problems.length) for (const key of waiting) proposals.ask(key);
-    return explainRefusal(bench);
+  if (proposals.busy) {
+    return toast("A mask is on its way. Look it over when it comes, then finish.", {
+      tone: "warn",
+    });
   }
+  if (!(await draft.finish())) return explainRefusal(bench);
   toast(`Finished ${draft.entry.id}.`);
-  if (draft.target.review) location.hash = link("compare", { id: draft.entry.id });
-  else await skip(bench, filters);
+  return true;
 }
 
 /** @param {Bench} bench */

@@ -1,9 +1,11 @@
 // The bar above an editor of any kind of document, and going on to the next in the queue.
 
 import { api, link } from "../api.js";
+import { openDialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
 import { complain, toast } from "../toast.js";
+import { isUnseen, moveOn } from "../unseen.js";
 import { iconButton } from "./controls.js";
 
 /** @typedef {Pick<import("./desk.js").Desk, "draft" | "signal" | "travel" | "watch">} Bench */
@@ -23,6 +25,37 @@ export function oneAtATime(job) {
     await job().catch(complain);
     busy = false;
   };
+}
+
+/**
+ * The Finish of an editor.
+ * @param {Bench} desk
+ * @param {Record<string, string>} filters
+ * @param {() => Promise<unknown>} store Resolves to true once the document is finished.
+ */
+export function finishing(desk, filters, store) {
+  return oneAtATime(async () => {
+    if (isUnseen() || (await store()) !== true) return;
+    const { target, entry } = desk.draft;
+    if (target.review) location.hash = link("compare", { id: entry.id });
+    else await skip(desk, filters);
+    moveOn();
+  });
+}
+
+/**
+ * @param {Bench} desk
+ * @param {Record<string, string>} filters
+ */
+function askToDelete({ draft }, filters) {
+  const run = async () => {
+    await draft.save();
+    await api("document", { method: "DELETE", query: draft.target });
+    location.hash = link("queue", filters);
+  };
+  const text = h("p", {}, "It leaves the queue and every export.");
+  const actions = [{ label: "Cancel" }, { label: "Delete", danger: true, run }];
+  openDialog(`Delete ${draft.entry.id}?`, text, actions);
 }
 
 /**
@@ -48,9 +81,14 @@ export function topBar(desk, saveState, { finish, skip }, filters) {
   const undo = iconButton("undo", "Undo", () => desk.travel("undo"), "Ctrl+Z");
   const redo = iconButton("redo", "Redo", () => desk.travel("redo"), "Ctrl+Shift+Z");
   const standing = h("div", { class: "standing" });
+  const title = "Take the finish back, to change it";
+  const reopen = h("button", { title, onclick: () => draft.reopen().catch(complain) }, "Reopen");
+  const remove = iconButton("trash", "Delete the item", () => askToDelete(desk, filters));
   const show = () => {
-    const { state, reasons, finished_by: by } = draft.entry;
-    const done = state === "finished" || state === "reviewed";
+    const { state, reasons, deletable, finished_by: by } = draft.entry;
+    const done = draft.isDone;
+    reopen.hidden = !done;
+    remove.hidden = done || !deletable;
     const words = { finished: `Finished by ${by}`, reviewed: "Reviewed" }[state];
     undo.disabled = !draft.steps.done.length;
     redo.disabled = !draft.steps.undone.length;
@@ -72,7 +110,8 @@ export function topBar(desk, saveState, { finish, skip }, filters) {
     h("h1", { class: "clip" }, draft.entry.id),
     standing,
     saveState,
-    h("div", {}, undo, redo),
+    h("div", {}, undo, redo, remove),
+    reopen,
     h("button", { onclick: skip, title: "Leave it unfinished (Ctrl+Shift+Enter)" }, "Skip"),
     h("button", { class: "primary", onclick: finish, title: "Finish (Ctrl+Enter)" }, "Finish"),
   );

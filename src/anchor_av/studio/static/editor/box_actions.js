@@ -72,7 +72,10 @@ export function placeBox(desk, xyxy, box = chosenBox(desk)) {
   // Boxes that share a label and a moment are separate objects, so only this one may change.
   if (twins.length > 1) {
     desk.editBoxes(boxes.map((key) => (key.xyxy === box.xyxy ? { ...key, xyxy } : key)));
-  } else desk.editBoxes(setKey(boxes, box, player.seconds, xyxy, player.until));
+  } else {
+    const others = removeKey(boxes, box, player.seconds, player.until);
+    desk.editBoxes(setKey(others, box, desk.seconds, xyxy));
+  }
 }
 
 /** @param {Desk} desk */
@@ -95,6 +98,23 @@ export function deleteKey(desk) {
 /** @param {Desk} desk */
 export function deleteTrack(desk) {
   if (desk.track) desk.editBoxes(removeTrack(desk.boxes, desk.track));
+}
+
+/**
+ * Move the chosen track into a step. A model's boxes that join a person's step become theirs.
+ * @param {Desk} desk
+ * @param {number} index
+ */
+export function moveTrack(desk, index) {
+  const { track, item, place } = desk;
+  if (!track || !item.reference[index]) return;
+  const rest = removeTrack(desk.boxes, track);
+  const reference = item.reference.map((step, n) => {
+    if (n === index) return { ...step, boxes: [...step.boxes, ...track.keys] };
+    return n === place.step ? { ...step, boxes: rest } : step;
+  });
+  desk.edit(place.step === null ? { reference, boxes: rest } : { reference });
+  desk.choose({ step: index, track: track.id });
 }
 
 /**

@@ -18,7 +18,9 @@ import { readTime, timeText } from "./times.js";
  */
 export function iconButton(name, label, onclick, keys) {
   const title = keys ? `${label} (${keys})` : label;
-  return h("button", { class: "quiet", "aria-label": label, title, onclick }, icon(name));
+  const look = { class: "quiet", "aria-label": label, title };
+  const repeats = name !== "trash" && name !== "close";
+  return h("button", { ...look, "data-repeats": repeats, onclick }, icon(name));
 }
 
 /**

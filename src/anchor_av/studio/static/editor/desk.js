@@ -80,8 +80,11 @@ export class Desk extends EventTarget {
     return tracksOf(this.boxes).get(this.#place.track ?? "") ?? null;
   }
 
+  /** The time of the frame on screen. A segment's first frame is timed from the segment's start. */
   get seconds() {
-    return this.player.seconds;
+    const { seconds, until } = this.player;
+    const start = this.item.segment?.[0] ?? 0;
+    return seconds < start && start < until ? start : seconds;
   }
 
   /** "video", "audio" or "image", once known. */

@@ -23,6 +23,7 @@ import { trackId } from "../media/tracks.js";
  * @property {string | null} answer
  * @property {Step[]} reference
  * @property {Box[]} boxes
+ * @property {unknown[]} pixel_boxes Those that could not be fitted to the picture.
  * @property {string | null} trace
  * @property {{start: number, end: number, text: string}[]} subtitles
  * @property {Record<string, unknown>} tags
@@ -45,6 +46,14 @@ export function letter(index) {
  */
 export function isProposal(item, step) {
   return (step.labelled_by ?? item.labelled_by) === "model";
+}
+
+/**
+ * The item's own label says whose its own boxes are.
+ * @param {Item} item
+ */
+export function hasProposedBoxes({ boxes, labelled_by }) {
+  return boxes.length > 0 && labelled_by === "model";
 }
 
 /** @typedef {{id: string, track: Box["track"], label: string, keys: Box[]}} Keyed */

@@ -18,8 +18,9 @@ const EDITED = ["question", "options", "answer", "segment", "reference", "boxes"
 /**
  * @param {Desk} desk
  * @param {() => void} draw Takes up the drawing tool.
+ * @param {boolean} verifying Whether the person came to verify a finished item.
  */
-export function sidePanel(desk, draw) {
+export function sidePanel(desk, draw, verifying) {
   const { draft, signal } = desk;
   const form = h(
     "div",
@@ -40,6 +41,7 @@ export function sidePanel(desk, draw) {
     { label: "Verify", content: marks, load: loadMarks },
     { label: "History", content: history.element, load: history.load },
   ]);
+  if (verifying && draft.isDone) open(1);
   desk.addEventListener("reveal", () => open(0));
   return h("aside", {}, elements);
 }

@@ -1,7 +1,7 @@
 // What keys and buttons do to steps and their spans.
 
 import { toast } from "../toast.js";
-import { isProposal, moved, withEnd } from "./item.js";
+import { hasProposedBoxes, isProposal, moved, withEnd } from "./item.js";
 
 /** @import { Desk } from "./desk.js" */
 /** @import { Span } from "../media/tracks.js" */
@@ -91,9 +91,22 @@ export function deleteStep(desk) {
  */
 export function accept(desk) {
   if (desk.step && isProposal(desk.item, desk.step)) desk.editStep({});
+  if (!desk.step && hasProposedBoxes(desk.item)) acceptBoxes(desk);
   const waiting = proposals(desk);
   const next = waiting.find((index) => index > (desk.place.step ?? -1)) ?? waiting[0];
   if (next !== undefined) visitStep(desk, next);
+  else if (hasProposedBoxes(desk.item)) visitStep(desk, null);
+}
+
+/**
+ * Make the item's own boxes a person's work. Steps that went by the item's label keep it.
+ * @param {Desk} desk
+ */
+function acceptBoxes(desk) {
+  const reference = desk.item.reference.map((step) => {
+    return { ...step, labelled_by: step.labelled_by ?? desk.item.labelled_by };
+  });
+  desk.edit({ reference, labelled_by: "human" });
 }
 
 /** @param {Desk} desk */

@@ -2,8 +2,8 @@
 
 import { h } from "../dom.js";
 import { addButton, problemList, rows } from "./controls.js";
-import { CUES, counted, isProposal, tracksOf } from "./item.js";
-import { acceptAll, addStep, proposals, visitStep } from "./step_actions.js";
+import { CUES, counted, hasProposedBoxes, isProposal, tracksOf } from "./item.js";
+import { accept, acceptAll, addStep, proposals, visitStep } from "./step_actions.js";
 import { fixStep, stepForm } from "./step_form.js";
 import { spanText } from "./times.js";
 import { trackList } from "./track_list.js";
@@ -120,16 +120,24 @@ function stepCard(desk, index, form) {
 function looseBoxes(desk, draw) {
   const tracks = trackList(desk, draw);
   const when = h("span", { class: "when clip" });
+  const proposal = h("span", { class: "badge warn" }, "Proposal");
   const head = h(
     "button",
     { class: "head", onclick: () => visitStep(desk, null) },
     h("span", { class: "cue" }, "Item’s boxes"),
     when,
+    proposal,
   );
-  const body = h("div", { class: "step-form" }, tracks.element);
-  const element = h("div", { class: "card loose" }, head);
+  const settle = h("button", { onclick: () => accept(desk) }, "Accept these boxes");
+  const body = h("div", { class: "step-form" }, tracks.element, settle);
+  const unfit = h("p", { class: "no-steps" });
+  const element = h("div", { class: "card loose" }, head, unfit);
   const show = () => {
     const count = tracksOf(desk.item.boxes).size;
+    const hidden = desk.item.pixel_boxes.length;
+    proposal.hidden = settle.hidden = !hasProposedBoxes(desk.item);
+    unfit.hidden = !hidden;
+    unfit.textContent = `Boxes that do not fit this file, and are not exported: ${hidden}. Start the studio with the original video, and see History.`;
     element.hidden = desk.kind === "audio" && !count;
     when.textContent = count ? counted(count, "track") : "that belong to no step";
     head.ariaExpanded = String(!desk.step);

@@ -1,8 +1,8 @@
 // The tracks of the chosen step, or of the item itself.
 
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { icon } from "../icons.js";
-import { deleteTrack, relabel, visitTrack } from "./box_actions.js";
+import { deleteTrack, moveTrack, relabel, visitTrack } from "./box_actions.js";
 import { addButton, iconButton, rows, setText } from "./controls.js";
 import { counted, someTracks, tracksOf } from "./item.js";
 
@@ -62,11 +62,23 @@ function trackRow(desk, index) {
     desk.choose({ track: id });
     deleteTrack(desk);
   });
-  const element = h("div", { class: "track" }, label, keys, remove);
+  const into = h("select", {
+    "aria-label": `Move box ${index + 1} into a step`,
+    onchange: () => {
+      desk.choose({ track: id });
+      moveTrack(desk, Number(into.value));
+    },
+  });
+  const element = h("div", { class: "track" }, label, into, keys, remove);
   /** @param {Keyed} track */
   const show = (track) => {
     id = track.id;
     setText(label, track.label);
+    const steps = desk.item.reference.map((_, value) =>
+      h("option", { value, disabled: value === desk.place.step }, `Step ${value + 1}`),
+    );
+    into.hidden = steps.length <= Number(desk.step !== null);
+    fill(into, h("option", { value: "", hidden: true, selected: true }, "Move"), steps);
     count.textContent = track.keys.length.toLocaleString();
     keys.title = counted(track.keys.length, "key frame");
     element.ariaCurrent = id === desk.place.track ? "true" : null;

@@ -1,17 +1,17 @@
 // The editor: one item on one screen.
 
-import { link } from "../api.js";
 import { fill, h } from "../dom.js";
 import { Draft } from "../draft/draft.js";
 import { leave, savingDisplay } from "../draft/saving.js";
 import { bindKeys } from "../keys.js";
 import { Player } from "../media/player.js";
+import { saveMarks } from "../queue/verification.js";
 import { useStyles } from "../styles.js";
 import { toast } from "../toast.js";
-import { leaveField, oneAtATime, skip, topBar } from "./bar.js";
+import { finishing, leaveField, oneAtATime, skip, topBar } from "./bar.js";
 import { describe } from "./describe.js";
 import { Desk } from "./desk.js";
-import { counted } from "./item.js";
+import { counted, hasProposedBoxes } from "./item.js";
 import { timelineOf } from "./lanes.js";
 import { Picture } from "./picture.js";
 import { shortcuts } from "./shortcuts.js";
@@ -35,18 +35,18 @@ export async function mount(root, query, session) {
   const picture = new Picture(desk, session.can_propose);
   const saving = savingDisplay(draft, describe, life.signal);
   const moves = {
-    finish: oneAtATime(() => finish(desk, filters)),
+    finish: finishing(desk, filters, () => finish(desk)),
     skip: oneAtATime(() => skip(desk, filters)),
   };
   const timeline = timelineOf(desk);
   const media = h(
     "div",
-    { class: "media", onpointerdown: leaveField },
+    { class: "media", "data-repeats": true, onpointerdown: leaveField },
     picture.element,
     player.controls,
     timeline.element,
   );
-  const side = sidePanel(desk, () => picture.use("draw"));
+  const side = sidePanel(desk, () => picture.use("draw"), Boolean(filters.verdict));
   const bar = topBar(desk, saving.state, moves, filters);
   fill(root, h("div", { class: "editor" }, bar, saving.notices, media, side));
   document.title = `${id} · ${document.title}`;
@@ -63,23 +63,24 @@ export async function mount(root, query, session) {
     unbind();
     life.abort();
     player.destroy();
-    await leave(draft);
+    await Promise.all([leave(draft), saveMarks()]);
   };
 }
 
-/**
- * @param {Desk} desk
- * @param {Record<string, string>} filters
- */
-async function finish(desk, filters) {
+/** @param {Desk} desk */
+async function finish(desk) {
   const { draft } = desk;
   leaveField();
+  if (!(await saveMarks())) {
+    return toast("Not finished: your marks under Verify are not saved yet.", { tone: "warn" });
+  }
   if (!(await draft.finish())) return explainRefusal(desk);
-  const left = proposals(desk).length;
-  const unsettled = left ? `, with ${counted(left, "step")} left as the model’s` : "";
-  toast(`Finished ${draft.entry.id}${unsettled}.`, { tone: left ? "warn" : "good" });
-  if (draft.target.review) location.hash = link("compare", { id: draft.entry.id });
-  else await skip(desk, filters);
+  const steps = proposals(desk).length;
+  const left = [steps && counted(steps, "step"), hasProposedBoxes(desk.item) && "its boxes"];
+  const words = left.filter(Boolean).join(" and ");
+  const unsettled = words && `, with ${words} left as the model’s`;
+  toast(`Finished ${draft.entry.id}${unsettled}.`, { tone: words ? "warn" : "good" });
+  return true;
 }
 
 /** @param {Desk} desk */

@@ -58,7 +58,12 @@ export function controlsOf(player, video) {
     now,
     length,
   );
-  const group = { class: "player-controls", role: "group", "aria-label": "Playback" };
+  const group = {
+    class: "player-controls",
+    "data-repeats": true,
+    role: "group",
+    "aria-label": "Playback",
+  };
   return h("div", group, back, play, forward, time, speed, mute, volume);
 }
 

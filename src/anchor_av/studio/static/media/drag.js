@@ -1,7 +1,7 @@
 // One drag of the pointer, from the press to its end.
 
 // A hand that clicks also moves a little.
-const SLOP_PIXELS = 3;
+const SLOP_PIXELS = 6;
 
 /**
  * Exactly one of `drop`, `click` and `cancel` ends it. Escape cancels.

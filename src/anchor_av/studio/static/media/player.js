@@ -1,6 +1,6 @@
 // Plays a video, a sound or an image on the toolkit's clock, and knows which frame is on screen.
 
-import { api } from "../api.js";
+import { ApiError, api } from "../api.js";
 import { fill, h } from "../dom.js";
 import { useStyles } from "../styles.js";
 import { controlsOf } from "./controls.js";
@@ -14,6 +14,8 @@ import { CLOCK_SLACK, Screen } from "./screen.js";
 
 // Sound has no frames, so it steps by this much.
 const SOUND_STEP_SECONDS = 0.02;
+const RETRY_MS = 500;
+const AWAY = "The studio cannot be reached. Waiting for it…";
 // The playhead keeps to the frame on screen unless that frame is older than this.
 export const LONG_FRAME_SECONDS = 0.25;
 
@@ -168,7 +170,7 @@ export class Player extends EventTarget {
     if (!this.info) return;
     this.pause();
     const progress = (/** @type {number | null} */ share) => {
-      if (share === null) this.#say("The studio cannot be reached. Waiting for it…");
+      if (share === null) this.#say(AWAY);
       else {
         const text = `Making a copy that this browser can play: ${Math.floor(share * 100)}%`;
         this.#say(text, h("progress", { value: share, "aria-label": "Progress of the copy" }));
@@ -195,7 +197,15 @@ export class Player extends EventTarget {
       const { seconds: end } = await this.ready;
       for (let reached = null; this.#target !== null && reached !== this.#target; ) {
         reached = this.#target;
-        await this.#show(Math.min(reached, end));
+        try {
+          await this.#show(Math.min(reached, end));
+        } catch (error) {
+          // Giving up would leave the playhead at one time and the picture at another.
+          if (!(error instanceof ApiError) || error.status !== 0) throw error;
+          this.#say(AWAY);
+          await new Promise((wake) => setTimeout(wake, RETRY_MS));
+          reached = null;
+        }
       }
       if (this.playable) this.#say(null);
     } catch (error) {

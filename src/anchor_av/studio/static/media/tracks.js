@@ -24,7 +24,7 @@ export function trackId({ track = null, label = "" }) {
  * The boxes that hold at a moment. `index` is the place in `boxes` of a key frame at that moment.
  *
  * Keys that were not made here often lie between two frames. With `until`, the time of the next
- * frame, they count as key frames of the frame on screen, here and in `setKey` and `removeKey`.
+ * frame, they count as key frames of the frame on screen, here and in `removeKey`.
  * @param {Box[]} boxes
  * @param {Span[]} spans
  * @param {number} seconds
@@ -85,12 +85,11 @@ function trackAt(all, span, seconds) {
  * @param {Track} owner
  * @param {number} seconds
  * @param {Xyxy} xyxy
- * @param {number} [until]
  * @returns {Box[]}
  */
-export function setKey(boxes, owner, seconds, xyxy, until = seconds) {
+export function setKey(boxes, owner, seconds, xyxy) {
   const key = { seconds, xyxy, label: owner.label ?? "", track: owner.track ?? null };
-  return [...removeKey(boxes, owner, seconds, until), key].sort((a, b) => a.seconds - b.seconds);
+  return [...removeKey(boxes, owner, seconds), key].sort((a, b) => a.seconds - b.seconds);
 }
 
 /**

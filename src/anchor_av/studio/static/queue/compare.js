@@ -3,7 +3,8 @@
 import { api, link } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { fill, h } from "../dom.js";
-import { answerOf, column, part, spanText, stepsOf } from "../evidence/columns.js";
+import { same } from "../draft/fields.js";
+import { answerOf, column, facts, part, spanText, stepsOf } from "../evidence/columns.js";
 import { Theatre } from "../evidence/theatre.js";
 import { icon } from "../icons.js";
 import { capital } from "../lists.js";
@@ -30,7 +31,11 @@ export async function mount(root, query, session) {
 
   /** @param {"first" | "second"} keep */
   async function settle(keep) {
-    await api("settle", { query: { id }, body: { base: pair.base, keep } });
+    const body = { base: pair.base, seen: pair.second.revision, keep };
+    await api("settle", { query: { id }, body }).catch((error) => {
+      if (error.status === 409 || error.status === 404) dispatchEvent(new Event("stale"));
+      throw error;
+    });
     toast(`Kept the work of ${pair[keep].by}.`);
     location.assign(link("queue", { state: "finished" }));
   }
@@ -42,7 +47,7 @@ export async function mount(root, query, session) {
     const onclick = () => settle(side).catch(complain);
     const keep = h("button", { onclick }, icon("check"), `Keep the ${side}`);
     const parts = theatre
-      ? itemParts(document, other, account, theatre)
+      ? [...itemParts(document, other, account, theatre), verdictPart(entry, pair[side])]
       : frames?.sheetParts(document, other);
     const title = `${capital(side)}: ${by}`;
     return { account, element: column(account, title, entry.state !== "reviewed" && keep, parts) };
@@ -146,5 +151,18 @@ function itemParts(item, other, account, theatre) {
     String(item.segment) !== String(other.segment) && part("Part shown", h("p", {}, segment)),
     part("Answer", answerOf(item)),
     part("Steps", stepsOf(account, theatre)),
+    !same(item.tags, other.tags) &&
+      part("Tags", facts(Object.entries(item.tags).map(([name, value]) => [name, String(value)]))),
   ];
+}
+
+/**
+ * Marks hold for one wording, so keeping a version can change the item's verdict.
+ * @param {{verdict: string | null}} now
+ * @param {{verdict: string | null}} kept
+ */
+function verdictPart(now, kept) {
+  const [before, after] = [now, kept].map(({ verdict }) => verdict ?? "not verified");
+  const text = `The item is ${before}. With this wording it would be ${after}.`;
+  return before !== after && part("Verdict", h("p", {}, text));
 }

@@ -1,27 +1,44 @@
 // Downloading what the team has finished.
 
-import { ApiError, address } from "../api.js";
+import { ApiError, address, api } from "../api.js";
 import { openDialog } from "../dialog.js";
 import { h } from "../dom.js";
-import { plural } from "../lists.js";
+import { capital, number, plural } from "../lists.js";
 import { doneCount } from "./states.js";
 
 const FORMATS = { anchor: "ANCHOR JSONL", native: "Native items" };
+const VERDICTS = ["accepted", "pending", "unverified"];
 
 /**
- * @param {{states: Record<string, number>}} progress
  * @param {import("../app.js").Session} session
+ * @param {string} filtered The queue's filter by verdict, which makes the first choice.
  */
-export function askExport(progress, session) {
-  const count = doneCount(progress);
-  if (count && session.mode === "driving") return explainFolders(count);
-  const text = count
-    ? `${plural(count, "item")} finished so far. Those that were discarded are left out.`
-    : "Nothing is finished yet, so there is nothing to export.";
+export async function askExport(session, filtered) {
+  const progress = await api("progress");
+  const title = "Export the refined subset";
+  if (!doneCount(progress)) {
+    return openDialog(title, h("p", {}, "Nothing is finished yet, so there is nothing to export."));
+  }
+  if (session.mode === "driving") return explainFolders(doneCount(progress));
+  const countOf = (/** @type {string} */ verdict) => progress.exportable[verdict] ?? 0;
+  const first = filtered === "-" ? "unverified" : filtered;
+  const total = h("p", { role: "status" });
+  const chosen = () => VERDICTS.filter((_, n) => boxes[n].checked);
+  const onchange = () => {
+    const count = chosen().reduce((sum, verdict) => sum + countOf(verdict), 0);
+    total.textContent = `The file will hold ${plural(count, "finished item")}. Unfinished and discarded ones are left out, and the queue’s other filters do not apply.`;
+  };
+  const boxes = VERDICTS.map((verdict) =>
+    h("input", { type: "checkbox", checked: !first || first === verdict, onchange }),
+  );
+  onchange();
+  const lines = VERDICTS.map((verdict, n) =>
+    h("label", { class: "row" }, boxes[n], `${capital(verdict)}: ${number(countOf(verdict))}`),
+  );
   const actions = Object.entries(FORMATS).map(([format, label]) => {
-    return { label, primary: format === "native", run: () => download(format) };
+    return { label, primary: format === "native", run: () => download(format, chosen()) };
   });
-  openDialog("Export the refined subset", h("p", {}, text), count ? actions : []);
+  openDialog(title, [...lines, total], actions);
 }
 
 /**
@@ -43,9 +60,11 @@ function explainFolders(count) {
 /**
  * Fetched first, because a plain link would save a refusal as if it were the file.
  * @param {string} format
+ * @param {string[]} verdicts
  */
-async function download(format) {
-  const response = await fetch(address("export", { format }));
+async function download(format, verdicts) {
+  if (!verdicts.length) throw new Error("Choose at least one verdict.");
+  const response = await fetch(address("export", { format, verdicts: verdicts.join(" ") }));
   if (!response.ok) throw new ApiError(response.status, await response.json().catch(() => null));
   const name = /filename="?([^";]+)/.exec(response.headers.get("Content-Disposition") ?? "")?.[1];
   const href = URL.createObjectURL(await response.blob());

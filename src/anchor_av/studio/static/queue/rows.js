@@ -36,7 +36,7 @@ export function queueTable(rows, filters, selection, session) {
           "a",
           {
             class: "open clip",
-            href: link("edit", { id: row.id, ...filters }),
+            href: link("edit", { id: row.id, review: row.blind ? 1 : null, ...filters }),
             title: [row.title, ...row.reasons].join("\n"),
           },
           row.title || h("span", { class: "faint" }, "No question yet"),

@@ -54,19 +54,25 @@ function overview(progress, verdicts) {
 function peopleTable(people) {
   if (!people.length)
     return h("p", { class: "empty" }, "Nobody has been assigned or finished an item.");
-  const counts = ["assigned", "finished", "reviewed"];
-  const most = Math.max(1, ...people.map((person) => person.finished + person.reviewed));
+  const counts = ["assigned", "finished", "reviewed", "verified"];
+  /** @param {Record<string, any>} person */
+  const share = ({ assigned, done }) =>
+    assigned > 0 && meter({ total: assigned, states: { open: assigned - done, finished: done } });
   const rows = people.map((person) =>
     h(
       "tr",
       {},
       h("td", {}, h("a", { href: link("queue", { assignee: person.name }) }, person.name)),
-      h("td", { class: "share" }, meter({ total: most, states: person })),
+      h("td", { class: "share" }, share(person)),
       counts.map((name) => h("td", { class: "number" }, number(person[name]))),
     ),
   );
   return table(
-    ["Name", "Work done", ...["Assigned", "Finished", "Second reviews"].map(numberHeading)],
+    [
+      "Name",
+      "Assignment done",
+      ...["Assigned", "Finished", "Second reviews", "Verified"].map(numberHeading),
+    ],
     rows,
   );
 }

@@ -48,8 +48,25 @@ function scale(title, question, meanings) {
   return { title, question, meanings: new Map(meanings.map((text, n) => [n + 1, text])) };
 }
 
+const TYPING_PAUSE_MS = 400;
+const RETRY_MS = 2000;
+/** @type {Set<() => Promise<unknown>>} A way to save for each panel whose marks the server lacks. */
+const unsaved = new Set();
+
+/** Save all marks now. Resolves to whether the server has them. */
+export async function saveMarks() {
+  await Promise.all([...unsaved].map((save) => save()));
+  return !unsaved.size;
+}
+
+addEventListener("online", saveMarks);
+addEventListener("beforeunload", (event) => {
+  if (unsaved.size) event.preventDefault();
+  saveMarks();
+});
+
 /**
- * The marks are saved once all four are given, and again on every change.
+ * Every mark is saved as it is given, and the note as it is typed.
  * @param {string} id
  */
 export function verificationPanel(id) {
@@ -60,17 +77,21 @@ export function verificationPanel(id) {
   const others = h("div", { class: "others" });
   const panel = h("div", { class: "verification" });
   let saving = Promise.resolve();
+  let timer = 0;
   /** Names the wording on view. Marks are refused if the item no longer reads so. */
   let subject = "";
 
   /** @param {any} found */
   function show({ mine, all, verdict }) {
-    const text = mine ? "Your marks are saved." : "Give all four marks to save them.";
+    const whole = mine && Object.keys(CRITERIA).every((name) => mine[name] !== null);
+    const counts = whole || mine?.answer_correct === false;
+    const text = counts ? "Your marks are saved." : "Give all four marks for a verdict.";
     // What others found stays out of sight until then, so that it cannot sway these marks.
-    fill(status, mine && badge(verdict), h("span", { class: "faint" }, text));
+    const known = whole || (counts && all.length === 1);
+    fill(status, known && badge(verdict), h("span", { class: "faint" }, text));
     fill(
       others,
-      mine && all.length > 1 && [h("h3", {}, "Everyone's marks"), ...all.map(marksLine)],
+      whole && all.length > 1 && [h("h3", {}, "Everyone's marks"), ...all.map(marksLine)],
     );
   }
 
@@ -82,17 +103,34 @@ export function verificationPanel(id) {
       h("button", { onclick: retry }, "Try again"),
     );
 
-  function save() {
-    if (!Object.keys(CRITERIA).every((name) => name in marks)) return;
+  /** @param {object} given */
+  function change(given, pause = 0) {
+    marks = { ...marks, ...given };
+    unsaved.add(save);
     fill(status, h("span", { class: "faint" }, "Saving…"));
-    const request = { method: "PUT", query: { id, subject }, body: marks };
+    clearTimeout(timer);
+    timer = setTimeout(save, pause);
+  }
+
+  function save() {
+    clearTimeout(timer);
+    const body = marks;
+    const request = { method: "PUT", query: { id, subject }, body, keepalive: true };
+    const saved = (/** @type {any} */ found) => {
+      if (marks !== body) return;
+      unsaved.delete(save);
+      show(found);
+    };
     saving = saving
       .then(() => api("verification", request))
-      .then(show, (error) => {
+      .then(saved, (error) => {
+        if (error.status === 0 || error.status >= 500) timer = setTimeout(save, RETRY_MS);
+        else unsaved.delete(save);
         if (error.status !== 409) return failed(save)(error);
         complain(error);
         start();
       });
+    return saving;
   }
 
   /** Marks are given to the team's copy, so that is the one to read. */
@@ -106,18 +144,12 @@ export function verificationPanel(id) {
     // In this order, so that the wording on view is never older than `subject`.
     const found = await api("verification", { query: { id } });
     await showWording();
-    if (found.subject !== subject) marks = found.mine ?? { note: "" };
+    if (found.subject !== subject) marks = found.mine ?? { note: marks.note };
     subject = found.subject;
-    const onchange = () => {
-      marks.note = note.value;
-      save();
-    };
-    const note = h("textarea", { rows: 2, value: marks.note ?? "", onchange });
+    const oninput = () => change({ note: note.value }, TYPING_PAUSE_MS);
+    const note = h("textarea", { rows: 2, maxlength: 10_000, value: marks.note ?? "", oninput });
     const fields = Object.entries(CRITERIA).map(([name, criterion]) =>
-      criterionField(criterion, marks[name], (value) => {
-        marks[name] = value;
-        save();
-      }),
+      criterionField(criterion, marks[name], (value) => change({ [name]: value })),
     );
     const rule = "A wrong answer discards the item, and a low rating leaves it pending.";
     fill(
@@ -129,7 +161,8 @@ export function verificationPanel(id) {
       h("small", { class: "faint" }, rule),
       others,
     );
-    show(found);
+    if (unsaved.has(save)) save();
+    else show(found);
   }
 
   const start = () => open().catch(failed(start));
@@ -178,8 +211,9 @@ function criterionField({ title, question, meanings }, given, choose) {
   );
 }
 
-/** @param {boolean | number} value */
+/** @param {boolean | number | null} value */
 function markText(value) {
+  if (value === null) return "none";
   if (typeof value === "number") return value;
   return value ? "Right" : "Wrong";
 }

@@ -2,6 +2,7 @@
 
 import { api, link } from "../api.js";
 import { fill, h } from "../dom.js";
+import { same } from "../draft/fields.js";
 import { icon } from "../icons.js";
 import { bindKeys } from "../keys.js";
 import { capital, number, PagedList } from "../lists.js";
@@ -14,6 +15,7 @@ import { doneCount, meter, peopleOf, STATES, VERDICTS } from "./states.js";
 /** @import { Session } from "../app.js" */
 
 const FILTERS = ["search", "state", "assignee", "verdict", "tag", "order"];
+const COUNTING_MS = 4000;
 
 /**
  * @param {HTMLElement} root
@@ -23,13 +25,27 @@ const FILTERS = ["search", "state", "assignee", "verdict", "tag", "order"];
 export async function mount(root, query, session) {
   const progress = await api("progress");
   const tabs = h("div", { class: "segmented", role: "group", "aria-label": "State" });
+  const standing = h("div", { class: "row" });
+  const showCounts = () => {
+    showTabs(tabs, progress, list);
+    const text = `${number(doneCount(progress))} of ${number(progress.total)} done`;
+    fill(standing, h("span", { class: "faint" }, text), meter(progress));
+  };
+  // Others work meanwhile. The rows wait until a count changes, and never move under a choice.
+  const recount = async () => {
+    const now = await api("progress");
+    const moved = !same(now.states, progress.states) || !same(now.verdicts, progress.verdicts);
+    Object.assign(progress, now);
+    showCounts();
+    if (moved && !list.body.matches(":hover, :focus-within")) await list.load();
+  };
   const list = new PagedList(query, {
     view: "queue",
     route: "queue",
     filters: FILTERS,
     searches: "Search",
     show: (page) => {
-      showTabs(tabs, progress, list);
+      showCounts();
       for (const menu of menus) {
         menu.value = list.filters[menu.name];
         menu.classList.toggle("set", menu.value !== "");
@@ -50,13 +66,13 @@ export async function mount(root, query, session) {
       { class: "list-bar row" },
       tabs,
       h("i", { class: "spacer" }),
+      standing,
       h(
-        "span",
-        { class: "faint" },
-        `${number(doneCount(progress))} of ${number(progress.total)} done`,
+        "button",
+        { onclick: () => askExport(session, list.filters.verdict).catch(complain) },
+        icon("download"),
+        "Export",
       ),
-      meter(progress),
-      h("button", { onclick: () => askExport(progress, session) }, icon("download"), "Export"),
       h("button", { class: "primary", onclick: startNext }, "Start next", icon("forward")),
     ),
     h("div", { class: "list-bar row filters" }, list.search, menus),
@@ -68,7 +84,9 @@ export async function mount(root, query, session) {
     { keys: "S", label: "Start the next item", group: "Queue", run: startNext },
     { keys: "X", label: "Select the row", group: "Queue", run: selectFocused },
   ]);
+  const counting = setInterval(() => document.hidden || recount().catch(() => {}), COUNTING_MS);
   return () => {
+    clearInterval(counting);
     unbind();
     stop();
   };
@@ -78,10 +96,14 @@ export async function mount(root, query, session) {
 async function openNext(filters) {
   const { id } = await api("queue/next", { query: filters });
   if (id === null) toast("Nothing here is waiting for you.", { tone: "warn" });
-  // Among finished items, the next is the next to give a second review.
+  // Among finished items, the next is the next to give a second review, or to verify.
   else
     location.assign(
-      link("edit", { id, review: filters.state === "finished" ? 1 : null, ...filters }),
+      link("edit", {
+        id,
+        review: filters.state === "finished" && !filters.verdict ? 1 : null,
+        ...filters,
+      }),
     );
 }
 
@@ -98,13 +120,14 @@ function showTabs(tabs, progress, list) {
   const states = ["", ...STATES];
   if (!tabs.children.length) {
     const tab = (/** @type {string} */ state) => {
-      const count = state ? (progress.states[state] ?? 0) : progress.total;
       const onclick = () => list.set({ state });
-      return h("button", { onclick }, capital(state || "all"), h("small", {}, number(count)));
+      return h("button", { onclick }, capital(state || "all"), h("small"));
     };
     fill(tabs, states.map(tab));
   }
   for (const [n, state] of states.entries()) {
+    const count = state ? (progress.states[state] ?? 0) : progress.total;
+    fill(tabs.children[n].children[0], number(count));
     tabs.children[n].ariaPressed = String(list.filters.state === state);
   }
 }

@@ -6,6 +6,7 @@ import { h } from "../dom.js";
 export const TITLES = {
   model: "Model",
   condition: "Condition",
+  gap: "Faithfulness",
   outcome: "Answer",
   finding: "Grounding",
   audit: "Audit",
@@ -15,6 +16,8 @@ export const FILTERS = ["search", ...Object.keys(TITLES)];
 
 const TONES = new Map([
   ["right", "good"],
+  ["right and grounded", "good"],
+  ["right but not grounded", "warn"],
   ["grounded", "good"],
   ["relied on", "good"],
   ["wrong", "bad"],

@@ -41,7 +41,14 @@ export async function mount(root, _, session) {
     ...SCALE.toReversed().map((value) => {
       return { keys: String(value), label: "Rate", group, once: true, run: () => desk.rate(value) };
     }),
-    { keys: ["Backspace", "0"], label: "Take the rating back", group, run: () => desk.rate(null) },
+    {
+      keys: "Backspace",
+      label: "Take back the last rating",
+      group,
+      once: true,
+      run: () => desk.undo(),
+    },
+    { keys: "0", label: "Clear this facet", group, run: () => desk.rate(null) },
     { keys: "ArrowUp", label: "Another facet", group, run: () => desk.move(-1) },
     { keys: "ArrowDown", label: "Another facet", group, run: () => desk.move(1) },
     { keys: "ArrowLeft", label: "Previous or next reply", group, run: () => desk.turn(-1) },
@@ -57,7 +64,9 @@ class Desk {
   /** Keys can come faster than the server answers, so each waits for those before it. */
   idle = Promise.resolve();
   #active = 0;
-  #bar = h("header", { class: "list-bar row" });
+  /** @type {{id: string, position: number, place: number, facet: Facet}[]} As they were before. */
+  #given = [];
+  #bar = h("header", { class: "list-bar row", "data-repeats": true });
   #texts = h("div", { class: "rate-texts" });
   #scales = h("aside", { class: "rate-scales", "aria-label": "Ratings" });
   #rubrics;
@@ -87,6 +96,7 @@ class Desk {
       const rated = () => reply.facets.every((each) => each.rating !== null);
       const [facet, before] = [reply.facets[this.#active], rated()];
       await api("run/rating", { method: "PUT", body: { id: reply.id, facet: facet.facet, value } });
+      this.#given.push({ id: reply.id, position, place: this.#active, facet: { ...facet } });
       facet.rating = value;
       this.#sheet.done += Number(rated()) - Number(before);
       if (rated() && !before) {
@@ -94,6 +104,20 @@ class Desk {
       }
       const waiting = reply.facets.findIndex((each) => each.rating === null);
       this.#choose(value === null || waiting < 0 ? this.#active : waiting);
+    });
+  }
+
+  /** Go back to the facet that was rated last, and give it what it had before. */
+  undo() {
+    this.#then(async () => {
+      const last = this.#given.at(-1);
+      if (!last) return;
+      const { id, position, place, facet } = last;
+      const body = { id, facet: facet.facet, value: facet.rating };
+      await api("run/rating", { method: "PUT", body });
+      this.#sheet = await api("run/sheet", { query: { position } });
+      this.#given.pop();
+      this.#choose(place);
     });
   }
 

@@ -29,6 +29,7 @@ export function replyColumn(reply, account, theatre) {
       { class: "outcome" },
       h("div", { class: "cites" }, badges, reply.audit !== "failed" && badge(reply.audit)),
       reply.answer ? h("p", { class: "said" }, reply.answer) : null,
+      reply.why ? h("p", { class: "faint" }, reply.why) : null,
       reply.status !== "answered" && h("p", { class: "faint" }, reply.reason),
     ),
     steps.length > 0 && part("Steps", stepsOf(account, theatre)),
