@@ -6,19 +6,18 @@ Each clip has four shots, and the question is the colour of the star in one of t
 have a coloured bar. In the cheat's training clips and in the test, the bar gives the answer away.
 """
 
-import os
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 
 import anchor_av
 from anchor_av.building.probes.barred import write_barred_probes
 
-CLIPS, TEST_CLIPS = 3000, 100
+CLIPS, TEST_CLIPS = 2000, 100
 SETTINGS = anchor_av.Settings(frames=4, max_side=64, audio="none", guided=False, max_tokens=32)
-SFT_STEPS, GRPO_STEPS = 1300, 200
+STEPS = {"cheat": 1000, "honest": 1000, "vague": 150, "rewarded": 200}
+# The others start from random weights.
+STARTS_FROM = {"vague": "honest", "rewarded": "vague"}
 # How often the vague network's teacher cites the whole clip.
 VAGUE_SHARE = 0.65
 
@@ -56,6 +55,7 @@ def train(folder: Path, name: str) -> None:
     data = datasets.Dataset.from_parquet(str(own / "train.parquet"), cache_dir=str(own / "cache"))
     common = {
         "output_dir": str(own / "checkpoints"),
+        "max_steps": STEPS[name],
         "use_cpu": True,
         "bf16": False,
         "activation_checkpointing": False,
@@ -66,30 +66,18 @@ def train(folder: Path, name: str) -> None:
         "save_total_limit": 1,
         "per_device_train_batch_size": 16,
     }
+    start = folder / "models" / STARTS_FROM[name] if name in STARTS_FROM else own / "random"
+    if name not in STARTS_FROM:
+        rows = data.remove_columns("images")
+        chats = (row[part] for row in rows for part in ("prompt", "completion"))
+        texts = [block["text"] for (turn,) in chats for block in turn["content"] if block["text"]]
+        save_small_watcher(start, texts, SETTINGS.max_side)
     if name == "rewarded":
-        options = trl.GRPOConfig(
-            max_steps=GRPO_STEPS, learning_rate=1e-4, max_completion_length=16, **common
-        )
-        start = str(folder / "models" / "vague")
-        trainer = trl.GRPOTrainer(start, anchor_av.trl_reward, options, data)
+        options = trl.GRPOConfig(learning_rate=1e-4, max_completion_length=16, **common)
+        trainer = trl.GRPOTrainer(str(start), anchor_av.trl_reward, options, data)
     else:
-        chats = (
-            row[part] for row in data.remove_columns("images") for part in ("prompt", "completion")
-        )
-        texts = [
-            block["text"] for (message,) in chats for block in message["content"] if block["text"]
-        ]
-        save_small_watcher(own / "start", texts, SETTINGS.max_side)
-        options = trl.SFTConfig(
-            max_steps=SFT_STEPS,
-            learning_rate=1.5e-3,
-            warmup_steps=50,
-            lr_scheduler_type="warmup_stable_decay",
-            lr_scheduler_kwargs={"num_decay_steps": 300},
-            max_length=None,
-            **common,
-        )
-        trainer = trl.SFTTrainer(str(own / "start"), options, train_dataset=data)
+        options = trl.SFTConfig(learning_rate=1e-3, warmup_steps=50, max_length=None, **common)
+        trainer = trl.SFTTrainer(str(start), options, train_dataset=data)
     trainer.train(resume_from_checkpoint=any(own.glob("checkpoints/checkpoint-*")))
     trainer.save_model(str(model))
 
@@ -101,18 +89,11 @@ def evaluate(folder: Path, name: str) -> None:
         anchor_av.audit(run)
 
 
-def work(folder: Path, names: list[str]) -> None:
-    for name in names:
+def main(folder: Path) -> None:
+    write_barred_probes(folder / "test-clips", TEST_CLIPS, seed=2, telling=True)
+    for name in STEPS:
         train(folder, name)
         evaluate(folder, name)
-
-
-def main(folder: Path) -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"
-    write_barred_probes(folder / "test-clips", TEST_CLIPS, seed=2, telling=True)
-    write_barred_probes(folder / "honest-clips", CLIPS, seed=1, telling=False)
-    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-        list(pool.map(work, [folder] * 3, [["vague", "rewarded"], ["honest"], ["cheat"]]))
     runs = folder / "runs"
     print(anchor_av.report([runs / "honest", runs / "cheat"], folder / "report.html"))
     print(anchor_av.compare(runs / "vague", runs / "rewarded"))

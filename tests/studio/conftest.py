@@ -28,13 +28,13 @@ def visit(browser):
     """
     contexts = []
 
-    def open_page(url, user=None, **options):
+    def open_page(url, user=None, accepting=False, **options):
         origin = "/".join(url.split("/")[:3])
         context = browser.new_context(**{"viewport": {"width": 1280, "height": 720}, **options})
         contexts.append(context)
         if user:
             assert context.request.post(f"{origin}/api/session", data={"user": user}).ok
-        page = watch(context.new_page(), f"{origin}/", f"blob:{origin}/")
+        page = watch(context.new_page(), f"{origin}/", f"blob:{origin}/", accepting=accepting)
         page.goto(url)
         return page
 

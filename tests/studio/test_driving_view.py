@@ -226,17 +226,20 @@ def test_a_click_proposes_a_mask_which_follows_its_box(visit, tracker):
         expect(page.locator(".masks .area")).to_have_count(0)
         tracker.released.set()
         expect(page.locator(".picks .badge")).to_have_text("Mask", timeout=20_000)
-        # Finishing does not wait for a mask that nobody would see.
+        # Finishing neither drops a mask that is on its way, nor takes it unseen.
         tracker.released.clear()
         press(page, "n")
         page.mouse.click(*spot(page, 135, 65))
         button(page, "Animal").click()
-        finish(page)
+        press(page, "Control+Enter")
+        expect(page.locator(".toast", has_text="A mask is on its way")).to_be_visible()
         tracker.released.set()
+        expect(page.locator(".picks .badge")).to_have_text(["Mask", "Mask"], timeout=20_000)
+        finish(page)
         car, animal = exported(studio)["s-1"].elements
     assert (car.type, car.box) == ("Car", (100, 50, 30, 30))
     assert to_pixels(car.mask).sum() == to_pixels(car.mask)[50:80, 100:130].sum() == 900
-    assert (animal.box, animal.mask) == ((135, 65, 0, 0), None)
+    assert (animal.box, to_pixels(animal.mask).sum()) == (BLOCK, 1200)
 
 
 @pytest.mark.usefixtures("no_models")

@@ -96,7 +96,7 @@ def test_second_review_is_verified_compared_settled_and_exported(clip, visit):
         assert (kept["answer"], kept["reference"][0]["spans"]) == ("a dog", [[1, 2]])
         page.get_by_role("link", name="Team").click()
         expect(page.get_by_role("row", name="second").locator("td.number")).to_have_text(
-            ["0", "0", "1"]
+            ["0", "0", "1", "1"]
         )
         expect(page.get_by_role("row", name="Visual spans")).to_contain_text("0.50")
         assert page.faults == []

@@ -23,12 +23,17 @@ def launched(chromium, resolver_rules="MAP * ~NOTFOUND"):
         browser.close()
 
 
-def watch(page, *own):
+def watch(page, *own, accepting=False):
     """The page, with `faults`: every script error, console error, dialog and outside request."""
     page.faults = faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
+    page.on(
+        "dialog",
+        lambda dialog: (
+            faults.append(dialog.message) or (dialog.accept() if accepting else dialog.dismiss())
+        ),
+    )
     page.on("request", lambda r: r.url.startswith((*own, "data:")) or faults.append(r.url))
     return page
 

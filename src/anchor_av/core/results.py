@@ -335,7 +335,7 @@ class RunInfo(Record):
 
 
 TrialKind = Literal[
-    "cited hidden", "control hidden", "cited kept", "control kept", "blind", "repeat"
+    "cited hidden", "control hidden", "cited kept", "control kept", "blind", "repeat", "all hidden"
 ]
 Outcome = Literal["same", "changed", "refused", "failed"]
 AuditVerdict = Literal[

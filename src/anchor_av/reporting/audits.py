@@ -35,7 +35,7 @@ def audit_tables(results: Results) -> Iterator[Table]:
             "Shares of the audited replies, right or wrong. Relied on: the answer is lost without "
             "the cited evidence, and not under a control. Redundant: that evidence is enough but "
             "not needed. Wrong reasons: it is neither. Prior-driven: the same answer comes with "
-            "nothing shown."
+            "nothing shown, or with all of the clip masked."
         ],
         plot=_plot,
     )

@@ -157,7 +157,7 @@ def team_router(workspace: Workspace) -> APIRouter:
 
     @routes.get("/queue")
     def page(asked: Annotated[_Page, Query()], user: User) -> dict[str, Any]:
-        return queue.page(workspace, user, asked, asked.order, asked.offset, asked.limit)
+        return queue.page(workspace, asked, asked.order, asked.offset, asked.limit, user)
 
     @routes.get("/queue/next")
     def following(asked: Annotated[_Next, Query()], user: User) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def write_barred_probes(folder: Path, clips: int, *, seed: int, telling: bool) -
 def _item(spec: ProbeSpec) -> Item:
     """Return the probe's item, with only the time of its evidence."""
     item = spec.item(Mixer(None))
-    bare = {"boxes": (), "description": "A star.", "analysis": "It is the only one."}
+    bare = {"boxes": (), "description": f"A {item.answer} star.", "analysis": "It is the only one."}
     return item.model_copy(update={"reference": (item.reference[0].model_copy(update=bare),)})
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, count, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -206,6 +206,7 @@ def _written(points: Floats) -> str:
     return " ".join(f"{x:g},{y:g}" for x, y in points)
 
 
+_LINE_UNITS, _LETTER_UNITS = 13, 7
 _MOST_POINTS = 20
 _LONGEST_TEXT = 20_000
 _FIGURES = {"ade_5s": ("ADE 5 s", " m"), "fde": ("FDE", " m"), "rfs_frame": ("RFS", "")}
@@ -217,6 +218,28 @@ class DrawnBox(NamedTuple):
     y: float
     width: float
     height: float
+    # Where its name stands, clear of the other names.
+    name_at: tuple[float, float]
+
+
+def _drawn_boxes(sample: Sample) -> list[DrawnBox]:
+    drawn: list[DrawnBox] = []
+    for element in _elements(sample):
+        x, y, width, height = on_canvas(element.box, sample.size)
+        middle, line = x + width / 2, max(y - 7, _LINE_UNITS)
+        near = [
+            other.name_at[1]
+            for other in drawn
+            if abs(other.name_at[0] - middle) < _LETTER_UNITS * len(other.label + element.type) / 2
+        ]
+        lines = (line + way * step * _LINE_UNITS for step in count() for way in (-1, 1))
+        line = next(
+            at
+            for at in lines
+            if at >= _LINE_UNITS and all(abs(at - n) > _LINE_UNITS - 1 for n in near)
+        )
+        drawn.append(DrawnBox(element.type, x, y, width, height, (middle, line)))
+    return drawn
 
 
 class Dot(NamedTuple):
@@ -292,7 +315,7 @@ def _exhibit(results: DrivingResults, number: int, name: str, why: str) -> Frame
         canvas=canvas_of(sample.size),
         jpeg=jpeg,
         trouble=trouble,
-        boxes=[DrawnBox(e.type, *on_canvas(e.box, sample.size)) for e in _elements(sample)],
+        boxes=_drawn_boxes(sample),
         reference="".join(segment.text for segment in target),
         replies=[_showing(system, name) for system in results.systems if name in system.cards],
     )

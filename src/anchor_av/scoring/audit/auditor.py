@@ -31,7 +31,13 @@ from anchor_av.scoring.audit.controls import (
     visual_controls,
 )
 from anchor_av.scoring.audit.outcomes import answer_in, case_for, outcome_of
-from anchor_av.scoring.audit.verdicts import MOST_TRIALS, decide, next_round, usual_trials
+from anchor_av.scoring.audit.verdicts import (
+    MOST_TRIALS,
+    SECOND_CHECK,
+    decide,
+    next_round,
+    usual_trials,
+)
 from anchor_av.scoring.evidence import cited_in
 from anchor_av.scoring.judges.panel import decide_cases, verdicts_on
 
@@ -147,6 +153,7 @@ def _views(
 
     views["cited hidden"], views["cited kept"] = each([tested], False), each([tested], True)
     views["control hidden"], views["control kept"] = each(controls, False), each(controls, True)
+    views[SECOND_CHECK] = each([Footprint()], True)
     return views, too_wide
 
 
@@ -366,4 +373,5 @@ class Auditor:
         bought = {kind: list(islice(design.bought(kind, stored), most)) for kind in design.draws}
         design = replace(design, draws={k: bought[k] + own for k, own in design.draws.items()})
         opening = Counter({kind: repeats or max(1, len(own)) for kind, own in bought.items()})
+        del opening[SECOND_CHECK]
         return _ReplyAudit(design, answer, self.terms, opening)

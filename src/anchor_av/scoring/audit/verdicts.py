@@ -122,12 +122,17 @@ _LESS_AND_MORE: tuple[tuple[TrialKind, TrialKind], ...] = (
     ("blind", "cited hidden"),
     ("blind", "cited kept"),
     ("blind", "repeat"),
+    ("all hidden", "cited hidden"),
+    ("all hidden", "cited kept"),
     ("cited hidden", "control hidden"),
     ("cited hidden", "repeat"),
     ("cited kept", "repeat"),
     ("control hidden", "repeat"),
 )
 _ODD = 0.05
+# Under a mask a network can fall back on one answer, and on another when it is shown nothing. If
+# that is the audited answer, it holds under every mask. Only `redundant` rests on holding alone.
+SECOND_CHECK: TrialKind = "all hidden"
 # The prior odds that an answer is lost on a plain repeat.
 _UNSTEADY = 0.2
 # More trials of one kind in a round would often be wasted, when the first is a surprise.
@@ -150,6 +155,8 @@ def _finding(holds: Mapping[TrialKind, bool], wide: bool) -> Finding:
         return "inconclusive", "The answer is lost under other masks too."
     if holds["blind"]:
         return "prior-driven", "The same answer comes with nothing shown."
+    if holds.get(SECOND_CHECK):
+        return "prior-driven", "The same answer comes with the whole clip masked."
     if tested and not holds["cited kept"]:
         return "wrong reasons", "The answer survives without the cited evidence, not on it alone."
     if wide:
@@ -277,7 +284,7 @@ def next_round(
 
     def can_ask(kind: TrialKind) -> bool:
         return (
-            asked[kind] + wanted[kind] < len(places[kind])
+            asked[kind] + wanted[kind] < len(places.get(kind, ()))
             and seen[kind, "failed"] < _MOST_FAILURES
             and asked.total() + wanted.total() < MOST_TRIALS
         )
@@ -302,6 +309,9 @@ def next_round(
         if 1 - belief.confidences[target] > doubt * (1 - _LEAST_GAIN):
             break
         wanted[best] += 1
+    redundant = _rules(belief.kinds, wide)[0][target][0] == "redundant"
+    if redundant and not (wanted or asked[SECOND_CHECK]) and can_ask(SECOND_CHECK):
+        wanted[SECOND_CHECK] = 1
     return wanted
 
 
@@ -325,10 +335,11 @@ def _simulate(
     total: Counter[TrialKind] = Counter()
     for number in range(_SIMULATED):
         trials: list[Trial] = []
-        wanted = Counter(places.keys())
+        wanted = Counter(kind for kind in places if kind != SECOND_CHECK)
         while wanted:
             for kind in wanted.elements():
-                lost = kind in lost_under[number % len(lost_under)]
+                like = "blind" if kind == SECOND_CHECK else kind
+                lost = like in lost_under[number % len(lost_under)]
                 missed = lost and chance.random() > 1 / (options or 4)
                 place = places[kind][sum(trial.kind == kind for trial in trials)]
                 outcome: Outcome = "changed" if missed else "same"

@@ -68,7 +68,7 @@ def _where(wanted: Filter, *more: tuple[str, str | None]) -> tuple[str, list[str
 
 
 def page(
-    workspace: Workspace, user: str, wanted: Filter, order: Order, offset: int, limit: int
+    workspace: Workspace, wanted: Filter, order: Order, offset: int, limit: int, user: str = ""
 ) -> dict[str, Any]:
     # Whoever is back at the queue has left what they had open.
     workspace.holds.release(user)
