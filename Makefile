@@ -3,7 +3,8 @@ BIN := .venv/bin
 
 .PHONY: demo test lint install constraints reference
 
-demo: install
+demo: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[local]"
 	$(BIN)/anchor demo
 
 test: install

@@ -11,10 +11,9 @@ from pathlib import Path
 from random import Random
 
 import anchor_av
-from anchor_av.building.probes.barred import write_barred_probes
+from anchor_av.building.probes.barred import SETTINGS, write_barred_probes
 
 CLIPS, TEST_CLIPS = 2000, 100
-SETTINGS = anchor_av.Settings(frames=4, max_side=64, audio="none", guided=False, max_tokens=32)
 STEPS = {"cheat": 1000, "honest": 1000, "vague": 150, "rewarded": 200}
 # The others start from random weights.
 STARTS_FROM = {"vague": "honest", "rewarded": "vague"}

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import psutil
 
+from anchor_av import load, synth_probe
 from anchor_av.core.items import Item
 from anchor_av.core.requests import Reply
 from anchor_av.core.results import Arm, Response, RunInfo, Shown
@@ -26,7 +27,6 @@ from anchor_av.running.store import Planned, RowKey, open_store
 from anchor_av.scoring.conciseness import count_tokens
 
 MODELS = [f"model-{number}" for number in range(10)]
-CLIP = Path(__file__).parents[1] / "src/anchor_av/api/demo_items/this-one.mp4"
 WORDS = [
     "the",
     "a",
@@ -46,7 +46,7 @@ def sentence(chance: random.Random) -> str:
     return " ".join(chance.choices(WORDS, k=chance.randrange(8, 30))).capitalize() + "."
 
 
-def make_item(number: int, chance: random.Random) -> Item:
+def make_item(number: int, clip: str, chance: random.Random) -> Item:
     start = chance.uniform(0, 3)
     keys = [{"seconds": start + t, "xyxy": [0.1, 0.2, 0.5, 0.7]} for t in (0, 1, 2)]
     steps = [
@@ -65,7 +65,7 @@ def make_item(number: int, chance: random.Random) -> Item:
     ]
     return Item(
         id=str(number),
-        media=str(CLIP),
+        media=clip,
         group=str(number // 4),
         question=sentence(chance),
         options=("a door", "a gate", "a window", "a hatch"),
@@ -93,7 +93,8 @@ def make_response(chance: random.Random, shown: Shown) -> Response:
 
 def make_run(folder: Path, replies: int) -> None:
     chance = random.Random(0)
-    items = [make_item(number, chance) for number in range(replies // len(MODELS))]
+    (probe,) = load(synth_probe(folder / "clip", 1, tasks=["source"], seconds=6))
+    items = [make_item(number, probe.media, chance) for number in range(replies // len(MODELS))]
     shown = Shown(
         window=(0, 6),
         frame_seconds=tuple(index * 6 / 32 for index in range(32)),

@@ -41,7 +41,9 @@ def _tokenizer(texts: Iterable[str]) -> tf.TokenizersBackend:
     core = Tokenizer(models.BPE())
     core.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            pre_tokenizers.Split(Regex(r"\b[A-D]\. [a-z]+|\d\.\ds - \d\.\ds| [a-z]+(?= star\.)"), "isolated"),
+            pre_tokenizers.Split(
+                Regex(r"\b[A-D]\. [a-z]+|\d\.\ds - \d\.\ds| [a-z]+(?= star\.)"), "isolated"
+            ),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         ]
     )

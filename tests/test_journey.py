@@ -68,7 +68,7 @@ def assert_resumed(server, before):
 def by_commands(anchor, server, interrupter):
     """What each command printed."""
     printed = {}
-    for line in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
+    for line in "".join(blocks("docs/own-benchmark.md", "sh")).splitlines():
         _, *words = shlex.split(line)
         if words[0] == "studio":
             in_studio(words)
@@ -168,7 +168,7 @@ def test_a_spreadsheet_becomes_a_paper_by_commands_and_alike_from_python(
 
 
 def compile_paper():
-    (paper,) = blocks("docs/tutorial.md", "latex")
+    (paper,) = blocks("docs/own-benchmark.md", "latex")
     Path("paper/paper.tex").write_text(paper)
     assert Path("paper/plots/cue-removal.pdf").read_bytes().startswith(b"%PDF")
     if shutil.which("pdflatex"):
@@ -179,6 +179,6 @@ def compile_paper():
 
 
 def test_the_tutorials_models_are_validly_defined():
-    (config,) = blocks("docs/tutorial.md", "toml")
+    (config,) = blocks("docs/own-benchmark.md", "toml")
     Path("anchor.toml").write_text(config)
     assert read_config(None).models["large"].transcriber == "openai/gpt-transcribe"

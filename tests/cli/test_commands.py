@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -18,7 +19,7 @@ def test_run_prints_tables_and_export_prints_only_rows(anchor, server, clip):
     write_items(item())
     done = anchor(*RUN, "--judge", "openai/j", "--max-frames", "2")
     assert done.status == 0
-    assert all(text in done.out for text in ("Faithfulness gap", "100.0%", "4.00", "1 of 1"))
+    assert all(text in done.out for text in ("Gap", "100.0%", "4.00", "n=1"))
     assert "Report: run/report.html" in done.err
     (row,) = map(json.loads, anchor("export", "run").out.splitlines())
     assert row.keys() >= {
@@ -217,6 +218,28 @@ def test_peoples_ratings_and_every_plot_reach_the_report(anchor, server, clip):
 
 
 def test_the_demo_names_the_extra_that_it_needs(anchor, monkeypatch):
-    monkeypatch.setitem(sys.modules, "anchor_av.models.local.hub", None)
+    monkeypatch.setattr("anchor_av.extras.installed", lambda *modules: False)
     done = anchor("demo")
     assert (done.status, "anchor-av[local]" in done.err) == (2, True)
+
+
+def test_in_the_demo_only_the_audit_tells_the_two_networks_apart(anchor):
+    assert anchor("demo", "--offline").status == 0
+    report = anchor_av.report("anchor-demo", format="json")
+    assert (
+        min(report.value("gap", "Right and grounded", name) for name in ("honest", "cheat")) > 0.9
+    )
+    assert report.value("audit", "Relied on", "honest") > 0.5
+    assert report.value("audit", "Relied on", "cheat") == 0
+
+
+def test_a_run_of_two_models_fits_one_screen(anchor, server, clip):
+    write_items(*(item(f"q{n}") | {"group": str(n)} for n in range(12)))
+    server.models |= {"first": reply(), "second": reply(seen="3s - 4s")}
+    command = ("run", "items.jsonl", "-m", "openai/first", "-m", "openai/second", "-o", "run")
+    done = anchor(*command)
+    lines = (done.out + done.err).splitlines()
+    assert (len(lines) <= 25, max(map(len, lines)) <= 100) == (True, True), lines
+    assert re.search(r"openai/second +100.0% \[.*?\] +0.0% \[.*?\] +100.0% \[.*?\] +n=12", done.out)
+    assert "Next: anchor audit run" in done.err
+    assert "Leaderboard" in anchor(*command, "-v").out

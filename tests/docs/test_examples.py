@@ -17,7 +17,7 @@ from support.reference import commands
 from support.studio import Caller
 
 # These have tests of their own, which run them as printed.
-ELSEWHERE = {"docs/tutorial.md", "docs/python.md", "docs/plugins.md", "docs/extending.md"}
+ELSEWHERE = {"docs/own-benchmark.md", "docs/python.md", "docs/plugins.md", "docs/extending.md"}
 # What a command with such words would need.
 NOT_RUN = {
     r"--ray ": "a cluster",

@@ -45,6 +45,15 @@ def within(old, new):
     return pytest.approx(new) if isinstance(new, float) else new
 
 
+def figures_of(table):
+    """The rows, less what is worded otherwise or no longer shown: no stored figure is among it."""
+    kept = [n for n, name in enumerate(table["columns"]) if name not in ("Verdict", "Conciseness")]
+    rows = [[row[n] for n in kept] for row in table["rows"]]
+    for cell in (cell for row in rows for cell in row if isinstance(cell, dict)):
+        cell["text"] = cell["text"].partition(";")[0]
+    return rows
+
+
 def assert_holds(old, new):
     assert old
     assert old == within(old, new)
@@ -72,7 +81,7 @@ def test_a_run_gives_its_rows_and_its_report_again_by_todays_rules():
     report = anchor_av.report("run", format="json")
     old = json.loads(Path("report.json").read_text("utf-8"))["tables"]
     new = json.loads(anchor_av.render_report(report, "json"))["tables"]
-    old, new = ({table["name"]: table["rows"] for table in each} for each in (old, new))
+    old, new = ({table["name"]: figures_of(table) for table in each} for each in (old, new))
     assert {"gap", "audit", "people"} <= old.keys() <= new.keys()
     regrounded = ("gap", "gap-subsets", "gap-thresholds", "grounding", "effects", "tag:task")
     assert_holds({name: rows for name, rows in old.items() if name not in regrounded}, new)
@@ -132,7 +141,9 @@ def test_a_workspace_keeps_its_work_and_its_people():
     anchor_av.export_refined("items.jsonl.studio", "again.jsonl")
     assert_holds(lines("refined.jsonl"), lines("again.jsonl"))
     assert Roster(Path("items.jsonl.studio")).names() == ["second"]
-    with serving("items.jsonl") as studio, Caller(studio.url, "first") as caller:
+    token = Roster(Path("items.jsonl.studio")).invite("first")
+    with serving("items.jsonl") as studio, Caller(studio.url) as caller:
+        caller.post("join", json={"token": token}).raise_for_status()
         entry, other = (caller.read("document", id=id) for id in ("clip", "other"))
         assert (entry["finished_by"], entry["verdict"]) == ("first", "accepted")
         assert other["assignee"] == "second"

@@ -29,7 +29,7 @@ def test_models_are_paired_on_the_items_that_both_answered(server, items):
     assert (found.mean, found.scored, found.attempted, found.groups) == (0.5, 18, 20, 18)
     assert 0 < found.interval[0] < 0.5
     assert float(cell(report, "comparisons", "Holm p", *pair)) < 0.01
-    assert cell(report, "comparisons", "Had none failed", *pair) == "40.0 to 50.0"
+    assert cell(report, "comparisons", "Range with failures", *pair) == "40.0 to 50.0"
 
 
 def test_runs_are_paired_on_their_common_items_and_never_on_an_id_alone(server, items):
@@ -89,7 +89,7 @@ def test_failed_repeats_widen_the_bounds(server, clip):
     settings = anchor_av.Settings(repeats=2)
     report = anchor_av.run(write_items(item()), ["openai/a", "openai/b"], "run", settings=settings)
     pair = ("full", "openai/a", "openai/b", "Correct")
-    assert cell(report, "comparisons", "Had none failed", *pair) == "50.0 to 100.0"
+    assert cell(report, "comparisons", "Range with failures", *pair) == "50.0 to 100.0"
 
 
 def test_equal_items_on_other_media_are_flagged(server, clip):

@@ -53,7 +53,14 @@ def run(clip):
 def test_no_format_loses_counts_notes_or_notices(format):
     text = render_report(REPORT, format)
     incomplete = '"complete": false' if format == "json" else "Incomplete"
-    for part in ("30 of 32", "2 failed", "11 groups", "50.0, 80.0", "Too many values.", incomplete):
+    for part in (
+        "n=30",
+        "2 failed",
+        "from 11 sources",
+        "50.0, 80.0",
+        "Too many values.",
+        incomplete,
+    ):
         assert part in text
     assert "Mind the judge." in text
 

@@ -51,7 +51,7 @@ def prepare(folder):
     for row in SHEET:
         book.active.append(row)
     book.save(folder / "questions.xlsx")
-    (config,) = blocks("docs/tutorial.md", "toml")
+    (config,) = blocks("docs/own-benchmark.md", "toml")
     setup = 'inputs = ["text", "image", "audio"]\nprices = { input = 1, output = 2 }\n'
     names = tomllib.loads(config)["models"]
     tables = (f'[models.{name}]\nmodel = "openai/{name}"\n{setup}' for name in names)

@@ -53,7 +53,7 @@ def compare(base: str | Path, new: str | Path) -> Comparison:
             said.append(f"{pair[0].label} was also asked in another way: {', '.join(differing)}.")
     tested = any(row[table.columns.index("Holm p")] is not None for row in table.rows)
     if not tested:
-        said.append(f"The runs share fewer than {FEWEST_GROUPS} groups, so nothing can be tested.")
+        said.append(f"The runs share fewer than {FEWEST_GROUPS} sources, so nothing can be tested.")
     dropped = any(row[-1] == WORSE for row in table.rows) if tested else None
     return Comparison({table.name: table}, tuple(said), complete, dropped=dropped)
 

@@ -25,7 +25,7 @@ app = typer.Typer(
     epilog="Exit status: 0 done, 1 done but with failed or refused items, 2 could not start, "
     "130 interrupted.",
 )
-app.command(short_help="Run the whole loop on bundled clips, with no key.")(evaluation.demo)
+app.command(short_help="Watch the audit expose a cheat. It needs no key.")(evaluation.demo)
 app.command()(evaluation.ask)
 app.command(short_help="Validate items and media.")(data.check)
 app.command("import", short_help="Convert any supported format to native items.")(data.import_items)

@@ -14,11 +14,17 @@ def demo(
     out: Annotated[
         Path, Option("--out", "-o", metavar="RUN", help="The run's folder, new or to resume.")
     ] = Path("anchor-demo"),
+    offline: Annotated[
+        bool, Option("--offline", help="Stop before the pretrained model, which is a download.")
+    ] = False,
 ) -> None:
-    """Run the whole loop on bundled clips with local models; no key needed."""
-    from anchor_av.cli.printing import finish
+    """Watch the audit expose a cheating network, then ask a pretrained model. It needs no key."""
+    from anchor_av.api.demo import pretrained_answer
+    from anchor_av.cli.printing import print_answer, show
 
-    finish(anchor_av.demo(out))
+    show(anchor_av.demo(out), brief=True)
+    if not offline:
+        print_answer(pretrained_answer(out))
 
 
 @options.takes(
@@ -106,6 +112,7 @@ def run(
         Option(metavar="TEXT", help="Your own prompt. {question} and {options} may be in it."),
     ] = None,
     fresh: options.Fresh = False,
+    verbose: options.Verbose = False,
     **shared: Any,
 ) -> None:
     """Ask, score and report. The same command again resumes."""
@@ -124,7 +131,8 @@ def run(
             prompt=prompt,
             fresh=fresh,
             **shared,
-        )
+        ),
+        brief=not verbose,
     )
 
 
@@ -132,12 +140,13 @@ def run(
 def score(
     run: options.Run,
     witness: options.Witness = None,
+    verbose: options.Verbose = False,
     **shared: Any,
 ) -> None:
     """Score saved replies, without buying them again."""
     from anchor_av.cli.printing import finish
 
-    finish(anchor_av.score(run, witness=witness, **shared))
+    finish(anchor_av.score(run, witness=witness, **shared), brief=not verbose)
 
 
 @options.takes(options.selecting, options.calling, options.cluster)

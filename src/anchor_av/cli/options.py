@@ -84,6 +84,7 @@ Models = Annotated[
 Fresh = Annotated[
     bool, Option("--fresh", help="Ask the models again. Their earlier replies stay stored.")
 ]
+Verbose = Annotated[bool, Option("--verbose", "-v", help="Print the main tables, not one screen.")]
 OwnBenchmark = Annotated[
     str | None, Option(metavar="PATH", help="Your own benchmark: a Python file or folder.")
 ]

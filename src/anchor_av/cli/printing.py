@@ -22,8 +22,16 @@ _PIPED_WIDTH = 200
 
 
 class _Handler(logging.Handler):
+    """Prints each message once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        console.print(plain(record.getMessage(), _STYLES.get(record.levelno, "")), soft_wrap=True)
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            console.print(plain(message, _STYLES.get(record.levelno, "")), soft_wrap=True)
 
 
 def show_log() -> None:
@@ -49,19 +57,29 @@ def describe(problems: Iterable[Problem]) -> Iterable[str]:
     return (f"warning: {p}" if p.severity == "warning" else str(p) for p in problems)
 
 
-def finish(report: "Report", *, about: str = "", then: str = "") -> NoReturn:
-    """Print a report and exit. With `about`, tables of that name stand for the rest."""
+def show(report: "Report", *, brief: bool = False, then: str = "") -> None:
+    """Print a report's main tables or, for a run, only one screen of them."""
+    from anchor_av.reporting.summary import next_command, print_summary
     from anchor_av.reporting.terminal import print_tables
 
-    if about and about in report.tables:
-        wanted = (about, "usage", "failures")
-        tables = {name: table for name, table in report.tables.items() if name.startswith(wanted)}
-        report = replace(report, tables=tables)
-    print_tables(report.main_tables, report.notices, output())
+    if brief and {"leaderboard", "setup"} <= report.tables.keys():
+        print_summary(report, output())
+        then = next_command(report)
+    else:
+        print_tables(report.main_tables, report.notices, output())
     if report.path:
         log.info("Report: %s", report.path)
     if then:
         log.info("Next: %s", then)
+
+
+def finish(report: "Report", *, about: str = "", then: str = "", brief: bool = False) -> NoReturn:
+    """Print a report and exit. With `about`, tables of that name stand for the rest."""
+    if about and about in report.tables:
+        wanted = (about, "usage", "failures")
+        tables = {name: table for name, table in report.tables.items() if name.startswith(wanted)}
+        report = replace(report, tables=tables)
+    show(report, brief=brief, then=then)
     raise typer.Exit(0 if report.complete else 1)
 
 

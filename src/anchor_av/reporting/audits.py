@@ -42,7 +42,14 @@ def audit_tables(results: Results) -> Iterator[Table]:
     yield Table(
         "audit-effects",
         "Necessity and sufficiency",
-        ["Model", "Necessity", "Of that, by refusal", "Sufficiency", "Noise", "Holds blind"],
+        [
+            "Model",
+            "Necessity",
+            "Necessity from refusals",
+            "Sufficiency",
+            "Noise",
+            "Same answer with no media",
+        ],
         [[system.label, *_effects(rows)] for system, rows in audited],
         notes=[
             "In points. Necessity: how much more often the answer is lost with the cited evidence "

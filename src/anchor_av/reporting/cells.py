@@ -75,8 +75,9 @@ class EstimateCell:
         if self.withheld or not (self.counted and estimate.attempted):
             return []
         failed = [f"{estimate.failed} failed"] if estimate.failed else []
-        groups = [plural(estimate.groups, "group")] if estimate.groups else []
-        return [f"{estimate.scored} of {estimate.attempted}", *failed, *groups]
+        shared = 0 < estimate.groups < estimate.scored
+        sources = [f"from {plural(estimate.groups, 'source')}"] if shared else []
+        return [f"n={estimate.scored}", *sources, *failed]
 
 
 class PValue(float):

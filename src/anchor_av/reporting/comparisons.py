@@ -22,7 +22,7 @@ from anchor_av.scoring.intervals import Difference, holm
 from anchor_av.scoring.judges.cases import RATED_FACETS
 from anchor_av.scoring.scores import BOUNDS
 
-_COLUMNS = ["Score", "Difference", "Holm p", "Had none failed", "Verdict"]
+_COLUMNS = ["Score", "Difference", "Holm p", "Range with failures", "Verdict"]
 _LEVEL = 0.05
 WORSE = "worse"
 _DIFFERENCE_UNITS: dict[Unit, Unit] = {"percent": "points", "ratio": "ratio", "rating": "ratio"}
@@ -30,8 +30,8 @@ _NOTES = [
     "The first less the second, on the items that both have, in points or in the score's own "
     "unit. Counts are pairs. Each interval stands alone; p is corrected for all the comparisons "
     "in its table.",
-    "Had none failed: the least and the most that the difference could be, whatever the missing "
-    "results were.",
+    "Range with failures: the least and the most that the difference could be, whatever "
+    "the missing results were.",
     "Verdict: how the first stands against the second. A difference is established if p is below "
     "0.05 and missing results could not reverse it. Not established does not mean equal.",
 ]

@@ -246,7 +246,8 @@ def written_scores(card: Scorecard, labels: Mapping[str, ScoreLabel]) -> list[tu
         elif name in card.scores and name in _YES_OR_NO:
             found.append((metric.title, "yes" if card.scores[name] else "no"))
         elif name in card.scores:
-            found.append((metric.title, written(card.scores[name], metric.unit)))
+            best = " (5 is best)" * (metric.unit == "rating")
+            found.append((metric.title + best, written(card.scores[name], metric.unit)))
     if card.testimony:
         found.append(("Witness", card.testimony.reason))
     return found

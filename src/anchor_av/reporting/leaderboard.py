@@ -51,6 +51,10 @@ _LOPSIDED, _FEWEST_TO_LEAN = 0.9, 20
 
 def leaderboard(results: Results) -> Table:
     names = _used(results, (*_FACETS, *results.listed_metrics))
+    # Conciseness ranks lengths between models, which says nothing of one model or of bare answers.
+    reasoned = any(system.protocol.asks_evidence for system in results.systems)
+    pools = [pool for pool in results.pools if reasoned and len(pool.models) > 1]
+    names = [name for name in names if pools or name != "conciseness"]
     if "correct" not in names:
         # The questions ask only when or where something happens.
         names = [*_used(results, ("grounded", "visual_iou", "audio_iou", "box_iou")), *names]
@@ -67,12 +71,12 @@ def leaderboard(results: Results) -> Table:
         for system in sorted(results.systems, key=rank)
     ]
     notes = [
-        "Under each mean: its 95% interval, replies scored of those attempted, and the groups "
-        f"resampled. Fewer than {FEWEST_GROUPS} groups give no interval. Facets run from 1 to 5, "
-        "and higher is better on all of them.",
+        "Under each mean are its 95% interval and n, the number of replies scored. Questions from "
+        "one source, by default a media file, are not independent, and an interval needs "
+        f"{FEWEST_GROUPS} sources.",
         *dict.fromkeys(note for system in results.systems for note in _lopsided(system)),
         *withheld_notes(results),
-        *(_named(pool) for pool in results.pools),
+        *(_named(pool) for pool in pools),
     ]
     if any(isinstance(cell, EstimateCell) and cell.extremes for row in rows for cell in row):
         notes.append(
@@ -247,9 +251,8 @@ def _natural(value: str) -> tuple[bool, int, str]:
 
 
 def _named(pool: Pool) -> str:
-    cuts = ", ".join(f"{cut:g}" for cut in pool.cuts)
-    alone = " With one model it averages about 3 whatever the lengths." * (len(pool.models) == 1)
     return (
-        f"Conciseness pool ({pool.condition}): {', '.join(pool.models)} on "
-        f"{plural(pool.items, 'common item')}; cut points {cuts} tokens.{alone}"
+        f"Conciseness ({pool.condition}) ranks lengths among {', '.join(pool.models)} on "
+        f"{plural(pool.items, 'common item')}. Replies of up to "
+        f"{', '.join(f'{cut:g}' for cut in pool.cuts)} tokens get 5, 4, 3 and 2, and longer ones 1."
     )

@@ -55,7 +55,12 @@ def estimate_table(quotes: Sequence[CostEstimate], reply_tokens: int) -> Table:
         notes.append(_PRICE_NOTE)
     total = [row(["All", ""], quotes)] if len(quotes) > 1 else []
     return Table(
-        "estimate", "Still to buy", [*columns, "Longer replies ($)"], rows + total, 2, notes
+        "estimate",
+        "Still to buy",
+        [*columns, f"Per {MORE_OUTPUT_TOKENS:,} more tokens a reply ($)"],
+        rows + total,
+        2,
+        notes,
     )
 
 

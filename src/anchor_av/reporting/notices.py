@@ -37,8 +37,7 @@ def notices(results: Results) -> list[str]:
             )
         if not info.judges and _calls_for_judges(info, results):
             found.append(
-                "No judge was named, so the answer, hallucination and divergence facets and the "
-                "correctness of open answers are left out. Add them with: "
+                "No judge was named, so open answers are not marked right or wrong. Give: "
                 "anchor score RUN --judge MODEL"
             )
     if guided := dict.fromkeys(
@@ -105,7 +104,7 @@ def _late_evidence(results: Results) -> Iterator[str]:
 
 def _calls_for_judges(info: RunInfo, results: Results) -> bool:
     return any(
-        e.protocol.asks_evidence or any(not row.item.options for row in e.rows)
+        any(not row.item.options for row in e.rows)
         for e in results.systems
         if e.info is info and not e.protocol.scorer
     )

@@ -24,6 +24,17 @@ class Table:
     # Draws the table as a Matplotlib figure, so that a plot and its table cannot disagree.
     plot: Callable[["Table"], Any] | None = field(default=None, compare=False)
 
+    @property
+    def headings(self) -> list[str]:
+        """The columns as people read them. More "Hallucination" would not sound better."""
+        rated = {
+            index
+            for row in self.rows
+            for index, cell in enumerate(row)
+            if isinstance(cell, EstimateCell) and cell.unit == "rating"
+        }
+        return [name + " (5 is best)" * (n in rated) for n, name in enumerate(self.columns)]
+
     def __repr__(self) -> str:
         return f"<Table {self.name}: {plural(len(self.rows), 'row')} of {', '.join(self.columns)}>"
 

@@ -1,6 +1,7 @@
 """Print tables for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from io import StringIO
 
 from rich import box
@@ -38,8 +39,12 @@ def print_tables(tables: Sequence[Table], notices: Sequence[str], console: Conso
             _print_bars(table, console)
 
 
-def print_table(table: Table, console: Console) -> None:
+def print_table(table: Table, console: Console, *, brief: bool = False) -> None:
+    """Print a table. If `brief`, each row takes one line, and counts are left out."""
     console.print(plain(table.title, "bold"))
+    table = replace(table, columns=table.headings)
+    if brief:
+        table = replace(table, rows=[list(map(_on_one_line, row)) for row in table.rows])
     for columns in _fitting(table, console.width) if table.rows else ():
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for index in columns:
@@ -51,11 +56,16 @@ def print_table(table: Table, console: Console) -> None:
         for row in table.rows:
             grid.add_row(*(_text(row[index]) for index in columns))
         console.print(grid)
-        console.print()
+        if not brief:
+            console.print()
     for note in table.notes:
         console.print(plain(note, "dim"))
     if table.notes:
         console.print()
+
+
+def _on_one_line(cell: Cell) -> Cell:
+    return f"{cell.value} {cell.interval}".rstrip() if isinstance(cell, EstimateCell) else cell
 
 
 def _print_bars(table: Table, console: Console) -> None:

@@ -18,8 +18,12 @@ from anchor_av.building.probes.planning import Probe, Seen
 from anchor_av.building.probes.scene import COLOURS, FPS, Mixer
 from anchor_av.building.synthesis import Advance, SynthesisJob, fill_folder
 from anchor_av.core.items import Item
+from anchor_av.core.settings import Settings
 from anchor_av.media.encoding import write_video
 from anchor_av.media.pictures import Pixels
+
+# How the networks that learn from these clips are shown them.
+SETTINGS = Settings(frames=4, max_side=64, audio="none", guided=False, max_tokens=32)
 
 _SECONDS = 6
 # Few and small frames, since training takes thousands of clips.

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
-from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from anchor_av.building.probes.planning import OPTIONS, Probe, ScenePlanner, as_item
+from anchor_av.building.probes.planning import Probe, ScenePlanner, as_item
 from anchor_av.building.probes.scene import (
     FPS,
     SIZE,
@@ -58,18 +57,13 @@ LONGEST_SECONDS = 3600
 class ProbeSpec:
     """The values that determine a probe and its clip: item `index` of a task under a seed.
 
-    Without `seconds`, the length is drawn too. With `misleading`, the file opens with a twin of the
-    scene in which another option is right, and the item's segment leaves that out. This exposes a
-    model that is sent the whole file.
+    Without `seconds`, the length is drawn too.
     """
 
     task: str
     seed: int
     index: int
     seconds: float | None = None
-    name: str | None = None
-    open_question: bool = False
-    misleading: bool = False
 
     @property
     def group(self) -> str:
@@ -78,25 +72,14 @@ class ProbeSpec:
 
     @property
     def id(self) -> str:
-        return self.name or self.group + ("" if self.seconds is None else f"-{self.seconds:g}s")
+        return self.group + ("" if self.seconds is None else f"-{self.seconds:g}s")
 
     @property
     def file_seconds(self) -> float:
-        return self._scene_seconds * (2 if self.misleading else 1)
-
-    @property
-    def _scene_seconds(self) -> float:
         return self.seconds or Random(f"{self.group} length").randint(*_USUAL_SECONDS)
 
     def plan(self) -> Probe:
-        plan, planner = TASKS[self.task].plan, ScenePlanner(self.group, self._scene_seconds)
-        probe = plan(planner)
-        if self.misleading:
-            twin = plan(
-                ScenePlanner(self.group, self._scene_seconds, (planner.right + 1) % OPTIONS)
-            )
-            probe = replace(probe, lead_in=twin.scene)
-        return replace(probe, options=()) if self.open_question else probe
+        return TASKS[self.task].plan(ScenePlanner(self.group, self.file_seconds))
 
     def item(self, mixer: Mixer) -> Item:
         return as_item(self.plan(), mixer, id=self.id, task=self.task, group=self.group)
@@ -193,16 +176,15 @@ def _outline(shape: Shape) -> NDArray[np.float64]:
 
 
 def _write_clip(spec: ProbeSpec, mixer: Mixer, path: Path, advance: Advance) -> None:
-    probe = spec.plan()
-    scenes = [probe.scene] if probe.lead_in is None else [probe.lead_in, probe.scene]
+    scene = spec.plan().scene
 
     def frames() -> Iterator[Pixels]:
-        for number, picture in enumerate(chain.from_iterable(map(pictures, scenes))):
+        for number, picture in enumerate(pictures(scene)):
             if number % FPS == 0:
                 advance()
             yield picture
 
-    write_video(path, frames(), fps=FPS, sound=chain.from_iterable(map(mixer.track, scenes)))
+    write_video(path, frames(), fps=FPS, sound=mixer.track(scene))
 
 
 def _chosen(tasks: Sequence[str]) -> list[str]:

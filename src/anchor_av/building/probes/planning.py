@@ -193,34 +193,26 @@ class Heard:
 
 @dataclass(frozen=True)
 class Probe:
-    """One question about one scene. Without `options` it is open.
-
-    A `lead_in` comes before the scene in the file, and is left out of the item's segment.
-    """
+    """One question about one scene."""
 
     scene: ProbeScene
     question: str
     options: tuple[str, ...]
     answer: str
     clues: tuple[Seen | Heard, ...]
-    lead_in: ProbeScene | None = None
 
 
 def as_item(probe: Probe, mixer: Mixer, *, id: str, task: str, group: str) -> Item:
     """Return the item for a clip named after `id`. The mixer tells how long sounds last."""
-    offset = probe.lead_in.frames if probe.lead_in else 0
     tracks = count()
     steps = tuple(
-        _visual_step(clue, offset, tracks)
-        if isinstance(clue, Seen)
-        else _audio_step(clue, offset, mixer)
+        _visual_step(clue, tracks) if isinstance(clue, Seen) else _audio_step(clue, mixer)
         for clue in probe.clues
     )
     cues = {step.cue for step in steps}
     return Item(
         id=id,
         media=f"{id}.mp4",
-        segment=(offset / FPS, (offset + probe.scene.frames) / FPS) if offset else None,
         question=probe.question,
         options=probe.options,
         answer=probe.answer,
@@ -231,9 +223,9 @@ def as_item(probe: Probe, mixer: Mixer, *, id: str, task: str, group: str) -> It
     )
 
 
-def _audio_step(clue: Heard, offset: int, mixer: Mixer) -> Step:
+def _audio_step(clue: Heard, mixer: Mixer) -> Step:
     sound = clue.sound
-    first = (offset + sound.frames.start) * SAMPLES_PER_FRAME
+    first = sound.frames.start * SAMPLES_PER_FRAME
     return Step(
         cue="audio",
         spans=((first / SAMPLE_RATE, (first + len(mixer.samples(sound))) / SAMPLE_RATE),),
@@ -243,7 +235,7 @@ def _audio_step(clue: Heard, offset: int, mixer: Mixer) -> Step:
     )
 
 
-def _visual_step(clue: Seen, offset: int, tracks: Iterator[int]) -> Step:
+def _visual_step(clue: Seen, tracks: Iterator[int]) -> Step:
     frames = clue.shot.frames
     boxes: list[Box] = []
     for actor in clue.actors:
@@ -253,11 +245,11 @@ def _visual_step(clue: Seen, offset: int, tracks: Iterator[int]) -> Step:
             x, y = actor.corner(frame)
             corners = zip((x, y, x + actor.side, y + actor.side), SIZE * 2, strict=True)
             x1, y1, x2, y2 = (round(pixel / length, _BOX_DIGITS) for pixel, length in corners)
-            seconds, label = (offset + frame) / FPS, str(actor.look)
+            seconds, label = frame / FPS, str(actor.look)
             boxes.append(Box(seconds=seconds, xyxy=(x1, y1, x2, y2), label=label, track=track))
     return Step(
         cue="visual",
-        spans=(((offset + frames.start) / FPS, (offset + frames.stop) / FPS),),
+        spans=((frames.start / FPS, frames.stop / FPS),),
         boxes=tuple(boxes),
         description=" ".join(_movement(actor) for actor in clue.actors),
         analysis=clue.analysis,

@@ -29,7 +29,7 @@ def render_markdown(tables: Iterable[Table], notices: Sequence[str]) -> str:
 
 
 def _grid(table: Table) -> Iterator[Iterable[str]]:
-    yield map(_escaped, table.columns)
+    yield map(_escaped, table.headings)
     yield (":--" if index < table.labels else "--:" for index in range(len(table.columns)))
     for row in table.rows:
         yield map(_cell, row)

@@ -124,7 +124,7 @@ def _shared(wanted: Sequence[int], room: float) -> list[float]:
 def _width(table: Table, index: int) -> int:
     lines = [line for row in table.rows for line in _lines(row[index])]
     # One more for a heading, as letters run wider than digits.
-    headings = (printed_length(word) + 1 for word in table.columns[index].split())
+    headings = (printed_length(word) + 1 for word in table.headings[index].split())
     return max(3, *map(printed_length, lines), *headings)
 
 
@@ -143,7 +143,7 @@ def _longtable(table: Table, widths: dict[int, float]) -> Iterator[str]:
         share = int(1000 * width / _LINE) / 1000
         yield rf"  >{{\{side}\arraybackslash}}p{{\dimexpr {share}\linewidth-2\tabcolsep}}"
     yield r"}\toprule"
-    yield " & ".join(escaped(table.columns[index]) for index in widths) + r" \\"
+    yield " & ".join(escaped(table.headings[index]) for index in widths) + r" \\"
     yield r"\midrule\endhead\bottomrule\endfoot"
     stacked = any(len(_lines(row[index])) > 1 for row in table.rows for index in widths)
     for row in table.rows:
@@ -177,7 +177,7 @@ def render_tabulars(tables: Iterable[Table], notices: Sequence[str]) -> str:
 def _tabular(table: Table) -> Iterator[str]:
     yield rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(table.columns) - table.labels)}}}"
     yield r"\toprule"
-    yield _line(map(_escaped, table.columns))
+    yield _line(map(_escaped, table.headings))
     yield r"\midrule"
     for row in table.rows:
         counts = dict.fromkeys(
