@@ -40,6 +40,15 @@ WORDS = [
     "behind",
     "slowly",
 ]
+SHOWN = Shown(
+    window=(0, 6),
+    frame_seconds=tuple(index * 6 / 32 for index in range(32)),
+    frame_size=(512, 384),
+    sound="native",
+    audible=((1, 5),),
+    boxes="xyxy-1000",
+    prompt="Frame at 0.0s:\n[picture]\n" * 32 + (BUILT_IN / "grounded.txt").read_text(),
+)
 
 
 def sentence(chance: random.Random) -> str:
@@ -95,15 +104,6 @@ def make_run(folder: Path, replies: int) -> None:
     chance = random.Random(0)
     (probe,) = load(synth_probe(folder / "clip", 1, tasks=["source"], seconds=6))
     items = [make_item(number, probe.media, chance) for number in range(replies // len(MODELS))]
-    shown = Shown(
-        window=(0, 6),
-        frame_seconds=tuple(index * 6 / 32 for index in range(32)),
-        frame_size=(512, 384),
-        sound="native",
-        audible=((1, 5),),
-        boxes="xyxy-1000",
-        prompt="Frame at 0.0s:\n[picture]\n" * 32 + (BUILT_IN / "grounded.txt").read_text(),
-    )
     arms = tuple(Arm(model=model, condition="full", repeats=1, setup=None) for model in MODELS)
     info = RunInfo(toolkit_version="", data="made up", protocol="grounded", prompts="", arms=arms)
     rows = {
@@ -113,7 +113,7 @@ def make_run(folder: Path, replies: int) -> None:
     }
     with open_store(folder, "create") as store:
         for model in MODELS:
-            store.add_responses({f"{model} {i.id}": make_response(chance, shown) for i in items})
+            store.add_responses({f"{model} {i.id}": make_response(chance, SHOWN) for i in items})
         store.set_plan(info, items, rows)
 
 

@@ -68,6 +68,7 @@ def isolated(monkeypatch, tmp_path, tmp_path_factory):
         "AWS_SHARED_CREDENTIALS_FILE": home / "aws-credentials",
         "AWS_EC2_METADATA_DISABLED": "true",
         "NO_GCE_CHECK": "true",
+        "ANCHOR_GITHUB_ENDPOINT": "http://127.0.0.1:1",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "RAY_USAGE_STATS_ENABLED": "0",
     }.items():

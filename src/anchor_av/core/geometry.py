@@ -55,6 +55,9 @@ def share_inside(box: Xyxy, others: Sequence[Xyxy]) -> float:
     left, top, right, bottom = box
     if not area(box):
         return float(any(x1 <= left <= x2 and y1 <= top <= y2 for x1, y1, x2, y2 in others))
+    if len(others) == 1:
+        x1, y1, x2, y2 = others[0]
+        return area((max(x1, left), max(y1, top), min(x2, right), min(y2, bottom))) / area(box)
     edges = sorted({min(max(x, left), right) for other in others for x in other[::2]})
     inside = 0.0
     for start, end in pairwise(edges):

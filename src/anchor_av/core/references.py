@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from anchor_av.core import spans
@@ -25,14 +26,18 @@ class Reference:
     # Whether some step's times lie wholly outside the window.
     cut_off: bool = False
 
-    @property
+    @cached_property
     def steps(self) -> list[Step]:
         return [step for choice in self.choices for step in choice]
+
+    @cached_property
+    def _boxed_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.boxes]
 
     def spans(self, cue: Modality) -> list[Span]:
         return spans.merge(span for step in self.steps if step.cue == cue for span in step.spans)
 
-    @property
+    @cached_property
     def key_boxes(self) -> list[Box]:
         return [*(box for step in self.steps for box in step.boxes), *self.loose_boxes]
 
@@ -42,8 +47,8 @@ class Reference:
         Without `held`, only those of objects whose place is known.
         """
         reach = self.rules.box_seconds
-        found = boxes_at(self.loose_boxes, (), seconds, reach)
-        for step in self.steps:
+        found = boxes_at(self.loose_boxes, (), seconds, reach) if self.loose_boxes else []
+        for step in self._boxed_steps:
             found += boxes_at(step.boxes, step.spans, seconds, reach, held=held)
         return found
 

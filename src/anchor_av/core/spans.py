@@ -26,8 +26,14 @@ def length(spans: Iterable[Span]) -> float:
 
 def intersect(first: Iterable[Span], second: Iterable[Span]) -> list[Span]:
     """Return the time that both cover."""
-    others = list(second)
-    return merge([(max(a, c), min(b, d)) for a, b in first for c, d in others])
+    # Scoring spends most of its time here, on one or two spans, where calls outweigh the sums.
+    others, shared = list(second), []
+    for a, b in first:
+        for c, d in others:
+            start, end = a if a >= c else c, b if b <= d else d
+            if start < end:
+                shared.append((start, end))
+    return merge(shared) if len(shared) > 1 else shared
 
 
 def without(first: Iterable[Span], second: Iterable[Span]) -> list[Span]:
@@ -38,7 +44,10 @@ def without(first: Iterable[Span], second: Iterable[Span]) -> list[Span]:
 
 def covers(spans: Iterable[Span], seconds: float, slack: float = 0.0) -> bool:
     """Return whether a moment lies in any span or within `slack` of one, both ends included."""
-    return any(start - slack <= seconds <= end + slack for start, end in spans)
+    for start, end in spans:  # noqa: SIM110
+        if start - slack <= seconds <= end + slack:
+            return True
+    return False
 
 
 def pad(spans: Iterable[Span], seconds: float) -> list[Span]:

@@ -10,6 +10,7 @@ from anchor_av.core.results import Arm, Setup
 from anchor_av.reporting.cells import Cell
 from anchor_av.reporting.results import ModelResults, Results, Row
 from anchor_av.reporting.tables import Table
+from anchor_av.scoring.audit.verdicts import needed_trials
 
 OUTCOMES = ("Asked", *map(str.capitalize, get_args(Status)))
 _MOST_REASONS = 20
@@ -83,7 +84,9 @@ def _failures(system: ModelResults, row: Row) -> list[tuple[str, str]]:
     if (testimony := row.card.testimony) and testimony.verdict is None:
         found.append((f"witness for {system.label}", testimony.reason))
     if row.audit:
-        reasons = [trial.answer for trial in row.audit.trials if trial.outcome == "failed"]
+        reasons = [
+            trial.answer for trial in needed_trials(row.audit.trials) if trial.outcome == "failed"
+        ]
         if row.audit.verdict is None and not reasons:
             reasons = [row.audit.reason]
         found += [(f"audit of {system.label}", reason) for reason in reasons]

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
-from statistics import fmean
 
 from anchor_av.core import geometry, spans
 from anchor_av.core.items import Step, Xyxy
@@ -169,13 +168,16 @@ class Target:
 
     def _share(self, times: _Times, boxes: Iterable[CitedBox], floor: float = 0.0) -> float:
         """Return the share, or 0 as soon as it is known to be no more than `floor`."""
-        cited = {cue: self._scales[cue].cited(own) for cue, own in times.items() if self.needs(cue)}
-        touched = [
-            [place for place in step if spans.intersect(cited[place.cue], place.evidence)]
-            for step in self._steps
-        ]
-        if not all(touched):
-            return 0.0
+        cited: dict[Modality, Sequence[Span]] = {}
+        touched = []
+        # Most citations that were moved at random miss the first step.
+        for step in self._steps:
+            for place in step:
+                if place.cue not in cited:
+                    cited[place.cue] = self._scales[place.cue].cited(times[place.cue])
+            touched.append([one for one in step if spans.intersect(cited[one.cue], one.evidence)])
+            if not touched[-1]:
+                return 0.0
         cues = {place.cue for step in touched for place in step}
         of_times = {cue: self._time_share(cue, cited[cue]) for cue in cues}
         if any(all(of_times[place.cue] <= floor for place in step) for step in touched):
@@ -206,7 +208,7 @@ class Target:
             box.xyxy is not None and passes(geometry.share_inside(box.xyxy, true))
             for box, true in checked
         ]
-        return fmean(hits or [0])
+        return sum(hits) / len(hits) if hits else 0.0
 
     def _timed(self, choice: Sequence[Step]) -> list[Step]:
         """Return the variants of a step that has times.

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from statistics import fmean
 from typing import get_args
@@ -110,6 +111,12 @@ def asked_for_boxes(item: Item, response: Response) -> bool:
     prompt = shown.prompt
     for text in sorted(filter(_BOX.search, quoted), key=len, reverse=True):
         prompt = prompt.replace(text, "", 1)
+    return _asks_for_boxes(prompt)
+
+
+# Replies to one item have one prompt.
+@lru_cache(maxsize=8)
+def _asks_for_boxes(prompt: str) -> bool:
     sentences = filter(_BOX.search, _SENTENCE_END.split(prompt))
     return any(not _DENIAL.search(sentence) for sentence in sentences)
 

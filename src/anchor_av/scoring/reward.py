@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 from anchor_av.core.errors import SetupError
@@ -35,8 +35,13 @@ class ScoredReply:
     """
 
     reward: float | None
-    scores: dict[str, float]
     finding: Finding | None
+    _work_out: Callable[[], dict[str, float]] = field(repr=False, compare=False)
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        # Only on demand, since the baseline at random takes as long as all the rest.
+        return self._work_out()
 
 
 def score_reply(
@@ -66,17 +71,20 @@ def score_reply(
         shown = validated(Shown, shown, "`shown`")
     text = split_thinking(text)[0]
     reply = Reply(status="answered" if text.strip() else "empty", text=text)
-    options = ScoringOptions(rules, targets=_TARGETS)
-    card = score_response(item, Response(reply=reply, shown=shown), options)
-    scores = {
-        name: value
-        for name, value in card.scores.items()
-        if not (unknown_length and name.startswith(_NEEDS_LENGTH))
-    }
-    if right is None and item.answer is not None:
-        said = _words(card.final_answer or text)
-        right = scores["correct"] == 1 if item.options else said == _words(item.answer)
-    return ScoredReply(_reward(card, right), scores, card.finding)
+    response = Response(reply=reply, shown=shown)
+
+    def scores() -> dict[str, float]:
+        found = score_response(item, response, ScoringOptions(rules, targets=_TARGETS)).scores
+        return {
+            k: v for k, v in found.items() if not (unknown_length and k.startswith(_NEEDS_LENGTH))
+        }
+
+    card = score_response(item, response, ScoringOptions(rules, whole=False, targets=_TARGETS))
+    if right is None and item.answer is not None and item.options:
+        right = card.scores["correct"] == 1
+    elif right is None and item.answer is not None:
+        right = _words(card.final_answer or text) == _words(item.answer)
+    return ScoredReply(_reward(card, right), card.finding, scores)
 
 
 def _reward(card: Scorecard, right: bool | None) -> float | None:

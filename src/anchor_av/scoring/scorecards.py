@@ -70,6 +70,8 @@ class ScoringOptions:
     groundable: bool = True
     # Whether the replies were made elsewhere.
     imported: bool = False
+    # Whether to work out what no reward needs: the count of tokens, and the baseline at random.
+    whole: bool = True
     targets: BaselineCache = field(default_factory=BaselineCache)
 
 
@@ -117,10 +119,10 @@ def score_response(
     if item.options and item.answer is not None:
         marks.scores["correct"] = float(chosen == item.answer)
         right_place = offered.options.index(item.answer)
-    if reply.text.strip():
-        marks.scores["tokens"] = count_tokens(reply.text)
-    else:
+    if not reply.text.strip():
         marks.withhold(["tokens"], "no text")
+    elif options.whole:
+        marks.scores["tokens"] = count_tokens(reply.text)
     verdicts = _judge(marks, offered, response, reading, options)
     grounding = _ground(item, response, reading, options)
     marks.scores |= grounding.marks.scores
@@ -214,7 +216,9 @@ def _ground(
         marks.withhold(BOX_SCORES, "box convention")
     citing, finding = _citing(cited), None
     if target.exists:
-        finding = _by_reference(marks, cited, target, seed=item.id + response.reply.text)
+        finding = _by_reference(marks, cited, target)
+        if options.whole and target.was_sent:
+            marks.scores["random_grounded"] = target.chance(cited, item.id + response.reply.text)
         citing = "unreadable" if finding == "unreadable" else citing
     elif options.examiner and citing != "cited":
         finding = "unreadable" if citing == "unreadable" else "cites nothing"
@@ -227,11 +231,10 @@ def _ground(
     return _Grounding(marks, citing, finding, examination)
 
 
-def _by_reference(marks: ScoreSet, cited: Cited, target: Target, seed: str) -> Finding:
+def _by_reference(marks: ScoreSet, cited: Cited, target: Target) -> Finding:
     if not target.was_sent:
         return "not shown"
     share = marks.scores["evidence_share"] = target.share(cited)
-    marks.scores["random_grounded"] = target.chance(cited, seed)
     if passes(share):
         return "grounded"
     bad_boxes = target.has_boxes and cited.boxes and not any(box.xyxy for box in cited.boxes)

@@ -153,7 +153,7 @@ def _finding(holds: Mapping[TrialKind, bool], wide: bool) -> Finding:
         if holds["control hidden"]:
             return "relied on", "The answer is lost without the cited evidence."
         return "inconclusive", "The answer is lost under other masks too."
-    if holds["blind"]:
+    if holds.get("blind"):
         return "prior-driven", "The same answer comes with nothing shown."
     if holds.get(SECOND_CHECK):
         return "prior-driven", "The same answer comes with the whole clip masked."
@@ -183,6 +183,18 @@ def _rules(kinds: tuple[TrialKind, ...], wide: bool) -> tuple[list[Finding], Flo
     return findings, np.array(prior, float), np.array(alike, float)
 
 
+def needed_trials(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """Return the trials, without the blind ones if all failed and a masked clip stands in for them.
+
+    A network that was only ever trained with pictures may never finish a reply without any.
+    """
+    blind = [trial for trial in trials if trial.kind == "blind"]
+    replaced = any(t.kind == SECOND_CHECK for t in trials) and all(
+        t.outcome == "failed" for t in blind
+    )
+    return [trial for trial in trials if trial not in blind] if replaced else trials
+
+
 @dataclass(frozen=True)
 class _Belief:
     """What the trials so far say. A control on its own bears on no verdict, and is left out."""
@@ -193,7 +205,7 @@ class _Belief:
 
     @classmethod
     def of(cls, trials: Sequence[Trial], wide: bool, options: int, margin: float) -> "_Belief":
-        asked = {trial.kind for trial in trials} - {"control kept"}
+        asked = {trial.kind for trial in needed_trials(trials)} - {"control kept"}
         kinds = tuple(kind for kind in TRIAL_KINDS if kind in asked)
         belief = cls(kinds, wide, Odds.before_trials(len(kinds), options, margin))
         for trial in trials:
@@ -291,6 +303,8 @@ def next_round(
 
     # There is no verdict until every kind has a result, so nothing else is worth buying.
     if missing := [kind for kind in belief.kinds if seen[kind, "failed"] == asked[kind]]:
+        if missing == ["blind"] and not can_ask("blind"):
+            missing = [SECOND_CHECK]
         return Counter(missing if all(map(can_ask, missing)) else ())
     target = belief.likeliest
     predicted: dict[TrialKind, Outcome] = {}
