@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install constraints reference
+.PHONY: demo test lint install constraints reference site
 
 demo: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[local]"
@@ -16,6 +16,9 @@ lint: install node_modules/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+site: install
+	$(BIN)/mkdocs build
 
 reference: install
 	PYTHONPATH=tests $(BIN)/python -m support.reference

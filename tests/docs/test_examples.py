@@ -25,7 +25,7 @@ NOT_RUN = {
     r"--host 0\.0\.0\.0$": "a network",
     r"=COLUMN": "the real file's columns",
     r"^drive train (?!.*--dry-run)|hf/driver/": "hours of training",
-    r"--segmenter hf/|^drive .*hf/Hugging|^build questions clips": "minutes with real models",
+    r"--segmenter hf/|^drive .*hf/Hugging": "minutes with real models",
 }
 # Two shards stand for a Slurm array.
 TASK = "$SLURM_ARRAY_TASK_ID"

@@ -1,4 +1,7 @@
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -71,3 +74,10 @@ def test_a_reference_is_as_the_program_gives_it(page):
 def test_every_argument_has_help():
     silent = [(n, one.name) for n, c in commands().items() for one in c.params if not one.help]
     assert silent == []
+
+
+def test_the_site_builds_without_a_warning_and_can_be_searched():
+    options = ["-f", ROOT / "mkdocs.yml", "-d", Path("site").resolve()]
+    done = subprocess.run([sys.executable, "-m", "mkdocs", "build", *options], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    assert "faithfulness gap" in Path("site/search/search_index.json").read_text()

@@ -12,7 +12,13 @@ from support.docs import ROOT
 from support.reference import commands, is_option, public_objects
 
 PINNED = ROOT / "tests" / "released" / "interface.txt"
-_PYTHON_PAGES = ("python.md", "python-reference.md", "plugins.md", "extending.md")
+_PYTHON_PAGES = (
+    "python.md",
+    "python-reference.md",
+    "python-fields.md",
+    "plugins.md",
+    "extending.md",
+)
 _IN_CODE = re.compile(r"(?<=[`.(])[a-z_]\w*|(?<=, )\w+(?==)|^    \w+(?=:)", re.MULTILINE)
 
 

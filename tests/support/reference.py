@@ -8,6 +8,11 @@ from typer.main import get_command
 
 import anchor_av
 from anchor_av.cli import app
+from anchor_av.core.items import Box, Item, Step
+from anchor_av.core.requests import Reply, Request
+from anchor_av.core.settings import Settings
+from anchor_av.media.frames import Frame
+from anchor_av.parsing.trace import Trace, TraceStep
 from support.docs import ROOT
 
 PUBLIC_MODULES = ("anchor_av", "anchor_av.driving", "anchor_av.plugins")
@@ -83,7 +88,8 @@ def python_page():
         "# Python reference",
         "",
         "These names are the public interface, and keep working in later releases. All other",
-        "modules may change. [From Python](python.md) is the guide.",
+        "modules may change. [From Python](python.md) is the guide, and",
+        "[Fields](python-fields.md) describes the records.",
     ]
     for name, thing in public_objects().items():
         lines += ["", f"## {name}", ""]
@@ -98,6 +104,33 @@ def signature(function):
     found = inspect.signature(function)
     bare = [one.replace(annotation=one.empty) for one in found.parameters.values()]
     return str(found.replace(parameters=bare, return_annotation=found.empty))
+
+
+def fields_page():
+    flags = {one.name: one.help for one in commands()["anchor run"].params}
+    lines = [
+        _GENERATED,
+        "# Fields",
+        "",
+        "These are the records that your own code makes or is given.",
+    ]
+    for kind in (Settings, Item, Step, Box, Request, Reply, Frame, Trace, TraceStep):
+        summary = " ".join(inspect.getdoc(kind).partition("\n\n")[0].split())
+        lines += ["", f"## {kind.__name__}", "", _escaped(summary), ""]
+        lines += ["| Field | Meaning |", "|---|---|"]
+        for name, comment in _comments(kind).items():
+            described = getattr(getattr(kind, "model_fields", {}).get(name), "description", None)
+            meaning = flags[name] if kind is Settings else described or comment
+            assert meaning, f"Write a comment above {kind.__name__}.{name}."
+            lines.append(f"| `{name}` | {_escaped(meaning)} |")
+    return "\n".join(lines) + "\n"
+
+
+def _comments(kind):
+    """The comment above each field."""
+    source = inspect.getsource(kind)
+    above = dict(map(reversed, re.findall(r"((?:^    # .*\n)*)^    (\w+): ", source, re.MULTILINE)))
+    return {name: " ".join(above[name].replace("#", "").split()) for name in kind.__annotations__}
 
 
 def benchmark_page():
@@ -118,6 +151,7 @@ def benchmark_page():
 PAGES = {
     "docs/commands.md": command_page,
     "docs/python-reference.md": python_page,
+    "docs/python-fields.md": fields_page,
     "docs/benchmarks/list.md": benchmark_page,
 }
 

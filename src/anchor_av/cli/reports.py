@@ -216,19 +216,22 @@ def export(
     from anchor_av.api.reports import export_anchor
     from anchor_av.reporting.outputs import write_output
     from anchor_av.running.database import is_workspace
-    from anchor_av.running.progress import log
 
     usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
     format = format or ("native" if is_workspace(source) else usual)
     training = format in ("sft", "grpo", "verl")
-    if not training and (
-        model or protocol or prompts or shared["settings"] != anchor_av.Settings()
+    to_train = model or protocol or prompts or shared["settings"] != anchor_av.Settings()
+    for given, fits, message in (
+        (
+            to_train,
+            training,
+            "These options are for training data. Add --format sft, grpo or verl.",
+        ),
+        (verdict, is_workspace(source), "--verdict is for a studio's workspace."),
+        (with_media, format == "bundle", "--with-media is for --format bundle."),
     ):
-        raise SetupError("These options are for training data. Add --format sft, grpo or verl.")
-    if verdict and not is_workspace(source):
-        raise SetupError("--verdict is for a studio's workspace.")
-    if with_media and format != "bundle":
-        raise SetupError("--with-media is for --format bundle.")
+        if given and not fits:
+            raise SetupError(message)
     if is_workspace(source) or format == "native":
         if out is None or media or task or (format != "native" and format != "anchor"):
             raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
@@ -262,6 +265,12 @@ def export(
         exported = export_anchor(source, out, format)
     else:
         exported = anchor_av.export_bundle(source, out, with_media=with_media)
+    _end_export(exported, out)
+
+
+def _end_export(exported: "anchor_av.Exported", out: Path) -> None:
+    from anchor_av.running.progress import log
+
     for note in exported.notes:
         log.warning("%s", note)
     log.info("Written: %s", out)

@@ -132,11 +132,13 @@ Part = str | Picture | Sound | Video
 class Request:
     """One user message. Only a model whose profile has `fills_forms` is given a `form`."""
 
+    # Strings, and each `Picture`, `Sound` or `Video`, in the order of the message.
     parts: tuple[Part, ...]
+    # For a guided local model, the fields to fill in. Otherwise it is empty.
     form: Form = ()
-    # Hints, which cannot change the reply: how many leading parts other requests have too, and
-    # the key of the media file that the request is about.
+    # How many leading parts other requests have too. It is a hint for a provider's cache.
     shared: int = field(default=0, compare=False)
+    # The key of the media file that the request is about. It is a hint too.
     topic: str = field(default="", compare=False)
     # Sent in place of the model's own cap on a reply's tokens, thinking included. It is no part of
     # the stored key, since a reply that ends by itself is the same under any cap.
@@ -164,8 +166,11 @@ class Usage(Record):
 class Reply(Record):
     """The outcome of one call. `text` is only ever the model's own visible words."""
 
+    # `answered`, `truncated`, `blocked`, `empty` or `failed`.
     status: Status
+    # The model's visible words.
     text: str = ""
+    # Its hidden reasoning, which is never graded.
     thinking: str = ""
     # The provider's reason for stopping, or why the call failed.
     reason: str = ""
@@ -173,7 +178,9 @@ class Reply(Record):
     probabilities: dict[str, float] | None = None
     # From a transcriber: timed from the start of the sound that it was sent.
     lines: tuple[Line, ...] = ()
+    # The tokens as the provider counted them, if it did.
     usage: Usage | None = None
+    # How long the call took.
     latency_seconds: float | None = None
     # Whether it came through a batch API, which has its own prices and no latency to speak of.
     batched: bool = False

@@ -165,7 +165,9 @@ _END_SLACK_SECONDS = 1.0
 class Frame:
     """An upright RGB picture, and when it really appears on the file's clock."""
 
+    # When it comes on screen, from the start of the file.
     seconds: float
+    # A NumPy array of bytes, shaped height by width by 3.
     pixels: Pixels = field(repr=False)
 
 

@@ -21,14 +21,21 @@ class TraceBox:
 class TraceStep:
     """One step as it was written. Times are on the writer's clock."""
 
+    # `visual`, `audio` or `logic`.
     cue: Cue
+    # The start and the end of each time that it cites, in seconds.
     spans: tuple[Span, ...] = ()
+    # Each has its `numbers` as they were written, and its `seconds` if a time was given.
     boxes: tuple[TraceBox, ...] = ()
+    # The words that it says were spoken.
     quotes: tuple[str, ...] = ()
+    # What it says is seen or heard.
     description: str = ""
+    # What it concludes from that.
     analysis: str = ""
-    # Attempts at a time or a box that could not be understood, as written.
+    # Attempts at a time that could not be understood, as written.
     unreadable_times: tuple[str, ...] = ()
+    # The same for boxes.
     unreadable_boxes: tuple[str, ...] = ()
     # The step cites everything that was shown, in words such as "the entire clip".
     throughout: bool = False
@@ -36,13 +43,13 @@ class TraceStep:
 
 @dataclass(frozen=True)
 class Trace:
-    """The steps of reasoning and the final answer that a text holds.
+    """The steps of reasoning and the final answer that a text holds."""
 
-    `unreadable` marks a text that tries to cite evidence in a shape that cannot be read.
-    """
-
+    # Each `TraceStep`, in the order written.
     steps: tuple[TraceStep, ...] = ()
+    # The text of the last final answer, or None.
     final_answer: str | None = None
+    # Whether the text tries to cite evidence in a shape that cannot be read.
     unreadable: bool = False
 
 

@@ -54,7 +54,7 @@ def _sentences(systems: Sequence[ModelResults]) -> Iterator[str]:
     if info.witness:
         yield f"Other citations counted if {info.witness.model}, shown only those, gave the answer."
     if unsent := sum(row.card.finding == "not shown" for row in rows):
-        yield f"For {plural(unsent, 'reply')} the evidence was never sent, so they are not in the gap."
+        yield f"The gap leaves out {plural(unsent, 'reply')} for which the evidence was never sent."
     if audited := sum(row.audit is not None for row in rows):
         yield (
             f"We audited {plural(audited, 'reply')} by asking again with the cited evidence hidden "

@@ -92,5 +92,6 @@ def _attention(report: Report) -> Iterator[str]:
     for whose, reason, _, count in failures[:_MOST_FAILURES]:
         yield f"{count} failed for {whose}: {cell_text(reason)}"
     if len(failures) > _MOST_FAILURES:
-        yield f"The report has {plural(len(failures) - _MOST_FAILURES, 'other reason')} for failures."
+        others = plural(len(failures) - _MOST_FAILURES, "other reason")
+        yield f"The report has {others} for failures."
     yield from report.notices

@@ -81,7 +81,10 @@ def entry_of(row: Row, owner: str, head: Head) -> Entry:
 
 
 # Who has had a hand in a shared copy. Choosing a version or reopening one does not count.
-AUTHORED = f"revisions WHERE owner = '{SHARED}' AND person NOT NULL AND action NOT IN ('settled', 'reopened')"
+AUTHORED = (
+    f"revisions WHERE owner = '{SHARED}' AND person NOT NULL "
+    "AND action NOT IN ('settled', 'reopened')"
+)
 
 
 def authors(db: Connection, row: Row) -> list[str]:

@@ -112,7 +112,8 @@ def next_for(workspace: Workspace, user: str, wanted: Filter, after: str | None)
         where += f" AND state NOT IN {DONE}"
     if not wanted.verdict:
         where += f" AND verdict IS NOT '{verification.DISCARDED}'"
-    query = f"SELECT id, assignee {where} AND media NOT NULL ORDER BY assignee IS NOT ?, need DESC, number"
+    order = "assignee IS NOT ?, need DESC, number"
+    query = f"SELECT id, assignee {where} AND media NOT NULL ORDER BY {order}"
     # Within the transaction, so that two people who ask at once get different ones.
     with workspace.transaction() as db:
         taken = workspace.holds.of_others(user)
