@@ -5,13 +5,16 @@ import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 from typer import Argument, BadParameter, Exit, Option
 
 import anchor_av
 from anchor_av.cli import options
 from anchor_av.core.errors import SetupError
+
+if TYPE_CHECKING:
+    from anchor_av.reporting.outputs import Exported
 
 _EXPORT_SETTINGS = (
     "audio",
@@ -258,7 +261,8 @@ def export(
         raise SetupError("These options are for items. Add --format jointavbench or anchor.")
     elif format == "jsonl" or format == "csv":
         lines = anchor_av.export_lines(source, format)
-        return write_output(out, lines) if out else _print(lines)
+        write_output(out, lines) if out else _print(lines)
+        return
     elif out is None:
         raise SetupError(f"{format} is a set of files. Name their folder with -o.")
     elif format == "anchor-scoring" or format == "anchor-judge":
@@ -268,7 +272,7 @@ def export(
     _end_export(exported, out)
 
 
-def _end_export(exported: "anchor_av.Exported", out: Path) -> None:
+def _end_export(exported: "Exported", out: Path) -> NoReturn:
     from anchor_av.running.progress import log
 
     for note in exported.notes:

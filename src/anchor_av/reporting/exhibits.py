@@ -1,5 +1,6 @@
 """Lay out the evidence of single replies for the page: frames, a timeline and the audit."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,6 @@ from anchor_av.core.results import (
     Scorecard,
     ScoreLabel,
     Shown,
-    Trial,
     TrialKind,
     Verdict,
 )
@@ -119,10 +119,14 @@ def evidence_stills(
     ]
 
 
-def masked_still(item: Item, shown: Shown, album: Album) -> PageFrame | None:
-    """Return a frame that a mask lies on, if there is one."""
-    moments = spread(_marked(shown) or (shown.frame_seconds if shown.paints else ()), 1)
-    return PageFrame(moments[0], album.add(item.media, moments, shown)[0]) if moments else None
+def masked_stills(item: Item, shown: Shown, album: Album) -> list[PageFrame]:
+    """Return a masked frame among others that were sent with it, or none if nothing is masked."""
+    if not shown.paints:
+        return []
+    candidates = [*spread(_marked(shown), 1), *spread(shown.frame_seconds, _STILLS)]
+    moments = sorted(list(dict.fromkeys(candidates))[:_STILLS])
+    pictures = album.add(item.media, moments, shown)
+    return [PageFrame(*each) for each in zip(moments, pictures, strict=True)]
 
 
 def _marked(shown: Shown) -> list[float]:
@@ -150,8 +154,9 @@ class TrialExhibit:
     """An audit's trials of one kind, with what the first of them was shown."""
 
     kind: TrialKind
-    trials: Sequence[Trial]
-    still: PageFrame | None
+    # How many trials came to each outcome and answer.
+    outcomes: Mapping[tuple[str, str], int]
+    stills: Sequence[PageFrame]
     shown: Shown | None
 
 
@@ -330,6 +335,7 @@ def _trials(system: ModelResults, row: Row, album: Album) -> list[TrialExhibit]:
     for kind in TRIAL_KINDS:
         if trials := [t for t in (row.audit.trials if row.audit else ()) if t.kind == kind]:
             shown = system.store.response(trials[0].recipe).shown
-            still = masked_still(row.item, shown, album) if shown else None
-            exhibits.append(TrialExhibit(kind, trials, still, shown))
+            stills = masked_stills(row.item, shown, album) if shown else []
+            outcomes = Counter((str(trial.outcome), trial.answer) for trial in trials)
+            exhibits.append(TrialExhibit(kind, outcomes, stills, shown))
     return exhibits
