@@ -8,7 +8,7 @@ demo: | $(BIN)/uv
 	$(BIN)/anchor demo
 
 test: install
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	$(BIN)/pytest -n 3 --dist loadgroup
 
 lint: install node_modules/.installed
 	$(BIN)/ruff check .

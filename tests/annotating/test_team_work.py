@@ -51,8 +51,8 @@ def test_work_is_dealt_evenly_and_counted(start):
     edit(workspace, "bo", "q1", finish=True)
     assert ids(workspace, assignee="-") == ["q4"]
     assert queue.progress(workspace)["people"] == [
-        {"name": "ann", "assigned": 2, "finished": 0, "reviewed": 0},
-        {"name": "bo", "assigned": 2, "finished": 1, "reviewed": 0},
+        {"name": "ann", "assigned": 2, "done": 0, "finished": 0, "reviewed": 0, "verified": 0},
+        {"name": "bo", "assigned": 2, "done": 1, "finished": 1, "reviewed": 0, "verified": 0},
     ]
 
 

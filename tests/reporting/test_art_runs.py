@@ -82,7 +82,7 @@ def test_a_file_or_a_folder_runs_to_the_papers_tables(server, anchor, write):
     script(server, worked_example)
     done = anchor("run", write("data", art_rows()), "-m", "qwen", "-o", "run", "--concurrency", 1)
     assert done.status == 0
-    assert done.out.index("ART: Yes/No") < done.out.index("Leaderboard")
+    assert done.out.index("ART: Yes/No") < done.out.index("Results")
     report = anchor_av.report("run", format="json")
     assert means(report, "art", "qwen") == pytest.approx([17 / 30, 11 / 30, 11 / 17])
     assert means(report, "art-lenient", "qwen") == pytest.approx([25 / 30, 19 / 30, 19 / 25])
@@ -341,7 +341,7 @@ def test_art_copied_out_under_another_name_gives_the_same_tables(server, protoco
     )
     assert list(theirs.tables) == list(ours.tables)
     assert f"art{protocol}-tasks" in ours.tables
-    for name in ours.tables.keys() - {"setup", "usage"}:
+    for name in ours.tables.keys() - {"setup", "methods", "usage"}:
         assert theirs.tables[name] == ours.tables[name]
     with pytest.raises(anchor_av.SetupError, match="Give its file with --benchmark"):
         anchor_av.score("b")

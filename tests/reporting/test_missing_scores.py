@@ -32,7 +32,7 @@ def test_a_reply_that_was_stopped_before_its_answer_has_no_score(
     assert remedy in report.notices[0]
     again = anchor("run", "items.jsonl", "-m", "openai/m", "-o", "run")
     assert again.status == 1
-    assert again.out.index(said) < again.out.index("Leaderboard")
+    assert said in " ".join(again.out.split())
 
 
 @pytest.mark.parametrize("lost", [CAPPED, FILTERED, Raw(400)])

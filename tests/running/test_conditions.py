@@ -244,7 +244,8 @@ def test_the_preset_prints_the_papers_table_on_the_items_that_have_both_cues(sho
     names = ("box", "sound", "sight", "sight too")
     write_items(*(item(name) for name in names), item("bare", reference=[]))
     done = anchor("run", "items.jsonl", "-m", "openai/m", "-o", "run", "--condition", "cue-removal")
-    assert ("Cue removal" in done.out, "█" in done.out, done.status) == (True, True, 0)
+    assert ("Cue removal" in done.out, done.status) == (True, 0)
+    assert "█" in anchor("report", "run").out
     tables = anchor_av.report("run").tables
     assert list(tables["cue-removal"].columns[2:]) == [
         "Full cues",

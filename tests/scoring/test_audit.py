@@ -1,5 +1,6 @@
 import random
 import re
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -49,7 +50,11 @@ def test_each_kind_of_model_gets_the_verdict_that_it_deserves(server, tmp_path, 
     report = anchor_av.audit("run")
     audits = [row["audit"] for row in rows()]
     assert [audit["verdict"] for audit in audits] == [deserved] * 3
-    assert all(audit["confidence"] >= 0.97 and len(audit["trials"]) <= 14 for audit in audits)
+    for audit in audits:
+        kinds = Counter(trial["kind"] for trial in audit["trials"])
+        assert audit["confidence"] >= 0.97
+        assert kinds.pop("all hidden", 0) >= (deserved == "redundant")
+        assert kinds.total() <= 14
     assert cell(report, "audit", deserved.capitalize()).mean == 1
     necessity = cell(report, "audit-effects", "Necessity").mean
     if kind == "decoy":
@@ -371,13 +376,14 @@ def test_money_that_runs_out_leaves_whole_verdicts(server, clip):
     assert len(server.requests) == 4 + sum(len(row["audit"]["trials"]) for row in rows())
 
 
-def decided(options, blind="ccc", places=(1, 2, 3), margin=0.5):
-    """An answer that holds under every mask, with these outcomes when nothing is shown."""
+def decided(options, blind="ccc", places=(1, 2, 3), margin=0.5, masked="ccc"):
+    """An answer that holds while any of the clip shows, with these outcomes when none does."""
+    without = {"blind": blind, "all hidden": masked}
     outcomes = {"s": "same", "c": "changed"}
     trials = [
         Trial(kind=kind, recipe="", outcome=outcomes[each], place=place % (options or 1))
         for kind in TRIAL_KINDS
-        for each, place in zip(blind if kind == "blind" else "s" * len(blind), places, strict=True)
+        for each, place in zip(without.get(kind, "s" * len(blind)), places, strict=False)
     ]
     return decide(trials, (), AuditTerms(repeats=3, seed=0, margin=margin, judges=()), options)
 
@@ -386,6 +392,10 @@ def test_confidence_allows_for_the_number_of_options_and_for_their_order():
     sure = [decided(options, "sss").confidence or 0 for options in (2, 0, 4, 8)]
     assert sure == sorted(set(sure))
     assert (decided(4, "sss", places=(0, 0, 0)).confidence or 0) < sure[2]
+
+
+def test_an_answer_that_holds_on_a_wholly_masked_clip_is_not_called_redundant():
+    assert decided(4, "ccc", masked="sss").verdict == "prior-driven"
 
 
 def test_a_guess_that_hits_twice_in_three_is_not_called_prior_driven():

@@ -37,12 +37,8 @@ def test_the_pool_is_the_reports_models_on_their_common_items(server, clip):
     server.models["wordy"] = lambda r: Raw(400) if "(c)" in r.text else "Well then, I choose B."
     write_items(item("a"), item("b"), item("c"))
     for name in ("terse", "wordy"):
-        assert (
-            cell(
-                anchor_av.run("items.jsonl", f"openai/{name}", name), "leaderboard", "Conciseness"
-            ).mean
-            == 5
-        )
+        alone = anchor_av.run("items.jsonl", f"openai/{name}", name)
+        assert "Conciseness" not in alone.tables["leaderboard"].columns
     both = anchor_av.report(["terse", "wordy"])
     terse, wordy = (
         cell(both, "leaderboard", "Conciseness", f"openai/{n}") for n in ("terse", "wordy")

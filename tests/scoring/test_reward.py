@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings, target
 from hypothesis import strategies as st
 
 import anchor_av
@@ -72,8 +72,8 @@ def test_only_a_right_and_grounded_reply_gets_more_than_a_half(spans, answer, no
 def test_no_citation_earns_on_most_clips_without_looking(spans):
     places = range(0, 55, 6)
     rewards = [score_reply(item(t, t + 5), reply(*spans), shown()).reward for t in places]
-    assume(max(rewards) > 0.5)
-    assert sum(reward > 0.5 for reward in rewards) <= 2
+    # The search is steered to citations that earn often.
+    assert target(sum(reward > 0.5 for reward in rewards)) <= 2
 
 
 def test_a_box_that_cannot_be_checked_pays_less_than_a_fair_one():

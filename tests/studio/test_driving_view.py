@@ -239,7 +239,8 @@ def test_a_click_proposes_a_mask_which_follows_its_box(visit, tracker):
         car, animal = exported(studio)["s-1"].elements
     assert (car.type, car.box) == ("Car", (100, 50, 30, 30))
     assert to_pixels(car.mask).sum() == to_pixels(car.mask)[50:80, 100:130].sum() == 900
-    assert (animal.box, to_pixels(animal.mask).sum()) == (BLOCK, 1200)
+    # JPEG dulls the block's four corners.
+    assert (animal.box, to_pixels(animal.mask).sum()) == (BLOCK, 40 * 30 - 4)
 
 
 @pytest.mark.usefixtures("no_models")

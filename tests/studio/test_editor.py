@@ -296,11 +296,12 @@ def test_marks_are_not_given_to_a_wording_that_nobody_read(visit):
         page = edit(visit, studio)
         page.get_by_role("tab", name="Verify").click()
         panel = page.locator(".verification")
-        for wording, verdict in (("old", None), ("new", "accepted")):
+        marks = panel.get_by_role("button", name=re.compile("^(Right|5)$"))
+        for wording, given, verdict in (("old", 1, None), ("new", 4, "accepted")):
             expect(panel.locator(".wording")).to_contain_text(wording)
             expect(panel.get_by_role("button", pressed=True)).to_have_count(0)
             caller.edit("q0", answer="new")
-            with page.expect_response(lambda response: response.request.method == "PUT"):
-                for button in panel.get_by_role("button", name=re.compile("^(Right|5)$")).all():
+            for button in marks.all()[:given]:
+                with page.expect_response(lambda response: response.request.method == "PUT"):
                     button.click()
             assert caller.read("document", id="q0")["verdict"] == verdict

@@ -111,7 +111,7 @@ def test_cited_evidence_plays_on_the_files_clock_beside_the_reference(anchor, se
     with serving("run", media="moved") as studio:
         page = visit(studio.url)
         expect(page.locator("tbody tr")).to_have_count(4)
-        page.get_by_role("button", name="Grounded").click()
+        page.get_by_role("button", name="Grounded 1", exact=True).click()
         expect(page.locator("tbody tr")).to_have_count(1)
         page.reload()
         page.get_by_role("link", name=MARKUP).click()

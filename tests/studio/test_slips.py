@@ -76,9 +76,9 @@ def test_a_finished_item_takes_no_edit_until_it_is_reopened(visit):
         assert [found["labelled_by"] for found in exported(studio)] == ["model"]
 
         button(page, "Reopen").click()
-        page.get_by_role("button", name="Item’s boxes").click()
+        page.locator("button.head", has_text="Item’s boxes").click()
         page.get_by_label("Move box 1 into a step").select_option("Step 2")
-        page.get_by_role("button", name="Item’s boxes").click()
+        page.locator("button.head", has_text="Item’s boxes").click()
         button(page, "Accept these boxes").click()
         button(page, "Finish").click()
         page.wait_for_url(re.compile("#/queue"))
@@ -96,10 +96,7 @@ def test_marks_and_a_typed_time_outlast_a_failed_save_and_a_reload(visit):
         field(page, "Span 1 start").fill("")
         page.keyboard.type("1.5")
         page.reload()
-        expect(field(page, "Span 1 start")).to_be_visible()
-        if button(page, "Restore").count():
-            button(page, "Restore").click()
-        expect(field(page, "Span 1 start")).to_have_value("1.5")
+        expect(page.get_by_text("1.5–3 s")).to_be_visible()
 
         page.get_by_role("tab", name="Verify").click()
         expect(button(page, "Wrong")).to_be_visible()

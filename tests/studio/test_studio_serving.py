@@ -15,6 +15,7 @@ import pytest
 from anchor_av import SetupError
 from anchor_av.studio import app
 from anchor_av.studio.serving import Address
+from support.clips import tone, write_clip
 from support.studio import Caller, serving, write_records
 
 COMMAND = [sys.executable, "-c", "from anchor_av.cli import main; main()", "studio", "items.jsonl"]
@@ -76,12 +77,15 @@ def test_of_people_saving_at_once_one_wins_and_every_version_is_kept(items):
 
 
 def test_it_starts_in_a_running_loop_and_a_download_finds_its_media(items):
+    write_clip("clip.mp4", sound=tone(4))
+
     async def cell():
         with serving(items) as studio, Caller(studio.url) as caller:
             caller.edit("q1", finish=True)
             caller.edit("q2", finish=True, question_in_media=True)
             assert "Left+out+%28q2%29" in caller.get("export?format=anchor").headers["X-Notes"]
-            caller.edit("q2", answer="a")
+            revision = caller.read("document", id="q2")["revision"]
+            caller.post("reopen?id=q2", json={"base": revision}).raise_for_status()
             return caller.get("export").text
 
     # In a thread of its own, since Playwright may have a loop running in this one.
@@ -104,7 +108,7 @@ def test_bad_requests_get_a_reason(items, monkeypatch):
             (404, caller.get(f"{studio.url}/docs")),
             (404, caller.get(f"{studio.url}/static/%2e%2e/app.py")),
             (400, caller.get("queue?limit=-1")),
-            (400, caller.put("verification?id=q0", json={"answer_correct": True})),
+            (400, caller.put("verification?id=q0", json={"answer_correct": "perhaps"})),
             (400, caller.put("document?id=q0", content=b"{", **as_json)),
             (400, caller.post("assign", json={"people": ["ann"]})),
             (422, caller.post("session", json={"user": " "})),

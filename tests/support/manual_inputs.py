@@ -30,7 +30,7 @@ def _videos(folder, names=("clip", "-a_b_000002")):
         write_take(Path(folder, f"{name}.mp4"), 0)
 
 
-def _items(path, evidence=True):
+def _items(path, evidence=True, most=2):
     folder = Path(path).parent
     for number, name in enumerate(("clip", "other")):
         write_take(folder / f"{name}.mp4", number)
@@ -43,7 +43,7 @@ def _items(path, evidence=True):
         | {"answer": options[right], "tags": {"task": "STL"}, "reference": [step] * evidence}
         for name, question, options, right, step in asked
     ]
-    write_items(*items, path=path)
+    write_items(*items[:most], path=path)
 
 
 def _sheet(path, rows=SHEET):
@@ -102,6 +102,8 @@ _MAKERS = {
     **dict.fromkeys(
         ("imported.jsonl", "questions.jsonl", "clips/items.jsonl"), lambda p: _items(p, False)
     ),
+    # No trainer is given the other item's tone.
+    "training.jsonl": lambda path: _items(path, most=1),
     "questions.csv": _sheet,
     "questions.xlsx": _sheet,
     "fragen.xlsx": lambda path: _sheet(path, [["Datei", "Frage"], ["clip.mp4", SQUARE]]),

@@ -92,8 +92,9 @@ def test_imported_items_give_the_same_requests_and_tables(server, film):
     )
     assert sorted(request.raw for request in server.requests) == sent
     assert "jointavbench" in direct.tables
-    # Latency is all that may differ.
-    assert imported.tables | {"usage": None} == direct.tables | {"usage": None}
+    # Latency and the name of the file are all that may differ.
+    apart = {"usage": None, "methods": None}
+    assert imported.tables | apart == direct.tables | apart
 
 
 @pytest.mark.parametrize(("release", "first_frame"), [(dict, 100), (cut, 0)])

@@ -46,7 +46,9 @@ def cue_removal_tables(results: Results) -> Iterator[Table]:
         if cued
         else ("No scored item has both sound and a reference box on a frame that was shown.")
     )
-    yield Table("cue-removal", "Cue removal", _COLUMNS, cued, 2, [note, _METHOD], plot=_plot)
+    yield Table(
+        "cue-removal", "Cue removal", _COLUMNS, cued, 2, [note, _METHOD], plot=_plot, headline=True
+    )
     if every != cued:
         note = "With the items that have no boxes or no sound to remove, which dilute each drop."
         yield Table(

@@ -80,8 +80,8 @@ def test_the_same_fields_in_another_data_set_are_not_called_animal_bench():
     write("mine.json", [animal()])
     for name in ("action_count", "moving_direction"):
         write(f"mvbench/{name}.json", [animal()])
-    for path in ("mine.json", "mvbench/action_count.json"):
-        assert read_dataset(path).format == "table"
+    assert read_dataset("mine.json").format == "table"
+    assert read_dataset("mvbench/action_count.json").format == "mvbench"
 
 
 def test_an_unreadable_file_of_a_folder_costs_no_other():

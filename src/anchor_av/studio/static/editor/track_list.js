@@ -65,8 +65,10 @@ function trackRow(desk, index) {
   const into = h("select", {
     "aria-label": `Move box ${index + 1} into a step`,
     onchange: () => {
+      // Choosing the track draws this list again.
+      const step = Number(into.value);
       desk.choose({ track: id });
-      moveTrack(desk, Number(into.value));
+      moveTrack(desk, step);
     },
   });
   const element = h("div", { class: "track" }, label, into, keys, remove);
