@@ -8,7 +8,9 @@ demo: | $(BIN)/uv
 	$(BIN)/anchor demo
 
 test: install
-	$(BIN)/pytest -n 3 --dist loadgroup
+	@# Where Python may not write bytecode, each process that a test starts would compile all again.
+	$(BIN)/python -m compileall -q -j 0 src tests/support
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: install node_modules/.installed
 	$(BIN)/ruff check .

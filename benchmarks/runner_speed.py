@@ -24,6 +24,7 @@ from long_video import long_video
 
 ANCHOR = [sys.executable, "-c", "from anchor_av.cli import main; main()"]
 REPLY = "1. Visual Cue:\n- Timeframe: 1s - 2s\n- Description: A bird lands.\nFinal Answer: B"
+OK = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
 LATENCY, CONCURRENCY, REQUESTS = 0.5, 64, 2000
 
 
@@ -44,10 +45,14 @@ class Server:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
-                await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+                if head.startswith(b"get "):
+                    writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+                    continue
+                length = int(head.split(b"content-length:")[1].split()[0])
+                self.last_body = await reader.readexactly(length)
                 self.came.append(time.perf_counter())
                 await asyncio.sleep(self.latency)
-                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+                writer.write(OK % (len(body), body))
                 self.went.append(time.perf_counter())
 
 

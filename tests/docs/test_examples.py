@@ -77,7 +77,7 @@ def test_a_pages_examples_work(page, anchor, server, lent, monkeypatch):
             if isinstance(example, str):
                 for name in re.findall(r'"([^"]+)"', example):
                     provide(name)
-                exec(example.replace("seconds=600", "seconds=30"), names)
+                exec(example.replace('"long", 6', '"long", 2').replace("=600", "=30"), names)
                 continue
             line = " ".join(example)
             if "--batch" in example:

@@ -376,7 +376,7 @@ def test_money_that_runs_out_leaves_whole_verdicts(server, clip):
     assert len(server.requests) == 4 + sum(len(row["audit"]["trials"]) for row in rows())
 
 
-def decided(options, blind="ccc", places=(1, 2, 3), margin=0.5, masked="ccc"):
+def decided(options, blind="ccc", places=(1, 2, 3), margin=0.5, masked=""):
     """An answer that holds while any of the clip shows, with these outcomes when none does."""
     without = {"blind": blind, "all hidden": masked}
     outcomes = {"s": "same", "c": "changed"}

@@ -10,6 +10,7 @@ from anchor_av.core.spans import Span
 from anchor_av.parsing.choices import option_letter
 from anchor_av.parsing.trace import render_trace
 from anchor_av.reporting.cells import EstimateCell, cell_text, plural
+from anchor_av.running.prompts import COMPILED_TEMPLATES
 
 FOLDER = Path(__file__).with_name("page")
 
@@ -17,6 +18,7 @@ FOLDER = Path(__file__).with_name("page")
 def environment() -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(FOLDER),
+        bytecode_cache=COMPILED_TEMPLATES,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

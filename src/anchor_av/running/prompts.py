@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 from jinja2 import meta
+from jinja2.bccache import Bucket
 from jinja2.sandbox import SandboxedEnvironment
 
 from anchor_av.core.digests import digest
@@ -31,6 +32,22 @@ _JUDGING = (
 )
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Keeps compiled templates for the life of the process. Jinja checks each against its text."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, bytes] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._kept.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._kept[bucket.key] = bucket.bytecode_to_string()
+
+
+COMPILED_TEMPLATES = _Compiled()
+
+
 class Prompts:
     """The built-in templates and the `protocols`' own, except those that `folder` replaces."""
 
@@ -52,6 +69,7 @@ class Prompts:
         self._paths = {n: s if isinstance(s, Path) else "The prompt" for n, s in given.items()}
         self._environment = SandboxedEnvironment(
             loader=jinja2.DictLoader(self._sources),
+            bytecode_cache=COMPILED_TEMPLATES,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
@@ -65,7 +83,11 @@ class Prompts:
             except jinja2.TemplateSyntaxError as error:
                 place = f"{self._paths[name]} line {error.lineno}"
                 raise SetupError(f"{place}: {error.message} Fix the template.") from None
-            original = self._environment.from_string(_text(originals[name]))
+            original = (
+                self._environment.from_string(_text(originals[name]))
+                if name in replacements
+                else template
+            )
             if not self._sources[name].strip():
                 raise SetupError(f"{self._paths[name]} is empty. Write the prompt, or remove it.")
             if lost := original.blocks.keys() - template.blocks.keys():
