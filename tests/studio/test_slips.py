@@ -97,6 +97,9 @@ def test_marks_and_a_typed_time_outlast_a_failed_save_and_a_reload(visit):
         page.keyboard.type("1.5")
         page.reload()
         page.wait_for_selector('.player[aria-busy="false"]')
+        # The new page may have opened before the old one's last save arrived.
+        if button(page, "Restore").count():
+            button(page, "Restore").click()
         expect(page.get_by_text("1.5–3 s")).to_be_visible()
 
         page.get_by_role("tab", name="Verify").click()
