@@ -220,8 +220,9 @@ def export(
     from anchor_av.reporting.outputs import write_output
     from anchor_av.running.database import is_workspace
 
+    workspace = is_workspace(source)
     usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
-    format = format or ("native" if is_workspace(source) else usual)
+    format = format or ("native" if workspace else usual)
     training = format in ("sft", "grpo", "verl")
     to_train = model or protocol or prompts or shared["settings"] != anchor_av.Settings()
     for given, fits, message in (
@@ -230,12 +231,12 @@ def export(
             training,
             "These options are for training data. Add --format sft, grpo or verl.",
         ),
-        (verdict, is_workspace(source), "--verdict is for a studio's workspace."),
+        (verdict, workspace, "--verdict is for a studio's workspace."),
         (with_media, format == "bundle", "--with-media is for --format bundle."),
     ):
         if given and not fits:
             raise SetupError(message)
-    if is_workspace(source) or format == "native":
+    if workspace or format == "native":
         if out is None or media or task or (format != "native" and format != "anchor"):
             raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
         exported = anchor_av.export_refined(source, out, format, verdicts=verdict or ())
