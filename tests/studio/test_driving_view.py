@@ -52,7 +52,7 @@ def edit(visit, studio, id="s-1", user="ann", more=""):
 
 
 def shown(page, id):
-    expect(page.get_by_role("heading", level=1)).to_have_text(id, timeout=20_000)
+    expect(page.get_by_role("heading", level=1)).to_have_text(id)
     page.wait_for_selector('.panorama[aria-busy="false"]')
     return page
 
@@ -92,7 +92,7 @@ def finish(page):
 
 
 def stored(page, studio, id="s-1"):
-    expect(page.locator(".save-state")).to_have_text("Saved", timeout=20_000)
+    expect(page.locator(".save-state")).to_have_text("Saved")
     with Caller(studio.url) as caller:
         return caller.read("driving/glance", id=id)
 
@@ -219,13 +219,13 @@ def test_a_click_proposes_a_mask_which_follows_its_box(visit, tracker):
         page = edit(visit, studio)
         page.mouse.click(*spot(page, 120, 65))
         button(page, "Car").click()
-        expect(page.locator(".picks .badge")).to_have_text("Mask", timeout=20_000)
+        expect(page.locator(".picks .badge")).to_have_text("Mask")
         assert stored(page, studio)["elements"][0]["box"] == list(BLOCK)
         tracker.released.clear()
         drag(page, (140, 65), (130, 65))
         expect(page.locator(".masks .area")).to_have_count(0)
         tracker.released.set()
-        expect(page.locator(".picks .badge")).to_have_text("Mask", timeout=20_000)
+        expect(page.locator(".picks .badge")).to_have_text("Mask")
         # Finishing neither drops a mask that is on its way, nor takes it unseen.
         tracker.released.clear()
         press(page, "n")
@@ -234,7 +234,7 @@ def test_a_click_proposes_a_mask_which_follows_its_box(visit, tracker):
         press(page, "Control+Enter")
         expect(page.locator(".toast", has_text="A mask is on its way")).to_be_visible()
         tracker.released.set()
-        expect(page.locator(".picks .badge")).to_have_text(["Mask", "Mask"], timeout=20_000)
+        expect(page.locator(".picks .badge")).to_have_text(["Mask", "Mask"])
         finish(page)
         car, animal = exported(studio)["s-1"].elements
     assert (car.type, car.box) == ("Car", (100, 50, 30, 30))

@@ -60,7 +60,7 @@ def test_typing_stays_in_its_step_and_a_choice_keeps_the_other_steps(clip, visit
         press(page, "ArrowDown", "f")
         colleague(lambda old: [old[0] | {"description": "new"}, *old])
         page.keyboard.type("1")
-        expect(page.locator(".steps > li")).to_have_count(3, timeout=20_000)
+        expect(page.locator(".steps > li")).to_have_count(3)
         page.keyboard.type("2")
         says(page, "Saved")
         assert told(studio) == ["new", "a", "b12"]

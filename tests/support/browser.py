@@ -3,7 +3,10 @@
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+# Other tests share the cores, and a page that is only slow has not failed.
+expect.set_options(timeout=30_000)
 
 _OFFLINE = [
     "--disable-background-networking",
