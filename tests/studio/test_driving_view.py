@@ -88,7 +88,7 @@ def field(page, name):
 
 def finish(page):
     press(page, "Control+Enter")
-    expect(page.locator(".toast", has_text="Finished").last).to_be_visible(timeout=20_000)
+    expect(page.locator(".toast", has_text="Finished").last).to_be_visible()
 
 
 def stored(page, studio, id="s-1"):

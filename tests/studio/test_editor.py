@@ -66,7 +66,7 @@ def test_an_item_is_refined_from_start_to_export(visit):
         press(page, "Enter", "Escape", "ArrowDown")
         shows(page, "0:03.200")
         press(page, "x", "a", "ArrowUp", "Shift+ArrowUp", "Control+Enter")
-        expect(page.get_by_role("heading", name="q1")).to_be_visible(timeout=20_000)
+        expect(page.get_by_role("heading", name="q1")).to_be_visible()
         (item,) = exported(studio)
 
     assert (item["options"], item["answer"]) == (["cat", "dog", "catfish"], "catfish")
@@ -92,7 +92,7 @@ def test_a_new_item_is_written_on_a_bare_video_and_keys_sleep_while_typing(visit
         page.get_by_role("button", name="New item on clip.mp4").click()
         page.wait_for_selector('.player[aria-busy="false"]')
         press(page, "Control+Enter")
-        expect(page.get_by_text("Mend 1 problem to finish.")).to_be_visible(timeout=20_000)
+        expect(page.get_by_text("Mend 1 problem to finish.")).to_be_visible()
 
         # Every character here is a shortcut, and the caret outlasts a save.
         press(page, "q")
@@ -127,7 +127,7 @@ def test_two_people_merge_or_choose_and_can_go_back(visit):
         field(ann, "Question").fill("Ann's question?")
         says(ann, "Saved")
         field(bob, "Answer").fill("Bob's answer")
-        expect(bob.get_by_text("ann also saved this")).to_be_visible(timeout=20_000)
+        expect(bob.get_by_text("ann also saved this")).to_be_visible()
         expect(field(bob, "Question")).to_have_value("Ann's question?")
         expect(field(bob, "Answer")).to_be_focused()
         says(bob, "Saved")
@@ -285,7 +285,7 @@ def test_a_click_becomes_a_box_on_the_frame_that_was_clicked(visit, monkeypatch)
         shows(page, "0:02.000")
         press(page, "c")
         drag(page, ".stage", (0.3, 0.4), (0.3, 0.4))
-        expect(field(page, "Label of box 1")).to_be_focused(timeout=20_000)
+        expect(field(page, "Label of box 1")).to_be_focused()
         says(page, "Saved")
         (box,) = stored(studio)["reference"][0]["boxes"]
     assert (box["seconds"], box["xyxy"]) == (2, pytest.approx([0.3, 0.4, 0.5, 0.5]))

@@ -155,7 +155,7 @@ def test_counts_follow_the_team_and_the_export_says_what_it_holds(visit):
         with page.expect_download() as download:
             button(page, "Native items").click()
         assert re.findall(r'"id": ?"(\w+)"', Path(download.value.path()).read_text()) == ["q1"]
-        expect(page.get_by_text("2 of 3 done")).to_be_visible(timeout=20_000)
+        expect(page.get_by_text("2 of 3 done")).to_be_visible()
 
         page.goto(f"{studio.url}/#/queue?state=finished&verdict=-")
         page.get_by_role("button", name="Start next").click()
