@@ -49,7 +49,7 @@ class Server:
                     writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
                     continue
                 length = int(head.split(b"content-length:")[1].split()[0])
-                await reader.readexactly(length)
+                self.last_body = await reader.readexactly(length)
                 self.came.append(time.perf_counter())
                 await asyncio.sleep(self.latency)
                 writer.write(OK % (len(body), body))

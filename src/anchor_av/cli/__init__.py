@@ -3,6 +3,8 @@
 Commands import the library only when they run, so that `--help` is instant.
 """
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -13,6 +15,7 @@ from anchor_av.cli import benchmarks, build, data, drive, evaluation, reports, s
 from anchor_av.core.errors import AnchorError
 
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     name="anchor",
@@ -74,6 +77,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, or an ASCII locale, cannot hold every letter of a user's text.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A command makes millions of objects and few cycles, and needs none collected as it ends.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         app()
     except AnchorError as error:

@@ -116,6 +116,9 @@ def run(
     **shared: Any,
 ) -> None:
     """Ask, score and report. The same command again resumes."""
+    from anchor_av.media.workers import start_workers
+
+    start_workers()
     from anchor_av.cli.printing import finish
 
     finish(

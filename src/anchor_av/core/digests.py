@@ -6,8 +6,6 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
-
 Kind = TypeVar("Kind", bound=type)
 
 _STORED_NAMES: dict[type, tuple[str, dict[str, dataclasses.Field[Any]]]] = {}
@@ -45,7 +43,8 @@ def stored_as(name: str, *fields: str) -> Callable[[Kind], Kind]:
 def _plain(value: object) -> object:
     if isinstance(value, bytes):
         return hashlib.sha256(value).hexdigest()
-    if isinstance(value, BaseModel):
+    # A record. Importing pydantic to say so would slow the start of every decoding worker.
+    if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_defaults=True)
     if isinstance(value, Mapping):
         return dict(value)

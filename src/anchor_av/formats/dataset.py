@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
@@ -212,7 +213,9 @@ def check_media(dataset: Dataset) -> Dataset:
     An item whose segment starts past the end of its file is set aside. All others are kept.
     """
     present = [item for item in dataset.items if item.id not in dataset.unavailable]
-    facts = {path: inspect(path) for path in dict.fromkeys(item.media for item in present)}
+    paths = list(dict.fromkeys(item.media for item in present))
+    with ThreadPoolExecutor(2) as threads:
+        facts = dict(zip(paths, threads.map(inspect, paths), strict=True))
     lines, unavailable = dict(dataset.lines), dict(dataset.unavailable)
     found = []
     for item in present:

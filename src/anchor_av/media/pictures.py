@@ -12,8 +12,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from anchor_av.core.errors import MediaError
-from anchor_av.core.items import Xyxy
-from anchor_av.core.views import Paint
+
+if TYPE_CHECKING:
+    # Not at run time: they bring in pydantic, which would slow the start of every worker.
+    from anchor_av.core.geometry import Size
+    from anchor_av.core.items import Xyxy
+    from anchor_av.core.views import Paint
 
 # Tone mapping: PQ and HLG pictures as a standard screen would show them. FFmpeg's own mapping takes
 # seconds to set up for each size of picture, and dims ordinary white.
@@ -90,10 +94,6 @@ def _light_levels(transfer: int) -> NDArray[np.float32]:
     return np.asarray(scene * (_HLG_PEAK / _WHITE) ** (1 / 1.2), np.float32)
 
 
-if TYPE_CHECKING:
-    # Not at run time: it brings in pydantic, which would slow the start of every worker.
-    from anchor_av.core.geometry import Size
-
 # RGB, of shape (height, width, 3).
 Pixels = NDArray[np.uint8]
 
@@ -112,13 +112,15 @@ def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
     return buffer.getvalue()
 
 
-def decode_picture(data: bytes) -> Pixels:
+def decode_picture(data: bytes, max_side: int | None = None) -> Pixels:
     """Return the upright pixels of an image file's bytes.
 
     Raises `MediaError` if they are not one.
     """
     try:
         with Image.open(io.BytesIO(data), formats=_known_formats()) as image:
+            if max_side:
+                image.thumbnail((max_side, max_side))
             return np.array(_as_displayed(image))
     except _FAULTS as error:
         raise MediaError(f"These {len(data)} bytes are not a whole picture file.") from error
@@ -181,7 +183,7 @@ OUTLINE = (255, 0, 255)
 _OUTLINE_SHARE = 1 / 170
 
 
-def painted(pixels: Pixels, paint: Paint) -> Pixels:
+def painted(pixels: Pixels, paint: "Paint") -> Pixels:
     """Return a painted copy. Flat grey, because a blur would let colour and motion through."""
     result = pixels.copy()
     if paint.kept is not None:
@@ -199,7 +201,7 @@ def painted(pixels: Pixels, paint: Paint) -> Pixels:
     return result
 
 
-def box_slices(box: Xyxy, shape: tuple[int, ...]) -> tuple[slice, slice]:
+def box_slices(box: "Xyxy", shape: tuple[int, ...]) -> tuple[slice, slice]:
     """Return the rows and columns that a box touches."""
     height, width = shape[:2]
     x1, y1, x2, y2 = (round(value, 6) for value in np.multiply(box, (width, height) * 2))

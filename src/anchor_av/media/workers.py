@@ -156,7 +156,10 @@ _SETTINGS = {
     "MALLOC_MMAP_THRESHOLD_": str(2**20),
     "MALLOC_TRIM_THRESHOLD_": str(8 * 2**20),
 }
-_BOOT = "import sys; sys.path[:] = sys.argv[1:]; import anchor_av.media.workers as w; w.serve()"
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[1:]; "
+    "import anchor_av.media.reader, anchor_av.media.workers as w; w.serve()"
+)
 
 
 class WorkerLostError(MediaError):
@@ -201,6 +204,12 @@ def guarded_at_once(
     if error is not None:
         raise error
     return cast(Value, result)
+
+
+def start_workers() -> None:
+    """Start the first workers ahead of their jobs, so that they load while the caller does."""
+    for worker in [_pool.take() for _ in range(_SHORT_JOBS_AT_ONCE)]:
+        _pool.give_back(worker)
 
 
 def decoder_count() -> int:

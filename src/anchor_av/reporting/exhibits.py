@@ -22,9 +22,9 @@ from anchor_av.core.results import (
 )
 from anchor_av.core.spans import Span
 from anchor_av.core.views import Paint
-from anchor_av.media.frames import sample_frames
-from anchor_av.media.pictures import encode_jpeg, painted
-from anchor_av.media.workers import guarded
+from anchor_av.media.pictures import decode_picture, encode_jpeg, painted
+from anchor_av.media.probe import content_digest
+from anchor_av.media.reader import FrameSpec, LocalMediaReader, Stretch
 from anchor_av.parsing.parser import parse_trace
 from anchor_av.reporting.cells import written
 from anchor_av.reporting.results import ModelResults, Results, Row
@@ -54,16 +54,20 @@ class Album:
     def __init__(self) -> None:
         self.pictures: list[tuple[bytes, Size]] = []
         self._known: dict[tuple[str, float, Paint], int] = {}
+        self._media = LocalMediaReader()
 
     def add(self, media: str, moments: Sequence[float], shown: Shown) -> list[int]:
         paints = dict(zip(shown.frame_seconds, shown.paints, strict=False))
         keys = [(media, seconds, paints.get(seconds, Paint())) for seconds in moments]
         if new := [key for key in keys if key not in self._known]:
-            frames = guarded(sample_frames, Path(media), [seconds for _, seconds, _ in new], _SIDE)
-            for key, frame in zip(new, frames, strict=True):
-                height, width = frame.pixels.shape[:2]
+            # At the size that was sent, the frames are still in the cache.
+            spec = FrameSpec(Path(media), content_digest(media), max(shown.frame_size or [_SIDE]))
+            stretch = Stretch(shown.window, tuple(seconds for _, seconds, _ in new))
+            for key, still in zip(new, self._media.stills(spec, stretch), strict=True):
+                pixels = decode_picture(still.jpeg, _SIDE)
+                height, width = pixels.shape[:2]
                 self._known[key] = len(self.pictures)
-                jpeg = encode_jpeg(painted(frame.pixels, key[2]), _QUALITY)
+                jpeg = encode_jpeg(painted(pixels, key[2]), _QUALITY)
                 self.pictures.append((jpeg, (width, height)))
         return [self._known[key] for key in keys]
 

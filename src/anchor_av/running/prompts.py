@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -54,8 +55,7 @@ class Prompts:
     def __init__(
         self, folder: str | Path | None = None, protocols: Iterable[Protocol] = ()
     ) -> None:
-        built_in = (path for place in _FOLDERS for path in _PACKAGE.glob(f"{place}/*.txt"))
-        originals: dict[str, str | Path] = {path.stem: path for path in built_in}
+        originals: dict[str, str | Path] = {path.stem: path for path in _built_in()}
         own = {protocol.template_name: protocol.source for protocol in protocols}
         originals |= own
         replacements = _replacements(Path(folder), originals) if folder else {}
@@ -150,8 +150,14 @@ def _replacements(folder: Path, known: Collection[str]) -> dict[str, Path]:
     return {name: path for name, path in found.items() if name in known}
 
 
+@cache
+def _built_in() -> dict[Path, str]:
+    paths = (path for place in _FOLDERS for path in _PACKAGE.glob(f"{place}/*.txt"))
+    return {path: path.read_text(encoding="utf-8") for path in paths}
+
+
 def _text(source: str | Path) -> str:
-    return read_text(source) if isinstance(source, Path) else source
+    return (_built_in().get(source) or read_text(source)) if isinstance(source, Path) else source
 
 
 def _fenced(text: str) -> str:

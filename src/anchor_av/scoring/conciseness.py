@@ -3,18 +3,17 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
 
-# The tokenizer refuses more than 200,000 tokens at once, and a character makes at most four.
-_PIECE = 50_000
-
 
 def count_tokens(text: str) -> int:
-    # Markup is counted, and so is text that looks like a special token.
-    pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
-    return sum(len(_encoding().encode_ordinary(piece)) for piece in pieces)
+    """Return the length of a text. Markup counts, and so does what looks like a special token."""
+    # Half of a surrogate pair cannot be passed to the tokenizer.
+    return int(_tokenizer().count(text.encode(errors="replace").decode()))
 
 
 def cut_points(counts: Sequence[float]) -> tuple[float, ...]:
@@ -33,8 +32,12 @@ def conciseness(count: float, cuts: Sequence[float]) -> int:
 
 
 @cache
-def _encoding() -> Any:
-    # This package ships the table, which tiktoken would have to download.
-    import bpe_openai
-
-    return bpe_openai.get_encoding("cl100k_base")
+def _tokenizer() -> Any:
+    # bpe-openai ships the table that tiktoken would download. Importing the package parses every
+    # table in Python, which takes over a second, so only its compiled module is loaded.
+    package = find_spec("bpe_openai")
+    spec = package and PathFinder.find_spec("_bindings", package.submodule_search_locations)
+    assert spec
+    assert spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module.tokenizer_for_encoding("cl100k_base")

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from anchor_av.core import spans
 from anchor_av.core.geometry import WHOLE_FRAME, with_area
@@ -44,7 +44,7 @@ def escapes(boxes: Iterable[Xyxy], then: Pixels, now: Pixels) -> Iterator[Xyxy]:
     They are the changed areas that reach out of a box, or that have the colours which left it.
     """
     changed = np.abs(now.astype(np.int16) - then).max(axis=2) > _CHANGED
-    labels, count = ndimage.label(ndimage.maximum_filter(changed, 3))
+    labels, count = scipy.ndimage.label(scipy.ndimage.maximum_filter(changed, 3))
     before, after = _colours(then), _colours(now)
     held = np.bincount(
         (labels[changed] - 1) * _LEVELS**3 + after[changed], minlength=count * _LEVELS**3
@@ -61,12 +61,12 @@ def escapes(boxes: Iterable[Xyxy], then: Pixels, now: Pixels) -> Iterator[Xyxy]:
         )
         gone = np.maximum(was - has, 0)
         # A colour near the edge of one level can turn up in the next.
-        like = ndimage.maximum_filter(gone.reshape((_LEVELS,) * 3), 3).ravel()
+        like = scipy.ndimage.maximum_filter(gone.reshape((_LEVELS,) * 3), 3).ravel()
         resembles = np.minimum(held, like).sum(axis=1) > _LIKENESS * gone.sum()
         within = np.bincount(labels[inside].ravel(), minlength=count + 1)[1:]
         chosen |= (resembles | (within > 0)) & (within < sizes)
     height, width = changed.shape
-    for wanted, (rows, columns) in zip(chosen, ndimage.find_objects(labels), strict=True):
+    for wanted, (rows, columns) in zip(chosen, scipy.ndimage.find_objects(labels), strict=True):
         if wanted:
             yield (
                 columns.start / width,
