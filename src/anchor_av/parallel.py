@@ -8,6 +8,8 @@ import joblib
 from anchor_av.core.errors import SetupError
 
 Result = TypeVar("Result")
+# A worker with nothing to do ends after this long, and so gives its memory back.
+_IDLE_SECONDS = 2
 
 
 def process_count(workers: int | None, worth: int) -> int:
@@ -25,8 +27,9 @@ def map_in_processes(
 ) -> Iterator[Result]:
     """Yield `work(*job)` for each job, in the order of the jobs.
 
-    With fewer than two processes or jobs, the work is done in this process. Workers outlive a
-    call and keep the working folder that they started in, so give them absolute paths.
+    With fewer than two processes or jobs, the work is done in this process. Workers can serve the
+    next call too, and keep the working folder that they started in, so give them absolute paths.
     """
-    parallel = joblib.Parallel(max(1, min(processes, len(jobs))), return_as="generator")
+    count = max(1, min(processes, len(jobs)))
+    parallel = joblib.Parallel(count, return_as="generator", idle_worker_timeout=_IDLE_SECONDS)
     yield from parallel(joblib.delayed(work)(*job) for job in jobs)

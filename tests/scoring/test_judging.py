@@ -167,6 +167,6 @@ def test_without_any_verdict_the_replies_with_no_answer_do_not_make_a_mean(judge
 def test_scoring_in_several_processes_gives_the_same_rows(judged, monkeypatch):
     judged(items=[item(name) for name in "abc"], j=fair_judge)
     alone = rows()
-    monkeypatch.setattr("anchor_av.scoring.scorer.ROWS_PER_PROCESS", 1)
+    monkeypatch.setattr("anchor_av.scoring.scorer.ROWS_PER_JOB", 1)
     anchor_av.score("run")
     assert rows() == alone

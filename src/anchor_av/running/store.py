@@ -133,8 +133,12 @@ class Store:
             return info
         raise StoreError(f"{self.folder} holds no run yet. Start one with `anchor run`.")
 
-    def items(self) -> dict[str, Item]:
-        found = self._read("SELECT id, record FROM items ORDER BY position")
+    def items(self, names: Iterable[str] | None = None) -> dict[str, Item]:
+        """Return the items with these ids, or else all of them, in their data set's order."""
+        if names is None:
+            found = self._read("SELECT id, record FROM items ORDER BY position")
+        else:
+            found = [(name, self.item_json(name)) for name in dict.fromkeys(names)]
         items = {name: Item.model_validate_json(record) for name, record in found}
         # A bundle's media lies beside its store, wherever that has been taken.
         if self.folder and (self.folder / BUNDLED_MEDIA).is_dir():

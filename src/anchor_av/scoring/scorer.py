@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -40,8 +39,8 @@ from anchor_av.scoring.witness.asking import ask_witness, witness_of
 from anchor_av.scoring.witness.testimony import Examiner, WitnessTrial
 from anchor_av.user_code import blamed_on
 
-# With fewer rows than this to score, a process takes longer to start than it saves.
-ROWS_PER_PROCESS = 10_000
+# So many rows repay the start of a process, and need little of its memory.
+ROWS_PER_JOB = 5_000
 
 _ANSWERS = "parsed answers"
 
@@ -260,14 +259,15 @@ def _scorecards(scorer: RunScorer, rows: Rows) -> list[str]:
     info = scorer.info
     # A user's code may not survive the trip to another process.
     own_code = info.own_protocol or info.own_benchmark
-    processes = 1 if own_code else process_count(None, len(rows) // ROWS_PER_PROCESS)
-    edges = [len(rows) * part // processes for part in range(processes + 1)]
+    processes = 1 if own_code else process_count(None, len(rows) // ROWS_PER_JOB)
     folder = Path(scorer.store.folder or "").resolve()
-    jobs = [(info, scorer.protocol, folder, rows[start:end]) for start, end in pairwise(edges)]
+    starts = range(0, len(rows), ROWS_PER_JOB)
+    jobs = [(info, scorer.protocol, folder, rows[at : at + ROWS_PER_JOB]) for at in starts]
     return [card for part in map_in_processes(_score_part, jobs, processes) for card in part]
 
 
 def _score_part(info: RunInfo, protocol: Protocol, folder: Path, rows: Rows) -> list[str]:
     with open_store(folder) as store, collector_paused():
-        scorer = RunScorer.of(info, protocol, store)
+        items = store.items(key.item for key, _ in rows)
+        scorer = RunScorer(info, protocol, store, items, store.digests())
         return [card.model_dump_json() for card in scorer.scorecards(rows)]
