@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[local]"
 
 .PHONY: demo test lint install constraints reference site
 
 demo: | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt -e ".[local]"
+	@# Without a GPU, PyTorch's own index has a far smaller torch. Not every network reaches it.
+	$(DEMO_INSTALL) --torch-backend auto 2>/dev/null || $(DEMO_INSTALL)
 	$(BIN)/anchor demo
 
 test: install

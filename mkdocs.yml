@@ -11,24 +11,11 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}}
 nav:
   - README.md
-  - Guides: [installing.md, tutorial.md, benchmarks/README.md, own-benchmark.md, audit.md, training.md, publishing.md, python.md, extending.md]
-  - Data: [items.md, tables.md, media.md, outside-replies.md, anchor-files.md]
-  - Running: [running.md, models.md, gemini-bedrock.md, local-models.md, money.md, clusters.md, conditions.md]
-  - Scores: [scores.md, replies.md, judges.md, witness.md, reports.md]
-  - Building: [building.md, curating.md, grounding-drafts.md, writing-questions.md, probes.md, art-items.md]
-  - The studio: [studio.md, studio-teams.md, studio-runs.md, studio-media.md]
-  - Benchmarks:
-      - benchmarks/list.md
-      - benchmarks/animal-bench.md
-      - benchmarks/art.md
-      - benchmarks/avqa.md
-      - benchmarks/coin.md
-      - benchmarks/ego4d.md
-      - benchmarks/jointavbench.md
-      - benchmarks/lvbench.md
-      - benchmarks/maverix.md
-      - benchmarks/moviechat.md
-      - benchmarks/thumos-14.md
-      - benchmarks/video-mme.md
-  - Driving: [driving/data.md, driving/annotating.md, driving/studio.md, driving/evaluating.md, driving/metrics.md, driving/training.md]
-  - Reference: [commands.md, python-reference.md, python-fields.md, plugins.md, speed.md, papers.md, architecture.md]
+  - Start: [installing.md, tutorial.md]
+  - Evaluate: [benchmarks/README.md, tables.md, outside-replies.md, money.md, audit.md, conditions.md, witness.md, publishing.md, training.md, clusters.md]
+  - Use Python: [python.md, extending.md, plugins.md]
+  - Build a benchmark: [own-benchmark.md, building.md, writing-questions.md, grounding-drafts.md, probes.md, art-items.md, studio.md, studio-teams.md, studio-runs.md]
+  - Driving: [driving/data.md, driving/annotating.md, driving/evaluating.md, driving/metrics.md, driving/training.md]
+  - Reference: [running.md, models.md, local-models.md, items.md, media.md, scores.md, replies.md, judges.md, reports.md, commands.md, python-reference.md, python-fields.md]
+  - Benchmarks: [benchmarks/list.md, benchmarks/anchor.md, benchmarks/jointavbench.md, benchmarks/art.md, benchmarks/others.md]
+  - About: [papers.md, speed.md, architecture.md]

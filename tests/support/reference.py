@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from importlib import import_module
 
 from typer.main import get_command
@@ -17,6 +18,9 @@ from support.docs import ROOT
 
 PUBLIC_MODULES = ("anchor_av", "anchor_av.driving", "anchor_av.plugins")
 _GENERATED = "<!-- Written by `make reference`. -->"
+_HEADER = ("| Argument | Meaning |", "|---|---|")
+# An option that so many commands have is described once.
+_COMMON = 4
 
 
 def commands(command=None, name="anchor"):
@@ -40,11 +44,27 @@ def command_page():
     for name, command in commands().items():
         summary = command.short_help or command.help.splitlines()[0]
         lines.append(f"| [`{name}`](#{name.replace(' ', '-')}) | {summary} |")
+    uses = Counter(_row(one) for command in commands().values() for one in command.params)
+
+    def is_common(one):
+        return is_option(one) and not one.required and uses[_row(one)] >= _COMMON
+
+    common = set()
     for name, command in commands().items():
         lines += ["", f"## {name}", "", _escaped(inspect.cleandoc(command.help)), ""]
-        lines += [f"    {_usage(name, command)}", "", "| Argument | Meaning |", "|---|---|"]
-        lines += [f"| `{_written(one)}` | {_meaning(one)} |" for one in command.params]
+        lines.append(f"    {_usage(name, command)}")
+        if own := [_row(one) for one in command.params if not is_common(one)]:
+            lines += ["", *_HEADER, *own]
+        if shared := list(filter(is_common, command.params)):
+            flags = ", ".join(f"`{max(one.opts, key=len)}`" for one in shared)
+            lines += ["", f"It takes these [common options](#common-options): {flags}."]
+            common |= set(map(_row, shared))
+    lines += ["", "## Common options", "", *_HEADER, *sorted(common)]
     return "\n".join(lines) + "\n"
+
+
+def _row(parameter):
+    return f"| `{_written(parameter)}` | {_meaning(parameter)} |"
 
 
 def _usage(name, command):
