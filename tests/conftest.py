@@ -1,11 +1,14 @@
+import gc
 import logging
 import os
 import shutil
 import signal
 import sys
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
+import httpx2._transports.default
 import pytest
 from hypothesis import settings
 
@@ -25,6 +28,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 _PROVIDERS = ("ANCHOR_", "ANTHROPIC_", "AWS_", "GEMINI_", "GOOGLE_", "OPENAI_", "XAI_")
+
+
+# Each client would read every certificate again, which takes longer than most tests' requests.
+httpx2._transports.default.create_ssl_context = cache(httpx2.create_ssl_context)
+
+
+def pytest_collection_finish():
+    # With torch and transformers loaded, every full collection of garbage would walk them.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +60,8 @@ def clips(data):
 
 @pytest.fixture(scope="session")
 def chromium(unavailable):
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The headless shell opens a page at a fraction of the whole browser's cost.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, map(shutil.which, names)), None) or unavailable(
         "Chromium is not on PATH"
     )

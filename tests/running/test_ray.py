@@ -189,10 +189,17 @@ def test_threads_are_shared_among_videos_and_a_slow_one_keeps_only_its_share():
 
 def test_nodes_share_the_videos_and_the_results_are_those_of_one_process(cluster, items, server):
     conditions = ["full", "boxes", "shuffled-frames"]
+    seer, decoded_here = server.models["seer"], []
+
+    def watched(request):
+        decoded_here.extend(Path(os.environ["ANCHOR_CACHE"]).glob("*/frames"))
+        return seer(request)
+
+    server.models["seer"] = watched
     assert hosted_run("spread", ray=cluster.address, conditions=conditions).complete
     first, second = (node.videos() for node in cluster.nodes)
     assert (len(first), len(second), len(first | second)) == (VIDEOS / 2, VIDEOS / 2, VIDEOS)
-    assert not list(Path(os.environ["ANCHOR_CACHE"]).glob("*/frames"))
+    assert not decoded_here
 
     hosted_run("alone", conditions=conditions)
     assert results("spread") == results("alone")

@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from support.browser import launched, watch
@@ -13,10 +11,8 @@ _LOOPBACK_ONLY = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 # Not for the whole session: Playwright leaves an event loop running in the main thread, which
 # other packages' tests cannot share.
 @pytest.fixture(scope="package")
-def browser(unavailable):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    path = next(filter(None, map(shutil.which, names)), None)
-    with launched(path or unavailable("Chromium is not on PATH"), _LOOPBACK_ONLY) as browser:
+def browser(chromium):
+    with launched(chromium, _LOOPBACK_ONLY) as browser:
         yield browser
 
 

@@ -179,6 +179,8 @@ def test_work_outlasts_a_lost_reply_a_dead_server_and_a_closed_tab(visit):
     says(page, "Offline, retrying")
     assert page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
     later = page.context.new_page()
+    # A closing tab makes a last try, which on a busy machine could reach the next server.
+    page.evaluate("() => { window.fetch = () => Promise.reject(new TypeError()) }")
     page.close()
     with serving(source, port=port) as studio:
         later.goto(f"{studio.url}/#/edit?id=q0")

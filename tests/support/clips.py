@@ -1,5 +1,7 @@
 """Small clips made on the spot, whose every frame and sample is known."""
 
+import hashlib
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,8 @@ from anchor_av.media.encoding import write_video
 from anchor_av.media.sound import SAMPLE_RATE
 
 _BITS = 10
+# Many tests ask for the same clip, and it is encoded once.
+_WRITTEN = {}
 
 
 def write_clip(path, *, seconds=4.0, fps=10, size=(160, 120), draw=None, sound=None):
@@ -19,8 +23,14 @@ def write_clip(path, *, seconds=4.0, fps=10, size=(160, 120), draw=None, sound=N
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     numbers = range(round(seconds * fps))
-    pictures = (numbered(n, size) if draw is None else draw(n / fps) for n in numbers)
-    write_video(path, pictures, fps=fps, sound=sound)
+    pictures = [numbered(n, size) if draw is None else draw(n / fps) for n in numbers]
+    content = hashlib.sha1(f"{fps} {path.suffix} {sound is None}".encode())
+    for array in chain(pictures, [] if sound is None else [sound]):
+        content.update(str(array.shape).encode() + array.tobytes())
+    if (key := content.digest()) not in _WRITTEN:
+        write_video(path, pictures, fps=fps, sound=sound)
+        _WRITTEN[key] = path.read_bytes()
+    path.write_bytes(_WRITTEN[key])
     return path
 
 

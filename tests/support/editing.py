@@ -24,11 +24,11 @@ def press(page, *keys):
 
 
 def shows(page, clock):
-    expect(page.locator(".player-time")).to_contain_text(re.compile(f"^{clock}"), timeout=20_000)
+    expect(page.locator(".player-time")).to_contain_text(re.compile(f"^{clock}"))
 
 
 def says(page, state):
-    expect(page.locator(".save-state")).to_have_text(state, timeout=20_000)
+    expect(page.locator(".save-state")).to_have_text(state)
 
 
 def drag(page, selector, start, end):

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from anchor_av.cli import benchmarks, build, data, drive, evaluation, reports, studio, synth
+from anchor_av.cli import benchmarks, build, data, drive, evaluation, export, reports, studio, synth
 from anchor_av.core.errors import AnchorError
 
 _INTERRUPTED = 130
@@ -49,7 +49,7 @@ app.add_typer(drive.app, name="drive")
 app.command(short_help="Join the shards of a run.")(reports.merge)
 app.command(short_help="Make tables, plots and comparisons of runs.")(reports.report)
 app.command(short_help="Say whether a run is better or worse than another.")(reports.compare)
-app.command(short_help="Write a run's rows, training data, or a studio's work.")(reports.export)
+app.command(short_help="Write a run's rows, training data, or a studio's work.")(export.export)
 app.command(short_help="Show or clear the cache.")(data.cache)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NoReturn
@@ -111,3 +112,9 @@ def print_answer(answer: "Answer") -> None:
     if shown := answer.shown:
         guided = "; guided field by field" if shown.guided else ""
         log.info("Frames shown: %d; sound: %s%s.", len(shown.frame_seconds), shown.sound, guided)
+
+
+def print_file(pieces: Iterable[str]) -> None:
+    """Print the bytes that a file would get, whatever the terminal's encoding and line ends."""
+    sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
+    sys.stdout.buffer.flush()

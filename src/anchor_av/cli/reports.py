@@ -1,32 +1,15 @@
 """Commands that read runs."""
 
 import json
-import sys
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option
 
 import anchor_av
 from anchor_av.cli import options
-from anchor_av.core.errors import SetupError
 
-if TYPE_CHECKING:
-    from anchor_av.reporting.outputs import Exported
-
-_EXPORT_SETTINGS = (
-    "audio",
-    "transcriber",
-    "fps",
-    "frames",
-    "max_frames",
-    "max_side",
-    "chunk_seconds",
-    "clock",
-    "seed",
-)
 Out = Annotated[Path | None, Option("--out", "-o", metavar="FILE", help="The file to write.")]
 
 
@@ -76,7 +59,7 @@ def report(
     benchmark: options.OwnBenchmark = None,
 ) -> None:
     """Print the tables of one or more runs, and write their report."""
-    from anchor_av.cli.printing import finish
+    from anchor_av.cli.printing import finish, print_file
     from anchor_av.reporting.views.documents import render_report
 
     built = anchor_av.report(
@@ -96,7 +79,7 @@ def report(
     )
     if out or format is None or format == "html":
         finish(built)
-    _print([render_report(built, format)])
+    print_file([render_report(built, format)])
     raise Exit(0 if built.complete else 1)
 
 
@@ -139,150 +122,3 @@ def merge(
     from anchor_av.cli.printing import finish
 
     finish(anchor_av.merge(shards, out, benchmark=benchmark))
-
-
-@options.takes(options.settings(*_EXPORT_SETTINGS))
-def export(
-    # Text, because `Path` would take a slash out of "hf://".
-    source: Annotated[
-        str,
-        Argument(
-            metavar="RUN_OR_DATA",
-            help="A run; a studio's workspace; or a file of items.",
-        ),
-    ],
-    format: Annotated[
-        Literal[
-            "jsonl",
-            "csv",
-            "anchor-scoring",
-            "anchor-judge",
-            "jointavbench",
-            "anchor",
-            "native",
-            "bundle",
-            "sft",
-            "grpo",
-            "verl",
-        ]
-        | None,
-        Option(
-            metavar="NAME",
-            help="For a run: jsonl, csv, bundle, sft, anchor-scoring or anchor-judge; by default "
-            "csv if -o ends in .csv, else jsonl. For a workspace: native, the default, or anchor. "
-            "For items: jointavbench, anchor, sft, grpo or verl.",
-        ),
-    ] = None,
-    out: Annotated[
-        Path | None,
-        Option(
-            "--out",
-            "-o",
-            metavar="PATH",
-            help="The file to write, or the folder for a format of several files.",
-        ),
-    ] = None,
-    media: options.Media = None,
-    task: Annotated[
-        str | None, Option(metavar="CODE", help="For jointavbench: the task of items with none.")
-    ] = None,
-    keep_order: Annotated[
-        bool, Option("--no-shuffle-options", help="Write items' options in the order they have.")
-    ] = False,
-    verdict: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="For a workspace: only accepted, pending or unverified items. Repeat for more.",
-        ),
-    ] = None,
-    with_media: Annotated[
-        bool, Option("--with-media", help="Put the media in a bundle too.")
-    ] = False,
-    model: Annotated[
-        str | None,
-        Option("--model", "-m", metavar="MODEL", help="The model to be trained, for its limits."),
-    ] = None,
-    protocol: Annotated[
-        str | None, Option(metavar="NAME", help="For training data. By default the data's own.")
-    ] = None,
-    test_share: Annotated[
-        float, Option(metavar="SHARE", help="The share of groups that training data holds out.")
-    ] = 0.1,
-    prompts: options.Prompts = None,
-    **shared: Any,
-) -> None:
-    """Write a run's rows, a bundle for a colleague, training data, or items as a benchmark's.
-
-    Of a studio's workspace, write the items that people have finished.
-    """
-    from anchor_av.api.reports import export_anchor
-    from anchor_av.reporting.outputs import write_output
-    from anchor_av.running.database import is_workspace
-
-    workspace = is_workspace(source)
-    usual: Literal["csv", "jsonl"] = "csv" if out and out.suffix.lower() == ".csv" else "jsonl"
-    format = format or ("native" if workspace else usual)
-    training = format in ("sft", "grpo", "verl")
-    to_train = model or protocol or prompts or shared["settings"] != anchor_av.Settings()
-    for given, fits, message in (
-        (
-            to_train,
-            training,
-            "These options are for training data. Add --format sft, grpo or verl.",
-        ),
-        (verdict, workspace, "--verdict is for a studio's workspace."),
-        (with_media, format == "bundle", "--with-media is for --format bundle."),
-    ):
-        if given and not fits:
-            raise SetupError(message)
-    if workspace or format == "native":
-        if out is None or media or task or (format != "native" and format != "anchor"):
-            raise SetupError("For a workspace, give -o FILE and at most --format native or anchor.")
-        exported = anchor_av.export_refined(source, out, format, verdicts=verdict or ())
-    elif format == "jointavbench" or format == "anchor":
-        if out is None:
-            raise SetupError("Name the file to write with -o.")
-        exported = anchor_av.export_items(
-            source, out, format, media=media, task=task, shuffle_options=not keep_order
-        )
-    elif out and (format == "sft" or format == "grpo" or format == "verl"):
-        exported = anchor_av.export_training(
-            source,
-            out,
-            format,
-            model=model,
-            test_share=test_share,
-            protocol=protocol,
-            media=media,
-            prompts=prompts,
-            **shared,
-        )
-    elif not training and (media or task or keep_order):
-        raise SetupError("These options are for items. Add --format jointavbench or anchor.")
-    elif format == "jsonl" or format == "csv":
-        lines = anchor_av.export_lines(source, format)
-        write_output(out, lines) if out else _print(lines)
-        return
-    elif out is None:
-        raise SetupError(f"{format} is a set of files. Name their folder with -o.")
-    elif format == "anchor-scoring" or format == "anchor-judge":
-        exported = export_anchor(source, out, format)
-    else:
-        exported = anchor_av.export_bundle(source, out, with_media=with_media)
-    _end_export(exported, out)
-
-
-def _end_export(exported: "Exported", out: Path) -> NoReturn:
-    from anchor_av.running.progress import log
-
-    for note in exported.notes:
-        log.warning("%s", note)
-    log.info("Written: %s", out)
-    raise Exit(0 if exported.complete else 1)
-
-
-def _print(pieces: Iterable[str]) -> None:
-    """Return the same bytes as a file would get, whatever the terminal's encoding and line ends."""
-    sys.stdout.buffer.writelines(piece.encode() for piece in pieces)
-    sys.stdout.buffer.flush()

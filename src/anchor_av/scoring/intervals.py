@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 FEWEST_GROUPS = 10
 _LEVEL = 0.95
@@ -134,7 +134,7 @@ def paired_difference(
         error = math.sqrt(variance + (reach / sample.effective_groups) ** 2)
         margin = sample.quantile() * error
         interval = max(-reach, sample.mean - margin), min(reach, sample.mean + margin)
-        p = float(2 * special.stdtr(sample.freedom, -abs(sample.mean) / error))
+        p = float(2 * scipy.special.stdtr(sample.freedom, -abs(sample.mean) / error))
     found = Estimate(sample.mean, interval, sample.groups, len(both), int(both.sum()))
     return Difference(found, p, extremes)
 
@@ -177,7 +177,7 @@ class _Sample:
         return float(spread) * self.groups / (self.groups - 1)
 
     def quantile(self) -> float:
-        return float(special.stdtrit(self.freedom, (1 + _LEVEL) / 2))
+        return float(scipy.special.stdtrit(self.freedom, (1 + _LEVEL) / 2))
 
     def interval(self, bounds: tuple[float, float] | None) -> tuple[float, float]:
         """Return the 95% interval.
