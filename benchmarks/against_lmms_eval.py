@@ -92,7 +92,7 @@ def main(clips: str, kept: str, python: str) -> None:
         print(f"lmms-eval: {theirs:.1f} s, with frames of {size}.")
         same = ["--frames", FRAMES, "--max-side", max(size), "--concurrency", CONCURRENCY]
         run = [*ANCHOR, "run", "items.jsonl", "-m", "openai/m", "--audio", "none", *same]
-        for out in ("first", "second"):
+        for out in ("first", "second", "third"):
             ours, sent = timed(folder, [*run, "--protocol", "answer", "-o", out])
             print(f"anchor: {ours:.1f} s, with frames of {sent}: {theirs / ours:.1f}x.")
 

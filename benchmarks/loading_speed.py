@@ -4,7 +4,7 @@ Usage: python benchmarks/loading_speed.py [ITEMS [BOXES]]
 
 Each figure comes from a fresh process, and leaves out its imports. Every item has four options, a
 segment, evidence and two tags, and no id. Ten items share a media file, which exists. It prints
-the table of docs/tables.md.
+the table of docs/speed.md.
 """
 
 import csv

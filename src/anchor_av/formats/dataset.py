@@ -189,9 +189,7 @@ def _read(
         reader = readers[format]
         protocol = protocol_of(entries, reader.protocol, path, problems)
         if format == "table":
-            items = [entry.item for entry in entries]
-            warnings = filter(None, (other.resembles(items) for other in readers.values()))
-            problems += (Problem(str(path), None, warning, "warning") for warning in warnings)
+            problems += _resemblances(readers, path, [entry.item for entry in entries])
         attacher = Attacher(path, problems, cut_segments=reader.overshoots)
         attacher.attach(entries, media)
     return Dataset(
@@ -205,6 +203,11 @@ def _read(
         files={entry.item.id: entry.file for entry in entries if entry.file},
         columns=readings,
     )
+
+
+def _resemblances(readers: Readers, path: Path, items: list[Item]) -> list[Problem]:
+    warnings = filter(None, (other.resembles(items) for other in readers.values()))
+    return [Problem(str(path), None, warning, "warning") for warning in warnings]
 
 
 def check_media(dataset: Dataset) -> Dataset:
