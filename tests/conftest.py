@@ -1,3 +1,4 @@
+import atexit
 import gc
 import logging
 import os
@@ -37,6 +38,7 @@ httpx2._transports.default.create_ssl_context = cache(httpx2.create_ssl_context)
 def pytest_collection_finish():
     # With torch and transformers loaded, every full collection of garbage would walk them.
     gc.freeze()
+    atexit.register(gc.unfreeze)
 
 
 @pytest.fixture(scope="session")

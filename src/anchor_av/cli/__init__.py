@@ -3,7 +3,6 @@
 Commands import the library only when they run, so that `--help` is instant.
 """
 
-import atexit
 import gc
 import io
 import sys
@@ -77,9 +76,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows, or an ASCII locale, cannot hold every letter of a user's text.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A command makes millions of objects and few cycles, and needs none collected as it ends.
+    # A command makes millions of objects, and few cycles.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
     try:
         app()
     except AnchorError as error:
