@@ -61,7 +61,8 @@ class Album:
         keys = [(media, seconds, paints.get(seconds, Paint())) for seconds in moments]
         if new := [key for key in keys if key not in self._known]:
             # At the size that was sent, the frames are still in the cache.
-            spec = FrameSpec(Path(media), content_digest(media), max(shown.frame_size or [_SIDE]))
+            side = max([_SIDE, *(shown.frame_size or ())])
+            spec = FrameSpec(Path(media), content_digest(media), side)
             stretch = Stretch(shown.window, tuple(seconds for _, seconds, _ in new))
             for key, still in zip(new, self._media.stills(spec, stretch), strict=True):
                 pixels = decode_picture(still.jpeg, _SIDE)

@@ -1,5 +1,6 @@
 """Print tables for a terminal."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import StringIO
@@ -18,6 +19,7 @@ _PADDING = 2
 _LABEL_WIDTH = 24
 _BAR_WIDTH = 40
 _TEXT_WIDTH = 100
+_HEADING_LINES = 3
 
 
 def tables_text(tables: Sequence[Table], notices: Sequence[str]) -> str:
@@ -100,7 +102,11 @@ def _fitting(table: Table, width: int) -> Iterator[list[int]]:
 
 def _width(table: Table, index: int) -> int:
     lines = [line for row in table.rows for line in _text(row[index]).plain.splitlines()]
-    return max(len(line) for line in (*lines, *table.columns[index].split(), " "))
+    heading = table.columns[index]
+    width = max(len(line) for line in (*lines, *heading.split(), " "))
+    while len(textwrap.wrap(heading, width, break_on_hyphens=False)) > _HEADING_LINES:
+        width += 1
+    return width
 
 
 def _text(cell: Cell) -> Text:

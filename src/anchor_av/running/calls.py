@@ -244,7 +244,8 @@ class Caller:
             if self._batches.any_out:
                 raise _DeferredError(_NO_ROOM) from None
             self._retrier.give_up(model, str(refusal))
-            return Reply(status="failed", reason=str(refusal))
+            # The first refusal stands for all, so that the report names the cause once.
+            return Reply(status="failed", reason=self.given_up(model) or str(refusal))
         except CallError as error:
             return Reply(status="failed", reason=str(error))
         if cache:
