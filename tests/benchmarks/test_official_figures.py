@@ -182,6 +182,21 @@ def test_next_gqa_without_its_evidence_is_refused(file):
         anchor_av.load("test.csv")
 
 
+def test_next_gqa_keeps_its_evidence_under_a_retyped_header(file):
+    source = file("next-gqa")
+    header, _, rest = source.read_text().partition("\n")
+    Path("test.csv").write_text(f"{header.replace('_', ' ').title()}\n{rest}")
+    Path("gsub_test.json").write_text(source.with_name("gsub_test.json").read_text())
+    assert anchor_av.load("test.csv") == anchor_av.load(source)
+
+
+def test_a_record_without_its_id_is_refused(file):
+    first, second = file("qvhighlights").read_text().splitlines()[:2]
+    Path("two.jsonl").write_text(f"{first}\n{json.dumps(json.loads(second) | {'qid': None})}\n")
+    with pytest.raises(anchor_av.DataError, match="`qid` is missing"):
+        anchor_av.load("two.jsonl")
+
+
 def test_lmms_evals_logs_are_joined_by_their_prompts_in_any_order(file):
     def logged(number, item):
         options = [f"{letter}. {text}" for letter, text in zip("ABCDE", item.options, strict=True)]

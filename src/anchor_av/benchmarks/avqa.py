@@ -42,7 +42,7 @@ def _items(record: RecordFields) -> Iterator[Item]:
     if named := _CLIP_NAME.fullmatch(clip):
         uncut = Uncut(media=named[1], segment=(int(named[2]), int(named[2]) + _CLIP_SECONDS))
     yield Item(
-        id=f"avqa-{fields.name('id') or derive_id(clip, [clip, question, options])}",
+        id=f"avqa-{fields.optional_name('id') or derive_id(clip, [clip, question, options])}",
         media=clip,
         question=question,
         options=tuple(options),

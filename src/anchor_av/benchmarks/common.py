@@ -13,7 +13,7 @@ from anchor_av.benchmarks.base import BENCHMARK_TAG, Breakdown, Prediction
 from anchor_av.core.items import Item, Step
 from anchor_av.core.protocol import Protocol
 from anchor_av.core.spans import Span
-from anchor_av.formats.fields import DefectError, Fields, span_of
+from anchor_av.formats.fields import DefectError, Fields, has_all, span_of
 from anchor_av.formats.files.folders import first_records
 from anchor_av.formats.values import as_seconds, shown
 from anchor_av.parsing.times import only_ranges
@@ -84,7 +84,7 @@ def choice_by_index(fields: Fields, key: str, options: Sequence[str]) -> dict[st
 def has_keys(path: Path, suffix: str, *keys: str) -> bool:
     """Return whether this is a file with that suffix, whose first record has these keys."""
     records = first_records(path) if path.suffix.lower() == suffix and path.is_file() else []
-    return bool(records) and records[0].keys() >= set(keys)
+    return bool(records) and has_all(records[0], *keys)
 
 
 def predicted_windows(reply: Answer) -> list[Span] | None:

@@ -59,7 +59,7 @@ def _item(
     fields: Fields, about: dict[str, Any], extra: dict[str, Any], record: RecordFields
 ) -> Item:
     choice = options_on_lines(fields.text("question"))
-    uid = fields.name("uid") or derive_id(about["group"], fields.text("question"))
+    uid = fields.optional_name("uid") or derive_id(about["group"], fields.text("question"))
     tags = about["tags"] | {"question_type": _types(fields)}
     evidence = _evidence(fields, uid, record)
     return Item(

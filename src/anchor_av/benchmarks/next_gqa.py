@@ -29,6 +29,7 @@ from anchor_av.formats.files.json_members import members
 from anchor_av.formats.files.records import read_records
 from anchor_av.formats.files.rows import SourceRecord
 from anchor_av.formats.files.text import unusable
+from anchor_av.formats.keys import spelling_of
 from anchor_av.formats.reader import Reader
 
 if TYPE_CHECKING:
@@ -58,13 +59,14 @@ def _sources(path: Path, problems: list[Problem]) -> Iterator[SourceRecord]:
         r.fields["name"]: r.fields["value"] for r in members(_labels_of(path), problems, None)
     }
     for record in read_records(path, problems):
-        record.fields["labels"] = videos.get(str(record.fields.get("video_id")).strip())
+        video = record.fields.get(spelling_of("video_id", tuple(record.fields)))
+        record.fields["labels"] = videos.get(str(video).strip().removesuffix(".0"))
         yield record
 
 
 def _items(record: RecordFields) -> Iterator[Item]:
     fields = Fields(record.source.fields, _KEYS)
-    video, number, labels = fields.text("video_id"), fields.name("qid"), fields.take("labels")
+    video, number, labels = fields.name("video_id"), fields.name("qid"), fields.take("labels")
     windows = labels.get("location") if isinstance(labels, dict) else None
     if not (isinstance(windows, dict) and number in windows):
         raise DefectError(f"the gsub file has no times for question {number} on {video}. Add them.")

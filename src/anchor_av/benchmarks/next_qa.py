@@ -47,7 +47,7 @@ def _items(record: RecordFields) -> Iterator[Item]:
     name = f"next-qa-{video}_{fields.name('qid')}"
     tags = {"type": [_TYPES[kind], f"Acc_{kind[0]}"]}
     yield question(
-        "NExT-QA", name, str(video), fields.text("question"), tags=tags, extra=extra, **choice
+        "NExT-QA", name, video, fields.text("question"), tags=tags, extra=extra, **choice
     )
 
 

@@ -72,10 +72,12 @@ class Fields:
     def optional_text(self, key: str) -> str | None:
         return self.text(key) if self.has(key) else None
 
-    def name(self, key: str) -> str | None:
+    def name(self, key: str) -> str:
         """Return an id that is the same whether a file holds it as "55", 55 or 55.0."""
-        text = self.optional_text(key)
-        return text and text.removesuffix(".0")
+        return self.text(key).removesuffix(".0")
+
+    def optional_name(self, key: str) -> str | None:
+        return self.name(key) if self.has(key) else None
 
     def tags(self, *keys: str) -> dict[str, Any]:
         return {key: self.text(key) for key in keys if self.has(key)}
