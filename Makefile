@@ -11,8 +11,7 @@ demo: | $(BIN)/uv
 
 test: install
 	@# Where Python may not write bytecode, each process that a test starts would compile all again.
-	$(BIN)/python -m compileall -q -j 0 src tests/support
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 lint: install node_modules/.installed
 	$(BIN)/ruff check .
@@ -37,7 +36,7 @@ $(BIN)/uv:
 
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --python $(BIN)/python -c constraints.txt -e . --all-extras -r pyproject.toml \
-		--group dev --compile-bytecode
+		--group dev
 	touch $@
 
 node_modules/.installed: package.json

@@ -6,6 +6,7 @@ from anchor_av.studio.items.kind import ITEMS
 from anchor_av.studio.items.source import ItemSource, default_workspace
 from anchor_av.studio.workspace.indexing import open_indexed
 from support.clips import tone, write_clip
+from support.pages import page_without_plots  # noqa: F401
 from support.studio import write_records
 
 

@@ -8,7 +8,6 @@ import pytest
 
 import anchor_av
 from support.clips import write_clip
-from support.pages import page_without_plots  # noqa: F401
 
 FILES = {
     "activitynet-captions": "val_2.json",

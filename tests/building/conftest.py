@@ -11,6 +11,7 @@ from anchor_av.core.geometry import boxes_at
 from anchor_av.media.frames import sample_frames
 from anchor_av.media.sound import SAMPLE_RATE, read_sound
 from support.clips import tone
+from support.pages import page_without_plots  # noqa: F401
 
 # What a viewer knows, written apart from the generator.
 COLOURS = {

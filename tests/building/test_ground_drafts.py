@@ -42,11 +42,9 @@ def film(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def scene(server, film, monkeypatch):
+def scene(server, film):
     """Words are heard from 1 s to 2 s, and a beep from 4 s to 4.5 s."""
     Path("clip.mp4").write_bytes(film)
-    # Drawing the funnel would take most of each test's time.
-    monkeypatch.setattr("anchor_av.reporting.views.html.draw_plots", lambda *_: {})
     segments = [{"start": 1, "end": 2, "text": WORDS}]
     server.models["transcriber"] = Raw(200, {"text": WORDS, "segments": segments})
     Path("anchor.toml").write_text(HEARS)

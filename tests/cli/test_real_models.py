@@ -6,7 +6,7 @@ import anchor_av
 from support.runs import item, rows, write_items
 
 pytestmark = pytest.mark.real_model
-CHAT_JUDGE = "hf/HuggingFaceTB/SmolLM2-360M-Instruct"
+CHAT_JUDGE = "hf/HuggingFaceTB/SmolLM2-135M-Instruct"
 JUDGE = "hf/facebook/bart-large-mnli"
 
 
@@ -16,7 +16,7 @@ def test_a_real_model_answers_about_a_real_clip_and_a_real_judge_rates_it(anchor
     Path("anchor.toml").write_text(f'[models."{CHAT_JUDGE}"]\ntrial = false')
     done = anchor(
         *("run", "items.jsonl", "--media", clips, "-o", "run", "--max-frames", "2"),
-        *("-m", "hf/HuggingFaceTB/SmolVLM2-500M-Video-Instruct"),
+        *("-m", "hf/HuggingFaceTB/SmolVLM2-256M-Video-Instruct"),
         *("--judge", CHAT_JUDGE),
     )
     assert done.status == 0, done.out + done.err

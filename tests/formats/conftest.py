@@ -3,6 +3,7 @@ import json
 import pytest
 
 from anchor_av.benchmarks.registry import read_dataset
+from support.pages import page_without_plots  # noqa: F401
 
 
 @pytest.fixture

@@ -51,8 +51,9 @@ def test_no_pictures_make_no_file(tmp_path):
 
 def test_sound_in_pieces_gives_the_same_bytes_as_sound_in_one(tmp_path):
     sound = tone(4.5)
-    whole = write_clip(tmp_path / "whole.mp4", sound=sound)
-    pieces = write_clip(tmp_path / "pieces.mp4", sound=iter(np.split(sound, [7, 7, 30_000])))
+    whole, pieces = tmp_path / "whole.mp4", tmp_path / "pieces.mp4"
+    for path, given in ((whole, sound), (pieces, iter(np.split(sound, [7, 7, 30_000])))):
+        write_video(path, map(numbered, range(40)), fps=10, sound=given)
     assert pieces.read_bytes() == whole.read_bytes()
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from support.browser import launched, watch
+from support.pages import page_without_plots  # noqa: F401
 from support.playing import rig
 from support.studio import Caller, serving, write_records
 

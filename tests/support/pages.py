@@ -1,9 +1,16 @@
-"""For tests that make many runs: import the fixture."""
+"""For tests that make many runs: import the fixture, in their file or in `conftest.py`."""
 
 import pytest
 
 
 @pytest.fixture(autouse=True)
 def page_without_plots(monkeypatch):
-    """They take most of a small run's time, and have tests of their own."""
-    monkeypatch.setattr("anchor_av.reporting.views.html.draw_plots", lambda *_: {})
+    """Plots are still built, but not rendered, which takes most of a small run's time."""
+
+    def build_only(tables, format):
+        for table in tables:
+            if table.plot and table.rows:
+                table.plot(table)
+        return {}
+
+    monkeypatch.setattr("anchor_av.reporting.views.html.draw_plots", build_only)

@@ -27,7 +27,6 @@ from support.jointavbench import (
     write_scenes,
     write_subtitles,
 )
-from support.pages import page_without_plots  # noqa: F401
 from support.runs import cell, rows
 from support.server import Raw
 

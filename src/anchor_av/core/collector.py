@@ -13,9 +13,5 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
-        if was_enabled and not gc.get_freeze_count():
-            # Counts the new objects as old, so that the next collection need not walk them all.
-            gc.freeze()
-            gc.unfreeze()
         if was_enabled:
             gc.enable()

@@ -1,0 +1,1 @@
+from support.pages import page_without_plots  # noqa: F401
