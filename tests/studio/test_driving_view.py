@@ -1,5 +1,6 @@
 """Driving frames in the studio, as a person labels them in Chromium."""
 
+import re
 import threading
 from pathlib import Path
 
@@ -86,9 +87,14 @@ def field(page, name):
     return page.locator(f':is(input, textarea, select)[aria-label="{name}"]')
 
 
+def is_finish(request):
+    return request.method == "PUT" and request.post_data_json["finish"]
+
+
 def finish(page):
-    press(page, "Control+Enter")
-    expect(page.locator(".toast", has_text="Finished").last).to_be_visible()
+    with page.expect_response(lambda r: r.ok and is_finish(r.request)):
+        press(page, "Control+Enter")
+    expect(page.locator(".toast", has_text=re.compile("Finished")).last).to_be_visible()
 
 
 def stored(page, studio, id="s-1"):

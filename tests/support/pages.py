@@ -8,9 +8,6 @@ def page_without_plots(monkeypatch):
     """Plots are still built, but not rendered, which takes most of a small run's time."""
 
     def build_only(tables, format):
-        for table in tables:
-            if table.plot and table.rows:
-                table.plot(table)
-        return {}
+        return {t.name: b"<svg/>" for t in tables if t.plot and t.rows and t.plot(t)}
 
     monkeypatch.setattr("anchor_av.reporting.views.html.draw_plots", build_only)
