@@ -29,6 +29,15 @@ pytestmark = pytest.mark.usefixtures("clip")
 BOX = {"seconds": 1.0, "xyxy": [0.1, 0.1, 0.3, 0.5], "label": "cat"}
 STEP = {"cue": "visual", "spans": [[1, 3]], "description": "A cat."}
 DRAFT = {"answer": "cat", "reference": [STEP] * 3, "labelled_by": "model"}
+# In the page, since on a busy machine a key from here could come late enough to be meant.
+FINISH_AS_Q2_APPEARS = """() => {
+    const watch = setInterval(() => {
+        if (!document.querySelector("h1")?.textContent.includes("q2")) return;
+        clearInterval(watch);
+        const key = { key: "Enter", code: "Enter", ctrlKey: true, bubbles: true };
+        document.body.dispatchEvent(new KeyboardEvent("keydown", key));
+    }, 100);
+}"""
 
 
 def button(page, name):
@@ -56,8 +65,7 @@ def test_a_second_click_or_key_lands_on_nothing(visit):
         double_click(page, button(page, "Finish"))
         expect(page.get_by_role("heading", name="q1")).to_be_visible()
         page.wait_for_timeout(1000)
-        press(page, "Control+Enter")
-        expect(page.get_by_role("heading", name="q2")).to_be_visible()
+        page.evaluate(FINISH_AS_Q2_APPEARS)
         press(page, "Control+Enter")
         expect(page.get_by_text("too quick")).to_be_visible()
         assert states(studio) == ["finished", "finished", "open", "open"]
