@@ -120,7 +120,9 @@ def numbers():
     """All of the report but the calls' latencies."""
     report = anchor_av.report("runs/main", format="json")
     rows = {name: report.rows(name) for name in report.tables}
-    return rows | {"usage": [row for row in rows["usage"] if "(s)" not in row["column"]]}
+    # Its models stand in the order in which they first answered, and they are asked at once.
+    usage = (row for row in rows["usage"] if "(s)" not in row["column"])
+    return rows | {"usage": sorted(usage, key=lambda row: row["Model"])}
 
 
 def test_a_spreadsheet_becomes_a_paper_by_commands_and_alike_from_python(
