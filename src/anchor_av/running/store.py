@@ -7,7 +7,7 @@ of them the rows point to, so no change of data or settings can lose a reply.
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -134,11 +134,8 @@ class Store:
         raise StoreError(f"{self.folder} holds no run yet. Start one with `anchor run`.")
 
     def items(self, names: Iterable[str] | None = None) -> dict[str, Item]:
-        """Return the items with these ids, or else all of them, in their data set's order."""
-        if names is None:
-            found = self._read("SELECT id, record FROM items ORDER BY position")
-        else:
-            found = [(name, self.item_json(name)) for name in dict.fromkeys(names)]
+        """Return the items with these ids, or else all of them in their data set's order."""
+        found = self._item_column("record", names)
         items = {name: Item.model_validate_json(record) for name, record in found}
         # A bundle's media lies beside its store, wherever that has been taken.
         if self.folder and (self.folder / BUNDLED_MEDIA).is_dir():
@@ -161,9 +158,15 @@ class Store:
         """Return each item's place in its data set, in that order."""
         return dict(self._read("SELECT id, position FROM items ORDER BY position"))
 
-    def digests(self) -> dict[str, str]:
-        """Return the key of each item's media, where it is known."""
-        return dict(self._read("SELECT id, digest FROM items WHERE digest IS NOT NULL"))
+    def digests(self, names: Iterable[str] | None = None) -> dict[str, str]:
+        """Return the key of the media of these items, or else of all, where it is known."""
+        return {name: key for name, key in self._item_column("digest", names) if key is not None}
+
+    def _item_column(self, column: str, names: Iterable[str] | None) -> Sequence[Any]:
+        query = f"SELECT id, {column} FROM items"
+        if names is None:
+            return self._read(f"{query} ORDER BY position")
+        return [row for name in names for row in self._read(f"{query} WHERE id = ?", name)]
 
     def rows(self) -> dict[RowKey, Planned]:
         query = "SELECT item, model, condition, repeat, recipe, has_cue FROM rows ORDER BY rowid"

@@ -164,8 +164,11 @@ class RunScorer:
     digests: Mapping[str, str]
 
     @classmethod
-    def of(cls, info: RunInfo, protocol: Protocol, store: Store) -> Self:
-        return cls(info, protocol, store, store.items(), store.digests())
+    def of(
+        cls, info: RunInfo, protocol: Protocol, store: Store, names: set[str] | None = None
+    ) -> Self:
+        """Return a scorer for the items with these ids, or else for all."""
+        return cls(info, protocol, store, store.items(names), store.digests(names))
 
     @cached_property
     def parser(self) -> Parser | None:
@@ -268,6 +271,5 @@ def _scorecards(scorer: RunScorer, rows: Rows) -> list[str]:
 
 def _score_part(info: RunInfo, protocol: Protocol, folder: Path, rows: Rows) -> list[str]:
     with open_store(folder) as store, collector_paused():
-        items = store.items(key.item for key, _ in rows)
-        scorer = RunScorer(info, protocol, store, items, store.digests())
+        scorer = RunScorer.of(info, protocol, store, {key.item for key, _ in rows})
         return [card.model_dump_json() for card in scorer.scorecards(rows)]
